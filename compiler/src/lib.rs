@@ -1,0 +1,1 @@
+//! The compiler of C--: typed tree to optimised bytecode.

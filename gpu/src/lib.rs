@@ -1,0 +1,1 @@
+//! Runs C-- modules on OpenCL devices.

@@ -1,0 +1,1 @@
+//! The front end of C--: source text to typed tree and diagnostics.

@@ -1,0 +1,1 @@
+//! Jobs of C-- programs: splits, reductions, the scheduler and its drivers.

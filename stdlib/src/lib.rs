@@ -1,0 +1,1 @@
+//! The standard library of C--, written in C--.

@@ -1,0 +1,1 @@
+//! The virtual machine of C--: bytecode, verifier, interpreter, JIT and snapshots.
