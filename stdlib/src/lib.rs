@@ -1,1 +1,57 @@
-//! The standard library of C--, written in C--.
+//! The standard library of C--, written in C-- and embedded: the maths functions, `random` and the standard modules.
+//!
+//! This crate serves the front end and is not a public interface.
+
+/// One embedded source file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct File {
+    /// The name by which other embedded files import it, such as `random.cmm`. No two files share one.
+    pub name: &'static str,
+    /// Its C-- source.
+    pub text: &'static str,
+}
+
+macro_rules! embed {
+    ($folder:literal: $($stem:literal),* $(,)?) => {
+        &[$(File { name: concat!($stem, ".cmm"), text: include_str!(concat!("../", $folder, "/", $stem, ".cmm")) }),*]
+    };
+}
+
+/// The files behind the standard functions. They are small, so that a program loads little that it does not use.
+const FUNCTIONS: &[File] = embed!("functions": "random");
+
+/// The modules that users import by bare name.
+const MODULES: &[File] = embed!("modules":);
+
+/// The file that holds the procedure behind a standard function.
+///
+/// A maths function has a procedure for each type, such as `sinFloat` and `sinDouble`. Those behind `random` are
+/// `randomInt`, `randomLong`, `randomChar`, `randomBool`, `randomFloat`, `randomDouble`, `randomIntBelow`,
+/// `randomLongBelow` and `seedRandom`; theirs is the only file with variables at its top level.
+pub fn procedure_file(procedure: &str) -> Option<File> {
+    match procedure {
+        "randomInt" | "randomLong" | "randomChar" | "randomBool" | "randomFloat" | "randomDouble"
+        | "randomIntBelow" | "randomLongBelow" | "seedRandom" => file("random.cmm"),
+        _ => None,
+    }
+}
+
+/// The file that an embedded file means by `import "name";`.
+pub fn file(name: &str) -> Option<File> {
+    files().find(|file| file.name == name)
+}
+
+/// The standard module that a program means by `import name;`.
+pub fn module(name: &str) -> Option<File> {
+    module_names().zip(MODULES).find_map(|(known, file)| (known == name).then_some(*file))
+}
+
+/// The names of the standard modules, in alphabetical order.
+pub fn module_names() -> impl Iterator<Item = &'static str> {
+    MODULES.iter().map(|file| file.name.trim_end_matches(".cmm"))
+}
+
+/// Every embedded file.
+pub fn files() -> impl Iterator<Item = File> {
+    FUNCTIONS.iter().chain(MODULES).copied()
+}
