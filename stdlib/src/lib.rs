@@ -18,22 +18,48 @@ macro_rules! embed {
 }
 
 /// The files behind the standard functions. They are small, so that a program loads little that it does not use.
-const FUNCTIONS: &[File] = embed!("functions": "random");
+const FUNCTIONS: &[File] = embed!("functions":
+    "bits_double", "bits_float", "constants_double", "constants_float", "constants_long", "exp_double",
+    "exp_float", "huge_angle", "inverse_trigonometry_double", "inverse_trigonometry_float", "log_double", "log_float",
+    "pow_double", "pow_float", "random", "trigonometry_double", "trigonometry_float", "wide_product",
+);
 
 /// The modules that users import by bare name.
 const MODULES: &[File] = embed!("modules":);
 
+const RANDOM_PROCEDURES: &[&str] = &[
+    "randomInt",
+    "randomLong",
+    "randomChar",
+    "randomBool",
+    "randomFloat",
+    "randomDouble",
+    "randomIntBelow",
+    "randomLongBelow",
+    "seedRandom",
+];
+
 /// The file that holds the procedure behind a standard function.
 ///
-/// A maths function has a procedure for each type, such as `sinFloat` and `sinDouble`. Those behind `random` are
-/// `randomInt`, `randomLong`, `randomChar`, `randomBool`, `randomFloat`, `randomDouble`, `randomIntBelow`,
-/// `randomLongBelow` and `seedRandom`; theirs is the only file with variables at its top level.
+/// A maths function has a procedure for each type, such as `sinFloat` and `sinDouble`. Those behind `random`, such as
+/// `randomInt`, `randomIntBelow` and `seedRandom`, stand in the only file with variables at its top level.
 pub fn procedure_file(procedure: &str) -> Option<File> {
-    match procedure {
-        "randomInt" | "randomLong" | "randomChar" | "randomBool" | "randomFloat" | "randomDouble"
-        | "randomIntBelow" | "randomLongBelow" | "seedRandom" => file("random.cmm"),
-        _ => None,
+    if RANDOM_PROCEDURES.contains(&procedure) {
+        return file("random.cmm");
     }
+    let (function, type_name) = match procedure.strip_suffix("Float") {
+        Some(function) => (function, "float"),
+        None => (procedure.strip_suffix("Double")?, "double"),
+    };
+    let family = match function {
+        "exp" | "tanh" => "exp",
+        "log" | "log2" | "log10" => "log",
+        "pow" | "nroot" => "pow",
+        "sin" | "cos" | "tan" => "trigonometry",
+        "asin" | "acos" | "atan" | "atan2" => "inverse_trigonometry",
+        _ => return None,
+    };
+    file(&format!("{family}_{type_name}.cmm"))
 }
 
 /// The file that an embedded file means by `import "name";`.

@@ -1,0 +1,190 @@
+"""Derives the constants of the maths functions and writes functions/constants_*.cmm.
+
+Run it with no arguments; it needs mpmath. It prints the relative error of each polynomial.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mpmath import mp  # type: ignore[import-untyped]
+
+Real = Any  # mpmath's numbers carry no type information.
+
+NODES = 160
+REWEIGHTINGS = 12
+TWO_OVER_PI_WORDS = 19
+HEADER = "// {}. Written by derive_constants.py; do not edit.\n"
+
+
+@dataclass(frozen=True)
+class Format:
+    """A floating type of C--."""
+
+    name: str
+    bits: int
+    exponent_bits: int
+
+    def rounded(self, value: Real, spare_bits: int = 0, toward_zero: bool = False) -> Real:
+        return mp.fadd(value, 0, prec=self.bits - spare_bits, rounding="d" if toward_zero else "n")
+
+    def declare(self, name: str, value: Real) -> str:
+        digits = math.ceil(self.bits * math.log10(2)) + 1
+        return f"const {self.name} {name} := {mp.nstr(self.rounded(value), digits)}{self.name[0]};"
+
+
+FLOAT = Format("float", 24, 8)
+DOUBLE = Format("double", 53, 11)
+
+
+@dataclass(frozen=True)
+class Series:
+    """An approximation `exact(x) = head(x) + factor(x) * P(x ** power)` on an interval, where P is to be found."""
+
+    name: str
+    formula: str
+    exact: Callable[[Real], Real]
+    head: Callable[[Real], Real]
+    factor: Callable[[Real], Real]
+    power: int
+    interval: tuple[float, float]
+    terms: dict[Format, int]
+
+
+def odd_series(name: str, left: str, exact: Callable[[Real], Real], end: float, terms: dict[Format, int]) -> Series:
+    return Series(name, f"{left} = x + x^3 P(x^2)", exact, lambda x: x, lambda x: x**3, 2, (0, end), terms)
+
+
+def twice_atanh_of_half(x: Real) -> Real:
+    return 2 * mp.atanh(x / 2)
+
+
+SERIES = [
+    Series(
+        "EXP",
+        "exp(x) = 1 + x + x^2 P(x)",
+        mp.exp,
+        lambda x: 1 + x,
+        lambda x: x**2,
+        1,
+        (-0.3467, 0.3467),
+        {FLOAT: 5, DOUBLE: 10},
+    ),
+    Series("LOG", "log(1 + x) = x + x^2 P(x)", mp.log1p, lambda x: x, lambda x: x**2, 1, (-0.293, 0.4143), {FLOAT: 8}),
+    odd_series("LOG", "2 atanh(x / 2)", twice_atanh_of_half, 0.3432, {DOUBLE: 7}),
+    Series(
+        "POW",
+        "2 atanh(x / 2) = x + x^3 / 12 + x^5 P(x^2)",
+        twice_atanh_of_half,
+        lambda x: x + x**3 / 12,
+        lambda x: x**5,
+        2,
+        (0, 0.3432),
+        {FLOAT: 3, DOUBLE: 7},
+    ),
+    odd_series("TANH", "tanh(x)", mp.tanh, 0.6875, {FLOAT: 5, DOUBLE: 12}),
+    odd_series("SIN", "sin(x)", mp.sin, 0.79, {FLOAT: 3, DOUBLE: 6}),
+    Series("COS", "cos(x) = 1 + x^2 P(x^2)", mp.cos, lambda _: 1, lambda x: x**2, 2, (0, 0.79), {FLOAT: 4, DOUBLE: 7}),
+    Series(
+        "COT", "cot(x) = 1 / x - x P(x^2)", mp.cot, lambda x: 1 / x, lambda x: -x, 2, (0, 0.79), {FLOAT: 4, DOUBLE: 9}
+    ),
+    odd_series("ASIN", "asin(x)", mp.asin, 0.5, {FLOAT: 5, DOUBLE: 12}),
+    odd_series("ATAN", "atan(x)", mp.atan, 0.5, {FLOAT: 5, DOUBLE: 12}),
+]
+
+
+def least_squares(columns: list[list[Real]], targets: list[Real], weights: list[Real]) -> list[Real]:
+    weighted = [[entry * weight for entry, weight in zip(column, weights)] for column in columns]
+    gram = mp.matrix([[mp.fdot(left, right) for right in columns] for left in weighted])
+    return list(mp.lu_solve(gram, mp.matrix([mp.fdot(left, targets) for left in weighted])))
+
+
+def fit(series: Series, form: Format) -> tuple[list[Real], Real]:
+    """The coefficients of P, lowest first, and the greatest relative error that they leave at the nodes."""
+    start, end = map(mp.mpf, series.interval)
+    nodes = [start + (end - start) * (1 + mp.cospi(mp.mpf(2 * i + 1) / (2 * NODES))) / 2 for i in range(NODES)]
+    targets = [1 - series.head(x) / series.exact(x) for x in nodes]
+    columns = [
+        [series.factor(x) * x ** (series.power * term) / series.exact(x) for x in nodes]
+        for term in range(series.terms[form])
+    ]
+
+    # Lawson's iteration: weighting each node by its error moves least squares toward the least maximum.
+    weights = [mp.one] * NODES
+    for _ in range(REWEIGHTINGS):
+        solution = least_squares(columns, targets, weights)
+        weights = [w * abs(t - mp.fdot(row, solution)) for w, t, row in zip(weights, targets, zip(*columns))]
+
+    # Rounding one coefficient at a time lets the later ones make up for it.
+    coefficients = []
+    for term, column in enumerate(columns):
+        coefficient = form.rounded(least_squares(columns[term:], targets, weights)[0])
+        targets = [target - coefficient * entry for target, entry in zip(targets, column)]
+        coefficients.append(coefficient)
+    return coefficients, max(map(abs, targets))
+
+
+def floating_constants(form: Format) -> Iterator[str]:
+    yield HEADER.format(f"The constants of the {form.name} functions")
+    yield "// NAME is the nearest value, and NAME_REST what that lacks."
+    named = {
+        "LN2": mp.ln2,
+        "LOG2_E": 1 / mp.ln2,
+        "LOG10_E": 1 / mp.ln10,
+        "TWELFTH": mp.one / 12,
+        "QUARTER_PI": mp.pi / 4,
+    }
+    for name, value in named.items():
+        yield form.declare(name, value)
+        yield form.declare(f"{name}_REST", value - form.rounded(value))
+    yield form.declare("TWO_OVER_PI", 2 / mp.pi)
+
+    yield "\n// Cut short, so that the product with any exponent is exact and the rest is positive."
+    for name, value in {"SHORT_LN2": mp.ln2, "SHORT_LOG10_2": mp.log10(2)}.items():
+        short = form.rounded(value, spare_bits=form.exponent_bits, toward_zero=True)
+        yield form.declare(name, short)
+        yield form.declare(f"{name}_REST", value - short)
+
+    yield "\n// pi / 2 in three parts, all positive so that subtracting none of each keeps the sign of a zero."
+    rest = mp.pi / 2
+    for index in range(3):
+        part = form.rounded(rest, toward_zero=True)
+        yield form.declare(f"HALF_PI{index}", part)
+        rest -= part
+
+    for series in SERIES:
+        if form in series.terms:
+            coefficients, error = fit(series, form)
+            summary = f"from {series.interval[0]} to {series.interval[1]}, within 2^{float(mp.log(error, 2)):.1f}"
+            print(form.name, series.name, summary)
+            yield f"\n// {series.formula} {summary}."
+            yield from (form.declare(f"{series.name}{term}", value) for term, value in enumerate(coefficients))
+
+
+def integer_constants() -> Iterator[str]:
+    yield HEADER.format("The digits that reduce a huge angle")
+    yield "// pi / 4, times 2^64."
+    yield f"const long QUARTER_PI_BITS := 0x{int(mp.ldexp(mp.pi / 4, 64)):016X};"
+    with mp.workprec(64 * (TWO_OVER_PI_WORDS + 1)):
+        digits = int(mp.ldexp(2 / mp.pi, 64 * TWO_OVER_PI_WORDS))
+    words = ["0L"] + [f"0x{(digits >> 64 * word) % 2**64:016X}" for word in reversed(range(TWO_OVER_PI_WORDS))]
+    yield "\n// 2 / pi, 64 bits at a time; the first word stands before the point."
+    yield "const long[] TWO_OVER_PI_BITS := {"
+    yield ",\n".join("    " + ", ".join(words[row : row + 4]) for row in range(0, len(words), 4))
+    yield "};"
+
+
+def main() -> None:
+    mp.prec = 400
+    files = {"float": floating_constants(FLOAT), "double": floating_constants(DOUBLE), "long": integer_constants()}
+    for name, lines in files.items():
+        path = Path(__file__).parent / "functions" / f"constants_{name}.cmm"
+        path.write_text("\n".join(lines) + "\n", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
