@@ -1,1 +1,20 @@
-//! The virtual machine of C--: bytecode, verifier, interpreter, JIT and snapshots.
+//! The virtual machine of C--: the bytecode format, its verifier, the interpreter, the JIT and snapshots.
+//!
+//! This crate serves its sibling crates. Its Rust interface may change in any release; the formats that it reads do not.
+
+#![doc(hidden)]
+
+pub mod arithmetic;
+pub mod bytecode;
+mod instance;
+pub mod ir;
+pub mod output;
+pub mod snapshot;
+mod trap;
+mod value;
+mod verify;
+
+pub use instance::{BindError, Instance, Limits};
+pub use trap::{CallStack, StackFrame, Trap, TrapKind};
+pub use value::{NAN_F32, NAN_F64, Scalar, Type, Value};
+pub use verify::{VerifiedModule, VerifyError};

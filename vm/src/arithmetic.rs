@@ -1,0 +1,147 @@
+//! What the pure instructions compute, on the bits of slots. The interpreter and the compiler's folding both use this.
+//!
+//! Only the low half of a 32-bit operand is read, and the high half of a 32-bit result is zero. An operation must be
+//! given a type that its row of the opcode table allows.
+
+use crate::Type;
+use crate::bytecode::{BinaryOp, UnaryOp};
+
+/// Applies `op` to an operand of type `ty`.
+#[inline(always)]
+pub fn unary(op: UnaryOp, ty: Type, a: u64) -> u64 {
+    macro_rules! integer {
+        ($signed:ty, $unsigned:ty) => {{
+            let a = a as $signed;
+            (match op {
+                UnaryOp::Neg => a.wrapping_neg(),
+                UnaryOp::Abs => a.wrapping_abs(),
+                UnaryOp::Not => (a == 0).into(),
+                UnaryOp::Clz => a.leading_zeros() as $signed,
+                UnaryOp::Popcount => a.count_ones() as $signed,
+                UnaryOp::FromBits => a,
+                _ => unreachable!("not an operation on integers"),
+            }) as $unsigned as u64
+        }};
+    }
+    macro_rules! floating {
+        ($float:ty) => {{
+            let x = <$float>::from_bits(a as _);
+            match op {
+                UnaryOp::Neg => -x,
+                UnaryOp::Abs => x.abs(),
+                UnaryOp::Sqrt => x.sqrt(),
+                UnaryOp::Floor => x.floor(),
+                UnaryOp::Ceil => x.ceil(),
+                UnaryOp::Trunc => x.trunc(),
+                UnaryOp::Round => x.round(),
+                UnaryOp::ToBits => return ty.canonical(a),
+                _ => unreachable!("not an operation on floating values"),
+            }
+            .to_bits() as u64
+        }};
+    }
+    match ty {
+        Type::I32 => integer!(i32, u32),
+        Type::I64 => integer!(i64, u64),
+        Type::F32 => floating!(f32),
+        Type::F64 => floating!(f64),
+    }
+}
+
+/// Applies `op` to operands of which the first has type `ty`. An integer division by zero gives `None`.
+#[inline(always)]
+pub fn binary(op: BinaryOp, ty: Type, a: u64, b: u64) -> Option<u64> {
+    macro_rules! compare {
+        ($a:ident, $b:ident) => {
+            return Some(u64::from(match op {
+                BinaryOp::Eq => $a == $b,
+                BinaryOp::Ne => $a != $b,
+                BinaryOp::Lt => $a < $b,
+                BinaryOp::Le => $a <= $b,
+                BinaryOp::Gt => $a > $b,
+                BinaryOp::Ge => $a >= $b,
+                _ => unreachable!("not an operation on this type"),
+            }))
+        };
+    }
+    macro_rules! integer {
+        ($signed:ty, $unsigned:ty) => {{
+            let (a, b) = (a as $signed, b as $signed);
+            (match op {
+                BinaryOp::Add => a.wrapping_add(b),
+                BinaryOp::Sub => a.wrapping_sub(b),
+                BinaryOp::Mul => a.wrapping_mul(b),
+                BinaryOp::Div | BinaryOp::Rem if b == 0 => return None,
+                BinaryOp::Div => a.wrapping_div(b),
+                BinaryOp::Rem => a.wrapping_rem(b),
+                BinaryOp::Min => a.min(b),
+                BinaryOp::Max => a.max(b),
+                BinaryOp::And => a & b,
+                BinaryOp::Or => a | b,
+                BinaryOp::Xor => a ^ b,
+                BinaryOp::Shl => a.wrapping_shl(b as u32),
+                BinaryOp::Shr => a.wrapping_shr(b as u32),
+                BinaryOp::Ushr => (a as $unsigned).wrapping_shr(b as u32) as $signed,
+                BinaryOp::Rotl => a.rotate_left(b as u32),
+                _ => compare!(a, b),
+            }) as $unsigned as u64
+        }};
+    }
+    macro_rules! floating {
+        ($float:ty) => {{
+            let (x, y) = (<$float>::from_bits(a as _), <$float>::from_bits(b as _));
+            match op {
+                BinaryOp::Add => x + y,
+                BinaryOp::Sub => x - y,
+                BinaryOp::Mul => x * y,
+                BinaryOp::Div => x / y,
+                BinaryOp::Min | BinaryOp::Max if x.is_nan() || y.is_nan() => <$float>::NAN,
+                // Equal values can differ only in the sign of zero.
+                BinaryOp::Min if x == y => <$float>::from_bits(x.to_bits() | y.to_bits()),
+                BinaryOp::Max if x == y => <$float>::from_bits(x.to_bits() & y.to_bits()),
+                BinaryOp::Min => x.min(y),
+                BinaryOp::Max => x.max(y),
+                _ => compare!(x, y),
+            }
+            .to_bits() as u64
+        }};
+    }
+    Some(match ty {
+        Type::I32 => integer!(i32, u32),
+        Type::I64 => integer!(i64, u64),
+        Type::F32 => floating!(f32),
+        Type::F64 => floating!(f64),
+    })
+}
+
+/// `a * b + c` in the floating type `ty`, rounded once.
+#[inline(always)]
+pub fn fma(ty: Type, a: u64, b: u64, c: u64) -> u64 {
+    if ty.is_wide() {
+        f64::from_bits(a).mul_add(f64::from_bits(b), f64::from_bits(c)).to_bits()
+    } else {
+        f32::from_bits(a as u32).mul_add(f32::from_bits(b as u32), f32::from_bits(c as u32)).to_bits().into()
+    }
+}
+
+/// Converts a value of type `from`. Rust's `as` has exactly the language's rules.
+#[inline(always)]
+#[allow(clippy::unnecessary_cast, reason = "each source type meets itself among the targets")]
+pub fn convert(from: Type, to: Type, a: u64) -> u64 {
+    macro_rules! to_target {
+        ($value:expr) => {
+            match to {
+                Type::I32 => $value as i32 as u32 as u64,
+                Type::I64 => $value as i64 as u64,
+                Type::F32 => ($value as f32).to_bits().into(),
+                Type::F64 => ($value as f64).to_bits(),
+            }
+        };
+    }
+    match from {
+        Type::I32 => to_target!(a as i32),
+        Type::I64 => to_target!(a as i64),
+        Type::F32 => to_target!(f32::from_bits(a as u32)),
+        Type::F64 => to_target!(f64::from_bits(a)),
+    }
+}

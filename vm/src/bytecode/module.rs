@@ -1,0 +1,120 @@
+//! A module as plain data, which nobody has checked yet. Numbers in it index its own tables.
+
+use super::{Keyword, Layout, Op};
+use crate::{Scalar, Type};
+
+/// A compiled program.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Module {
+    /// A hash of the program's own source texts, by which a checkpoint recognises its program under any compiler.
+    pub source_hash: [u8; 32],
+    /// The inputs, with distinct names.
+    pub inputs: Vec<Input>,
+    /// The range keywords that the source mentions, even in code that was optimised away.
+    pub keywords: Vec<Keyword>,
+    /// The element types of arrays, all distinct: two arrays have the same type if they have the same number here.
+    pub layouts: Vec<Layout>,
+    /// Read-only arrays.
+    pub constants: Vec<ConstantArray>,
+    /// The types of the global scalars, which start as zero in each microtask.
+    pub globals: Vec<Type>,
+    /// The layouts of the global arrays, which start empty in each microtask.
+    pub global_arrays: Vec<u32>,
+    /// The first is the top level: it has no parameters or results, and nothing calls it.
+    pub functions: Vec<Function>,
+    /// Names of procedures and messages of assertions.
+    pub strings: Vec<String>,
+    /// The files that sites lie in.
+    pub files: Vec<SourceFile>,
+    /// Places in the source.
+    pub sites: Vec<Site>,
+}
+
+/// A value that the job gives to the program by name.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Input {
+    /// The name in the source.
+    pub name: String,
+    /// The type.
+    pub ty: InputType,
+    /// The packed value or elements to use when the job gives none. Without it the input is required.
+    pub default: Option<Vec<u8>>,
+}
+
+/// The type of an input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum InputType {
+    /// One value.
+    Scalar(Scalar),
+    /// An array of any length.
+    Array(Scalar),
+}
+
+impl InputType {
+    /// The type of the value, or of each element.
+    pub fn scalar(self) -> Scalar {
+        let (InputType::Scalar(scalar) | InputType::Array(scalar)) = self;
+        scalar
+    }
+}
+
+impl std::fmt::Display for InputType {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            InputType::Scalar(scalar) => write!(f, "{scalar}"),
+            InputType::Array(scalar) => write!(f, "{scalar}[]"),
+        }
+    }
+}
+
+/// An array that is fixed at compile time.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ConstantArray {
+    /// Its layout.
+    pub layout: u32,
+    /// Whole elements, little-endian, as the layout places them.
+    pub bytes: Vec<u8>,
+}
+
+/// A procedure, or the top level.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Function {
+    /// Where it is declared, which also names it. A step limit reached on entry is reported here.
+    pub site: u32,
+    /// The types of its locals. Those that are not parameters start as zero.
+    pub locals: Vec<Type>,
+    /// How many of the first locals are parameters.
+    pub parameters: u32,
+    /// The layouts of its arrays. Those that are not parameters start empty and end with the call.
+    pub arrays: Vec<u32>,
+    /// How many of the first arrays are the caller's.
+    pub array_parameters: u32,
+    /// The types of its results. Running off the end of the code returns zeros.
+    pub results: Vec<Type>,
+    /// Its instructions.
+    pub code: Vec<Op>,
+    /// The site of each instruction.
+    pub sites: Vec<u32>,
+}
+
+/// A source file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SourceFile {
+    /// The name that messages show.
+    pub name: String,
+    /// Whether it holds the standard functions, whose frames a trap's stack leaves out.
+    pub built_in: bool,
+}
+
+/// A line of source, and the inlined calls that lead to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Site {
+    /// The file.
+    pub file: u32,
+    /// The line, from 1.
+    pub line: u32,
+    /// The string that names the procedure around it; none at top level.
+    pub procedure: Option<u32>,
+    /// If that procedure was inlined, the site of the call, which stands earlier in the table.
+    pub caller: Option<u32>,
+}

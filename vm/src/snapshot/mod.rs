@@ -1,0 +1,95 @@
+//! Snapshots: a stopped microtask in bytecode terms, as bytes that any engine on any machine can go on from.
+
+mod capture;
+mod format;
+mod image;
+mod restore;
+
+use std::sync::Arc;
+
+pub use format::SNAPSHOT_VERSION;
+pub use image::{ArrayImage, FrameImage, Image, Progress};
+
+use crate::{CallStack, Instance};
+
+/// Why bytes are not a snapshot that a job can go on from.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum SnapshotError {
+    /// The magic is missing.
+    #[error("this is not a snapshot of a C-- microtask")]
+    NotASnapshot,
+    /// It has a format version that this release does not know.
+    #[error("the snapshot has format version {0}, but this release reads only up to version {SNAPSHOT_VERSION}")]
+    UnknownVersion(u32),
+    /// The checksum does not match.
+    #[error("the snapshot is damaged or cut short: its checksum does not match")]
+    Damaged,
+    /// It holds a state that the module cannot be in.
+    #[error("the snapshot does not fit the program: {0}")]
+    Invalid(&'static str),
+}
+
+/// Which microtask of which job a snapshot is of. The VM only stores these; the host must compare them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Identity {
+    /// The job's hash.
+    pub job: [u8; 32],
+    /// The microtask's number.
+    pub microtask: u64,
+}
+
+/// The bytes of a snapshot, with a good checksum. Cloning it is cheap.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Snapshot {
+    bytes: Arc<Vec<u8>>,
+    identity: Identity,
+    progress: Progress,
+}
+
+impl Snapshot {
+    /// Writes an engine's state down. Equal states give equal bytes, whichever engine they come from.
+    pub fn new(instance: &Instance, identity: Identity, image: &Image<'_>) -> Snapshot {
+        Snapshot { bytes: Arc::new(capture::write(instance, identity, image)), identity, progress: image.progress }
+    }
+
+    /// Checks the magic, version and checksum. [`Snapshot::image`] checks the rest.
+    pub fn from_bytes(bytes: Vec<u8>) -> Result<Snapshot, SnapshotError> {
+        let (identity, progress) = format::open(&bytes)?;
+        Ok(Snapshot { bytes: Arc::new(bytes), identity, progress })
+    }
+
+    /// The bytes to store or send.
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// Whose state it is.
+    pub fn identity(&self) -> Identity {
+        self.identity
+    }
+
+    /// How far the microtask had come.
+    pub fn progress(&self) -> Progress {
+        self.progress
+    }
+
+    /// The state, proven to be one that engines can run safely: frames stand at real calls and stops, arrays fit their
+    /// layouts and are shared only where they can be, and the limits hold. The values in it can be anything.
+    pub fn image(&self, instance: &Instance) -> Result<Image<'_>, SnapshotError> {
+        restore::read(instance, self.progress, format::state(&self.bytes)?).map_err(SnapshotError::Invalid)
+    }
+
+    /// Where the microtask stands.
+    pub fn call_stack(&self, instance: &Instance) -> Result<CallStack, SnapshotError> {
+        let image = self.image(instance)?;
+        let frames = image.frames.iter().rev().map(|frame| (frame.function, frame.pc));
+        Ok(CallStack::new(instance.module(), frames))
+    }
+}
+
+impl std::fmt::Debug for Snapshot {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Snapshot({} bytes, microtask {}, {:?})", self.bytes.len(), self.identity.microtask, self.progress)
+    }
+}
