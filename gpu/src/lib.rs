@@ -1,1 +1,17 @@
-//! Runs C-- modules on OpenCL devices.
+//! Runs C-- modules on OpenCL devices: [`devices`] lists them, and an [`Executor`] runs one job's microtasks on one.
+//!
+//! This crate serves its sibling crates. Its Rust interface may change in any release.
+
+#![doc(hidden)]
+
+mod device;
+mod error;
+mod executor;
+mod options;
+mod report;
+
+pub use device::{Device, DeviceKind, Unusable, devices};
+pub use error::Error;
+pub use executor::Executor;
+pub use options::{Fallback, KernelKind, Options};
+pub use report::{Report, Slice, State};

@@ -1,0 +1,163 @@
+//! Finds the OpenCL devices, and tells which of them give the same bits as the other engines.
+
+use std::fmt;
+use std::sync::Mutex;
+
+use cmm_vm::VerifiedModule;
+use opencl3::device::{self as cl, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT, CL_FP_DENORM, CL_FP_INF_NAN};
+use opencl3::error_codes::{CL_PLATFORM_NOT_FOUND_KHR, ClError, DLOPEN_RUNTIME_LOAD_FAILED};
+use opencl3::platform::{Platform, get_platforms};
+
+use crate::Error;
+
+/// What sort of processor a device is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DeviceKind {
+    /// A graphics processor.
+    Gpu,
+    /// The host's own processor, behind an OpenCL driver.
+    Cpu,
+    /// Some other accelerator.
+    Other,
+}
+
+impl fmt::Display for DeviceKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(["GPU", "CPU", "accelerator"][*self as usize])
+    }
+}
+
+/// Why a device is not used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's message explains it")]
+pub enum Unusable {
+    #[error("its driver reports it as unavailable")]
+    Unavailable,
+    #[error("its driver has no compiler for OpenCL C 1.2 with 64-bit integers")]
+    NoCompiler,
+    #[error("it is big-endian")]
+    BigEndian,
+    #[error("it does not keep subnormal floats, infinities and NaN")]
+    NoSubnormals,
+    #[error("it does not round float division and square roots correctly")]
+    InexactDivision,
+    #[error("the program uses double, which it lacks")]
+    NoDouble,
+}
+
+/// An OpenCL device.
+#[derive(Clone, Debug)]
+pub struct Device {
+    pub(crate) handle: cl::Device,
+    name: String,
+    platform: String,
+    driver: String,
+    kind: DeviceKind,
+    memory: u64,
+    compute_units: u32,
+    has_double: bool,
+    unusable: Option<Unusable>,
+}
+
+/// Lists the devices of all platforms, usable or not, in the drivers' order. The list may be empty.
+pub fn devices() -> Result<Vec<Device>, Error> {
+    // Some drivers set themselves up on the first of these calls, and do not expect two threads there.
+    static LISTING: Mutex<()> = Mutex::new(());
+    let _alone = LISTING.lock();
+
+    let platforms = get_platforms().map_err(|error| match error.0 {
+        DLOPEN_RUNTIME_LOAD_FAILED => Error::NoLoader,
+        CL_PLATFORM_NOT_FOUND_KHR => Error::NoPlatform,
+        code => Error::OpenCl(code),
+    })?;
+    if platforms.is_empty() {
+        return Err(Error::NoPlatform);
+    }
+    // A driver that is left over from removed hardware fails here, and must not hide the others.
+    let devices = platforms.iter().flat_map(|platform| {
+        let ids = platform.get_devices(cl::CL_DEVICE_TYPE_ALL).unwrap_or_default();
+        ids.into_iter().filter_map(|id| Device::describe(platform, cl::Device::new(id)).ok())
+    });
+    Ok(devices.collect())
+}
+
+impl Device {
+    fn describe(platform: &Platform, handle: cl::Device) -> Result<Device, ClError> {
+        let has = |flags: u64, wanted: u64| flags & wanted == wanted;
+        let ieee = CL_FP_DENORM | CL_FP_INF_NAN | cl::CL_FP_ROUND_TO_NEAREST;
+        let floats = handle.single_fp_config()?;
+        let language = handle.opencl_c_version()?;
+        let too_old = ["OpenCL C 1.0", "OpenCL C 1.1"].iter().any(|old| language.starts_with(old));
+        let has_long = handle.profile()? == "FULL_PROFILE" || handle.extensions()?.contains("cles_khr_int64");
+        let requirements = [
+            (handle.available()?, Unusable::Unavailable),
+            (handle.compiler_available()? && !too_old && has_long, Unusable::NoCompiler),
+            (handle.endian_little()?, Unusable::BigEndian),
+            (has(floats, ieee), Unusable::NoSubnormals),
+            (has(floats, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT), Unusable::InexactDivision),
+        ];
+        let kind = match handle.dev_type()? {
+            flags if has(flags, cl::CL_DEVICE_TYPE_CPU) => DeviceKind::Cpu,
+            flags if has(flags, cl::CL_DEVICE_TYPE_GPU) => DeviceKind::Gpu,
+            _ => DeviceKind::Other,
+        };
+        Ok(Device {
+            handle,
+            name: handle.name()?.trim().to_owned(),
+            platform: platform.name()?.trim().to_owned(),
+            driver: handle.driver_version()?.trim().to_owned(),
+            kind,
+            memory: handle.global_mem_size()?,
+            compute_units: handle.max_compute_units()?.max(1),
+            has_double: handle.double_fp_config().is_ok_and(|flags| has(flags, ieee)),
+            unusable: requirements.into_iter().find(|(met, _)| !met).map(|(_, reason)| reason),
+        })
+    }
+
+    /// Its name, as its driver gives it.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The name of its OpenCL platform.
+    pub fn platform(&self) -> &str {
+        &self.platform
+    }
+
+    /// The version of its driver.
+    pub fn driver(&self) -> &str {
+        &self.driver
+    }
+
+    /// What sort of processor it is.
+    pub fn kind(&self) -> DeviceKind {
+        self.kind
+    }
+
+    /// The bytes of its global memory.
+    pub fn memory(&self) -> u64 {
+        self.memory
+    }
+
+    /// How many compute units it has.
+    pub fn compute_units(&self) -> u32 {
+        self.compute_units
+    }
+
+    /// Whether it can run modules that use `double`.
+    pub fn has_double(&self) -> bool {
+        self.has_double
+    }
+
+    /// Why it can run no module at all, if so.
+    pub fn unusable(&self) -> Option<Unusable> {
+        self.unusable
+    }
+
+    /// Why it cannot run this module, if so.
+    pub fn unusable_for(&self, module: &VerifiedModule) -> Option<Unusable> {
+        self.unusable.or_else(|| (!self.has_double && module.uses_double()).then_some(Unusable::NoDouble))
+    }
+}

@@ -1,0 +1,40 @@
+//! What can go wrong with OpenCL. A microtask's trap is not among these.
+
+use cmm_vm::snapshot::SnapshotError;
+use opencl3::error_codes::ClError;
+
+use crate::Unusable;
+
+/// Why a device cannot be found or used.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's text explains its fields")]
+pub enum Error {
+    /// The library that finds OpenCL drivers is missing.
+    #[error("OpenCL is not installed: its loader library was not found")]
+    NoLoader,
+    /// The loader knows no driver.
+    #[error("no OpenCL driver is installed")]
+    NoPlatform,
+    /// The device with this name cannot run the module with the same bits as other engines.
+    #[error("the device {device} cannot be used: {reason}")]
+    Unusable { device: String, reason: Unusable },
+    /// The device's compiler refused the kernel, with this log.
+    #[error("the device's compiler refused the kernel: {0}")]
+    Build(String),
+    /// Something that all microtasks share needs more bytes than the device has for it.
+    #[error("the device cannot hold {what}: that needs {needed} bytes, and it has room for {available}")]
+    TooLarge { what: &'static str, needed: u64, available: u64 },
+    /// A snapshot to resume does not fit the module.
+    #[error(transparent)]
+    Snapshot(#[from] SnapshotError),
+    /// An OpenCL call gave this error code. The executor is of no further use.
+    #[error("the OpenCL device failed: {}", ClError(*.0))]
+    OpenCl(i32),
+}
+
+impl From<ClError> for Error {
+    fn from(error: ClError) -> Self {
+        Error::OpenCl(error.0)
+    }
+}

@@ -1,0 +1,60 @@
+//! How an executor is set up. Nothing here changes a result.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// The two ways to run a module on a device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum KernelKind {
+    /// One kernel that interprets any module: the engine `gpu-interp`.
+    Interpreter,
+    /// The module translated to a kernel of its own: the engine `gpu`.
+    Compiled,
+}
+
+/// Why a module that was to be compiled runs on the kernel interpreter. The message is a whole warning.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Fallback {
+    /// OpenCL C has no recursion.
+    #[error("the program is recursive, so it runs on the kernel interpreter, which is slower")]
+    Recursive,
+    /// The device's compiler took longer than this.
+    #[error("the kernel did not build within {0:?}, so the program runs on the kernel interpreter, which is slower")]
+    BuildTimeout(Duration),
+    /// The device's compiler refused the kernel, with this message.
+    #[error("the kernel did not build, so the program runs on the kernel interpreter, which is slower: {0}")]
+    BuildFailed(String),
+}
+
+/// The settings of an [`Executor`](crate::Executor).
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// The kernel to use.
+    pub kernel: KernelKind,
+    /// About how long one launch lasts.
+    pub slice: Duration,
+    /// How long the device's compiler may take over a compiled kernel.
+    pub build_timeout: Duration,
+    /// The folder that keeps built kernels, if any.
+    pub cache: Option<PathBuf>,
+    /// The most device memory to use for the microtasks' state, if it is to be less than the device allows.
+    pub memory: Option<u64>,
+    /// The most microtasks to run at once, if it is not to follow from the device's size.
+    pub lanes: Option<u32>,
+}
+
+impl Options {
+    /// The usual settings for a kernel.
+    pub fn new(kernel: KernelKind) -> Options {
+        Options {
+            kernel,
+            slice: Duration::from_millis(10),
+            build_timeout: Duration::from_secs(60),
+            cache: None,
+            memory: None,
+            lanes: None,
+        }
+    }
+}
