@@ -179,6 +179,7 @@ pub struct Function {
     /// Where the other frames can stand, in order.
     pub(crate) calls: Vec<Point>,
     pub(crate) liveness: Liveness,
+    pub(crate) starts_zero: Vec<Slot>,
     /// Which of its arrays can be shared.
     pub(crate) may_share: Vec<bool>,
 }
@@ -255,9 +256,14 @@ impl Function {
 
     /// The locals whose values matter at `pc`, in order; an engine may lose the others. `pc` is the function's start,
     /// a jump's target or a [`statement_start`](Self::statement_start), or follows a safepoint, a jump, a branch or an
-    /// instruction that an engine may stop before. At the start, those that are not parameters must be set to zero.
+    /// instruction that an engine may stop before.
     pub fn live_at(&self, pc: Pc) -> impl Iterator<Item = Slot> + '_ {
         self.liveness.at(pc)
+    }
+
+    /// The locals that must be set to zero when a frame is made: those alive at the start, except parameters.
+    pub fn starts_zero(&self) -> &[Slot] {
+        &self.starts_zero
     }
 
     /// Where the basic blocks start, in order: all the places that [`live_at`](Self::live_at) knows.
@@ -270,6 +276,14 @@ impl Function {
         let mut results = self.call_at(pc).results.clone();
         results.sort_unstable();
         self.live_at(pc + 1).filter(move |slot| results.binary_search(slot).is_err())
+    }
+
+    /// The steps of the instruction at `pc`, if it is a safepoint.
+    pub fn steps_at(&self, pc: Pc) -> Option<u32> {
+        match self.code[pc as usize] {
+            Instr::Safepoint { steps } => Some(steps),
+            _ => None,
+        }
     }
 
     /// The call at `pc`, where a frame waits.

@@ -7,7 +7,11 @@
 pub mod arithmetic;
 pub mod bytecode;
 mod instance;
+mod interpreter;
 pub mod ir;
+#[cfg(feature = "jit")]
+mod jit;
+mod machine;
 pub mod output;
 pub mod snapshot;
 mod trap;
@@ -15,6 +19,9 @@ mod value;
 mod verify;
 
 pub use instance::{BindError, Instance, Limits};
+#[cfg(feature = "jit")]
+pub use jit::JitError;
+pub use machine::{Executable, Machine, OutOfMemory, Stop};
 pub use trap::{CallStack, StackFrame, Trap, TrapKind};
 pub use value::{NAN_F32, NAN_F64, Scalar, Type, Value};
 pub use verify::{VerifiedModule, VerifyError};

@@ -38,20 +38,26 @@ impl Record<'_> {
     /// Appends the record to a stream.
     #[inline]
     pub fn write(self, stream: &mut Vec<u8>) {
+        self.write_with(|part| stream.extend_from_slice(part));
+    }
+
+    /// Gives the record's bytes to `append`, in parts.
+    #[inline]
+    pub(crate) fn write_with(self, mut append: impl FnMut(&[u8])) {
         let flag = if matches!(self, Record::Value(_) | Record::Text(_)) { 0 } else { DEBUG_FLAG };
         match self {
             Record::Value(value) | Record::DebugValue(value) => {
-                stream.push(value.scalar() as u8 + flag);
-                value.pack(stream);
+                append(&[value.scalar() as u8 + flag]);
+                append(&value.to_bits().to_le_bytes()[..value.scalar().size()]);
             }
             Record::Text(text) | Record::DebugText(text) => {
-                stream.push(TEXT_TAG + flag);
-                stream.extend_from_slice(&(text.len() as u32).to_le_bytes());
-                stream.extend_from_slice(text);
+                append(&[TEXT_TAG + flag]);
+                append(&(text.len() as u32).to_le_bytes());
+                append(text);
             }
             Record::DebugMark(mark, site) => {
-                stream.push(MARK_TAG + mark as u8);
-                stream.extend_from_slice(&site.to_le_bytes());
+                append(&[MARK_TAG + mark as u8]);
+                append(&site.to_le_bytes());
             }
         }
     }

@@ -17,7 +17,7 @@ mod wire;
 pub use encode::{DecodeError, FORMAT_VERSION, MAGIC};
 pub use layout::Layout;
 pub use module::{ConstantArray, Function, Input, InputType, Module, Site, SourceFile};
-pub use opcodes::{BinaryOp, Op, UnaryOp};
 pub(crate) use opcodes::Class;
+pub use opcodes::{BinaryOp, Op, UnaryOp};
 pub use operands::{ArrayRef, Bound, Call, DebugMark, Keyword};
 pub use reference::opcode_reference;

@@ -239,7 +239,45 @@ opcodes! {
     }
 }
 
+impl UnaryOp {
+    /// The type of the result, for an operand of a type that it takes.
+    pub(crate) const fn result_of(self, operand: Type) -> Type {
+        match self {
+            UnaryOp::Not | UnaryOp::Clz | UnaryOp::Popcount => Type::I32,
+            UnaryOp::ToBits | UnaryOp::FromBits => operand.reinterpreted(),
+            _ => operand,
+        }
+    }
+}
+
 impl BinaryOp {
+    /// The operation that gives the same result with the operands the other way round, if there is one.
+    pub const fn swapped(self) -> Option<BinaryOp> {
+        use BinaryOp::*;
+        match self {
+            Add | Mul | Min | Max | And | Or | Xor | Eq | Ne => Some(self),
+            Lt => Some(Gt),
+            Le => Some(Ge),
+            Gt => Some(Lt),
+            Ge => Some(Le),
+            Sub | Div | Rem | Shl | Shr | Ushr | Rotl => None,
+        }
+    }
+
+    /// The comparison of integers that holds exactly when this one does not.
+    pub const fn negated(self) -> BinaryOp {
+        use BinaryOp::*;
+        match self {
+            Eq => Ne,
+            Ne => Eq,
+            Lt => Ge,
+            Le => Gt,
+            Gt => Le,
+            Ge => Lt,
+            _ => panic!("not a comparison"),
+        }
+    }
+
     /// Whether it is one of the six comparisons.
     pub const fn is_comparison(self) -> bool {
         matches!(self, BinaryOp::Eq | BinaryOp::Ne | BinaryOp::Lt | BinaryOp::Le | BinaryOp::Gt | BinaryOp::Ge)

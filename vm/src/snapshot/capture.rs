@@ -17,11 +17,7 @@ pub(super) fn write(instance: &Instance, identity: Identity, image: &Image<'_>) 
     let innermost = image.frames.len() - 1;
     let frames = image.frames.iter().enumerate().map(|(depth, image)| frame(verified, image, depth == innermost));
 
-    let own_layouts = image.frames.iter().flat_map(|frame| {
-        let function = &verified.functions()[frame.function as usize];
-        &function.arrays[function.array_parameters as usize..]
-    });
-    let layouts = module.global_arrays.iter().chain(own_layouts).map(|layout| &module.layouts[*layout as usize]);
+    let layouts = image.layouts(verified);
     let contents: Vec<_> = image.arrays.iter().zip(layouts).map(|(array, layout)| contents(array, layout)).collect();
     let arrays = image.arrays.iter().zip(&contents).map(|(array, bytes)| match *array {
         ArrayImage::Shared(Source::Constant(index)) => Array::Constant(index),

@@ -1,5 +1,7 @@
 //! A stopped microtask in the verified form's terms: what an engine hands over to make a snapshot, and gets back.
 
+use crate::VerifiedModule;
+use crate::bytecode::Layout;
 use crate::ir::{Pc, Source};
 
 /// How far a microtask has come.
@@ -26,6 +28,18 @@ pub struct Image<'a> {
     /// The global arrays, then the own arrays of each frame. What an array parameter refers to follows from the call
     /// that the frame below waits at.
     pub arrays: Vec<ArrayImage<'a>>,
+}
+
+impl Image<'_> {
+    /// The layout of each of its arrays.
+    pub fn layouts<'m>(&self, verified: &'m VerifiedModule) -> impl Iterator<Item = &'m Layout> {
+        let own = self.frames.iter().flat_map(|frame| {
+            let function = &verified.functions()[frame.function as usize];
+            &function.arrays[function.array_parameters as usize..]
+        });
+        let module = verified.module();
+        module.global_arrays.iter().chain(own).map(|layout| &module.layouts[*layout as usize])
+    }
 }
 
 /// A frame.

@@ -111,8 +111,10 @@ impl Lowering<'_> {
         self.emit(Instr::Return(source.results.iter().map(|ty| Operand::Constant(*ty, 0)).collect()));
         let locals = source.locals.len() as u32;
         let frame_slots = (source.locals.len() + source.arrays.len() + self.deepest) as u64 + FRAME_OVERHEAD_SLOTS;
+        let liveness = Liveness::new(&self.code, locals, &self.stops, &self.statements);
         Function {
-            liveness: Liveness::new(&self.code, locals, &self.stops, &self.statements),
+            starts_zero: liveness.at(0).filter(|slot| *slot >= source.parameters).collect(),
+            liveness,
             code: self.code,
             sites: self.sites,
             slots: self.slots,

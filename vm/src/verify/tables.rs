@@ -54,6 +54,8 @@ fn is_whole_array(bytes: &[u8], stride: usize) -> bool {
 }
 
 fn check_arrays(module: &Module) -> Result<(), String> {
+    let arrays = module.constants.len() + module.global_arrays.len();
+    require!(arrays <= MAX_INSTRUCTIONS / 4, "it has more than {} constants and global arrays", MAX_INSTRUCTIONS / 4);
     let mut layouts = HashSet::new();
     for (index, layout) in module.layouts.iter().enumerate() {
         require!((1..=MAX_FIELDS).contains(&layout.fields().len()), "layout {index} has no fields or too many");

@@ -1,0 +1,219 @@
+//! Runs microtasks on a CPU, one at a time and in slices.
+
+mod array;
+mod buffer;
+mod services;
+pub(crate) mod state;
+
+use std::sync::Arc;
+
+pub(crate) use array::Array;
+pub(crate) use buffer::OutputBuffer;
+use state::{Obstacle, State};
+
+use crate::snapshot::{Identity, Image, Progress, Snapshot};
+use crate::{Instance, Trap, TrapKind, VerifiedModule, interpreter};
+
+/// The host has no memory for what a microtask needs within its limits. That is no trap: another host may have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("this machine is out of memory")]
+pub struct OutOfMemory;
+
+impl From<std::collections::TryReserveError> for OutOfMemory {
+    fn from(_: std::collections::TryReserveError) -> Self {
+        OutOfMemory
+    }
+}
+
+/// Why [`Machine::run`] came back.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Stop {
+    /// The microtask has ended.
+    Finished,
+    /// It stands just after the first safepoint at or past the target.
+    Paused,
+    /// It stands before a statement, because much output is waiting or much bulk work was done past the target.
+    /// Take the output and run it again.
+    Yielded,
+    /// It has ended with a trap.
+    Trapped(Box<Trap>),
+    /// It stands before a statement that the host had no memory for, and can be run again or moved.
+    OutOfMemory,
+}
+
+/// Why an engine came back, with the innermost frame's `pc` at the instruction in question.
+pub(crate) enum Exit {
+    /// The top level has returned; its frame is still there.
+    Finished,
+    /// A safepoint has taken its steps and found no fuel.
+    Safepoint,
+    /// [`State::serve`] is to carry the instruction out.
+    Serve,
+    /// The instruction traps.
+    Trap(TrapKind),
+    /// The host had no memory to go on with. The frames stand where a snapshot can.
+    #[cfg(feature = "jit")]
+    OutOfMemory,
+}
+
+/// A module translated for one engine. Clones share the code, also between threads.
+#[derive(Clone)]
+pub struct Executable {
+    module: Arc<VerifiedModule>,
+    code: Code,
+}
+
+#[derive(Clone)]
+enum Code {
+    Interpreter(Arc<interpreter::Code>),
+    #[cfg(feature = "jit")]
+    Jit(crate::jit::Runner),
+}
+
+impl Executable {
+    /// Translates a module for the interpreter.
+    pub fn interpreter(module: Arc<VerifiedModule>) -> Executable {
+        Executable { code: Code::Interpreter(Arc::new(interpreter::Code::new(&module))), module }
+    }
+
+    /// Compiles a module to machine code. A thread that runs it needs a megabyte of free stack.
+    #[cfg(feature = "jit")]
+    pub fn jit(module: Arc<VerifiedModule>) -> Result<Executable, crate::JitError> {
+        Ok(Executable { code: Code::Jit(crate::jit::Runner::new(Arc::clone(&module))?), module })
+    }
+}
+
+/// One thread's virtual machine.
+pub struct Machine {
+    executable: Executable,
+    state: State,
+    /// Whether the top level's frame is still to be made.
+    fresh: bool,
+}
+
+impl Machine {
+    /// A machine for the microtasks of one job. The executable must be made from the instance's own module.
+    pub fn new(instance: Arc<Instance>, executable: Executable) -> Machine {
+        assert!(Arc::ptr_eq(instance.module(), &executable.module), "the executable is of another module");
+        Machine { executable, state: State::new(instance), fresh: false }
+    }
+
+    /// Goes on with another engine, also in the middle of a microtask.
+    pub fn set_executable(&mut self, executable: Executable) {
+        assert!(Arc::ptr_eq(&self.executable.module, &executable.module), "the executable is of another module");
+        self.state.frames.iter_mut().for_each(|frame| frame.caller = 0);
+        self.executable = executable;
+    }
+
+    /// Begins a microtask, dropping any other. `parameters` are the bits of [`VerifiedModule::parameters`].
+    #[inline]
+    pub fn start(&mut self, parameters: &[u64]) {
+        self.state.reset(&self.executable.module, parameters, Progress::default());
+        self.fresh = true;
+    }
+
+    /// Takes a microtask up where it stopped. The image must come unchanged from [`Snapshot::image`] for this instance.
+    pub fn resume(&mut self, parameters: &[u64], image: &Image<'_>) -> Result<(), OutOfMemory> {
+        self.state.reset(&self.executable.module, parameters, image.progress);
+        self.fresh = false;
+        self.state.load(&self.executable.module, image).inspect_err(|_| self.state.frames.clear())
+    }
+
+    /// Runs the microtask until it ends, or has taken `target` steps in all and reaches a safepoint.
+    #[inline]
+    pub fn run(&mut self, target: u64) -> Stop {
+        let (module, state) = (&*self.executable.module, &mut self.state);
+        if self.fresh {
+            match state.enter(module, 0) {
+                Ok(_) => self.fresh = false,
+                Err(obstacle) => return self.stop_at(obstacle),
+            }
+        }
+        state.set_horizon(target.saturating_sub(1).min(state.instance.limits().steps));
+        let exit = self.enter_engine();
+        if let Exit::Finished = exit {
+            self.state.frames.clear();
+            return Stop::Finished;
+        }
+        self.run_on(exit)
+    }
+
+    #[inline]
+    fn enter_engine(&mut self) -> Exit {
+        match &mut self.executable.code {
+            Code::Interpreter(code) => code.run(&mut self.state),
+            #[cfg(feature = "jit")]
+            Code::Jit(runner) => runner.run(&mut self.state),
+        }
+    }
+
+    fn run_on(&mut self, mut exit: Exit) -> Stop {
+        loop {
+            let state = &mut self.state;
+            let limit = state.instance.limits().steps;
+            let served = match exit {
+                Exit::Finished => {
+                    state.frames.clear();
+                    Ok(())
+                }
+                Exit::Safepoint if state.steps() > limit => Err(Obstacle::Trap(TrapKind::StepLimit { limit })),
+                Exit::Safepoint => {
+                    state.set_pc(state.top().pc + 1);
+                    return Stop::Paused;
+                }
+                Exit::Serve => state.serve(&self.executable.module),
+                Exit::Trap(kind) => Err(Obstacle::Trap(kind)),
+                #[cfg(feature = "jit")]
+                Exit::OutOfMemory => return Stop::OutOfMemory,
+            };
+            match served {
+                Err(obstacle) => return self.stop_at(obstacle),
+                Ok(()) if state.frames.is_empty() => return Stop::Finished,
+                Ok(()) => exit = self.enter_engine(),
+            }
+        }
+    }
+
+    #[cold]
+    fn stop_at(&mut self, obstacle: Obstacle) -> Stop {
+        let (module, frames) = (&*self.executable.module, &mut self.state.frames);
+        if let Obstacle::Trap(kind) = obstacle {
+            let unmade = std::mem::take(&mut self.fresh).then_some((0, 0));
+            let stack = frames.drain(..).rev().map(|frame| (frame.function, frame.pc)).chain(unmade);
+            return Stop::Trapped(Box::new(Trap::new(module, kind, stack)));
+        }
+        if let Some(top) = frames.last_mut() {
+            top.pc = module.functions()[top.function as usize].statement_start(top.pc);
+        }
+        if let Obstacle::Yield = obstacle { Stop::Yielded } else { Stop::OutOfMemory }
+    }
+
+    /// How far the microtask has come; after its end or trap, how far it came.
+    #[inline]
+    pub fn progress(&self) -> Progress {
+        self.state.progress()
+    }
+
+    /// The [records](crate::output) written since they were last cleared, by this microtask and earlier ones.
+    #[inline]
+    pub fn output(&self) -> &[u8] {
+        self.state.output.records()
+    }
+
+    /// Drops the records.
+    #[inline]
+    pub fn clear_output(&mut self) {
+        self.state.output.clear();
+    }
+
+    /// Whether a microtask stands where [`Machine::snapshot`] can save it: it has begun to run, and not ended.
+    pub fn is_suspended(&self) -> bool {
+        !self.state.frames.is_empty()
+    }
+
+    /// Saves a microtask that [is suspended](Machine::is_suspended). It can still go on here.
+    pub fn snapshot(&self, identity: Identity) -> Snapshot {
+        assert!(self.is_suspended(), "there is no microtask to save");
+        Snapshot::new(&self.state.instance, identity, &self.state.image())
+    }
+}
