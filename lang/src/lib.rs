@@ -1,13 +1,32 @@
 //! The front end of C--: source text to typed tree and diagnostics.
+//!
+//! It does no I/O: the host supplies the main file, and imported ones through [`Imports`].
+//!
+//! ```
+//! use cmm_lang::{NoImports, Source, check};
+//!
+//! let checked = check(Source::new("sum.cmm", "int total; total = 1;"), &mut NoImports);
+//! assert!(checked.program.is_none());
+//! assert!(checked.diagnostics.to_string().contains("sum.cmm:1"));
+//! ```
 
+mod check;
+mod diagnostic;
+mod eval;
+mod library;
+mod limits;
+mod render;
 mod source;
+mod syntax;
 #[doc(hidden)]
 pub mod typed;
 
+pub use diagnostic::Diagnostics;
+#[doc(hidden)]
+pub use library::{Library, LibraryError};
+pub use limits::MAX_SOURCE_BYTES;
+pub use render::Colour;
 pub use source::{FileId, Imports, NoImports, Source, SourceFile, Span};
-
-/// The largest source file, in bytes.
-pub const MAX_SOURCE_BYTES: usize = 64 << 20;
 
 /// What checking a program found.
 #[derive(Debug)]
@@ -19,35 +38,9 @@ pub struct Checked {
     pub diagnostics: Diagnostics,
 }
 
-/// The errors and warnings of one program.
-#[derive(Clone, Debug)]
-pub struct Diagnostics(String);
-
-/// Whether rendered messages carry terminal colour codes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Colour {
-    /// Plain text.
-    Never,
-    /// ANSI codes.
-    Always,
-}
-
-impl Diagnostics {
-    /// Whether there is neither an error nor a warning.
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    /// The messages, each with its place and source line.
-    pub fn render(&self, _colour: Colour) -> String {
-        self.0.clone()
-    }
-}
-
 /// Parses and checks the program whose main file is `main`.
-pub fn check(main: Source, _imports: &mut dyn Imports) -> Checked {
-    Checked {
-        program: None,
-        diagnostics: Diagnostics(format!("error: {}: the checker is not written yet\n", main.name)),
-    }
+pub fn check(main: Source, imports: &mut dyn Imports) -> Checked {
+    let mut session = check::Session::new(imports);
+    session.load_main(main);
+    session.finish()
 }

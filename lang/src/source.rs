@@ -1,6 +1,10 @@
 //! Source files, places in them, and the trait through which imported files arrive.
 
 use std::ops::Range;
+use std::sync::Arc;
+
+use crate::diagnostic::Diagnostic;
+use crate::limits::MAX_SOURCE_BYTES;
 
 /// The position of a file in a program's list of files. The main file is the first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -22,18 +26,60 @@ impl Span {
     pub fn range(self) -> Range<usize> {
         self.start as usize..self.end as usize
     }
+
+    /// From the start of this span to the end of `last`.
+    pub(crate) fn to(self, last: Self) -> Self {
+        Self { end: last.end, ..self }
+    }
 }
 
 /// A file's name and text.
 #[derive(Clone, Debug)]
 pub struct SourceFile {
     name: String,
-    text: String,
+    text: Arc<str>,
     standard: bool,
-    line_starts: Vec<u32>,
+    line_starts: Arc<[u32]>,
 }
 
 impl SourceFile {
+    /// Makes the file `id` from its bytes. If they are no source text, the error comes with as much as shows its place.
+    pub(crate) fn decode(id: FileId, name: String, bytes: &[u8], standard: bool) -> (Self, Option<Diagnostic>) {
+        let content = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+        let at = |offset: usize| Span { file: id, start: offset as u32, end: offset as u32 };
+        let (text, error) = if bytes.len() > MAX_SOURCE_BYTES {
+            let error = Diagnostic::error(at(0), format!("the file is larger than {} MiB", MAX_SOURCE_BYTES >> 20))
+                .help("large data belongs in an input: `>>float[] xs;`");
+            ("", Some(error))
+        } else {
+            match str::from_utf8(content) {
+                Ok(text) => (text, None),
+                Err(cause) => {
+                    let valid = content.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+                    let error = Diagnostic::error(at(valid.len()), "the file is not UTF-8 text")
+                        .label(format!("the next byte is 0x{:02X}", content[cause.valid_up_to()]))
+                        .help("save it with the encoding UTF-8");
+                    (valid, Some(error))
+                }
+            }
+        };
+        let after_breaks = text.match_indices('\n').map(|(offset, _)| offset as u32 + 1);
+        let line_starts = std::iter::once(0).chain(after_breaks).collect();
+        (Self { name, text: text.into(), standard, line_starts }, error)
+    }
+
+    pub(crate) fn shared_text(&self) -> Arc<str> {
+        Arc::clone(&self.text)
+    }
+
+    /// The bytes of the line that holds `offset`, without the line break.
+    pub(crate) fn line_range(&self, offset: u32) -> Range<usize> {
+        let line = self.line(offset) as usize;
+        let start = self.line_starts[line - 1] as usize;
+        let end = self.line_starts.get(line).map_or(self.text.len(), |&next| next as usize - 1);
+        start..start + self.text[start..end].trim_end_matches('\r').len()
+    }
+
     /// The name that messages show.
     pub fn name(&self) -> &str {
         &self.name

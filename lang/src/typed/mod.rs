@@ -104,6 +104,7 @@ impl Program {
         while let Some(element) = pending.pop() {
             match element {
                 Element::Scalar(scalar) => scalars.push(scalar),
+                Element::Struct(id) if self[id].peeled != element => pending.push(self[id].peeled),
                 Element::Struct(id) => pending.extend(self[id].fields.iter().rev().map(|field| field.ty)),
             }
         }
@@ -118,6 +119,39 @@ impl Program {
             let bytes = rest.split_off(..scalar.size())?;
             Some(Value::from_le_bytes(scalar, bytes))
         })
+    }
+}
+
+impl Program {
+    pub(crate) fn add_expr(&mut self, kind: ExprKind, ty: impl Into<Type>, span: Span) -> ExprId {
+        self.exprs.push(Expr { kind, ty: ty.into(), span });
+        ExprId(self.exprs.len() as u32 - 1)
+    }
+
+    pub(crate) fn add_stmt(&mut self, kind: StmtKind, span: Span) -> StmtId {
+        self.stmts.push(Stmt { kind, span });
+        StmtId(self.stmts.len() as u32 - 1)
+    }
+
+    /// Packs `length` elements, given as the bits of their scalars.
+    pub(crate) fn add_data(&mut self, element: Element, length: u32, bits: &[u64]) -> DataId {
+        let scalars = if bits.is_empty() { Vec::new() } else { self.scalars(element) };
+        let mut bytes = Vec::new();
+        for (scalar, bits) in scalars.iter().cycle().zip(bits) {
+            bytes.extend_from_slice(&bits.to_le_bytes()[..scalar.size()]);
+        }
+        self.data.push(Data { element, length, bytes });
+        DataId(self.data.len() as u32 - 1)
+    }
+
+    /// A type as a program writes it.
+    pub(crate) fn type_name(&self, ty: impl Into<Type>) -> String {
+        match ty.into() {
+            Type::Void => "void".to_owned(),
+            Type::Scalar(scalar) => scalar.name().to_owned(),
+            Type::Struct(id) => self[id].name.clone(),
+            Type::Array(element) => format!("{}[]", self.type_name(element)),
+        }
     }
 }
 

@@ -118,6 +118,8 @@ pub struct Struct {
     pub fields: Vec<Field>,
     /// How many scalars it holds, nested structs flattened.
     pub scalar_count: u32,
+    /// What is left when structs of one field are peeled off, so that flattening costs by scalars and not by depth.
+    pub(crate) peeled: Element,
 }
 
 /// A field of a struct.

@@ -1,0 +1,121 @@
+//! Syntax trees to the typed tree: resolves names, checks types and evaluates constants, in one pass over each file.
+
+mod assignments;
+mod calls;
+mod constants;
+mod conversions;
+mod expressions;
+mod modules;
+mod names;
+mod operators;
+mod procedures;
+mod scopes;
+mod standard;
+mod statements;
+mod structs;
+mod variables;
+
+use std::collections::HashMap;
+
+pub(crate) use modules::Session;
+pub(crate) use scopes::Symbol;
+
+use crate::diagnostic::{Diagnostic, Reported};
+use crate::source::Span;
+use crate::syntax::ast::{self, Ast};
+use crate::typed::{ExprId, ExprKind, ProcId, Type};
+use modules::Role;
+use scopes::Scopes;
+
+type Result<T> = std::result::Result<T, Reported>;
+
+/// Checks one file.
+struct Checker<'a, 'host> {
+    session: &'a mut Session<'host>,
+    ast: &'a Ast,
+    text: &'a str,
+    role: Role,
+    scopes: Scopes<'a>,
+    /// What the declarations of structs and procedures gave when they were read ahead of their braces.
+    read_ahead: HashMap<ast::StmtId, Symbol>,
+    /// Set if an import failed. An unknown name may then be one of that file's.
+    failed_import: Option<Reported>,
+    context: Context,
+}
+
+/// Where in its file the checker is.
+#[derive(Clone, Copy, Default)]
+struct Context {
+    procedure: Option<ProcId>,
+    /// Inside a loop, whether a `break` has been seen that leaves it.
+    loop_has_break: Option<bool>,
+    /// Inside what has to be a constant, what that is called.
+    constant: Option<&'static str>,
+}
+
+/// A checked expression that has yet to meet the place where it goes.
+#[derive(Clone, Copy)]
+struct Operand {
+    id: ExprId,
+    ty: Type,
+    /// All of its text.
+    span: Span,
+    origin: Origin,
+}
+
+/// What about an operand, beyond its type, matters where it is converted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Origin {
+    Plain,
+    /// A hexadecimal `int` literal, which is zero-extended to `long`.
+    Hex,
+    /// Floating only through literals without a suffix and integers. It counts as a `float` until it is settled.
+    Unsettled,
+    /// An integer `*`.
+    Product,
+    /// A `shl`.
+    Shift,
+    /// An integer `/`.
+    Quotient,
+}
+
+impl<'a> Checker<'a, '_> {
+    fn word(&self, span: Span) -> &'a str {
+        &self.text[span.range()]
+    }
+
+    fn report(&mut self, error: Diagnostic) -> Reported {
+        self.session.reports.error(error)
+    }
+
+    fn fail<T>(&mut self, error: Diagnostic) -> Result<T> {
+        Err(self.report(error))
+    }
+
+    fn warn(&mut self, warning: Diagnostic) {
+        self.session.reports.warn(warning);
+    }
+
+    fn type_name(&self, ty: impl Into<Type>) -> String {
+        self.session.program.type_name(ty)
+    }
+
+    /// A type with its article, as in "an `int`".
+    fn a_type(&self, ty: impl Into<Type>) -> String {
+        let name = self.type_name(ty);
+        let article = if name.starts_with(['a', 'e', 'i', 'o', 'A', 'E', 'I', 'O']) { "an" } else { "a" };
+        format!("{article} `{name}`")
+    }
+
+    fn operand(&mut self, kind: ExprKind, ty: impl Into<Type>, span: Span) -> Operand {
+        let ty = ty.into();
+        Operand { id: self.session.program.add_expr(kind, ty, span), ty, span, origin: Origin::Plain }
+    }
+}
+
+/// Like `collect`, but goes on after a failure, so that each item reports its own errors.
+fn all<T>(results: impl Iterator<Item = Result<T>>) -> Result<Vec<T>> {
+    let mut failure = None;
+    let items = results.filter_map(|result| result.map_err(|reported| failure = Some(reported)).ok()).collect();
+    failure.map_or(Ok(items), Err)
+}

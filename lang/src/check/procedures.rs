@@ -1,0 +1,129 @@
+//! Checks procedures. They may be called before they are written, so their heads are read ahead of their braces.
+
+use super::names::declared_by;
+use super::scopes::{Binding, Symbol};
+use super::{Checker, Context, Result, all};
+use crate::diagnostic::Diagnostic;
+use crate::source::Span;
+use crate::syntax::ast::{self, Shape};
+use crate::typed::{ProcId, Procedure, StmtKind, Type};
+
+impl Checker<'_, '_> {
+    /// Declares the procedures among `statements`. Their heads need the structs above them, so those are defined now too.
+    pub(super) fn read_heads(&mut self, statements: &[ast::StmtId]) {
+        let mut procedures = Vec::new();
+        self.scopes.open();
+        for &id in statements {
+            let symbol = match &self.ast[id].kind {
+                ast::StmtKind::Struct(name, fields) => {
+                    let symbol = self.define_struct(*name, fields);
+                    self.scopes.declare(self.word(*name), Binding { symbol, span: *name });
+                    symbol
+                }
+                ast::StmtKind::Procedure(procedure) => {
+                    let symbol = self.head(procedure).map_or_else(Symbol::Broken, Symbol::Procedure);
+                    self.scopes.declare(self.word(procedure.name), Binding { symbol, span: procedure.name });
+                    procedures.push((procedure.name, symbol));
+                    symbol
+                }
+                _ => {
+                    for span in declared_by(&self.ast[id]) {
+                        self.scopes.declare(self.word(span), Binding { symbol: Symbol::Unchecked, span });
+                    }
+                    continue;
+                }
+            };
+            self.read_ahead.insert(id, symbol);
+        }
+        self.scopes.close();
+        for (name, symbol) in procedures {
+            self.declare(name, symbol);
+        }
+    }
+
+    fn head(&mut self, procedure: &ast::Procedure) -> Result<ProcId> {
+        let result = procedure.result.as_ref().map_or(Ok(Type::Void), |ty| self.result_type(ty));
+        let types = all(procedure.parameters.iter().map(|(ty, _)| self.parameter_type(ty)));
+        let (result, types) = (result?, types?);
+        let id = ProcId(self.session.program.procedures.len() as u32);
+        let names = procedure.parameters.iter().map(|&(_, name)| name);
+        let parameters = names.zip(types).map(|(name, ty)| self.new_variable(name, ty, Some(id))).collect();
+        let (name, parent) = (self.word(procedure.name).to_owned(), self.context.procedure);
+        self.session.program.procedures.push(Procedure {
+            name,
+            span: procedure.name,
+            parent,
+            parameters,
+            result,
+            body: Vec::new(),
+        });
+        Ok(id)
+    }
+
+    fn result_type(&mut self, ty: &ast::Type) -> Result<Type> {
+        if !matches!(ty.shape, Shape::Single) {
+            let error = Diagnostic::error(ty.span, "a procedure cannot return an array");
+            return self.fail(error.help("take an array parameter and fill it: it is the caller's array"));
+        }
+        self.written_type(ty)
+    }
+
+    fn parameter_type(&mut self, ty: &ast::Type) -> Result<Type> {
+        if let Shape::Sized(length) = ty.shape {
+            let error = Diagnostic::error(self.ast[length].span, "an array parameter has no length of its own");
+            return self.fail(error.help("leave the brackets empty, and ask with `length(a)`"));
+        }
+        self.written_type(ty)
+    }
+
+    /// Checks the body where it stands, since it sees the variables above it.
+    pub(super) fn procedure(&mut self, statement: ast::StmtId, procedure: &ast::Procedure) -> Result<()> {
+        let id = match self.read_ahead.get(&statement) {
+            Some(&Symbol::Procedure(id)) => id,
+            Some(&Symbol::Broken(reported)) => return Err(reported),
+            _ => {
+                let error = Diagnostic::error(procedure.name, "a procedure cannot stand in inner braces");
+                let reported =
+                    self.report(error.help("move it to the outermost braces of the program or of a procedure"));
+                self.declare(procedure.name, Symbol::Broken(reported));
+                return Err(reported);
+            }
+        };
+        let outer = std::mem::replace(&mut self.context, Context { procedure: Some(id), ..Context::default() });
+        self.scopes.open();
+        for parameter in self.session.program[id].parameters.clone() {
+            self.declare(self.session.program[parameter].span, Symbol::Variable(parameter));
+        }
+        let (body, reaches_end) = self.outermost_statements(&procedure.body.statements);
+        self.scopes.close();
+        self.context = outer;
+
+        self.session.program.procedures[id.index()].body = body;
+        if reaches_end && procedure.result.is_some() {
+            let end = Span { start: procedure.body.span.end - 1, ..procedure.body.span };
+            let warning = Diagnostic::warning(
+                procedure.name,
+                format!("`{}` can end without `return`", self.word(procedure.name)),
+            );
+            self.warn(warning.related(end, "it gives zero if it gets here"));
+        }
+        Ok(())
+    }
+
+    pub(super) fn return_statement(&mut self, value: Option<ast::ExprId>, span: Span) -> Result<StmtKind> {
+        let result = self.context.procedure.map(|id| self.session.program[id].result);
+        match (value, result) {
+            (None, None | Some(Type::Void)) => Ok(StmtKind::Return(None)),
+            (None, Some(ty)) => self.fail(Diagnostic::error(span, format!("this `return` needs {}", self.a_type(ty)))),
+            (Some(value), None) => {
+                let error = Diagnostic::error(self.ast[value].span, "`return` at top level takes no value");
+                self.fail(error.help("`return;` ends the microtask, and `<<x;` gives a result"))
+            }
+            (Some(value), Some(Type::Void)) => {
+                let error = Diagnostic::error(self.ast[value].span, "a `void` procedure returns no value");
+                self.fail(error.help("write `return;`, or give the procedure a result type"))
+            }
+            (Some(value), Some(ty)) => Ok(StmtKind::Return(Some(self.value_as(value, ty)?))),
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! Checks the declarations of variables, and the reading of inputs into them.
+
+use super::scopes::Symbol;
+use super::{Checker, Result, all};
+use crate::diagnostic::Diagnostic;
+use crate::source::Span;
+use crate::syntax::ast::{self, Shape};
+use crate::typed::{
+    Block, Element, ExprId, ExprKind, Input, InputId, ProcId, Scalar, StmtKind, Type, Value, VarId, Variable,
+};
+
+impl Checker<'_, '_> {
+    pub(super) fn new_variable(&mut self, span: Span, ty: Type, owner: Option<ProcId>) -> VarId {
+        let name = self.word(span).to_owned();
+        let variables = &mut self.session.program.variables;
+        variables.push(Variable { name, span, ty, owner, captured: false });
+        VarId(variables.len() as u32 - 1)
+    }
+
+    pub(super) fn variables(&mut self, declaration: &ast::Declaration, block: &mut Block) -> Result<()> {
+        let is_sized = matches!(declaration.ty.shape, Shape::Sized(_));
+        self.declaration(declaration, block, Self::value_as, |checker, variable, value, span, block| {
+            let kind = match value {
+                _ if !is_sized => StmtKind::Declare { variable, value },
+                Some(source) => StmtKind::AssignArray { target: variable, source },
+                None => return Ok(()),
+            };
+            checker.emit(block, kind, span);
+            Ok(())
+        })
+    }
+
+    pub(super) fn declare_inputs(&mut self, declaration: &ast::Declaration, block: &mut Block) -> Result<()> {
+        let is_sized = matches!(declaration.ty.shape, Shape::Sized(_));
+        let default = |checker: &mut Self, value: ast::ExprId, ty| {
+            let constant = checker.constant_value(value, ty, "an input's default")?;
+            Ok(checker.constant(constant, checker.ast[value].span).id)
+        };
+        self.declaration(declaration, block, default, |checker, variable, default, span, block| {
+            if !is_sized {
+                checker.emit(block, StmtKind::Declare { variable, value: None }, span);
+            }
+            checker.read_input(variable, default, span, block)
+        })
+    }
+
+    /// Declares each name after `value` has checked what follows its `:=`, and has `initialise` emit what sets it.
+    /// Arrays with a length exist by then.
+    fn declaration(
+        &mut self,
+        declaration: &ast::Declaration,
+        block: &mut Block,
+        value: impl Fn(&mut Self, ast::ExprId, Type) -> Result<ExprId>,
+        initialise: impl Fn(&mut Self, VarId, Option<ExprId>, Span, &mut Block) -> Result<()>,
+    ) -> Result<()> {
+        let ty = self.written_type(&declaration.ty);
+        let length = match declaration.ty.shape {
+            Shape::Sized(length) => self.value_as(length, Scalar::Int.into()).map(Some),
+            _ => Ok(None),
+        };
+        let mut initialisers = Block::new();
+        let variables = all(declaration.declarators.iter().map(|declarator| {
+            let ty = match declarator.ty {
+                Some(second) => self.fail(
+                    Diagnostic::error(second.span, "only `const` takes a type after a comma")
+                        .help("leave the type out, or start a new declaration with `;`"),
+                ),
+                None => ty,
+            };
+            let value = ty.and_then(|ty| declarator.value.map(|written| value(self, written, ty)).transpose());
+            let variable = ty.map(|ty| self.new_variable(declarator.name, ty, self.context.procedure));
+            self.declare(declarator.name, variable.map_or_else(Symbol::Broken, Symbol::Variable));
+            if let (Ok(Some(length)), Ok(Some(value))) = (length, value) {
+                self.warn_if_length_is_replaced(length, value);
+            }
+            initialise(self, variable?, value?, declarator.name, &mut initialisers)?;
+            variable
+        }));
+        if let Some(length) = length? {
+            self.emit(block, StmtKind::DeclareArrays { variables: variables?, length }, declaration.ty.span);
+        }
+        block.append(&mut initialisers);
+        Ok(())
+    }
+
+    /// In C, `int a[5] = {1, 2}` has five elements.
+    fn warn_if_length_is_replaced(&mut self, length: ExprId, value: ExprId) {
+        let program = &self.session.program;
+        let given = match &program[value].kind {
+            ExprKind::Data(data) => program[*data].length as usize,
+            ExprKind::Array(elements) => elements.len(),
+            _ => return,
+        };
+        if !matches!(program[length].kind, ExprKind::Value(Value::Int(length)) if usize::try_from(length) == Ok(given))
+        {
+            let warning = Diagnostic::warning(
+                program[value].span,
+                format!("the array takes this value's length, which is {given}"),
+            );
+            self.warn(warning.help("to keep the declared length, copy the value over its start with `->`"));
+        }
+    }
+
+    /// `>>target`
+    pub(super) fn input(&mut self, target: ast::ExprId, block: &mut Block) -> Result<()> {
+        let span = self.ast[target].span;
+        if !matches!(self.ast[target].kind, ast::ExprKind::Name) {
+            let error = Diagnostic::error(span, "an input is read into a whole variable");
+            return self.fail(error.help("`>>x;` sets `x` to the input named `x`"));
+        }
+        let variable = self.target(target)?.variable;
+        self.read_input(variable, None, span, block)
+    }
+
+    fn read_input(&mut self, variable: VarId, default: Option<ExprId>, span: Span, block: &mut Block) -> Result<()> {
+        let (name, ty) = (self.word(span), self.session.program[variable].ty);
+        if !matches!(ty.element(), Some(Element::Scalar(_))) {
+            let error = Diagnostic::error(span, format!("an input cannot be {}", self.a_type(ty)));
+            return self.fail(error.help("inputs are scalars or arrays of scalars"));
+        }
+        let inputs = &mut self.session.program.inputs;
+        let input = *self.session.input_ids.entry(name.to_owned()).or_insert_with(|| {
+            inputs.push(Input { name: name.to_owned(), ty, required: false, span });
+            InputId(inputs.len() as u32 - 1)
+        });
+        inputs[input.index()].required |= default.is_none();
+        let first = &self.session.program[input];
+        if first.ty != ty {
+            let message = format!("the input `{name}` is read as {} and as {}", self.a_type(first.ty), self.a_type(ty));
+            return self.fail(Diagnostic::error(span, message).related(first.span, "first read here"));
+        }
+        self.emit(block, StmtKind::Input { variable, input, default }, span);
+        Ok(())
+    }
+}
