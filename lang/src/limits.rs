@@ -18,6 +18,9 @@ pub(crate) const MAX_MESSAGES: usize = 50;
 /// How many columns of a source line are shown.
 pub(crate) const MAX_COLUMNS: usize = 200;
 
+/// How much of an `assert`'s message is kept. Each `assert` has its own copy, even of a named constant.
+pub(crate) const MAX_ASSERT_BYTES: usize = 4096;
+
 /// The work that all constants of a program may take beyond their own text: operations inside standard functions, and
 /// scalars copied from other constants.
 pub(crate) const MAX_CONSTANT_WORK: u64 = 1 << 25;

@@ -23,7 +23,7 @@ pub(crate) use scopes::Symbol;
 use crate::diagnostic::{Diagnostic, Reported};
 use crate::source::Span;
 use crate::syntax::ast::{self, Ast};
-use crate::typed::{ExprId, ExprKind, ProcId, Type};
+use crate::typed::{Element, ExprId, ExprKind, ProcId, Scalar, Type};
 use modules::Role;
 use scopes::Scopes;
 
@@ -102,9 +102,14 @@ impl<'a> Checker<'a, '_> {
 
     /// A type with its article, as in "an `int`".
     fn a_type(&self, ty: impl Into<Type>) -> String {
-        let name = self.type_name(ty);
-        let article = if name.starts_with(['a', 'e', 'i', 'o', 'A', 'E', 'I', 'O']) { "an" } else { "a" };
-        format!("{article} `{name}`")
+        let ty = ty.into();
+        let article = match ty {
+            Type::Struct(_) => "a struct",
+            Type::Array(Element::Struct(_)) => "an array",
+            _ if ty.element() == Some(Element::Scalar(Scalar::Int)) => "an",
+            _ => "a",
+        };
+        format!("{article} `{}`", self.type_name(ty))
     }
 
     fn operand(&mut self, kind: ExprKind, ty: impl Into<Type>, span: Span) -> Operand {

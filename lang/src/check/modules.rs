@@ -1,6 +1,6 @@
 //! Loads each file of a program once, and gives files the names that they import.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use super::conversions::Unsettled;
@@ -149,12 +149,14 @@ impl<'host> Session<'host> {
 
 impl Checker<'_, '_> {
     fn import_all(&mut self) {
-        let mut seen = std::collections::HashSet::new();
+        let (mut paths, mut seen) = (HashSet::new(), HashSet::new());
         for &id in &self.ast.top {
             let statement = &self.ast[id];
             let loaded = match &statement.kind {
                 ast::StmtKind::ImportModule(name) => self.import_module(*name),
-                ast::StmtKind::ImportFile(path, span) => self.import_file(&String::from_utf8_lossy(path), *span),
+                ast::StmtKind::ImportFile(path, span) if paths.insert(path) => {
+                    self.import_file(&String::from_utf8_lossy(path), *span)
+                }
                 _ => continue,
             };
             match loaded {

@@ -11,7 +11,12 @@ const LONGEST_COMPARED: usize = 64;
 
 /// The candidate that `name` is most likely a slip for. Letter case counts only between equals.
 pub(super) fn nearest<'n>(name: &str, candidates: impl Iterator<Item = &'n str>) -> Option<&'n str> {
-    let tolerance = (name.len() + 1) / 4 + usize::from(name.len() == 2 || name.len() == 6);
+    let tolerance = match name.len() {
+        0..2 => 0,
+        2..6 => 1,
+        6..12 => 2,
+        _ => 3,
+    };
     let lower = name.to_lowercase();
     candidates
         .filter(|candidate| name.len() <= LONGEST_COMPARED && candidate.len().abs_diff(name.len()) <= tolerance)
@@ -124,11 +129,8 @@ impl Checker<'_, '_> {
         let namesake =
             declarations.filter(|&other| self.word(other) == name).min_by_key(|other| other.start.abs_diff(span.start));
         let error = match namesake {
-            Some(other) if other > span => error
-                .related(other, "declared further down")
-                .help("a name can be used after its declaration, within its braces"),
             Some(other) => error
-                .related(other, "declared here")
+                .related(other, if other > span { "declared further down" } else { "declared here" })
                 .help("a name can be used after its declaration, within its braces"),
             None => error.maybe_help(self.suggestion(name)),
         };

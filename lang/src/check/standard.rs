@@ -4,6 +4,7 @@ use super::conversions::{Common, Unsettled};
 use super::{Checker, Operand, Origin, Result, all};
 use crate::diagnostic::Diagnostic;
 use crate::eval::Constant;
+use crate::limits::MAX_ASSERT_BYTES;
 use crate::source::Span;
 use crate::syntax::ast;
 use crate::typed::{BinaryOp, Builtin, Element, ExprId, ExprKind, ProcId, Scalar, StmtKind, Type};
@@ -222,7 +223,10 @@ impl Checker<'_, '_> {
 
     fn assert_message(&mut self, message: ast::ExprId) -> Result<String> {
         match self.constant_value(message, Type::Array(Element::Scalar(Scalar::Char)), "the message of an `assert`")? {
-            Constant::Data(data, _) => Ok(String::from_utf8_lossy(&self.session.program[data].bytes).into_owned()),
+            Constant::Data(data, _) => {
+                let text = &self.session.program[data].bytes;
+                Ok(String::from_utf8_lossy(&text[..text.len().min(MAX_ASSERT_BYTES)]).into_owned())
+            }
             Constant::Scalar(value) => unreachable!("a text was checked, and {value:?} evaluated"),
         }
     }

@@ -42,8 +42,13 @@ impl<'a> Builder<'a> {
         Self { file, text, progress, ast: Ast::default(), errors, unexpected: Vec::new(), quiet_until: None }
     }
 
-    pub fn span(&self, start: u32, end: u32) -> Span {
+    /// Tells the supplier of tokens that the parser is not dropping them.
+    pub fn advance(&self) {
         self.progress.unused_tokens.set(0);
+    }
+
+    pub fn span(&self, start: u32, end: u32) -> Span {
+        self.advance();
         Span { file: self.file, start, end }
     }
 
@@ -70,29 +75,23 @@ impl<'a> Builder<'a> {
     pub fn limit_chain(&mut self, length: usize, span: Span, links: &str) {
         if length == MAX_CHAIN + 1 {
             let error = Diagnostic::error(span, format!("this chain has more than {MAX_CHAIN} {links}"));
-            self.report(error.help("split it into several statements"));
+            self.errors.push(error.help("split it into several statements"));
+            self.give_up_if_full();
         }
     }
 
-    pub fn number(&mut self, span: Span) -> ExprKind {
-        self.literal(span, literal::number).unwrap_or(ExprKind::Error)
+    // The lexer has reported the literals that are faulty.
+
+    pub fn number(&self, span: Span) -> ExprKind {
+        literal::number(&self.text[span.range()], span).unwrap_or(ExprKind::Error)
     }
 
-    pub fn character(&mut self, span: Span) -> ExprKind {
-        self.literal(span, literal::character).map_or(ExprKind::Error, ExprKind::Char)
+    pub fn character(&self, span: Span) -> ExprKind {
+        literal::character(&self.text[span.range()], span).map_or(ExprKind::Error, ExprKind::Char)
     }
 
-    pub fn text(&mut self, span: Span) -> Vec<u8> {
-        self.literal(span, literal::text).unwrap_or_default()
-    }
-
-    fn literal<T>(&mut self, span: Span, read: fn(&str, Span) -> Result<T, Box<Diagnostic>>) -> Option<T> {
-        read(&self.text[span.range()], span).map_err(|error| self.report(*error)).ok()
-    }
-
-    fn report(&mut self, error: Diagnostic) {
-        self.errors.push(error);
-        self.give_up_if_full();
+    pub fn text(&self, span: Span) -> Vec<u8> {
+        literal::text(&self.text[span.range()], span).unwrap_or_default()
     }
 
     /// Notes a syntax error. A second one on a line is most often an echo of the first, and is dropped.

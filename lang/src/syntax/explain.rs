@@ -27,9 +27,8 @@ pub(super) fn merge(
         };
         let site = Site { file, text, tokens, at, expected };
         let error = site.habit().unwrap_or_else(|| site.plain());
-        let is_echo =
-            |&start: &u32| start <= error.span.start && !text[start as usize..error.span.start as usize].contains('\n');
-        if !faulty_tokens.iter().any(is_echo) {
+        let last_fault = faulty_tokens.iter().filter(|&&start| start <= error.span.start).max();
+        if last_fault.is_none_or(|&start| text[start as usize..error.span.start as usize].contains('\n')) {
             errors.push(error);
         }
     }

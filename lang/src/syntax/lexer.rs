@@ -2,6 +2,7 @@
 
 use logos::Logos;
 
+use super::literal;
 use super::token::Token;
 use crate::diagnostic::Diagnostic;
 use crate::limits::{MAX_MESSAGES, MAX_NESTING};
@@ -18,7 +19,10 @@ pub(super) fn lex(file: FileId, text: &str, errors: &mut Vec<Diagnostic>) -> Res
         let span = Span { file, start: range.start as u32, end: range.end as u32 };
         match token {
             Ok(Token::Comment) => {}
-            Ok(token) => lexer.take(token, span),
+            Ok(token) => {
+                lexer.errors.extend(literal::fault(token, &text[range], span));
+                lexer.take(token, span);
+            }
             Err(()) if text[range.clone()].starts_with("/*") => {
                 let opening = Span { end: span.start + 2, ..span };
                 return Err(Diagnostic::error(opening, "this comment never ends").help("close it with `*/`").into());

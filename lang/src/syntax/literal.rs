@@ -1,18 +1,32 @@
 //! Reads the values of number, character and text literals.
 
+use std::borrow::Cow;
+
 use super::ast::{ExprKind, Floating, Integer};
+use super::token::Token;
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
 use crate::typed::Scalar;
 
 type Result<T> = std::result::Result<T, Box<Diagnostic>>;
 
+/// What is wrong with a token, if it is a faulty literal.
+pub(super) fn fault(token: Token, written: &str, span: Span) -> Option<Diagnostic> {
+    let error = match token {
+        Token::Number => number(written, span).err(),
+        Token::Char => character(written, span).err(),
+        Token::Text => text(written, span).err(),
+        _ => None,
+    };
+    error.map(|error| *error)
+}
+
 pub(super) fn number(written: &str, span: Span) -> Result<ExprKind> {
     let malformed = || {
         let help = "numbers look like `12`, `12L`, `0xFF`, `0.5`, `1e-3`, `0.5f` or `0.5d`";
         Diagnostic::error(span, format!("`{written}` is not a number")).help(help).into()
     };
-    let text = written.replace('_', "");
+    let text = if written.contains('_') { Cow::Owned(written.replace('_', "")) } else { Cow::Borrowed(written) };
     let hex_digits = text.strip_prefix("0x").or_else(|| text.strip_prefix("0X"));
     let radix = if hex_digits.is_some() { 16 } else { 10 };
     let suffixed = hex_digits.unwrap_or(&text);
@@ -25,7 +39,7 @@ pub(super) fn number(written: &str, span: Span) -> Result<ExprKind> {
     let (digits, suffix) = match (text.strip_suffix(['f', 'F']), text.strip_suffix(['d', 'D'])) {
         (Some(digits), _) => (digits, Some(Scalar::Float)),
         (_, Some(digits)) => (digits, Some(Scalar::Double)),
-        _ => (text.as_str(), None),
+        _ => (&*text, None),
     };
     // Each precision is read from the digits: going through the other would round twice.
     let (Ok(single), Ok(double)) = (digits.parse(), digits.parse()) else { return Err(malformed()) };

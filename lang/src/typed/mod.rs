@@ -13,6 +13,7 @@ pub use expr::{BinaryOp, Builtin, CompareOp, Expr, ExprKind, RangeEnd, RangeKeyw
 pub use stmt::{Block, Place, Stmt, StmtKind};
 pub use types::{Data, Element, Field, Scalar, Struct, Type, Value};
 
+use crate::limits::MAX_COLUMNS;
 use crate::source::{FileId, SourceFile, Span};
 
 /// A checked program.
@@ -120,9 +121,7 @@ impl Program {
             Some(Value::from_le_bytes(scalar, bytes))
         })
     }
-}
 
-impl Program {
     pub(crate) fn add_expr(&mut self, kind: ExprKind, ty: impl Into<Type>, span: Span) -> ExprId {
         self.exprs.push(Expr { kind, ty: ty.into(), span });
         ExprId(self.exprs.len() as u32 - 1)
@@ -144,12 +143,12 @@ impl Program {
         DataId(self.data.len() as u32 - 1)
     }
 
-    /// A type as a program writes it.
+    /// A type as a program writes it, as far as a message would show it.
     pub(crate) fn type_name(&self, ty: impl Into<Type>) -> String {
         match ty.into() {
             Type::Void => "void".to_owned(),
             Type::Scalar(scalar) => scalar.name().to_owned(),
-            Type::Struct(id) => self[id].name.clone(),
+            Type::Struct(id) => self[id].name.chars().take(MAX_COLUMNS).collect(),
             Type::Array(element) => format!("{}[]", self.type_name(element)),
         }
     }
