@@ -1,7 +1,13 @@
-//! The compiler of C--: typed tree to optimised bytecode.
+//! The compiler of C--: typed tree to optimised bytecode. `docs/compiler.md` describes its passes.
 
-use cmm_lang::{Diagnostics, Imports, Source};
+mod emit;
+#[expect(dead_code, reason = "parts serve only the optimiser")]
+mod ir;
+mod lower;
+
+use cmm_lang::{Diagnostics, Imports, Source, Span, typed};
 use cmm_vm::bytecode::Module;
+use cmm_vm::bytecode::rules::MAX_INSTRUCTIONS;
 
 /// How to compile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,11 +40,39 @@ pub struct Compiled {
     pub warnings: Diagnostics,
 }
 
-/// Compiles the program whose main file is `main`. The error holds the warnings too.
-pub fn compile(main: Source, imports: &mut dyn Imports, _options: Options) -> Result<Compiled, Diagnostics> {
+/// The program would not fit a module: where that shows, and what to do about it.
+struct TooLarge {
+    span: Span,
+    help: &'static str,
+}
+
+/// Compiles the program whose main file is `main`.
+pub fn compile(main: Source, imports: &mut dyn Imports, options: Options) -> Result<Compiled, Diagnostics> {
     let checked = cmm_lang::check(main, imports);
-    match checked.program {
-        Some(_) => todo!("code generation"),
-        None => Err(checked.diagnostics),
+    let Some(tree) = checked.program else { return Err(checked.diagnostics) };
+    match translate(&tree, options) {
+        Ok(module) => Ok(Compiled { module, warnings: checked.diagnostics }),
+        Err(TooLarge { span, help }) => {
+            Err(Diagnostics::refusal(&tree, span, "the program is too large to compile", help))
+        }
     }
+}
+
+fn translate(tree: &typed::Program, options: Options) -> Result<Module, TooLarge> {
+    let program = lower::program(tree, options)?;
+    let module = Module { source_hash: source_hash(tree), ..emit::module(program) };
+    if module.functions.iter().map(|function| function.code.len()).sum::<usize>() > MAX_INSTRUCTIONS {
+        return Err(TooLarge { span: Span::default(), help: "move repeated code into procedures and loops" });
+    }
+    Ok(module)
+}
+
+/// Checkpoints store this, so it must not change: the user's texts in the order of their first import, each after its length.
+fn source_hash(tree: &typed::Program) -> [u8; 32] {
+    let mut hasher = blake3::Hasher::new();
+    for file in tree.files.iter().filter(|file| !file.is_standard()) {
+        hasher.update(&(file.text().len() as u64).to_le_bytes());
+        hasher.update(file.text().as_bytes());
+    }
+    hasher.finalize().into()
 }

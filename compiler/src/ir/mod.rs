@@ -1,0 +1,140 @@
+//! The form that all passes work on: each function is a flat list of three-address instructions with labels.
+//!
+//! Every pass keeps three rules. Jumps go forward to a [`Kind::Label`] or back to a [`Kind::Loop`], and a loop is entered
+//! only at its head, so the code can always be nested into blocks. No local is read before it is written. Control never
+//! runs off the end.
+
+mod calls;
+mod instruction;
+mod live_ranges;
+mod loops;
+mod tables;
+mod tidy;
+
+pub use calls::CallGraph;
+pub use instruction::{Bounds, Call, Instr, Kind, Label, Local, Operand, Pure, Test};
+pub use live_ranges::{LiveRanges, Point, write_point};
+pub use loops::loops;
+pub use tables::{Interner, Tables};
+
+use cmm_vm::Type;
+use cmm_vm::bytecode::ArrayRef;
+
+/// A whole program. Its tables may hold entries that nothing uses.
+#[derive(Default)]
+pub struct Program {
+    /// The first is the top level.
+    pub functions: Vec<Function>,
+    pub globals: Vec<Global>,
+    pub global_arrays: Vec<Array>,
+    pub tables: Tables,
+}
+
+#[derive(Clone, Copy)]
+pub struct Global {
+    pub ty: Type,
+}
+
+#[derive(Clone, Copy)]
+pub struct Array {
+    pub layout: u32,
+}
+
+#[derive(Clone, Default)]
+pub struct Function {
+    pub site: u32,
+    pub locals: Vec<Type>,
+    pub parameters: Vec<Local>,
+    pub arrays: Vec<Array>,
+    /// Which of `arrays` are the caller's, in the order in which they are passed.
+    pub array_parameters: Vec<u32>,
+    pub results: Vec<Type>,
+    /// How many labels have been given out.
+    pub labels: u32,
+    pub code: Vec<Instr>,
+}
+
+impl Function {
+    pub fn new_local(&mut self, ty: Type) -> Local {
+        self.locals.push(ty);
+        Local(self.locals.len() as u32 - 1)
+    }
+
+    pub fn new_label(&mut self) -> Label {
+        self.labels += 1;
+        Label(self.labels - 1)
+    }
+
+    pub fn new_array(&mut self, array: Array) -> u32 {
+        self.arrays.push(array);
+        self.arrays.len() as u32 - 1
+    }
+
+    pub fn type_of(&self, operand: Operand) -> Type {
+        match operand {
+            Operand::Local(local) => self.locals[local.index()],
+            Operand::Constant(ty, _) => ty,
+        }
+    }
+
+    /// Where each label stands in the code, if it does.
+    pub fn label_positions(&self) -> Vec<usize> {
+        let mut positions = vec![usize::MAX; self.labels as usize];
+        for (position, instr) in self.code.iter().enumerate() {
+            if let Kind::Label(label) | Kind::Loop(label) = instr.kind {
+                positions[label.index()] = position;
+            }
+        }
+        positions
+    }
+
+    /// How often each local is written and read. Being a parameter counts as a write.
+    pub fn usage(&self) -> Vec<Usage> {
+        let mut usage = vec![Usage::default(); self.locals.len()];
+        self.parameters.iter().for_each(|local| usage[local.index()].writes += 1);
+        for (position, instr) in self.code.iter().enumerate() {
+            instr.reads().for_each(|local| usage[local.index()].reads += 1);
+            for local in instr.writes() {
+                usage[local.index()].writes += 1;
+                usage[local.index()].last_write = Some(position as u32);
+            }
+        }
+        usage
+    }
+
+    /// The function's calls.
+    pub fn calls(&self) -> impl Iterator<Item = &Call> {
+        self.code.iter().filter_map(Instr::call)
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Usage {
+    pub writes: u32,
+    pub reads: u32,
+    last_write: Option<u32>,
+}
+
+impl Usage {
+    /// The position of the one instruction that gives the local its value. It runs before every read.
+    pub fn definition(self) -> Option<usize> {
+        self.last_write.filter(|_| self.writes == 1).map(|position| position as usize)
+    }
+}
+
+impl Instr {
+    /// Renames the arrays that the instruction names.
+    pub fn map_arrays(&mut self, mut rename: impl FnMut(ArrayRef) -> ArrayRef) {
+        match &mut self.kind {
+            Kind::Set(_, Pure::Length(array) | Pure::Load(array, ..))
+            | Kind::Store(array, _)
+            | Kind::Resize(array)
+            | Kind::Clear(array)
+            | Kind::Share(array, _)
+            | Kind::EmitText(_, array) => *array = rename(*array),
+            Kind::CopyPiece { to, from, .. } => (*to, *from) = (rename(*to), rename(*from)),
+            Kind::Call(call) => call.arrays.iter_mut().for_each(|array| *array = rename(*array)),
+            _ => {}
+        }
+    }
+}

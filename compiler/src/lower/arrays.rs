@@ -1,0 +1,185 @@
+//! Whole arrays: temporary ones, copies and output.
+
+use cmm_lang::Span;
+use cmm_lang::typed::{self, Expr, ExprId, ExprKind};
+use cmm_vm::bytecode::{ArrayRef, BinaryOp};
+use cmm_vm::ir::{Channel, Source};
+use cmm_vm::{Scalar, Type};
+
+use super::builder::Builder;
+use super::variables::Home;
+use crate::ir::{Array, Kind, Local, Operand, Pure};
+
+/// A literal of more constant scalars than this is copied from a constant, not stored one by one.
+const MAX_STORED_CONSTANTS: usize = 16;
+
+/// An evaluated array, to be given to [`Builder::release`] after its last use.
+#[must_use]
+pub struct Held {
+    pub array: ArrayRef,
+    temporary: bool,
+}
+
+/// What becomes of the elements of a copy's target that lie past the end of its source.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Tail {
+    Dropped,
+    Kept,
+}
+
+impl Builder<'_, '_> {
+    /// Evaluates an array for reading.
+    pub fn hold_array(&mut self, id: ExprId) -> Held {
+        let expr = &self.tree[id];
+        match expr.kind {
+            ExprKind::Variable(variable) => Held { array: self.array_variable(variable), temporary: false },
+            ExprKind::Data(data) => Held { array: ArrayRef::Constant(self.shared.constant(data)), temporary: false },
+            _ => {
+                let held = self.temporary_array(expr.ty);
+                self.copy_array(id, held.array, Tail::Dropped, expr.span);
+                held
+            }
+        }
+    }
+
+    /// Evaluates an array that the callee may change.
+    pub fn array_argument(&mut self, id: ExprId) -> Held {
+        let held = self.hold_array(id);
+        let ArrayRef::Constant(constant) = held.array else { return held };
+        let copy = self.temporary_array(self.tree[id].ty);
+        self.at(self.tree[id].span).emit(Kind::Share(copy.array, Source::Constant(constant)), &[]);
+        copy
+    }
+
+    fn temporary_array(&mut self, ty: typed::Type) -> Held {
+        let layout = self.shared.layout(ty);
+        let spare = self.spare_arrays.get_mut(&layout).and_then(Vec::pop);
+        let number = spare.unwrap_or_else(|| self.function.new_array(Array { layout }));
+        Held { array: ArrayRef::Local(number), temporary: true }
+    }
+
+    pub fn release(&mut self, held: Held) {
+        if let Held { array: ArrayRef::Local(number), temporary: true } = held {
+            self.emit(Kind::Clear(held.array), &[]);
+            self.spare_arrays.entry(self.function.arrays[number as usize].layout).or_default().push(number);
+        }
+    }
+
+    /// Runs `lower` on each array that a `?:` can choose, in the arm that chooses it.
+    fn for_each_choice(&mut self, id: ExprId, lower: &mut dyn FnMut(&mut Self, ExprId)) {
+        match self.tree[id].kind {
+            ExprKind::Conditional { condition, then, otherwise } => {
+                self.choose(condition, [then, otherwise], &mut |builder, arm| builder.for_each_choice(arm, lower));
+            }
+            _ => lower(self, id),
+        }
+    }
+
+    /// Evaluates an array, without copying one that a `?:` chooses, and lets `lower` read it at `span`.
+    pub fn with_array(&mut self, id: ExprId, span: Span, lower: &mut dyn FnMut(&mut Self, ArrayRef)) {
+        self.for_each_choice(id, &mut |builder, choice| {
+            let held = builder.hold_array(choice);
+            lower(builder.at(span), held.array);
+            builder.release(held);
+        });
+    }
+
+    pub fn length(&mut self, call: &Expr, array: ExprId) -> Operand {
+        let length = self.function.new_local(Type::I32);
+        self.with_array(array, call.span, &mut |builder, array| {
+            builder.emit(Kind::Set(length, Pure::Length(array)), &[])
+        });
+        length.into()
+    }
+
+    /// Evaluates `source`, and copies it over the start of `target`.
+    pub fn copy_array(&mut self, source: ExprId, target: ArrayRef, tail: Tail, span: Span) {
+        self.for_each_choice(source, &mut |builder, choice| {
+            if let ExprKind::Array(elements) = &builder.tree[choice].kind {
+                builder.copy_literal(elements, builder.tree[choice].ty, target, tail, span);
+            } else {
+                builder.with_array(choice, span, &mut |builder, from| builder.copy_elements(from, target, tail));
+            }
+        });
+    }
+
+    fn copy_literal(&mut self, elements: &[ExprId], ty: typed::Type, target: ArrayRef, tail: Tail, span: Span) {
+        let mut values = Vec::new();
+        elements.iter().for_each(|element| super::deeper(|| self.append_values(*element, &mut values)));
+        self.at(span);
+        let bits = values.iter().map(|value| if let Operand::Constant(_, bits) = value { Some(*bits) } else { None });
+        if let Some(bits) = bits.collect::<Option<Vec<_>>>().filter(|bits| bits.len() > MAX_STORED_CONSTANTS) {
+            let constant = self.shared.constant_of(ty, bits.into_iter());
+            return self.copy_elements(ArrayRef::Constant(constant), target, tail);
+        }
+        self.make_room(target, Operand::int(elements.len() as i32), tail);
+        let layout = self.shared.layout(ty);
+        for (index, fields) in (0..).map(Operand::int).zip(values.chunks(self.width(ty) as usize)) {
+            self.write(Home::Element { array: target, layout, index }, 0, fields);
+        }
+    }
+
+    fn make_room(&mut self, target: ArrayRef, mut length: Operand, tail: Tail) {
+        if tail == Tail::Kept {
+            let present = self.compute(Pure::Length(target), &[], Type::I32);
+            length = self.binary(BinaryOp::Max, length, present);
+        }
+        self.emit(Kind::Resize(target), &[length]);
+    }
+
+    /// The copy is a loop in the bytecode, so that a pause can land in the middle of it.
+    fn copy_elements(&mut self, from: ArrayRef, to: ArrayRef, tail: Tail) {
+        let length = self.compute(Pure::Length(from), &[], Type::I32);
+        self.make_room(to, length, tail);
+        self.count_up_to(length, |builder, next| builder.emit(Kind::CopyPiece { to, from, next }, &[next.into()]));
+    }
+
+    /// Repeats `advance` while its index, which starts at 0, is below `length`.
+    fn count_up_to(&mut self, length: Operand, advance: impl FnOnce(&mut Self, Local)) {
+        let (head, done) = (self.function.new_label(), self.function.new_label());
+        let index = self.function.new_local(Type::I32);
+        self.set(index, Operand::int(0));
+        self.branch_if(index.into(), BinaryOp::Ge, length, done);
+        self.emit(Kind::Loop(head), &[]);
+        advance(self, index);
+        self.branch_if(index.into(), BinaryOp::Lt, length, head);
+        self.place(done);
+    }
+
+    /// Sends out the scalars of a value of type `ty`, or of one element of that array type.
+    pub fn send_values(&mut self, channel: Channel, ty: typed::Type, values: &[Operand]) {
+        let grouped = channel == Channel::Debug && matches!(ty.element(), Some(typed::Element::Struct(_)));
+        self.group(grouped, |builder| {
+            for (scalar, value) in builder.shared.fields(ty).to_vec().into_iter().zip(values) {
+                builder.emit(Kind::Emit(channel, scalar), &[*value]);
+            }
+        });
+    }
+
+    pub fn send_array(&mut self, channel: Channel, ty: typed::Type, array: ArrayRef) {
+        if matches!(ty.element(), Some(typed::Element::Scalar(_))) && self.shared.fields(ty) == [Scalar::Char] {
+            return self.emit(Kind::EmitText(channel, array), &[]);
+        }
+        let layout = self.shared.layout(ty);
+        self.group(channel == Channel::Debug, |builder| {
+            let length = builder.compute(Pure::Length(array), &[], Type::I32);
+            builder.count_up_to(length, |builder, index| {
+                let mut values = Vec::new();
+                builder.read(Home::Element { array, layout, index: index.into() }, 0..builder.width(ty), &mut values);
+                builder.send_values(channel, ty, &values);
+                builder.emit(Kind::Set(index, Pure::Binary(BinaryOp::Add)), &[index.into(), Operand::int(1)]);
+            });
+        });
+    }
+
+    fn group(&mut self, marked: bool, send: impl FnOnce(&mut Self)) {
+        use cmm_vm::bytecode::DebugMark::{Close, Open};
+        if marked {
+            self.emit(Kind::Mark(Open), &[]);
+        }
+        send(self);
+        if marked {
+            self.emit(Kind::Mark(Close), &[]);
+        }
+    }
+}

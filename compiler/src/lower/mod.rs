@@ -1,0 +1,69 @@
+//! Turns the typed tree into instructions, for the procedures that the top level can reach.
+//!
+//! Structs become runs of scalars. A scalar that other procedures see is a global and every other a local, so no call can
+//! change a local: an operand that names one keeps its value to the end of the statement.
+
+mod arrays;
+mod builder;
+mod captures;
+mod expression;
+mod inputs;
+mod shared;
+mod size;
+mod statement;
+mod variables;
+
+use cmm_lang::Span;
+use cmm_lang::typed::{self, ProcId, Type};
+use cmm_vm::ir::Parameter;
+
+use crate::ir::{Kind, Operand, Program, Pure};
+use crate::{Options, TooLarge};
+use builder::Builder;
+use captures::Captures;
+use shared::Shared;
+
+pub fn program(tree: &typed::Program, options: Options) -> Result<Program, TooLarge> {
+    size::check(tree)?;
+    let mut shared = Shared::new(tree, options);
+    let mut captures = vec![top_level(&mut shared)];
+    while let Some(&id) = shared.procedures.get(captures.len() - 1) {
+        captures.push(procedure(&mut shared, id));
+    }
+    let mut program = shared.program;
+    captures::complete(&mut program, captures, tree)?;
+    Ok(program)
+}
+
+fn top_level(shared: &mut Shared<'_>) -> Captures {
+    let tree = shared.tree;
+    let mut builder = Builder::new(shared, None, Span::default());
+    if let Some(seed_random) = tree.seed_random {
+        let seed = builder.compute(Pure::Parameter(Parameter::Seed), &[], cmm_vm::Type::I64);
+        builder.emit_call(seed_random, &[seed], Vec::new());
+    }
+    builder.statements(&tree.body);
+    builder.emit(Kind::Return, &[]);
+    builder.finish()
+}
+
+fn procedure(shared: &mut Shared<'_>, id: ProcId) -> Captures {
+    let procedure = &shared.tree[id];
+    let mut builder = Builder::new(shared, Some(id), procedure.span);
+    builder.function.results = builder.shared.slot_types(procedure.result);
+    builder.receive_parameters(id);
+    builder.statements(&procedure.body);
+    builder.at(procedure.span);
+    let zeros: Vec<_> = builder.function.results.iter().map(|ty| Operand::zero(*ty)).collect();
+    builder.leave(&zeros);
+    builder.finish()
+}
+
+fn is_array(ty: Type) -> bool {
+    matches!(ty, Type::Array(_))
+}
+
+/// Runs one level of a recursion whose depth the source decides, on more stack if little is left.
+fn deeper<T>(level: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(128 << 10, 2 << 20, level)
+}

@@ -1,0 +1,134 @@
+//! What the lowering of all functions shares: the program so far, and where the tree's things went in it.
+
+use cmm_lang::typed::{self, DataId, Element, ProcId, RangeEnd, RangeKeyword, VarId};
+use cmm_vm::bytecode::{Bound, ConstantArray, Keyword, Layout, SourceFile};
+use cmm_vm::{Scalar, Type};
+use rustc_hash::FxHashMap;
+
+use super::inputs;
+use crate::Options;
+use crate::ir::{Interner, Operand, Program};
+
+pub struct Shared<'a> {
+    pub tree: &'a typed::Program,
+    pub options: Options,
+    pub program: Program,
+    /// The procedures that are called. Each is the function whose number is one more than its own here.
+    pub procedures: Interner<ProcId>,
+    /// The first global, or the global array, of each variable that has one yet.
+    pub globals: FxHashMap<VarId, u32>,
+    /// Each procedure's scalars and structs that its nested procedures see.
+    pub captured: FxHashMap<ProcId, Vec<VarId>>,
+    layouts: FxHashMap<Element, u32>,
+    constants: FxHashMap<DataId, u32>,
+}
+
+impl<'a> Shared<'a> {
+    pub fn new(tree: &'a typed::Program, options: Options) -> Self {
+        let mut program = Program::default();
+        program.tables.inputs = inputs::table(tree);
+        program.tables.keywords = tree.range_keywords.iter().copied().map(keyword).collect();
+        let files = tree.files.iter().map(|file| SourceFile { name: file.name().into(), built_in: file.is_standard() });
+        program.tables.files = files.collect();
+
+        let mut captured = FxHashMap::<_, Vec<_>>::default();
+        for (id, variable) in (0..).map(VarId).zip(&tree.variables) {
+            if let Some(owner) = variable.owner.filter(|_| variable.captured && !super::is_array(variable.ty)) {
+                captured.entry(owner).or_default().push(id);
+            }
+        }
+        Shared {
+            tree,
+            options,
+            program,
+            captured,
+            procedures: Interner::default(),
+            globals: FxHashMap::default(),
+            layouts: FxHashMap::default(),
+            constants: FxHashMap::default(),
+        }
+    }
+
+    /// The number of the layout of a scalar or a struct, or of an array's element.
+    pub fn layout(&mut self, ty: typed::Type) -> u32 {
+        let element = ty.element().expect("only a call's result can be void");
+        *self.layouts.entry(element).or_insert_with(|| {
+            self.program
+                .tables
+                .layouts
+                .number(Layout::new(self.tree.scalars(element).into_iter().map(scalar).collect()))
+        })
+    }
+
+    /// The scalars that make up a value, or an array's element.
+    pub fn fields(&mut self, ty: typed::Type) -> &[Scalar] {
+        if ty == typed::Type::Void {
+            return &[];
+        }
+        let layout = self.layout(ty);
+        self.program.tables.layouts[layout].fields()
+    }
+
+    pub fn slot_types(&mut self, ty: typed::Type) -> Vec<Type> {
+        self.fields(ty).iter().map(|field| field.slot_type()).collect()
+    }
+
+    /// The number of the constant array that holds `data`.
+    pub fn constant(&mut self, data: DataId) -> u32 {
+        if let Some(&number) = self.constants.get(&data) {
+            return number;
+        }
+        let tree = self.tree;
+        let number = self.constant_of(tree[data].element.into(), tree.values(data).map(typed::Value::to_bits));
+        self.constants.insert(data, number);
+        number
+    }
+
+    /// The number of the constant array whose elements have fields with these bits.
+    pub fn constant_of(&mut self, ty: typed::Type, bits: impl Iterator<Item = u64>) -> u32 {
+        let number = self.layout(ty);
+        let layout = &self.program.tables.layouts[number];
+        let stride = layout.stride() as usize;
+        let mut bytes = Vec::new();
+        for (field, bits) in (0..layout.fields().len()).cycle().zip(bits) {
+            if field == 0 {
+                bytes.resize(bytes.len() + stride, 0);
+            }
+            let (start, size) =
+                (bytes.len() - stride + layout.offsets()[field] as usize, layout.fields()[field].size());
+            bytes[start..start + size].copy_from_slice(&bits.to_le_bytes()[..size]);
+        }
+        self.program.tables.constants.number(ConstantArray { layout: number, bytes })
+    }
+}
+
+pub fn scalar(scalar: typed::Scalar) -> Scalar {
+    match scalar {
+        typed::Scalar::Bool => Scalar::Bool,
+        typed::Scalar::Char => Scalar::Char,
+        typed::Scalar::Int => Scalar::Int,
+        typed::Scalar::Long => Scalar::Long,
+        typed::Scalar::Float => Scalar::Float,
+        typed::Scalar::Double => Scalar::Double,
+    }
+}
+
+/// The scalar type of what is one, or an array of them.
+pub fn scalar_of(ty: typed::Type) -> Scalar {
+    match ty.element() {
+        Some(Element::Scalar(element)) => scalar(element),
+        _ => unreachable!("the checker allows only scalars here"),
+    }
+}
+
+pub fn operand(value: typed::Value) -> Operand {
+    Operand::constant(scalar(value.ty()).slot_type(), value.to_bits())
+}
+
+pub fn keyword(keyword: RangeKeyword) -> Keyword {
+    let bound = match keyword.end {
+        RangeEnd::Lower => Bound::Lower,
+        RangeEnd::Upper => Bound::Upper,
+    };
+    Keyword { bound, ty: scalar(keyword.ty).slot_type() }
+}

@@ -1,0 +1,218 @@
+//! Statements, and the ends of the arrays that they declare.
+
+use cmm_lang::Span;
+use cmm_lang::typed::{self, ExprId, Place, Stmt, StmtId, StmtKind, VarId};
+use cmm_vm::bytecode::{ArrayRef, DebugMark};
+use cmm_vm::ir::Channel;
+
+use super::arrays::{Held, Tail};
+use super::builder::Builder;
+use super::expression::arithmetic;
+use super::variables::Home;
+use super::{deeper, is_array};
+use crate::ir::{Kind, Label, Operand};
+
+/// A loop's condition is written twice, so that a round takes one branch, if it has at most so many instructions.
+const MAX_REPEATED_CONDITION: usize = 40;
+
+/// A loop whose body is being lowered.
+#[derive(Default)]
+pub struct OpenLoop {
+    on_break: Option<Label>,
+    on_continue: Option<Label>,
+    /// The arrays declared in it but in no inner loop. Clearing them all where `break` and `continue` land keeps the code
+    /// linear, however many of those there are.
+    arrays: Vec<ArrayRef>,
+}
+
+/// An evaluated argument of `debug`.
+enum Shown {
+    Values(Vec<Operand>),
+    Array(Held),
+}
+
+impl Builder<'_, '_> {
+    /// Lowers a function's outermost braces, whose arrays end with the frame.
+    pub fn statements(&mut self, statements: &[StmtId]) {
+        statements.iter().for_each(|id| deeper(|| self.statement(&self.tree[*id])));
+    }
+
+    fn block(&mut self, statements: &[StmtId]) {
+        let outer = self.open_arrays.len();
+        self.statements(statements);
+        let declared = self.open_arrays.split_off(outer);
+        self.clear_all(&declared);
+    }
+
+    fn clear_all(&mut self, arrays: &[ArrayRef]) {
+        arrays.iter().for_each(|array| self.emit(Kind::Clear(*array), &[]));
+    }
+
+    fn statement(&mut self, stmt: &Stmt) {
+        let span = stmt.span;
+        self.at(span);
+        match stmt.kind {
+            StmtKind::Declare { variable, value } => self.declare(variable, value, span),
+            StmtKind::DeclareArrays { ref variables, length } => {
+                let length = self.scalar(length);
+                for &variable in variables {
+                    let array = self.at(span).declare_empty_array(variable);
+                    self.emit(Kind::Resize(array), &[length]);
+                }
+            }
+            StmtKind::Assign { place, value } => {
+                let home = self.locate(place);
+                let values = self.values(value);
+                self.at(place.span).write(home, place.offset, &values);
+            }
+            StmtKind::Update { place, op, value } => self.update(place, op, value, span),
+            StmtKind::AssignArray { target, source } => {
+                let target = self.array_variable(target);
+                self.copy_array(source, target, Tail::Dropped, span);
+            }
+            StmtKind::CopyInto { source, target } => {
+                let target = self.array_variable(target);
+                self.copy_array(source, target, Tail::Kept, span);
+            }
+            StmtKind::Resize { array, length } => {
+                let (array, length) = (self.array_variable(array), self.scalar(length));
+                self.at(span).emit(Kind::Resize(array), &[length]);
+            }
+            StmtKind::Evaluate(expr) => drop(self.values(expr)),
+            StmtKind::If { condition, ref then, ref otherwise } => {
+                self.choose(condition, [then, otherwise], &mut |builder, arm| builder.block(arm));
+            }
+            StmtKind::Loop { condition, ref body, ref step } => self.repeat(condition, body, step, span),
+            StmtKind::Block(ref statements) => self.block(statements),
+            StmtKind::Break | StmtKind::Continue => {
+                let open = self.open_loops.last_mut().expect("the checker allows this only in a loop");
+                let label = if let StmtKind::Break = stmt.kind { &mut open.on_break } else { &mut open.on_continue };
+                let label = *label.get_or_insert_with(|| self.function.new_label());
+                self.jump(label);
+            }
+            StmtKind::Return(value) => {
+                let results = value.map_or_else(Vec::new, |value| self.values(value));
+                self.at(span).leave(&results);
+            }
+            StmtKind::Input { variable, input, default } => self.read_input(variable, input, default),
+            StmtKind::Output(value) => self.output(value, span),
+            StmtKind::Assert { condition, ref message } => {
+                let holds = self.function.new_label();
+                self.branch(condition, true, holds);
+                let message = self.shared.program.tables.strings.number(message.clone().unwrap_or_default());
+                self.at(span).emit(Kind::Fail(message), &[]);
+                self.place(holds);
+            }
+            StmtKind::Debug(ref arguments) => self.debug(arguments, span),
+        }
+    }
+
+    fn declare(&mut self, variable: VarId, value: Option<ExprId>, span: Span) {
+        match (is_array(self.tree[variable].ty), value) {
+            (true, None) => drop(self.declare_empty_array(variable)),
+            (true, Some(value)) => {
+                let array = self.declare_array(variable);
+                self.copy_array(value, array, Tail::Dropped, span);
+            }
+            (false, None) => self.write_zero(variable),
+            (false, Some(value)) => {
+                let (home, values) = (self.home(variable), self.values(value));
+                self.at(span).write(home, 0, &values);
+            }
+        }
+    }
+
+    fn declare_array(&mut self, variable: VarId) -> ArrayRef {
+        let array = self.array_variable(variable);
+        self.open_arrays.push(array);
+        self.open_loops.last_mut().into_iter().for_each(|open| open.arrays.push(array));
+        array
+    }
+
+    /// An array is cleared when its braces are left, so only a procedure that sees it can have filled it by now.
+    fn declare_empty_array(&mut self, variable: VarId) -> ArrayRef {
+        let array = self.declare_array(variable);
+        if self.tree[variable].captured {
+            self.emit(Kind::Clear(array), &[]);
+        }
+        array
+    }
+
+    /// Evaluates a place's index, without checking it yet.
+    fn locate(&mut self, place: Place) -> Home {
+        let Some(index) = place.index else { return self.home(place.variable) };
+        let layout = self.shared.layout(self.tree[place.variable].ty);
+        Home::Element { array: self.array_variable(place.variable), layout, index: self.scalar(index) }
+    }
+
+    fn update(&mut self, place: Place, op: typed::BinaryOp, value: ExprId, span: Span) {
+        let home = self.locate(place);
+        let mut old = Vec::new();
+        self.at(place.span).read(home, place.offset..place.offset + 1, &mut old);
+        let value = self.scalar(value);
+        let mut new = self.at(span).binary(arithmetic(op), old[0], value);
+        if place.ty == typed::Type::Scalar(typed::Scalar::Char) {
+            new = self.low_byte(new);
+        }
+        self.at(place.span).write(home, place.offset, &[new]);
+    }
+
+    fn repeat(&mut self, condition: Option<ExprId>, body: &[StmtId], step: &[StmtId], span: Span) {
+        let (head, done) = (self.function.new_label(), self.function.new_label());
+        let start = self.function.code.len();
+        condition.into_iter().for_each(|condition| self.branch(condition, false, done));
+        let rotated = self.shared.options.optimise && self.function.code.len() - start <= MAX_REPEATED_CONDITION;
+        let marker = self.at(span).instr(Kind::Loop(head), &[]);
+        self.function.code.insert(if rotated { self.function.code.len() } else { start }, marker);
+
+        self.open_loops.push(OpenLoop::default());
+        self.block(body);
+        let open = self.open_loops.pop().unwrap_or_default();
+        self.at(span).land(open.on_continue, &open.arrays);
+        self.block(step);
+        match condition.filter(|_| rotated) {
+            Some(condition) => self.branch(condition, true, head),
+            None => self.at(span).jump(head),
+        }
+        self.at(span).land(open.on_break, &open.arrays);
+        self.place(done);
+    }
+
+    fn land(&mut self, label: Option<Label>, left: &[ArrayRef]) {
+        if let Some(label) = label {
+            self.place(label);
+            self.clear_all(left);
+        }
+    }
+
+    fn output(&mut self, value: ExprId, span: Span) {
+        let ty = self.tree[value].ty;
+        if is_array(ty) {
+            self.with_array(value, span, &mut |builder, array| builder.send_array(Channel::Output, ty, array));
+        } else {
+            let values = self.values(value);
+            self.at(span).send_values(Channel::Output, ty, &values);
+        }
+    }
+
+    /// All arguments are evaluated first, so that a trap or another `debug` in one of them cannot break the line.
+    fn debug(&mut self, arguments: &[ExprId], span: Span) {
+        let evaluated: Vec<_> = (arguments.iter())
+            .map(|&argument| match self.tree[argument].ty {
+                ty @ typed::Type::Array(_) => (ty, Shown::Array(self.hold_array(argument))),
+                ty => (ty, Shown::Values(self.values(argument))),
+            })
+            .collect();
+        self.at(span);
+        for (ty, shown) in evaluated {
+            match shown {
+                Shown::Values(values) => self.send_values(Channel::Debug, ty, &values),
+                Shown::Array(held) => {
+                    self.send_array(Channel::Debug, ty, held.array);
+                    self.release(held);
+                }
+            }
+        }
+        self.emit(Kind::Mark(DebugMark::End), &[]);
+    }
+}

@@ -1,0 +1,4 @@
+//! Compiles programs, and checks their bytecode and what it does.
+
+mod harness;
+mod language;
