@@ -1,25 +1,170 @@
-//! The JIT's interface. It has no code generator yet, and says so.
+//! The JIT: Cranelift turns the verified form into machine code, and a [`Runner`] drives that code on one thread.
+//!
+//! There are two kinds of compiled unit. A *function* is called by other machine code, with its slots in registers.
+//! A *region* is a stretch of a function that the runner enters for the innermost frame of the [`State`].
+//!
+//! Machine code never waits in a cold path. For a pause, a trap, a full buffer or a deep stack it *exits*: each native
+//! frame writes its live slots down and returns, and the runner makes them frames of the state. Going on, as after a
+//! snapshot, is entering a region that is compiled for that place on first use.
+
+#![allow(unsafe_code, reason = "it calls generated code, and is called by it")]
+
+mod code;
+mod exit;
+mod helpers;
+mod plan;
+mod translate;
 
 use std::sync::Arc;
 
-use crate::VerifiedModule;
-use crate::machine::Exit;
+use code::Code;
+pub use code::JitError;
+use exit::{ExitPoint, Reason};
+
+use crate::bytecode::rules::MAX_CALL_DEPTH;
 use crate::machine::state::State;
+use crate::machine::{Exit, OutOfMemory};
+use crate::{TrapKind, VerifiedModule};
 
-/// Why a module could not be compiled to machine code.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("the JIT is unavailable: {0}")]
-pub struct JitError(String);
+/// The stack that native frames may take before they are moved to the state.
+const STACK_BYTES: u64 = 256 << 10;
 
-#[derive(Clone)]
-pub(crate) struct Runner;
+/// What native frames may count towards the memory limit, which also bounds what they write down on an exit.
+const RESERVE_BYTES: u64 = 4 << 20;
+
+/// A return address and a frame pointer.
+const LEAST_NATIVE_FRAME: u64 = 16;
+
+/// The part of the state that only machine code uses. Addresses hold for one entry into it.
+#[derive(Default)]
+pub(crate) struct Native {
+    /// The innermost frame's slots.
+    frame: usize,
+    cells: usize,
+    arrays: usize,
+    array_count: usize,
+    /// How far below a region's stack pointer calls may still be made; negative if none may.
+    stack_room: i64,
+    stack_limit: usize,
+    /// An upper bound on what native frames count towards the memory limit.
+    reserve: u64,
+    /// Where the next native frame writes itself down.
+    spill: usize,
+    /// Of an access out of bounds.
+    index: i64,
+    length: u32,
+    debug: bool,
+}
+
+/// One thread's use of a compiled module.
+pub(crate) struct Runner {
+    code: Arc<Code>,
+    /// Only its capacity is used: machine code writes there.
+    spill: Vec<u64>,
+}
+
+impl Clone for Runner {
+    fn clone(&self) -> Runner {
+        Runner { code: Arc::clone(&self.code), spill: Vec::new() }
+    }
+}
 
 impl Runner {
-    pub fn new(_: Arc<VerifiedModule>) -> Result<Runner, JitError> {
-        Err(JitError("it has no code generator".into()))
+    pub fn new(module: Arc<VerifiedModule>) -> Result<Runner, JitError> {
+        Ok(Runner { code: Arc::new(Code::new(module)?), spill: Vec::new() })
     }
 
-    pub fn run(&mut self, _: &mut State) -> Exit {
-        Exit::OutOfMemory
+    /// Runs from the innermost frame's `pc`. `state` must be of the module that the code was made from.
+    #[inline]
+    pub fn run(&mut self, state: &mut State) -> Exit {
+        loop {
+            match self.enter(state) {
+                Ok(Some(exit)) => return exit,
+                Ok(None) => {}
+                Err(OutOfMemory) => return Exit::Lost,
+            }
+        }
+    }
+
+    /// Runs one region, and gives `None` if it only came to its end.
+    #[inline]
+    fn enter(&mut self, state: &mut State) -> Result<Option<Exit>, OutOfMemory> {
+        let top = state.top();
+        let mut pc = top.pc;
+        if pc > 0 {
+            let function = &self.code.module().functions()[top.function as usize];
+            // Just after a safepoint, take its steps back and pass it again: then the region holds the whole loop.
+            if let (Some(steps), None) = (function.steps_at(pc - 1), function.steps_at(pc)) {
+                state.fuel += i64::from(steps);
+                pc -= 1;
+            }
+        }
+        let region = self.code.region(top.function, pc)?;
+        if self.code.has_functions() {
+            self.allow_calls(state)?;
+        }
+        let arrays_used = state.arrays_used;
+        state.native.frame = state.slots[top.base..].as_mut_ptr().expose_provenance();
+        state.native.cells = state.cells.as_mut_ptr().expose_provenance();
+        state.native.arrays = state.arrays.as_mut_ptr().expose_provenance();
+        state.native.debug = state.instance.debug();
+
+        // SAFETY: the region was generated from verified code for this frame's function, checks every index, and keeps
+        // to the bounds on stack and spill that `allow_calls` has set.
+        let exit = ExitPoint::from_code(unsafe { region(state) });
+        if exit.reason == Reason::Finished {
+            return Ok(Some(Exit::Finished));
+        }
+        state.set_pc(exit.pc);
+        let mut reason = exit.reason;
+        if reason == Reason::Waiting {
+            state.arrays_used = arrays_used;
+            reason = self.adopt_frames(state)?;
+        }
+        let Native { index, length, .. } = state.native;
+        Ok(match reason {
+            Reason::Safepoint => Some(Exit::Safepoint),
+            Reason::Serve => Some(Exit::Serve),
+            Reason::DivisionByZero => Some(Exit::Trap(TrapKind::DivisionByZero)),
+            Reason::OutOfBounds => Some(Exit::Trap(TrapKind::IndexOutOfBounds { index, length })),
+            Reason::Continue | Reason::Waiting | Reason::Finished => None,
+        })
+    }
+
+    /// Turns the limits on depth and memory into one on the stack pointer, which errs on the safe side.
+    /// A call that it stops is made by [`State::serve`], which decides exactly.
+    #[inline]
+    fn allow_calls(&mut self, state: &mut State) -> Result<(), OutOfMemory> {
+        if self.spill.capacity() == 0 {
+            self.spill.try_reserve_exact(RESERVE_BYTES as usize / size_of::<u64>())?;
+        }
+        let (largest, shift) = (self.code.largest_frame(), self.code.frame_ratio_log2());
+        let memory = ((state.memory_limit - state.memory) / 2).min(RESERVE_BYTES).checked_sub(largest);
+        let depth = u64::from(MAX_CALL_DEPTH).checked_sub(state.frames.len() as u64);
+        let room =
+            memory.zip(depth).map(|(memory, depth)| (memory >> shift).min(depth * LEAST_NATIVE_FRAME).min(STACK_BYTES));
+        state.native.stack_room = room.map_or(-1, |room| room as i64);
+        state.native.reserve = room.map_or(0, |room| (room << shift) + largest);
+        state.native.spill = self.spill.as_mut_ptr().expose_provenance();
+        state.native.array_count = state.arrays.len();
+        Ok(())
+    }
+
+    /// Makes frames of what the native frames wrote down, innermost first: each its slots, then its exit.
+    fn adopt_frames(&mut self, state: &mut State) -> Result<Reason, OutOfMemory> {
+        let written = (state.native.spill - self.spill.as_ptr().addr()) / size_of::<u64>();
+        // SAFETY: machine code has written this many words at the start of the buffer.
+        let mut words = unsafe { std::slice::from_raw_parts(self.spill.as_ptr(), written) }.iter().rev();
+        let module = self.code.module();
+        let mut reason = Reason::Waiting;
+        while let Some(code) = words.next() {
+            let exit = ExitPoint::from_code(*code);
+            let base = state.push_frame(module, exit.function, exit.pc)?;
+            for (slot, bits) in exit.saved_slots(module, None).into_iter().rev().zip(&mut words) {
+                state.slots[base + slot as usize] = *bits;
+            }
+            reason = exit.reason;
+        }
+        Ok(reason)
     }
 }

@@ -37,7 +37,8 @@ pub enum Stop {
     Yielded,
     /// It has ended with a trap.
     Trapped(Box<Trap>),
-    /// It stands before a statement that the host had no memory for, and can be run again or moved.
+    /// The host had no memory for it. If it [is suspended](Machine::is_suspended), it can be run again or moved;
+    /// otherwise it can only be started or resumed anew.
     OutOfMemory,
 }
 
@@ -51,9 +52,9 @@ pub(crate) enum Exit {
     Serve,
     /// The instruction traps.
     Trap(TrapKind),
-    /// The host had no memory to go on with. The frames stand where a snapshot can.
+    /// The host had no memory for the engine's own needs, and the microtask cannot go on.
     #[cfg(feature = "jit")]
-    OutOfMemory,
+    Lost,
 }
 
 /// A module translated for one engine. Clones share the code, also between threads.
@@ -128,6 +129,8 @@ impl Machine {
                 Ok(_) => self.fresh = false,
                 Err(obstacle) => return self.stop_at(obstacle),
             }
+        } else if state.frames.is_empty() {
+            return Stop::OutOfMemory;
         }
         state.set_horizon(target.saturating_sub(1).min(state.instance.limits().steps));
         let exit = self.enter_engine();
@@ -164,7 +167,10 @@ impl Machine {
                 Exit::Serve => state.serve(&self.executable.module),
                 Exit::Trap(kind) => Err(Obstacle::Trap(kind)),
                 #[cfg(feature = "jit")]
-                Exit::OutOfMemory => return Stop::OutOfMemory,
+                Exit::Lost => {
+                    state.frames.clear();
+                    return Stop::OutOfMemory;
+                }
             };
             match served {
                 Err(obstacle) => return self.stop_at(obstacle),

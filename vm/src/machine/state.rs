@@ -83,6 +83,8 @@ pub(crate) struct State {
     pub arrays: Vec<Array>,
     pub arrays_used: usize,
     pub output: OutputBuffer,
+    #[cfg(feature = "jit")]
+    pub native: crate::jit::Native,
     /// How many of `arrays` are constants.
     constants: usize,
 }
@@ -110,6 +112,8 @@ impl State {
             arrays_used: arrays.len(),
             arrays,
             output: OutputBuffer::new(instance.limits().output),
+            #[cfg(feature = "jit")]
+            native: Default::default(),
             constants,
             instance,
         }

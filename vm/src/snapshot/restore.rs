@@ -74,6 +74,12 @@ fn frame(function: &Function, stored: &Frame, innermost: bool) -> Result<FrameIm
     let found = points.binary_search_by_key(&stored.position, |point| point.position);
     let pc = points[found.map_err(|_| "a frame stands where none can stop")?].pc;
     let locals = slots(&stored.locals, &function.slots[..function.locals as usize])?;
+    // Code for a function's start assumes this.
+    let has_begun = !innermost || pc > 1;
+    require(
+        has_begun || locals[function.parameters as usize..].iter().all(|bits| *bits == 0),
+        "a new frame is not zero",
+    )?;
     Ok(FrameImage { function: stored.function, pc, locals })
 }
 

@@ -26,7 +26,11 @@ impl Liveness {
         starts.extend(stops.iter().map(|stop| stop.pc));
         for (pc, instr) in (0..).zip(code) {
             starts.extend(instr.target());
-            if instr.target().is_some() || !instr.falls_through() || instr.may_stop_before() {
+            if instr.target().is_some()
+                || !instr.falls_through()
+                || instr.may_stop_before()
+                || matches!(instr, Instr::Share { .. })
+            {
                 starts.push(pc + 1);
             } else if let Instr::Safepoint { .. } = instr {
                 starts.push(pc);
@@ -92,6 +96,12 @@ impl Liveness {
     pub fn at(&self, pc: Pc) -> impl Iterator<Item = Slot> + '_ {
         let is_live = self.test_at(pc);
         (0..self.locals).filter(move |slot| is_live(*slot))
+    }
+
+    #[cfg(feature = "jit")]
+    pub fn count_at(&self, pc: Pc) -> usize {
+        let row = self.rows.as_ref().map(|rows| &rows[self.block(pc) * self.words()..][..self.words()]);
+        row.map_or(self.locals as usize, |row| row.iter().map(|word| word.count_ones() as usize).sum())
     }
 
     /// Tells whether a local is alive at `pc`, in constant time.

@@ -1,0 +1,190 @@
+//! The machine code of a module, shared by all threads: every function at once, and regions as they are needed.
+
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use cranelift_codegen::settings::{self, Configurable};
+use cranelift_frontend::FunctionBuilderContext;
+use cranelift_jit::{JITBuilder, JITModule};
+use cranelift_module::{FuncId, Module, ModuleError};
+
+use super::plan::{self, Unit};
+use super::{LEAST_NATIVE_FRAME, helpers, translate};
+use crate::VerifiedModule;
+use crate::ir::Pc;
+use crate::machine::OutOfMemory;
+use crate::machine::state::State;
+
+/// Why a module could not be compiled to machine code.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the JIT is unavailable: {0}")]
+pub struct JitError(String);
+
+impl JitError {
+    fn new(cause: impl ToString) -> JitError {
+        JitError(cause.to_string())
+    }
+}
+
+/// It gives the code of its exit.
+type Region = unsafe extern "C" fn(*mut State) -> u64;
+
+pub(super) struct Code {
+    module: Arc<VerifiedModule>,
+    /// For each function and instruction, the region that starts there.
+    regions: Vec<Box<[OnceLock<Region>]>>,
+    compiler: Mutex<Compiler>,
+    largest_frame: u64,
+    frame_ratio_log2: u32,
+}
+
+impl Code {
+    pub fn new(module: Arc<VerifiedModule>) -> Result<Code, JitError> {
+        let units: Vec<_> =
+            (0..).zip(module.functions()).map(|(index, function)| plan::function(index, function)).collect();
+        let mut compiler = Compiler::new()?;
+        compiler.declare(&module, &units).map_err(JitError::new)?;
+        let (mut largest_frame, mut ratio) = (0, 1);
+        for unit in units.iter().flatten() {
+            let counted = module.functions()[unit.function as usize].frame_bytes();
+            let (_, native) = compiler.define(&module, unit).map_err(JitError::new)?;
+            largest_frame = counted.max(largest_frame);
+            ratio = counted.div_ceil(native).max(ratio);
+        }
+        let top_level = compiler.region(&module, 0, 0).map_err(JitError::new)?;
+
+        let empty = |length| (0..length).map(|_| OnceLock::new()).collect::<Box<[_]>>();
+        let mut regions: Vec<_> = module.functions().iter().map(|function| empty(function.code().len())).collect();
+        regions[0][0] = top_level.into();
+        let frame_ratio_log2 = ratio.next_power_of_two().ilog2();
+        Ok(Code { module, regions, compiler: Mutex::new(compiler), largest_frame, frame_ratio_log2 })
+    }
+
+    pub fn module(&self) -> &VerifiedModule {
+        &self.module
+    }
+
+    /// Whether machine code calls any function itself.
+    pub fn has_functions(&self) -> bool {
+        self.largest_frame > 0
+    }
+
+    /// The most that one of those functions counts towards the memory limit.
+    pub fn largest_frame(&self) -> u64 {
+        self.largest_frame
+    }
+
+    /// A frame counts at most 2 to this power bytes for each byte of stack that it takes.
+    pub fn frame_ratio_log2(&self) -> u32 {
+        self.frame_ratio_log2
+    }
+
+    #[inline]
+    pub fn region(&self, function: u32, pc: Pc) -> Result<Region, OutOfMemory> {
+        self.regions[function as usize][pc as usize]
+            .get()
+            .map_or_else(|| self.compile_region(function, pc), |region| Ok(*region))
+    }
+
+    #[cold]
+    fn compile_region(&self, function: u32, pc: Pc) -> Result<Region, OutOfMemory> {
+        let mut compiler = self.compiler.lock().unwrap_or_else(PoisonError::into_inner);
+        let entry = &self.regions[function as usize][pc as usize];
+        if let Some(region) = entry.get() {
+            return Ok(*region);
+        }
+        match compiler.region(&self.module, function, pc).map_err(|error| *error) {
+            Ok(region) => Ok(*entry.get_or_init(|| region)),
+            Err(ModuleError::Allocation { .. } | ModuleError::Backend(_)) => Err(OutOfMemory),
+            Err(error) => panic!("Cranelift refuses a unit within our size limits: {error:?}"),
+        }
+    }
+}
+
+struct Compiler {
+    /// Present until it is freed.
+    jit: Option<JITModule>,
+    context: cranelift_codegen::Context,
+    builder_context: FunctionBuilderContext,
+    /// For each function that machine code can call.
+    functions: Vec<Option<FuncId>>,
+}
+
+impl Compiler {
+    fn new() -> Result<Compiler, JitError> {
+        let mut flags = settings::builder();
+        for (name, value) in [
+            ("opt_level", "speed"),
+            ("enable_verifier", if cfg!(debug_assertions) { "true" } else { "false" }),
+            // The state's address, which only cold paths and calls need, then costs no moves and no saving.
+            ("enable_pinned_reg", "true"),
+            ("enable_multi_ret_implicit_sret", "true"),
+            ("enable_probestack", "true"),
+            ("probestack_strategy", "inline"),
+            ("preserve_frame_pointers", "true"),
+            ("unwind_info", "false"),
+            ("log2_min_function_alignment", "6"),
+        ] {
+            flags.set(name, value).map_err(JitError::new)?;
+        }
+        let isa = cranelift_native::builder().map_err(JitError::new)?;
+        let isa = isa.finish(settings::Flags::new(flags)).map_err(JitError::new)?;
+        if isa.pointer_bits() != 64 {
+            return Err(JitError::new("it needs a 64-bit processor"));
+        }
+        let mut builder = JITBuilder::with_isa(isa, cranelift_module::default_libcall_names());
+        builder.symbols(helpers::library());
+        let jit = JITModule::new(builder);
+        Ok(Compiler {
+            context: jit.make_context(),
+            jit: Some(jit),
+            builder_context: FunctionBuilderContext::new(),
+            functions: Vec::new(),
+        })
+    }
+
+    fn declare(&mut self, module: &VerifiedModule, units: &[Option<Unit>]) -> Result<(), Box<ModuleError>> {
+        let jit = self.jit.as_mut().expect("the code is not freed yet");
+        for (unit, function) in units.iter().zip(module.functions()) {
+            self.functions.push(match unit {
+                Some(_) => Some(jit.declare_anonymous_function(&translate::signature(function))?),
+                None => None,
+            });
+        }
+        Ok(())
+    }
+
+    /// Compiles a unit, and gives the stack that its frame takes at least.
+    fn define(&mut self, module: &VerifiedModule, unit: &Unit) -> Result<(FuncId, u64), Box<ModuleError>> {
+        let jit = self.jit.as_mut().expect("the code is not freed yet");
+        jit.clear_context(&mut self.context);
+        translate::unit(module, unit, jit, &self.functions, &mut self.context.func, &mut self.builder_context);
+        let id = match self.functions[unit.function as usize].filter(|_| unit.kind == plan::Kind::Function) {
+            Some(id) => id,
+            None => jit.declare_anonymous_function(&self.context.func.signature)?,
+        };
+        self.context.set_disasm(std::env::var_os("CMM_DISASM").is_some());
+        jit.define_function(id, &mut self.context)?;
+        if let Some(text) = &self.context.compiled_code().unwrap().vcode {
+            eprintln!("== {unit:?}\n{text}");
+        }
+        let layout = self.context.compiled_code().and_then(|code| code.buffer.frame_layout());
+        Ok((id, LEAST_NATIVE_FRAME + layout.map_or(0, |layout| layout.frame_to_fp_offset.into())))
+    }
+
+    fn region(&mut self, module: &VerifiedModule, function: u32, pc: Pc) -> Result<Region, Box<ModuleError>> {
+        let (id, _) = self.define(module, &plan::region(function, &module.functions()[function as usize], pc))?;
+        let jit = self.jit.as_mut().expect("the code is not freed yet");
+        jit.finalize_definitions()?;
+        // SAFETY: `translate::unit` gives every region this signature, in the platform's calling convention.
+        Ok(unsafe { std::mem::transmute::<*const u8, Region>(jit.get_finalized_function(id)) })
+    }
+}
+
+impl Drop for Compiler {
+    fn drop(&mut self) {
+        if let Some(jit) = self.jit.take() {
+            // SAFETY: whoever runs the code holds the `Code` that owns this compiler.
+            unsafe { jit.free_memory() }
+        }
+    }
+}

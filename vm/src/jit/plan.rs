@@ -1,0 +1,103 @@
+//! Cuts code into units small enough that compiling stays linear in the size of a module.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use crate::ir::{Function, Instr, Pc};
+
+/// The most instructions and operands in a unit.
+const MOST_SIZE: usize = 12_000;
+/// The most slots that all exits of a unit write down together.
+const MOST_SAVED: usize = 20_000;
+/// A region that starts in mid-function ends at the first place outside a loop after this many instructions.
+const RESUMED_LENGTH: Pc = 200;
+/// The instructions of a region within one huge statement.
+const STATEMENT_PIECE: Pc = 500;
+/// The most that a function called by machine code takes and gives.
+const MOST_PASSED: usize = 128;
+/// The most that its frame counts towards the memory limit.
+const MOST_FRAME_BYTES: u64 = 64 << 10;
+
+/// What is compiled in one go.
+#[derive(Clone, Debug)]
+pub(super) struct Unit {
+    pub function: u32,
+    pub range: Range<Pc>,
+    pub kind: Kind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    /// A whole function, called by machine code.
+    Function,
+    /// Whole blocks, entered at the first.
+    Region,
+    /// Part of a block too large for a region. All slots stay in the frame, so it can start and end anywhere.
+    Piece,
+}
+
+/// The unit for a function that machine code can call. Others get a frame in the state, and run as regions.
+pub(super) fn function(index: u32, function: &Function) -> Option<Unit> {
+    let passed = (function.parameters() + function.array_parameters()) as usize + function.results().len();
+    let range = 0..function.code().len() as Pc;
+    let fits = index != 0
+        && passed <= MOST_PASSED
+        && function.frame_bytes() <= MOST_FRAME_BYTES
+        && fitting_end(function, range.clone(), function.parameters() as usize + function.starts_zero().len())
+            == range.end;
+    fits.then_some(Unit { function: index, range, kind: Kind::Function })
+}
+
+/// The unit that goes on from `start`. It never holds the end of a loop without the head, so its loops have one entry.
+pub(super) fn region(index: u32, function: &Function, start: Pc) -> Unit {
+    let loops = function.loops();
+    let (earlier, later) = loops.split_at(loops.partition_point(|range| range.start < start));
+    let around = earlier.iter().rfind(|range| range.end > start);
+    let mut limit = around.map_or(function.code().len() as Pc, |range| range.end);
+    if start > 0 {
+        let mut enough = start + RESUMED_LENGTH;
+        for range in later.iter().take_while(|range| range.start < start + RESUMED_LENGTH) {
+            enough = enough.max(range.end);
+        }
+        limit = limit.min(enough);
+    }
+
+    let starts = function.block_starts();
+    let end = if starts.binary_search(&start).is_ok() { fitting_end(function, start..limit, 0) } else { start };
+    if end > start {
+        return Unit { function: index, range: start..end, kind: Kind::Region };
+    }
+    let block_end = starts.get(starts.partition_point(|pc| *pc <= start)).map_or(function.code().len() as Pc, |pc| *pc);
+    Unit { function: index, range: start..block_end.min(start + STATEMENT_PIECE), kind: Kind::Piece }
+}
+
+/// The end of the last block that fits, of those that start in `range`. `held` slots are in registers from the start.
+fn fitting_end(function: &Function, range: Range<Pc>, held: usize) -> Pc {
+    let starts = function.block_starts();
+    let ends =
+        starts[starts.partition_point(|pc| *pc <= range.start)..].iter().copied().chain([function.code().len() as Pc]);
+    let mut written = HashSet::new();
+    let (mut size, mut exits, mut alive) = (0, 0, 0);
+    let mut start = range.start;
+    for end in ends {
+        let block = &function.code()[start as usize..end as usize];
+        for instr in block.iter().take(MOST_SIZE) {
+            size += 1 + instr.operands().count() + instr.writes().len();
+            written.extend(instr.writes().iter().take(MOST_SIZE).copied());
+        }
+        let count = block.iter().filter(|instr| may_exit(instr, &range)).count();
+        exits += count;
+        alive += count * function.liveness.count_at(start);
+        if start >= range.end || size > MOST_SIZE || alive.min(exits * (held + written.len())) > MOST_SAVED {
+            break;
+        }
+        start = end;
+    }
+    start
+}
+
+fn may_exit(instr: &Instr, range: &Range<Pc>) -> bool {
+    instr.may_stop_before()
+        || matches!(instr, Instr::Safepoint { .. } | Instr::Share { .. })
+        || instr.target().is_some_and(|target| !range.contains(&target) || target - range.start > MOST_SIZE as Pc / 4)
+}

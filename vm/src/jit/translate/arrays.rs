@@ -1,0 +1,168 @@
+//! Access to arrays, with their addresses and lengths kept in registers through loops that cannot change them.
+
+use std::mem::offset_of;
+use std::ops::Range;
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::{InstBuilder, Value, types};
+
+use super::memory::{FIXED, field};
+use super::{Translator, clif_type};
+use crate::bytecode::ArrayRef;
+use crate::ir::{Field, Instr, Operand, Pc, Source};
+use crate::jit::exit::Reason;
+use crate::jit::helpers;
+use crate::jit::plan::Kind;
+use crate::machine::Array;
+use crate::machine::state::{fixed_handle, handle};
+
+/// More arrays than this would not stay in registers anyway.
+const MOST_VIEWS: usize = 12;
+
+/// The shape of an array at one moment. Cranelift drops the loads of the parts that go unused.
+#[derive(Clone, Copy)]
+pub(super) struct View {
+    pub elements: Value,
+    /// An `i32`.
+    pub length: Value,
+    pub shared: Value,
+}
+
+impl Translator<'_> {
+    pub(super) fn array_instruction(&mut self, instr: &Instr) {
+        match *instr {
+            Instr::Length { dst, array } => {
+                let length = self.view(array).length;
+                self.write(dst, length);
+            }
+            Instr::Load { dst, field, index } => {
+                let element = self.element(field, index);
+                let (ty, offset) = (clif_type(field.scalar.slot_type()), field.offset as i32);
+                let value = match field.scalar.size() {
+                    1 => self.b.ins().uload8(ty, self.areas.elements, element, offset),
+                    _ => self.b.ins().load(ty, self.areas.elements, element, offset),
+                };
+                self.write(dst, value);
+            }
+            Instr::Store { field, index, value } => {
+                let (element, value) = (self.element(field, index), self.read(value));
+                match field.scalar.size() {
+                    1 => self.b.ins().istore8(self.areas.elements, value, element, field.offset as i32),
+                    _ => self.b.ins().store(self.areas.elements, value, element, field.offset as i32),
+                };
+            }
+            Instr::Own { array } => {
+                let shared = self.view(array).shared;
+                self.exit_if(shared, Reason::Serve);
+            }
+            Instr::Resize { array, stride, length } => {
+                let (array, stride, length) = (self.array_address(array), self.word(stride.into()), self.read(length));
+                let length = self.b.ins().uextend(types::I64, length);
+                self.call_helper(helpers::resize, array, [stride, length]);
+            }
+            Instr::Clear { array } => {
+                let array = self.array_address(array);
+                self.call_sure_helper(helpers::clear, array, []);
+            }
+            Instr::Share { array, source } => {
+                let (Source::Constant(number) | Source::Input(number)) = source;
+                let source = [self.word(matches!(source, Source::Input(_)).into()), self.word(number.into())];
+                let array = self.array_address(array);
+                self.call_helper(helpers::share, array, source);
+            }
+            Instr::Copy { to, from, stride, cursor } => {
+                let (to, from, start) =
+                    (self.array_address(to), self.array_address(from), self.read(Operand::Slot(cursor)));
+                let start = self.b.ins().uextend(types::I64, start);
+                let both = self.b.ins().bor_imm_u(start, i64::from(stride) << 32);
+                self.call_sure_helper(helpers::copy, to, [from, both]);
+                let end = self.b.ins().load(types::I32, self.areas.state, self.state, field!(native.length));
+                self.write(cursor, end);
+            }
+            _ => unreachable!("{instr:?} is not about arrays"),
+        }
+    }
+
+    /// Checks an index, and gives the address of its element.
+    fn element(&mut self, field: Field, index: Operand) -> Value {
+        let (View { elements, length, .. }, value) = (self.view(field.array), self.read(index));
+        let is_wide = self.function.type_of(index).is_wide();
+        let bound = if is_wide { self.b.ins().uextend(types::I64, length) } else { length };
+        let outside = self.b.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, value, bound);
+        self.rarely(outside, |this| this.exit_out_of_bounds(value, length));
+        let value = if is_wide { value } else { self.b.ins().uextend(types::I64, value) };
+        let offset = self.b.ins().imul_imm_u(value, i64::from(field.stride));
+        self.b.ins().iadd(elements, offset)
+    }
+
+    /// The address of an array's entry in the state's table.
+    pub(super) fn array_address(&mut self, array: ArrayRef) -> Value {
+        let handle = match (array, fixed_handle(self.module, array)) {
+            (ArrayRef::Local(index), _) if self.unit.kind == Kind::Function => {
+                let argument = index.min(self.function.array_parameters());
+                let distance = handle((index - argument) as usize);
+                return self.b.ins().iadd_imm_u(self.array_arguments[argument as usize], distance as i64);
+            }
+            (ArrayRef::Local(index), _) => {
+                let frame = self.fixed(field!(native.frame));
+                let (base, offset) = self.nth_word(frame, self.function.slots().len() + index as usize);
+                self.b.ins().load(types::I64, FIXED, base, offset)
+            }
+            (_, handle) => self.word(handle.unwrap_or_default()),
+        };
+        let table = self.fixed(field!(native.arrays));
+        self.b.ins().iadd(table, handle)
+    }
+
+    pub(super) fn view(&mut self, array: ArrayRef) -> View {
+        if let Some((.., view)) = self.views.iter().find(|(_, viewed, _)| *viewed == array) {
+            return *view;
+        }
+        if let ArrayRef::Constant(index) = array {
+            // The module outlives its code.
+            let bytes = &self.module.module().constants[index as usize].bytes;
+            let length = bytes.len() / self.module.layout_of(self.function, array).stride() as usize;
+            return View {
+                elements: self.word(bytes.as_ptr().expose_provenance() as u64),
+                length: self.b.ins().iconst(types::I32, length as i64),
+                shared: self.b.ins().iconst(types::I8, 1),
+            };
+        }
+        let (address, shapes) = (self.array_address(array), self.areas.shapes);
+        View {
+            elements: self.b.ins().load(types::I64, shapes, address, offset_of!(Array, address) as i32),
+            length: self.b.ins().load(types::I32, shapes, address, offset_of!(Array, length) as i32),
+            shared: self.b.ins().load(types::I8, shapes, address, offset_of!(Array, shared) as i32),
+        }
+    }
+
+    /// Before a loop, reads the shapes of the arrays that it uses outside its inner loops. Across a call registers are
+    /// scarce, and only a call can change a shape: `Own` leaves the unit if it has anything to do.
+    pub(super) fn read_views(&mut self, range: Range<Pc>) {
+        use Instr::*;
+        let code = &self.function.code()[range.start as usize..range.end as usize];
+        let calls = |instr: &Instr| {
+            matches!(instr, Call(_) | Resize { .. } | Clear { .. } | Share { .. } | Copy { .. } | EmitText { .. })
+        };
+        if code.iter().any(calls) {
+            return;
+        }
+        let loops = self.function.loops();
+        let mut inner = loops[loops.partition_point(|inner| inner.start <= range.start)..].iter().peekable();
+        let mut inner_end = 0;
+        for (pc, instr) in range.clone().zip(code) {
+            inner_end = inner.next_if(|inner| inner.start == pc).map_or(inner_end, |inner| inner.end.max(inner_end));
+            if let Length { array, .. }
+            | Own { array }
+            | Load { field: Field { array, .. }, .. }
+            | Store { field: Field { array, .. }, .. } = *instr
+                && pc >= inner_end
+                && self.views.len() < MOST_VIEWS
+                && !self.views.iter().any(|(_, viewed, _)| *viewed == array)
+            {
+                let view = self.view(array);
+                self.views.push((range.end, array, view));
+            }
+        }
+    }
+}

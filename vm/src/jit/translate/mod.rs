@@ -1,0 +1,255 @@
+//! Turns a unit of the verified form into Cranelift's instructions. This file walks the blocks.
+
+mod arithmetic;
+mod arrays;
+mod calls;
+mod exits;
+mod memory;
+mod output;
+mod slots;
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+pub(super) use calls::signature;
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::{self as clif, AbiParam, Block, FuncRef, InstBuilder, SigRef, Value, types};
+use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext, Variable};
+use cranelift_jit::JITModule;
+use cranelift_module::{FuncId, Module};
+
+use super::exit::Reason;
+use super::plan::{Kind, Unit};
+use crate::bytecode::ArrayRef;
+use crate::ir::{Function, Instr, Pc, Slot};
+use crate::{Type, VerifiedModule};
+
+pub(super) fn unit(
+    module: &VerifiedModule,
+    unit: &Unit,
+    jit: &mut JITModule,
+    callable: &[Option<FuncId>],
+    target: &mut clif::Function,
+    builder_context: &mut FunctionBuilderContext,
+) {
+    let function = &module.functions()[unit.function as usize];
+    target.signature = match unit.kind {
+        Kind::Function => signature(function),
+        Kind::Region | Kind::Piece => platform_signature(jit, 1),
+    };
+    let areas = memory::Areas::new(target);
+    let mut builder = FunctionBuilder::new(target, builder_context);
+    let entry = builder.create_block();
+    builder.append_block_params_for_function_params(entry);
+    builder.switch_to_block(entry);
+    builder.seal_block(entry);
+
+    let arguments = builder.block_params(entry).to_vec();
+    let pinned = builder.ins().get_pinned_reg(types::I64);
+    let state = if unit.kind == Kind::Function { pinned } else { arguments[0] };
+    let mut translator = Translator {
+        fuel: builder.declare_var(types::I64),
+        b: builder,
+        module,
+        function,
+        unit,
+        jit,
+        callable,
+        areas,
+        state,
+        hosts_pinned: pinned,
+        pc: unit.range.start,
+        variables: HashMap::new(),
+        temporaries: HashMap::new(),
+        changed: Vec::new(),
+        array_arguments: Vec::new(),
+        views: Vec::new(),
+        labels: HashMap::new(),
+        heads: Vec::new(),
+        stack_checked: false,
+        callees: HashMap::new(),
+        helper_signature: None,
+        shared_exits: Default::default(),
+    };
+    match unit.kind {
+        Kind::Function => translator.enter_function(&arguments),
+        Kind::Region | Kind::Piece => translator.enter_region(),
+    }
+    translator.walk(unit.range.clone());
+    translator.finish_exits();
+    translator.b.seal_all_blocks();
+    translator.b.finalize(translator.jit.target_config());
+}
+
+/// So many words in and one out, as Rust's `extern "C"` passes them.
+fn platform_signature(jit: &JITModule, words: usize) -> clif::Signature {
+    let mut signature = jit.make_signature();
+    signature.params = vec![AbiParam::new(types::I64); words];
+    signature.returns = vec![AbiParam::new(types::I64)];
+    signature
+}
+
+fn clif_type(ty: Type) -> clif::Type {
+    [types::I32, types::I64, types::F32, types::F64][ty as usize]
+}
+
+/// Where forward jumps to one instruction go.
+struct Label {
+    block: Block,
+    /// Whether the stack has been checked on every way there.
+    stack_checked: bool,
+}
+
+struct Translator<'a> {
+    b: FunctionBuilder<'a>,
+    module: &'a VerifiedModule,
+    function: &'a Function,
+    unit: &'a Unit,
+    jit: &'a mut JITModule,
+    callable: &'a [Option<FuncId>],
+    areas: memory::Areas,
+    /// The state's address, for hot code. Cold code reads the pinned register afresh, so that this need not live long.
+    state: Value,
+    /// In a region, what the host had in the pinned register.
+    hosts_pinned: Value,
+    fuel: Variable,
+    pc: Pc,
+
+    variables: HashMap<Slot, Variable>,
+    temporaries: HashMap<Slot, Value>,
+    /// The locals that a region writes, in order.
+    changed: Vec<Slot>,
+    /// In a function, the address of each array parameter, then that of its first own array.
+    array_arguments: Vec<Value>,
+    /// Arrays whose shape no open loop changes, each with the end of the loop that it was read for.
+    views: Vec<(Pc, ArrayRef, arrays::View)>,
+
+    labels: HashMap<Pc, Label>,
+    /// The open loops, and where their back edges go.
+    heads: Vec<(Range<Pc>, Block)>,
+    stack_checked: bool,
+    callees: HashMap<u32, FuncRef>,
+    helper_signature: Option<SigRef>,
+    shared_exits: exits::Shared,
+}
+
+impl Translator<'_> {
+    /// Translates these instructions from the current block on, and ends with a jump to what follows them.
+    fn walk(&mut self, range: Range<Pc>) {
+        let mut reachable = true;
+        for pc in range.clone() {
+            self.pc = pc;
+            self.close_loops();
+            if self.labels.contains_key(&pc) {
+                if reachable {
+                    self.jump(pc);
+                }
+                let label = self.labels.remove(&pc).expect("it was just found");
+                self.b.switch_to_block(label.block);
+                self.b.seal_block(label.block);
+                (reachable, self.stack_checked) = (true, label.stack_checked);
+            }
+            if reachable {
+                reachable = self.instruction(&self.function.code()[pc as usize]);
+            }
+        }
+        if reachable {
+            self.jump(range.end);
+        }
+        self.pc = range.end;
+        self.close_loops();
+    }
+
+    fn close_loops(&mut self) {
+        while let Some((_, head)) = self.heads.pop_if(|(range, _)| range.end <= self.pc) {
+            self.b.seal_block(head);
+        }
+        while self.views.pop_if(|(end, ..)| *end <= self.pc).is_some() {}
+    }
+
+    /// Gives whether the next instruction can follow.
+    fn instruction(&mut self, instr: &Instr) -> bool {
+        match *instr {
+            Instr::Safepoint { steps } => self.safepoint(steps),
+            Instr::Jump { target } => self.jump(target),
+            Instr::Branch { condition, when, target } => {
+                let condition = self.read(condition);
+                let taken = self.block_for(target);
+                self.branch(condition, when, taken);
+            }
+            Instr::Call(ref call) => return self.call(call),
+            Instr::Return(ref results) => self.leave(results),
+            Instr::Fail { .. } | Instr::FailRandom { .. } => self.exit_now(Reason::Serve),
+            Instr::GetGlobal { dst, global } => self.get_cell(dst, global as usize),
+            Instr::Parameter { dst, index } => self.get_cell(dst, self.module.module().globals.len() + index as usize),
+            Instr::SetGlobal { global, src } => self.set_cell(global as usize, src),
+            Instr::Emit { .. } | Instr::EmitText { .. } | Instr::Mark(_) => self.emit(instr),
+            Instr::Move { dst, .. }
+            | Instr::Unary { dst, .. }
+            | Instr::Binary { dst, .. }
+            | Instr::Fma { dst, .. }
+            | Instr::Convert { dst, .. }
+            | Instr::Select { dst, .. } => {
+                let operands: Vec<_> = instr.operands().map(|operand| self.read(operand)).collect();
+                let result = self.compute(instr, &operands);
+                self.write(dst, result);
+            }
+            _ => self.array_instruction(instr),
+        }
+        instr.falls_through()
+    }
+
+    fn safepoint(&mut self, steps: u32) {
+        let loops = self.function.loops();
+        if let Ok(index) = loops.binary_search_by_key(&self.pc, |range| range.start) {
+            let range = loops[index].start..loops[index].end.min(self.unit.range.end);
+            self.read_views(range.clone());
+            let head = self.b.create_block();
+            self.b.ins().jump(head, &[]);
+            self.b.switch_to_block(head);
+            self.heads.push((range, head));
+        }
+        let fuel = self.b.use_var(self.fuel);
+        let fuel = self.b.ins().iadd_imm_s(fuel, -i64::from(steps));
+        self.b.def_var(self.fuel, fuel);
+        let spent = self.b.ins().icmp_imm_s(IntCC::SignedLessThan, fuel, 0);
+        self.exit_if(spent, Reason::Safepoint);
+    }
+
+    fn jump(&mut self, target: Pc) {
+        let block = self.block_for(target);
+        self.b.ins().jump(block, &[]);
+    }
+
+    /// The block for a jump from here to `target`. One outside the unit is filled in at the end, as an exit.
+    fn block_for(&mut self, target: Pc) -> Block {
+        if let Some((_, head)) = self.heads.iter().rfind(|(range, _)| range.start == target) {
+            return *head;
+        }
+        let label =
+            self.labels.entry(target).or_insert_with(|| Label { block: self.b.create_block(), stack_checked: true });
+        label.stack_checked &= self.stack_checked;
+        label.block
+    }
+
+    /// Goes to `taken` if the truth of `condition` is `when`, and goes on in a new block otherwise.
+    fn branch(&mut self, condition: Value, when: bool, taken: Block) {
+        let next = self.b.create_block();
+        let (if_true, if_false) = if when { (taken, next) } else { (next, taken) };
+        self.b.ins().brif(condition, if_true, &[], if_false, &[]);
+        self.b.seal_block(next);
+        self.b.switch_to_block(next);
+    }
+
+    /// Runs `rare` out of line if `condition` holds. It must end its block.
+    fn rarely(&mut self, condition: Value, rare: impl FnOnce(&mut Self)) {
+        let (cold, next) = (self.b.create_block(), self.b.create_block());
+        self.b.set_cold_block(cold);
+        self.b.ins().brif(condition, cold, &[], next, &[]);
+        self.b.seal_block(cold);
+        self.b.seal_block(next);
+        self.b.switch_to_block(cold);
+        rare(self);
+        self.b.switch_to_block(next);
+    }
+}

@@ -1,0 +1,8 @@
+//! Tests of the verifier and the CPU engines on bytecode that no compiler has touched.
+
+mod agreement;
+mod generate;
+mod harness;
+mod hostile;
+mod rules;
+mod verifier;
