@@ -11,6 +11,13 @@ pub struct File {
     pub text: &'static str,
 }
 
+impl File {
+    /// Whether it stands behind the standard functions, rather than a module that users import.
+    pub fn is_built_in(&self) -> bool {
+        FUNCTIONS.iter().any(|file| file.name == self.name)
+    }
+}
+
 macro_rules! embed {
     ($folder:literal: $($stem:literal),* $(,)?) => {
         &[$(File { name: concat!($stem, ".cmm"), text: include_str!(concat!("../", $folder, "/", $stem, ".cmm")) }),*]
