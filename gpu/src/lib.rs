@@ -4,11 +4,20 @@
 
 #![doc(hidden)]
 
+mod build;
+mod cache;
+mod calls;
 mod device;
 mod error;
 mod executor;
+mod interpreter;
+mod kernel;
+mod layout;
+mod opencl;
 mod options;
 mod report;
+mod translate;
+mod words;
 
 pub use device::{Device, DeviceKind, Unusable, devices};
 pub use error::Error;

@@ -43,6 +43,8 @@ pub struct Options {
     pub memory: Option<u64>,
     /// The most microtasks to run at once, if it is not to follow from the device's size.
     pub lanes: Option<u32>,
+    /// Whether the lanes' words are interleaved, if it is not to follow from the device's kind: a CPU is faster without.
+    pub interleave: Option<bool>,
 }
 
 impl Options {
@@ -51,10 +53,11 @@ impl Options {
         Options {
             kernel,
             slice: Duration::from_millis(10),
-            build_timeout: Duration::from_secs(60),
-            cache: None,
+            build_timeout: Duration::from_secs(30),
+            cache: dirs::cache_dir().map(|folder| folder.join("cmm").join("kernels")),
             memory: None,
             lanes: None,
+            interleave: None,
         }
     }
 }

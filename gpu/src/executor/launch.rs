@@ -1,0 +1,267 @@
+//! One launch: writes the orders, runs the kernel, reads the log, and deals with the lanes that have stopped for good.
+
+use std::collections::HashMap;
+use std::time::Instant;
+
+use super::Executor;
+use super::pace::Measurement;
+use crate::build::Built;
+use crate::kernel::protocol::*;
+use crate::opencl::{Argument, Buffer};
+use crate::report::Entry;
+use crate::{Error, State, words};
+
+/// The work items in a group on a GPU: a whole number of warps or wavefronts.
+const GPU_GROUP: usize = 64;
+
+/// The buffers of a launch, besides the lanes' own and the sources.
+pub(super) struct Buffers {
+    code: Buffer,
+    orders: Buffer,
+    counters: Buffer,
+    outboxes: Buffer,
+    log: Buffer,
+    /// The host's copy of the orders.
+    draft: Vec<u8>,
+    group: usize,
+}
+
+impl Buffers {
+    pub fn new(built: &Built, code: &[u8], is_cpu: bool) -> Result<Buffers, Error> {
+        let connection = &built.connection;
+        Ok(Buffers {
+            code: connection.buffer_with(code)?,
+            orders: connection.buffer(0)?,
+            counters: connection.buffer(words::size(COUNTER_WORDS))?,
+            outboxes: connection.buffer(0)?,
+            log: connection.buffer(0)?,
+            draft: Vec::new(),
+            // A CPU runs the items of a group one after the other.
+            group: if is_cpu { 1 } else { connection.largest_group(&built.run_slice)?.min(GPU_GROUP) },
+        })
+    }
+}
+
+/// The extent of a launch.
+#[derive(Clone, Copy)]
+struct Plan {
+    /// The lanes up to the last that has work.
+    extent: u32,
+    working: u32,
+    offered: usize,
+}
+
+/// A lane that cannot simply go on, and the entry of its microtask.
+#[derive(Clone, Copy)]
+struct Stopped {
+    lane: u32,
+    status: u32,
+    entry: usize,
+}
+
+fn fresh_entry(microtask: u64) -> Entry {
+    Entry { microtask, steps: 0, output: 0..0, state: State::Finished }
+}
+
+impl Executor {
+    pub(super) fn launch(&mut self) -> Result<(), Error> {
+        let plan = self.write_draft();
+        if let Some(trap) = self.codec.trap_at_start() {
+            let trapped = |microtask| Entry { state: State::Trapped(Box::new(trap.clone())), ..fresh_entry(microtask) };
+            self.backlog.take(plan.offered, |numbers| self.slice.entries.extend(numbers.map(trapped)));
+            return Ok(());
+        }
+        if plan.working == 0 {
+            return Ok(());
+        }
+        let mut measurement = self.run_kernel(plan)?;
+        let stopped = self.read_log(&mut measurement);
+        self.pace.learn(measurement);
+        self.settle(stopped)
+    }
+
+    /// Writes the lanes' orders and the parameters on offer.
+    fn write_draft(&mut self) -> Plan {
+        let draft = &mut self.buffers.draft;
+        draft.clear();
+        draft.resize(words::size(ORDER_PARAMETERS), 0);
+        // Parked microtasks get lanes only between launches, so higher ones must not take every lane that comes free.
+        let last = self.backlog.first_parked().unwrap_or(u64::MAX).min(self.last_allowed);
+        let offered = self.backlog.offer(self.pace.offer(self.arena.lanes), last, draft);
+        draft.resize(draft.len() + words::size(self.arena.lanes), 0);
+        let first_order = (draft.len() / 4) as u32 - self.arena.lanes;
+        words::set(draft, ORDER_FIRST_ORDER, first_order);
+
+        let (mut plan, mut takers) = (Plan { extent: 0, working: 0, offered }, 0);
+        for (lane, microtask) in (0..).zip(&self.lanes) {
+            let order = match microtask {
+                Some(microtask) if *microtask <= self.last_allowed => GO_ON,
+                None if takers < offered => TAKE,
+                _ => continue,
+            };
+            words::set(draft, first_order + lane, order);
+            takers += usize::from(order == TAKE);
+            (plan.extent, plan.working) = (lane + 1, plan.working + 1);
+        }
+        draft.truncate(words::size(first_order + plan.extent));
+        plan
+    }
+
+    /// Runs the kernel, and puts its log in the slice's bytes.
+    fn run_kernel(&mut self, plan: Plan) -> Result<Measurement, Error> {
+        let (instance, connection) = (&self.codec.instance, &self.built.connection);
+        let Buffers { code, orders, counters, outboxes, log, draft, group } = &mut self.buffers;
+        self.pace.expect(plan.working);
+        let outbox_words = self.pace.outbox_words(plan.extent);
+        for (index, value) in [
+            (ORDER_LANE_COUNT, plan.extent),
+            (ORDER_OFFERED, plan.offered as u32),
+            (ORDER_BUDGET, self.pace.budget()),
+            (ORDER_EFFORT, self.pace.effort()),
+            (ORDER_SHIFT, self.arena.shift),
+            (ORDER_STACK_END, self.arena.room.stack as u32),
+            (ORDER_HEAP_END, self.arena.room.total() as u32),
+            (ORDER_OUTBOX_WORDS, outbox_words),
+            (ORDER_PARAMETER_WORDS, 2 * instance.module().parameters().len() as u32),
+            (ORDER_GLOBALS_END, self.codec.layout.globals_end),
+        ] {
+            words::set(draft, index, value);
+        }
+        words::set_wide(draft, ORDER_LAST_STEP, self.target.saturating_sub(1).min(instance.limits().steps));
+        words::set_wide(draft, ORDER_OUTPUT_LIMIT, instance.limits().output);
+        words::set_wide(
+            draft,
+            ORDER_MEMORY_LEFT,
+            instance.memory_limit() - instance.module().functions()[0].frame_bytes(),
+        );
+
+        connection.reserve(orders, draft.len())?;
+        connection.reserve(outboxes, words::size(plan.extent * outbox_words))?;
+        connection.reserve(log, words::size(plan.extent * (BLOCK_WORDS + outbox_words)))?;
+        connection.write(orders, 0, draft)?;
+        let mut counts = [0; words::size(COUNTER_WORDS)];
+        connection.write(counters, 0, &counts)?;
+
+        let started = Instant::now();
+        let arguments = [&self.arena.buffer, &self.sources.buffer, code, orders, counters, outboxes, log];
+        let groups = (plan.extent as usize).div_ceil(*group);
+        connection.launch(&self.built.run_slice, &arguments.map(Argument::Buffer), groups, *group)?;
+        connection.read(counters, 0, &mut counts)?;
+        let elapsed = started.elapsed();
+
+        self.slice.bytes.resize(words::size(words::get(&counts, COUNTER_LOGGED)), 0);
+        connection.read(log, 0, &mut self.slice.bytes)?;
+        let taken = plan.offered.min(words::get(&counts, COUNTER_TAKEN) as usize);
+        Ok(Measurement { elapsed, lanes: plan.working, offered: plan.offered, taken, ..Measurement::default() })
+    }
+
+    /// Makes an entry of each report in the log. Its output stays where it is.
+    fn read_log(&mut self, measurement: &mut Measurement) -> Vec<Stopped> {
+        let entries = &mut self.slice.entries;
+        // The microtasks that were running mostly have the lower numbers, so their entries come first.
+        let mut running: Vec<_> = self.lanes.iter().zip(0..).filter_map(|(it, lane)| Some(((*it)?, lane))).collect();
+        running.retain(|(microtask, _)| *microtask <= self.last_allowed);
+        running.sort_unstable();
+        let mut entry_of_lane = vec![0; self.lanes.len()];
+        for (microtask, lane) in running {
+            entry_of_lane[lane] = entries.len();
+            entries.push(fresh_entry(microtask));
+        }
+        let first_ticket = entries.len();
+        self.backlog.take(measurement.taken, |numbers| entries.extend(numbers.map(fresh_entry)));
+
+        let (log, mut at) = (&self.slice.bytes[..], 0);
+        let mut stopped = Vec::new();
+        while words::size(at) < log.len() {
+            let head = words::get(log, at + BLOCK_LANE);
+            let lane = head & !(SPENT_BUDGET | FILLED_OUTBOX);
+            measurement.spent_budget |= head & SPENT_BUDGET != 0;
+            measurement.filled_outbox |= head & FILLED_OUTBOX != 0;
+            let end = at + BLOCK_WORDS + words::get(log, at + BLOCK_LENGTH);
+            at += BLOCK_WORDS;
+            self.lanes[lane as usize] = None;
+            while at < end {
+                let report = &log[words::size(at)..][..words::size(REPORT_WORDS)];
+                let (ticket, word) = (words::get(report, REPORT_TICKET), words::get(report, REPORT_STATUS));
+                let (status, length) = (word >> STATUS_SHIFT, word & ((1 << STATUS_SHIFT) - 1));
+                let index =
+                    if ticket == NO_TICKET { entry_of_lane[lane as usize] } else { first_ticket + ticket as usize };
+                let (entry, start) = (&mut entries[index], words::size(at + REPORT_WORDS));
+                entry.steps = words::get_wide(report, REPORT_STEPS);
+                entry.output = start..start + length as usize;
+                at += REPORT_WORDS + length.div_ceil(4);
+                if status != FINISHED {
+                    entry.state = State::Running;
+                    self.lanes[lane as usize] = Some(entry.microtask);
+                    measurement.spent_effort |= status == BUSY;
+                    stopped.push(Stopped { lane, status, entry: index });
+                }
+            }
+        }
+        self.join_texts(&stopped);
+        stopped
+    }
+
+    /// Holds back the pieces of long texts until they are whole.
+    fn join_texts(&mut self, stopped: &[Stopped]) {
+        let (entries, bytes) = (&mut self.slice.entries, &mut self.slice.bytes);
+        let mut unfinished = HashMap::new();
+        for stopped in stopped.iter().filter(|stopped| stopped.status == IN_TEXT) {
+            let entry = &mut entries[stopped.entry];
+            let mut text = self.unfinished_texts.remove(&entry.microtask).unwrap_or_default();
+            text.extend_from_slice(&bytes[std::mem::take(&mut entry.output)]);
+            unfinished.insert(entry.microtask, text);
+        }
+        if !self.unfinished_texts.is_empty() {
+            for entry in entries {
+                let Some(text) = self.unfinished_texts.remove(&entry.microtask) else { continue };
+                let start = bytes.len();
+                bytes.extend(text);
+                bytes.extend_from_within(entry.output.clone());
+                entry.output = start..bytes.len();
+            }
+        }
+        self.unfinished_texts.extend(unfinished);
+    }
+
+    /// Takes the microtasks that have trapped, paused or outgrown their lanes out of them.
+    fn settle(&mut self, mut stopped: Vec<Stopped>) -> Result<(), Error> {
+        let entries = &self.slice.entries;
+        let limit = self.codec.instance.limits().steps;
+        let trapped: Vec<_> = stopped
+            .extract_if(.., |it| {
+                it.status >= DIVISION_BY_ZERO || it.status == AT_SAFEPOINT && entries[it.entry].steps > limit
+            })
+            .collect();
+        stopped.retain(|it| match it.status {
+            AT_SAFEPOINT => entries[it.entry].steps >= self.target,
+            status => matches!(status, SHORT_OF_STACK | SHORT_OF_HEAP),
+        });
+        let lanes = |stopped: &[Stopped]| stopped.iter().map(|stopped| stopped.lane).collect::<Vec<_>>();
+
+        let traps =
+            self.inspect(&lanes(&trapped), false, |index, lane| self.codec.trap(lane.stack, trapped[index].status))?;
+        for (Stopped { lane, entry, .. }, trap) in trapped.into_iter().zip(traps) {
+            self.slice.entries[entry].state = State::Trapped(Box::new(trap));
+            self.vacate(lane);
+        }
+
+        let captured = self.inspect(&lanes(&stopped), true, |index, lane| {
+            (self.parked(stopped[index].lane, lane), words::get_wide(lane.stack, LANE_DETAIL))
+        })?;
+        for (Stopped { lane, status, entry }, (mut parked, request)) in stopped.into_iter().zip(captured) {
+            self.vacate(lane);
+            match status {
+                SHORT_OF_STACK => parked.need.stack = request,
+                // Packing its arrays may free enough, but a heap that has filled up once would again.
+                SHORT_OF_HEAP => parked.need.heap = (parked.need.heap + request).max(self.arena.room.heap + 1),
+                _ => {
+                    self.slice.entries[entry].state = State::Paused(Box::new(parked.snapshot));
+                    continue;
+                }
+            }
+            self.backlog.park(parked);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,136 @@
+//! Sizes each launch from the ones before, so that it lasts about a slice and leaves no lane idle.
+
+use std::time::Duration;
+
+/// The steps for each lane in the first launch, and the fewest in any.
+const FIRST_BUDGET: u32 = 1 << 12;
+const LEAST_BUDGET: u32 = 1 << 8;
+
+const LEAST_OUTBOX_WORDS: u32 = 64;
+
+/// The words of all outboxes together, and as many again for the log.
+const ALL_OUTBOX_WORDS: u32 = 15 << 20;
+
+/// What one lane may do in a launch however short the last ones were. A program can turn from cheap steps to dear ones
+/// at any moment, and these bound how long that launch then lasts.
+#[derive(Clone, Copy)]
+pub(super) struct Ceilings {
+    budget: u32,
+    effort: u32,
+    outbox_words: u32,
+}
+
+impl Ceilings {
+    pub const CPU: Ceilings = Ceilings { budget: 1 << 26, effort: 1 << 22, outbox_words: 1 << 19 };
+    pub const GPU: Ceilings = Ceilings { budget: 1 << 23, effort: 1 << 16, outbox_words: 1 << 15 };
+}
+
+/// What a launch did.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Measurement {
+    pub elapsed: Duration,
+    pub lanes: u32,
+    pub offered: usize,
+    pub taken: usize,
+    /// Whether any lane stopped for that reason.
+    pub spent_budget: bool,
+    pub filled_outbox: bool,
+    pub spent_effort: bool,
+}
+
+pub(super) struct Pace {
+    slice: Duration,
+    ceilings: Ceilings,
+    budget: u32,
+    effort: u32,
+    /// The lanes that ran when those two were measured.
+    lanes: u32,
+    outbox_words: u32,
+    offer: usize,
+}
+
+impl Pace {
+    pub fn new(slice: Duration, ceilings: Ceilings) -> Pace {
+        let (budget, effort) = (FIRST_BUDGET, FIRST_BUDGET);
+        Pace { slice, ceilings, budget, effort, lanes: u32::MAX, outbox_words: LEAST_OUTBOX_WORDS, offer: 0 }
+    }
+
+    /// Prepares for a launch on so many lanes. With many more than were measured, each may be that much slower.
+    pub fn expect(&mut self, lanes: u32) {
+        if lanes / 2 > self.lanes {
+            let share = f64::from(self.lanes) / f64::from(lanes);
+            self.scale(share, share);
+        }
+    }
+
+    pub fn budget(&self) -> u32 {
+        self.budget
+    }
+
+    pub fn effort(&self) -> u32 {
+        self.effort
+    }
+
+    pub fn outbox_words(&self, lanes: u32) -> u32 {
+        self.outbox_words.min(ALL_OUTBOX_WORDS / lanes).max(LEAST_OUTBOX_WORDS)
+    }
+
+    /// How many microtasks to offer to so many lanes.
+    pub fn offer(&self, lanes: u32) -> usize {
+        let lanes = lanes as usize;
+        self.offer.clamp(lanes, (16 * lanes).max(1 << 16))
+    }
+
+    pub fn learn(&mut self, launch: Measurement) {
+        let ratio = self.slice.div_duration_f64(launch.elapsed.max(Duration::from_nanos(1))).clamp(0.125, 4.0);
+        // A launch that ended for another reason says nothing about how long a higher allowance would last.
+        let factor = |spent| if spent { ratio } else { ratio.min(1.0) };
+        self.scale(factor(launch.spent_budget), factor(launch.spent_effort));
+        self.lanes = launch.lanes;
+
+        if launch.filled_outbox && ratio > 1.0 {
+            self.outbox_words = (4 * self.outbox_words).min(self.ceilings.outbox_words);
+        }
+        self.offer = if launch.taken < launch.offered { 2 * launch.taken } else { self.offer.max(4 * launch.taken) };
+    }
+
+    fn scale(&mut self, budget: f64, effort: f64) {
+        let scaled = |amount: u32, factor, most| ((f64::from(amount) * factor) as u32).clamp(LEAST_BUDGET, most);
+        self.budget = scaled(self.budget, budget, self.ceilings.budget);
+        self.effort = scaled(self.effort, effort, self.ceilings.effort);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SLICE: Duration = Duration::from_millis(10);
+
+    /// The budget after many launches on 100 lanes whose steps take 100 ns.
+    fn settled(spent_budget: bool) -> Pace {
+        let mut pace = Pace::new(SLICE, Ceilings::GPU);
+        for _ in 0..10 {
+            let elapsed = Duration::from_nanos(100) * pace.budget();
+            pace.learn(Measurement { elapsed, lanes: 100, spent_budget, ..Measurement::default() });
+        }
+        pace
+    }
+
+    #[test]
+    fn the_budget_settles_where_a_launch_lasts_a_slice() {
+        assert!(settled(true).budget().abs_diff(100_000) <= 1);
+    }
+
+    #[test]
+    fn a_budget_that_no_lane_spends_does_not_grow() {
+        assert_eq!(settled(false).budget(), FIRST_BUDGET);
+    }
+
+    #[test]
+    fn many_more_lanes_start_with_a_smaller_budget() {
+        let mut pace = settled(true);
+        pace.expect(1000);
+        assert!(pace.budget().abs_diff(10_000) <= 1);
+    }
+}

@@ -1,0 +1,202 @@
+//! Decides how many lanes there are and how much room each has, and moves microtasks into lanes and out of them.
+
+use std::time::{Duration, Instant};
+
+use cmm_vm::Instance;
+
+use super::Executor;
+use super::arena::{Arena, Room, Stretch};
+use super::backlog::Parked;
+use super::codec::LaneWords;
+use crate::kernel::protocol::{LANE_FRAME, LANE_FREE_LISTS, LANE_HEAP_TOP, SHARED};
+use crate::layout::Layout;
+use crate::report::Entry;
+use crate::{Device, DeviceKind, Error, Options, State, words};
+
+/// A GPU hides the latency of its memory behind many more lanes than it has arithmetic units.
+const LANES_PER_COMPUTE_UNIT: u32 = 512;
+const MOST_LANES: u32 = 1 << 17;
+
+/// More than one lane is given only this many bytes in all, as the host holds their states while it lays them out anew.
+const BYTES_FOR_MANY: u64 = 2 << 30;
+
+/// The heap that a lane starts with if the module has arrays.
+const FIRST_HEAP: u64 = 256;
+
+/// The host reads and writes the states of lanes in groups of about this many bytes.
+const GROUP_BYTES: usize = 64 << 20;
+
+/// What the device offers, in words.
+pub(super) struct Capacity {
+    lanes: u32,
+    /// For all buffers together, and for any one lane.
+    device: u64,
+    lane: u64,
+    first_room: Room,
+    /// When lanes that have grown so large that there are fewer are to start small again.
+    shrink_at: Instant,
+    patience: Duration,
+}
+
+impl Capacity {
+    pub fn new(device: &Device, instance: &Instance, layout: &Layout, options: &Options) -> Result<Capacity, Error> {
+        let per_unit = if device.kind() == DeviceKind::Cpu { 1 } else { LANES_PER_COMPUTE_UNIT };
+        let lanes = options.lanes.unwrap_or(device.compute_units().saturating_mul(per_unit)).clamp(1, MOST_LANES);
+        // The rest is left to the outboxes, the driver and the desktop.
+        let all = device.memory() / 4 * 3;
+        let lane = device.handle.max_mem_alloc_size()?.min(all).min(options.memory.unwrap_or(u64::MAX));
+        let lane = (lane / 4).min(u64::from(SHARED - 1));
+        if layout.least_stack > lane {
+            return Err(too_large(layout.least_stack, lane));
+        }
+        let module = instance.module();
+        let has_arrays = !module.module().layouts.is_empty();
+        let heap = if has_arrays { FIRST_HEAP.min(lane - layout.least_stack) } else { 0 };
+        let (first_room, patience) = (Room { stack: layout.least_stack, heap }, Duration::from_millis(500));
+        Ok(Capacity { lanes, device: all / 4, lane, first_room, shrink_at: Instant::now(), patience })
+    }
+
+    /// Notes bytes that another buffer takes.
+    pub fn set_aside(&mut self, bytes: u64) {
+        self.device = self.device.saturating_sub(bytes / 4);
+        self.lane = self.lane.min(self.device).max(self.first_room.total());
+    }
+
+    fn lanes_with(&self, room: Room) -> u32 {
+        (self.lane.min(self.device / 2).min(BYTES_FOR_MANY / 4) / room.total()).clamp(1, self.lanes.into()) as u32
+    }
+}
+
+fn too_large(needed_words: u64, available_words: u64) -> Error {
+    Error::TooLarge { what: "one microtask's variables", needed: 4 * needed_words, available: 4 * available_words }
+}
+
+impl Executor {
+    /// Gives every lane the room that it has before anything is known of the microtasks.
+    pub(super) fn lay_out_afresh(&mut self) -> Result<(), Error> {
+        let room = self.capacity.first_room;
+        if self.lay_out(room)? { Ok(()) } else { Err(too_large(room.total(), 0)) }
+    }
+
+    /// Parks all microtasks and makes new lanes. Tells whether the device had memory for one.
+    fn lay_out(&mut self, room: Room) -> Result<bool, Error> {
+        self.park(&self.occupied_lanes())?;
+        self.arena = Arena::empty(&self.built)?;
+        if let Some(arena) = Arena::new(&self.built, room, self.capacity.lanes_with(room))? {
+            self.arena = arena;
+        }
+        self.lanes = vec![None; self.arena.lanes as usize];
+        self.capacity.shrink_at = Instant::now() + self.capacity.patience;
+        Ok(self.arena.lanes > 0)
+    }
+
+    /// Fills free lanes with parked microtasks, and sees to it that the lowest of all will run.
+    pub(super) fn place_waiting(&mut self) -> Result<(), Error> {
+        let Some(first) = self.backlog.first().filter(|first| *first <= self.last_allowed) else { return Ok(()) };
+
+        // One large microtask must not leave the rest of the job with few lanes. If the others are large too, the lanes
+        // grow back at once, and the next try comes twice as late.
+        let capacity = &mut self.capacity;
+        if capacity.lanes_with(self.arena.room) < capacity.lanes_with(capacity.first_room)
+            && Instant::now() >= capacity.shrink_at
+        {
+            capacity.patience *= 2;
+            self.lay_out_afresh()?;
+        }
+
+        if self.lanes.iter().all(|microtask| microtask.is_some_and(|running| running > first))
+            && let Some((highest, _)) = self.running().max_by_key(|(_, microtask)| *microtask)
+        {
+            self.park(&[highest])?;
+        }
+
+        loop {
+            let last = self.backlog.first_fresh().unwrap_or(u64::MAX).min(self.last_allowed);
+            let free = (0..).zip(&self.lanes).filter(|(_, microtask)| microtask.is_none()).map(|(lane, _)| lane);
+            let plan: Vec<_> =
+                free.zip(self.backlog.parked.range(..=last)).map(|(lane, (at, it))| (lane, *at, it.need)).collect();
+            let Some(&(_, misfit, need)) = plan.iter().find(|(.., need)| !self.arena.room.holds(*need)) else {
+                return self.load(plan.into_iter().map(|(lane, microtask, _)| (lane, microtask)));
+            };
+            if need.total() > self.capacity.lane {
+                self.hand_back(misfit);
+                continue;
+            }
+            let room = self.arena.room.grown(need, self.capacity.lane);
+            if !self.lay_out(room)? {
+                self.capacity.lane = (room.total() / 4 * 3).max(self.capacity.first_room.total());
+                self.lay_out_afresh()?;
+            }
+        }
+    }
+
+    fn hand_back(&mut self, microtask: u64) {
+        let Parked { snapshot, .. } = self.backlog.parked.remove(&microtask).expect("it is parked");
+        let steps = snapshot.progress().steps;
+        self.slice.entries.push(Entry { microtask, steps, output: 0..0, state: State::TooLarge(Box::new(snapshot)) });
+    }
+
+    /// Puts parked microtasks into free lanes that hold them.
+    fn load(&mut self, plan: impl Iterator<Item = (u32, u64)>) -> Result<(), Error> {
+        let heap_start = self.arena.room.stack as u32;
+        let (mut stretches, mut bytes) = (Vec::new(), Vec::new());
+        for (lane, microtask) in plan {
+            let Parked { snapshot, parameters, .. } = self.backlog.parked.remove(&microtask).expect("it is parked");
+            let image = snapshot.image(&self.codec.instance)?;
+            let [stack, heap] = self.codec.load(&image, &parameters, heap_start, &self.sources.descriptors, &mut bytes);
+            stretches
+                .extend([Stretch { lane, start: 0, words: stack }, Stretch { lane, start: heap_start, words: heap }]);
+            self.lanes[lane as usize] = Some(microtask);
+            if bytes.len() >= GROUP_BYTES {
+                self.arena.write(&self.built, &std::mem::take(&mut stretches), &std::mem::take(&mut bytes))?;
+            }
+        }
+        self.arena.write(&self.built, &stretches, &bytes)
+    }
+
+    fn park(&mut self, lanes: &[u32]) -> Result<(), Error> {
+        self.capture(lanes)?.into_iter().for_each(|parked| self.backlog.park(parked));
+        lanes.iter().for_each(|lane| self.vacate(*lane));
+        Ok(())
+    }
+
+    /// Copies of the microtasks in these lanes.
+    pub(super) fn capture(&self, lanes: &[u32]) -> Result<Vec<Parked>, Error> {
+        self.inspect(lanes, true, |index, words| self.parked(lanes[index], words))
+    }
+
+    pub(super) fn parked(&self, lane: u32, words: LaneWords<'_>) -> Parked {
+        let microtask = self.lanes[lane as usize].expect("the lane has a microtask");
+        let (snapshot, need) = self.codec.snapshot(words, microtask);
+        Parked { snapshot, parameters: self.codec.parameters(words.stack).to_vec(), need }
+    }
+
+    /// Shows `look` the words of each of these lanes, with its place among them.
+    pub(super) fn inspect<T>(
+        &self,
+        lanes: &[u32],
+        with_heap: bool,
+        mut look: impl FnMut(usize, LaneWords<'_>) -> T,
+    ) -> Result<Vec<T>, Error> {
+        let heap_start = self.arena.room.stack as u32;
+        let headers: Vec<_> = lanes.iter().map(|&lane| Stretch { lane, start: 0, words: LANE_FREE_LISTS }).collect();
+        let headers = self.arena.read(&self.built, &headers)?;
+        let used = lanes.iter().zip(headers.chunks(words::size(LANE_FREE_LISTS))).map(|(&lane, header)| {
+            let stack = words::get(header, LANE_FRAME).saturating_add(self.codec.layout.largest_frame).min(heap_start);
+            let heap = if with_heap { words::get(header, LANE_HEAP_TOP) - heap_start } else { 0 };
+            [Stretch { lane, start: 0, words: stack }, Stretch { lane, start: heap_start, words: heap }]
+        });
+
+        let mut results = Vec::with_capacity(lanes.len());
+        let lanes_per_group = (GROUP_BYTES / words::size(self.arena.room.total() as u32).max(1)).max(1);
+        for group in used.collect::<Vec<_>>().chunks(lanes_per_group) {
+            let bytes = self.arena.read(&self.built, group.as_flattened())?;
+            let mut rest = &bytes[..];
+            for stretches in group {
+                let [stack, heap] = stretches.map(|it| rest.split_off(..words::size(it.words)).expect("it was read"));
+                results.push(look(results.len(), LaneWords { stack, heap, heap_start }));
+            }
+        }
+        Ok(results)
+    }
+}

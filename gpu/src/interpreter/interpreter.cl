@@ -1,0 +1,150 @@
+// The kernel interpreter's loop. `opcodes.rs` says what the fields of each instruction hold.
+//
+// Lanes that run together may stand at different instructions. So the fetch, the loads of two operands and the store of
+// the result are common to all of them, and the part in which they diverge is mostly one machine instruction.
+
+// An operand is a word of the frame or, if negative, of the constants that lie before the code.
+#define OPERAND(at) (*((int)(at) < 0 ? constants + (int)(at) : (global const uint *)slots + SPREAD(at, shift)))
+#define WIDE_OPERAND(at) join(OPERAND(at), OPERAND((at) + 1))
+#define SLOT(at) slots[SPREAD(at, shift)]
+#define EXTENSION (next++, pc[1])
+
+#define A_i32 a
+#define B_i32 b
+#define A_f32 as_float(a)
+#define B_f32 as_float(b)
+#define A_i64 join(a, OPERAND(instruction.z + 1))
+#define B_i64 join(b, OPERAND(instruction.w + 1))
+#define A_f64 as_double(A_i64)
+#define B_f64 as_double(B_i64)
+
+#define GIVE_i32(value) { result = (value); goto give; }
+#define GIVE_f32(value) GIVE_i32(as_uint(value))
+#define GIVE_i64(value) { wide_result = (value); goto give_wide; }
+#define GIVE_f64(value) GIVE_i64(as_ulong(value))
+#define BRANCH(condition) { if ((condition) == VARIANT) next = instructions + instruction.y; continue; }
+#define VARIANT (instruction.x >> VARIANT_SHIFT)
+
+#define STOP(why) { status = (why); goto stop; }
+#define TRY(attempt) { status = (attempt); if (RARELY(status != GO)) goto stop; }
+
+INLINE void execute(Lane *lane, global const uint *code, int fuel, bool resume) {
+    global const uint *constants = code + code[CODE_START];
+    global const uint4 *instructions = (global const uint4 *)constants;
+    const uint shift = lane->shift;
+    uint frame = resume ? WORD(lane, LANE_FRAME) : code[CODE_FIRST_FRAME];
+    uint depth = resume ? WORD(lane, LANE_DEPTH) : 0;
+    global uint *slots = &WORD(lane, frame);
+    global const uint4 *pc, *next = instructions + (resume ? SLOT(FRAME_POSITION) : 0);
+    uint status;
+
+    for (;;) {
+        pc = next++;
+        const uint4 instruction = *pc;
+        const uint a = OPERAND(instruction.z), b = OPERAND(instruction.w);
+        uint result;
+        ulong wide_result;
+
+        switch (instruction.x & ((1 << VARIANT_SHIFT) - 1)) {
+        ARITHMETIC_CASES
+
+        case OP_MOVE: GIVE_i32(a)
+        case OP_MOVE_WIDE: GIVE_i64(A_i64)
+        case OP_SELECT: { uint condition = EXTENSION.x; GIVE_i32(OPERAND(condition) ? a : b) }
+        case OP_SELECT_WIDE: { uint condition = EXTENSION.x; GIVE_i64(OPERAND(condition) ? A_i64 : B_i64) }
+        case OP_FMA: { uint c = EXTENSION.x; GIVE_f32(fma_f32(A_f32, B_f32, as_float(OPERAND(c)))) }
+#if USES_DOUBLE
+        case OP_FMA_WIDE: { uint c = EXTENSION.x; GIVE_f64(fma_f64(A_f64, B_f64, as_double(WIDE_OPERAND(c)))) }
+#endif
+        case OP_GET: GIVE_i32(WORD(lane, a))
+        case OP_GET_WIDE: GIVE_i64(get_wide(lane, a))
+        case OP_SET: WORD(lane, instruction.y) = a; continue;
+        case OP_SET_WIDE: set_wide(lane, instruction.y, A_i64); continue;
+
+        case OP_JUMP: next = instructions + instruction.y; continue;
+        case OP_SAFEPOINT:
+            next = instructions + instruction.y;
+            fuel -= (int)a;
+            if (RARELY(fuel < 0)) {
+                pc = next;
+                STOP(AT_SAFEPOINT)
+            }
+            continue;
+        case OP_CALL: {
+            uint4 callee = EXTENSION;
+            if (RARELY(depth == MAX_CALL_DEPTH)) STOP(CALL_DEPTH)
+            if (RARELY(A_i64 > lane->memory_left)) STOP(past_memory_limit(lane, A_i64))
+            if (RARELY(callee.x > lane->stack_end - frame)) STOP(explain(lane, SHORT_OF_STACK, (ulong)frame + callee.x))
+            lane->memory_left -= A_i64;
+            depth++;
+            SLOT(FRAME_POSITION) = (uint)(pc - instructions);
+            slots = &SLOT(b);
+            SLOT(FRAME_CALLER) = frame;
+            frame += b;
+            next = instructions + instruction.y;
+            continue;
+        }
+        case OP_RETURN:
+            if (depth == 0) STOP(FINISHED)
+            lane->memory_left += A_i64;
+            depth--;
+            frame = SLOT(FRAME_CALLER);
+            slots = &WORD(lane, frame);
+            next = instructions + SLOT(FRAME_POSITION) + 2;
+            continue;
+        case OP_FAIL: STOP(explain(lane, instruction.y, A_i64))
+
+        case OP_OPEN_ARRAYS:
+            open_arrays(lane, frame + a, b);
+            for (uint array = 0; array < b; array++) SLOT(instruction.y + array) = frame + a + array * ARRAY_WORDS;
+            continue;
+        case OP_CLOSE_ARRAYS: close_arrays(lane, frame + a, b); continue;
+        case OP_LENGTH: GIVE_i32(any_view(lane, a).length)
+        case OP_ELEMENT: {
+            uint4 field = EXTENSION;
+            View view = any_view(lane, b);
+            ulong index = field.z ? A_i64 : i64_from_i32(a);
+            if (RARELY(index >= view.length)) STOP(out_of_bounds(lane, index, view.length))
+            size_t byte = (size_t)index * field.x + field.y;
+            switch (VARIANT) {
+            case LOAD_BYTE: GIVE_i32(VIEW_BYTE(view, byte))
+            case LOAD_WORD: GIVE_i32(VIEW_WORD(view, byte / 4))
+            case LOAD_WIDE: GIVE_i64(view_wide(view, byte / 4))
+            case STORE_BYTE: VIEW_BYTE(view, byte) = (uchar)OPERAND(instruction.y); continue;
+            case STORE_WORD: VIEW_WORD(view, byte / 4) = OPERAND(instruction.y); continue;
+            default: set_view_wide(view, byte / 4, WIDE_OPERAND(instruction.y)); continue;
+            }
+        }
+        case OP_OWN:
+            if (WORD(lane, a + ARRAY_ROOM) < SHARED) continue;
+            TRY(own(lane, a))
+            break;
+        case OP_RESIZE: TRY(resize(lane, a, instruction.y, b)) break;
+        case OP_CLEAR: clear(lane, a); continue;
+        case OP_SHARE: TRY(share(lane, a, b)) continue;
+        case OP_COPY: {
+            uint4 piece = EXTENSION;
+            SLOT(instruction.y) = copy(lane, a, b, piece.x, piece.y, SLOT(instruction.y));
+            break;
+        }
+
+        case OP_OUTPUT: TRY(output(lane, VARIANT, instruction.y, instruction.y == 8 ? A_i64 : a)) continue;
+        case OP_RECORD: TRY(record(lane, VARIANT, instruction.y, instruction.y == 8 ? A_i64 : a)) continue;
+        case OP_TEXT: TRY(text(lane, VARIANT, a)) break;
+        }
+        // Only bulk operations leave the switch this way.
+        fuel = charge(lane, fuel);
+        continue;
+
+    give_wide:
+        result = (uint)wide_result;
+        SLOT(instruction.y + 1) = (uint)(wide_result >> 32);
+    give:
+        SLOT(instruction.y) = result;
+    }
+
+stop:
+    SLOT(FRAME_POSITION) = (uint)(pc - instructions);
+    WORD(lane, LANE_DEPTH) = depth;
+    halt(lane, status, fuel, frame);
+}

@@ -1,0 +1,83 @@
+// A lane: one work item, its share of the state buffer, and what it keeps in private memory during a launch.
+
+#define INLINE static inline __attribute__((always_inline))
+
+#ifdef __clang__
+#define RARELY(condition) __builtin_expect(!!(condition), 0)
+#else
+#define RARELY(condition) (condition)
+#endif
+
+// With interleaving, the words at one address of neighbouring lanes lie side by side, so their accesses coalesce.
+#if INTERLEAVED
+#define SPREAD(address, shift) ((size_t)(address) << (shift))
+#else
+#define SPREAD(address, shift) ((size_t)(address))
+#endif
+
+#define WORD(lane, address) (lane)->words[SPREAD(address, (lane)->shift)]
+
+typedef struct {
+    global uint *words;
+    uint shift;
+    // The lane's stack ends and its heap starts at the first address; the heap ends at the second.
+    uint stack_end, heap_end;
+    // The constants and array inputs of all lanes. Nothing writes to them.
+    global uint *shared;
+
+    // The lane's outbox, in which the running microtask's records lie from `records_start` to `records_end`.
+    global uchar *outbox;
+    uint records_start, records_end, outbox_size;
+
+    // The microtask's steps are `horizon` less the fuel, a 32-bit count that the running code holds. A safepoint stops
+    // the lane when the fuel goes below zero; elsewhere it never does.
+    ulong horizon;
+    // The steps that the last bulk operation cost, until `charge` takes them from the fuel.
+    uint bulk_steps;
+    // The words that bulk operations may still write in this launch.
+    uint effort;
+
+    ulong values, output_left, memory_left;
+    uint status;
+} Lane;
+
+INLINE ulong join(uint low, uint high) { return (ulong)high << 32 | low; }
+
+INLINE ulong get_wide(const Lane *lane, uint address) { return join(WORD(lane, address), WORD(lane, address + 1)); }
+
+INLINE void set_wide(const Lane *lane, uint address, ulong value) {
+    WORD(lane, address) = (uint)value;
+    WORD(lane, address + 1) = (uint)(value >> 32);
+}
+
+// The first word of a lane, where each has `room` of them. Lanes are interleaved in tiles of `1 << shift`.
+INLINE global uint *lane_words(global uint *state, uint number, uint shift, uint room) {
+    uint first_in_tile = number >> shift << shift;
+    return state + (size_t)first_in_tile * room + (number - first_in_tile);
+}
+
+INLINE int charge(Lane *lane, int fuel) {
+    uint paid = min(lane->bulk_steps, (uint)fuel);
+    lane->horizon += lane->bulk_steps - paid;
+    return fuel - (int)paid;
+}
+
+// Ends the microtask's run in this launch. From here on `horizon` is its count of steps.
+INLINE void halt(Lane *lane, uint status, int fuel, uint frame) {
+    lane->status = status;
+    lane->horizon -= (ulong)(long)fuel;
+    WORD(lane, LANE_FRAME) = frame;
+}
+
+// Leaves the value that goes with a status for the host, and gives the status.
+INLINE uint explain(Lane *lane, uint status, ulong detail) {
+    set_wide(lane, LANE_DETAIL, detail);
+    return status;
+}
+
+INLINE uint out_of_bounds(Lane *lane, ulong index, uint length) {
+    WORD(lane, LANE_DETAIL_LENGTH) = length;
+    return explain(lane, OUT_OF_BOUNDS, index);
+}
+
+INLINE uint past_memory_limit(Lane *lane, ulong more) { return explain(lane, MEMORY_LIMIT, more - lane->memory_left); }

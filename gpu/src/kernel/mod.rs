@@ -1,0 +1,60 @@
+//! Puts a kernel's source together from the parts that both kernels share. It holds only our own text and numbers.
+
+pub(crate) mod protocol;
+
+use std::fmt::Write;
+
+use cmm_vm::bytecode::BinaryOp;
+use cmm_vm::bytecode::rules::{BYTES_PER_STEP, MAX_CALL_DEPTH};
+use cmm_vm::ir::Channel;
+use cmm_vm::output::{DEBUG_FLAG, TEXT_TAG};
+use cmm_vm::{NAN_F32, NAN_F64, Type};
+
+/// What the shared parts depend on.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Dialect {
+    pub double: bool,
+    pub interleaved: bool,
+}
+
+/// The whole source, around a `body` that defines `execute`.
+pub(crate) fn source(dialect: Dialect, body: &str) -> String {
+    let mut source = defines(&[
+        ("USES_DOUBLE", dialect.double.into()),
+        ("INTERLEAVED", dialect.interleaved.into()),
+        ("BYTES_PER_STEP", BYTES_PER_STEP as u32),
+        ("MAX_CALL_DEPTH", MAX_CALL_DEPTH),
+        ("TEXT_TAG", TEXT_TAG.into()),
+        ("NAN_F32", NAN_F32),
+    ]);
+    let _ = writeln!(source, "#define NAN_F64 {NAN_F64}ul");
+    source.extend([protocol::LANE, protocol::STATUS, protocol::LAUNCH].map(defines));
+    source.extend([
+        include_str!("lane.cl"),
+        include_str!("arithmetic.cl"),
+        include_str!("heap.cl"),
+        include_str!("arrays.cl"),
+        include_str!("output.cl"),
+        body,
+        include_str!("slice.cl"),
+    ]);
+    source
+}
+
+/// A `#define` for each constant.
+pub(crate) fn defines(constants: &[(&str, u32)]) -> String {
+    constants.iter().map(|(name, value)| format!("#define {name} {value}u\n")).collect()
+}
+
+/// The tag with which a channel records what has the tag `plain` in the output; none if it records nothing.
+pub(crate) fn tag(channel: Channel, plain: u8, debug: bool) -> Option<u32> {
+    match channel {
+        Channel::Output => Some(plain.into()),
+        Channel::Debug => debug.then_some((plain + DEBUG_FLAG).into()),
+    }
+}
+
+/// Whether the operation traps when its second operand is zero.
+pub(crate) fn divides_integers(op: BinaryOp, ty: Type) -> bool {
+    matches!(op, BinaryOp::Div | BinaryOp::Rem) && ty.is_integer()
+}

@@ -1,0 +1,138 @@
+//! The numbers that the host and the kernels agree on. Each is written once, here, and reaches OpenCL C as a `#define`.
+//!
+//! All buffers are made of little-endian 32-bit words. A 64-bit value takes two, the low one first, so nothing needs
+//! more than a word's alignment.
+
+/// Declares `u32` constants, and a table of their names and values for the kernel's source.
+macro_rules! constants {
+    ($table:ident: $($(#[doc = $doc:literal])* $name:ident = $value:expr;)+) => {
+        $($(#[doc = $doc])* pub(crate) const $name: u32 = $value;)+
+        pub(crate) const $table: &[(&str, u32)] = &[$((stringify!($name), $name)),+];
+    };
+}
+pub(crate) use constants;
+
+constants! { LANE:
+    /// The first words of a lane are a header. It is up to date whenever no launch runs.
+    LANE_STEPS = 0;
+    LANE_VALUES = 2;
+    LANE_OUTPUT_LEFT = 4;
+    LANE_MEMORY_LEFT = 6;
+    /// The 64-bit value that goes with the lane's status.
+    LANE_DETAIL = 8;
+    LANE_DETAIL_LENGTH = 10;
+    /// The address of the innermost frame.
+    LANE_FRAME = 11;
+    LANE_DEPTH = 12;
+    LANE_HEAP_TOP = 13;
+    /// How far the bulk work of the statement in hand has come; 0 if it has not begun.
+    LANE_DONE = 14;
+    /// The block that this work fills.
+    LANE_SPARE_BASE = 15;
+    LANE_SPARE_SIZE = 16;
+    /// A bit for each list of free blocks that is not empty.
+    LANE_FREE_CLASSES = 17;
+    LANE_FREE_LISTS = 18;
+    LANE_PARAMETERS = LANE_FREE_LISTS + 32;
+    /// The words of the smallest block of the heap.
+    SMALLEST_BLOCK = 2;
+
+    /// Where a frame stands, in its kernel's own terms.
+    FRAME_POSITION = 0;
+    /// The address of the frame below.
+    FRAME_CALLER = 1;
+    FRAME_WORDS = 2;
+
+    /// An array's descriptor starts with its length in elements.
+    ARRAY_LENGTH = 0;
+    /// The address of its first word, in the lane or in the shared buffer.
+    ARRAY_BASE = 1;
+    /// The words of its block; or `SHARED` plus the address of its source's descriptor in the shared buffer.
+    ARRAY_ROOM = 2;
+    /// The bytes of an element, if it has any.
+    ARRAY_STRIDE = 3;
+    ARRAY_WORDS = 4;
+    /// All addresses are below this.
+    SHARED = 1 << 31;
+}
+
+constants! { STATUS:
+    /// Nothing has stopped the lane.
+    GO = 0;
+    FINISHED = 1;
+    /// It stands after a safepoint. The host tells a pause and the step limit from the end of the budget.
+    AT_SAFEPOINT = 2;
+    /// It stands before a statement whose bulk work goes on in the next launch.
+    BUSY = 3;
+    OUTBOX_FULL = 4;
+    /// Its report holds a piece of one text, and nothing else.
+    IN_TEXT = 5;
+    /// The detail is the address that the stack must reach.
+    SHORT_OF_STACK = 6;
+    /// The detail is the words that it asked for.
+    SHORT_OF_HEAP = 7;
+
+    /// This and all higher ones are traps.
+    DIVISION_BY_ZERO = 8;
+    OUT_OF_BOUNDS = 9;
+    NEGATIVE_LENGTH = 10;
+    /// The detail is the message's number.
+    ASSERTION_FAILED = 11;
+    RANDOM_BOUND = 12;
+    CALL_DEPTH = 13;
+    /// The detail is the bytes by which the limit would be passed.
+    MEMORY_LIMIT = 14;
+    OUTPUT_LIMIT = 15;
+}
+
+constants! { LAUNCH:
+    /// A launch's orders are these settings, the parameters of the microtasks on offer, and an order for each lane.
+    ORDER_LANE_COUNT = 0;
+    ORDER_OFFERED = 1;
+    /// The steps that each lane may take.
+    ORDER_BUDGET = 2;
+    /// The words that each lane's bulk operations may write.
+    ORDER_EFFORT = 3;
+    ORDER_SHIFT = 4;
+    ORDER_STACK_END = 5;
+    ORDER_HEAP_END = 6;
+    ORDER_OUTBOX_WORDS = 7;
+    ORDER_PARAMETER_WORDS = 8;
+    ORDER_GLOBALS_END = 9;
+    /// The highest count of steps with which a microtask passes a safepoint.
+    ORDER_LAST_STEP = 10;
+    ORDER_OUTPUT_LIMIT = 12;
+    /// The memory limit, less the top level's frame.
+    ORDER_MEMORY_LEFT = 14;
+    /// The index of the first lane's order.
+    ORDER_FIRST_ORDER = 16;
+    ORDER_PARAMETERS = 17;
+
+    /// The order to do nothing.
+    REST = 0;
+    /// The order to take a microtask.
+    TAKE = 1;
+    /// The order to go on with the microtask that the lane has.
+    GO_ON = 2;
+
+    COUNTER_TAKEN = 0;
+    COUNTER_LOGGED = 1;
+    COUNTER_WORDS = 2;
+
+    /// The log has a block for each lane that ran. It starts with the lane's number and flags.
+    BLOCK_LANE = 0;
+    /// The words of the reports that follow.
+    BLOCK_LENGTH = 1;
+    BLOCK_WORDS = 2;
+    SPENT_BUDGET = 1 << 30;
+    FILLED_OUTBOX = 1 << 31;
+
+    /// A report starts with the microtask's place in the offer, or `NO_TICKET` if the lane had it already.
+    REPORT_TICKET = 0;
+    /// The status, above the number of bytes of records that follow the report.
+    REPORT_STATUS = 1;
+    REPORT_STEPS = 2;
+    REPORT_WORDS = 4;
+    NO_TICKET = u32::MAX;
+    STATUS_SHIFT = 28;
+}

@@ -1,0 +1,111 @@
+// One launch. Each lane goes on with its microtask and then takes new ones, until it has spent its budget or must stop.
+//
+// No lane ever waits for another. They meet only in two counters: of the microtasks taken, and of the log's words.
+
+// What starting a microtask counts towards the budget.
+#define START_COST 24
+
+// A lane takes a microtask only while its outbox has room for the report and a few records.
+#define START_ROOM (4 * REPORT_WORDS + 32)
+
+INLINE ulong wide_setting(global const uint *orders, uint index) { return join(orders[index], orders[index + 1]); }
+
+INLINE void start(Lane *lane, global const uint *orders, uint ticket) {
+    uint count = orders[ORDER_PARAMETER_WORDS];
+    global const uint *parameters = orders + ORDER_PARAMETERS + (size_t)ticket * count;
+    for (uint word = 0; word < count; word++) WORD(lane, LANE_PARAMETERS + word) = parameters[word];
+    for (uint address = LANE_PARAMETERS + count, end = orders[ORDER_GLOBALS_END]; address < end; address++) {
+        WORD(lane, address) = 0;
+    }
+    WORD(lane, LANE_HEAP_TOP) = lane->stack_end;
+    WORD(lane, LANE_FREE_CLASSES) = WORD(lane, LANE_DONE) = 0;
+    lane->horizon = lane->values = 0;
+    lane->output_left = wide_setting(orders, ORDER_OUTPUT_LIMIT);
+    lane->memory_left = wide_setting(orders, ORDER_MEMORY_LEFT);
+}
+
+INLINE void restore(Lane *lane) {
+    lane->horizon = get_wide(lane, LANE_STEPS);
+    lane->values = get_wide(lane, LANE_VALUES);
+    lane->output_left = get_wide(lane, LANE_OUTPUT_LEFT);
+    lane->memory_left = get_wide(lane, LANE_MEMORY_LEFT);
+}
+
+INLINE void save(const Lane *lane) {
+    set_wide(lane, LANE_STEPS, lane->horizon);
+    set_wide(lane, LANE_VALUES, lane->values);
+    set_wide(lane, LANE_OUTPUT_LEFT, lane->output_left);
+    set_wide(lane, LANE_MEMORY_LEFT, lane->memory_left);
+}
+
+kernel void run_slice(global uint *restrict state, global uint *restrict shared, global const uint *restrict code,
+                      global const uint *restrict orders, global uint *restrict counters,
+                      global uint *restrict outboxes, global uint *restrict log) {
+    uint number = (uint)get_global_id(0);
+    uint order = number < orders[ORDER_LANE_COUNT] ? orders[orders[ORDER_FIRST_ORDER] + number] : REST;
+    if (order == REST) return;
+
+    Lane lane;
+    lane.shift = orders[ORDER_SHIFT];
+    lane.stack_end = orders[ORDER_STACK_END];
+    lane.heap_end = orders[ORDER_HEAP_END];
+    lane.words = lane_words(state, number, lane.shift, lane.heap_end);
+    lane.shared = shared;
+    global uint *outbox = outboxes + (size_t)number * orders[ORDER_OUTBOX_WORDS];
+    lane.outbox = (global uchar *)outbox;
+    lane.outbox_size = 4 * orders[ORDER_OUTBOX_WORDS];
+    lane.effort = orders[ORDER_EFFORT];
+
+    uint budget = orders[ORDER_BUDGET], used = 0, flags = 0;
+    for (bool resume = order == GO_ON;; resume = false) {
+        uint ticket = NO_TICKET;
+        if (resume) {
+            restore(&lane);
+        } else {
+            ticket = atomic_inc(counters + COUNTER_TAKEN);
+            if (ticket >= orders[ORDER_OFFERED]) break;
+            start(&lane, orders, ticket);
+        }
+        lane.records_start = lane.records_end = 4 * (used + REPORT_WORDS);
+
+        ulong steps = lane.horizon, last_step = wide_setting(orders, ORDER_LAST_STEP);
+        int fuel = steps < last_step ? (int)min(last_step - steps, (ulong)budget) : 0;
+        lane.horizon = steps + fuel;
+        execute(&lane, code, fuel, resume);
+
+        outbox[used + REPORT_TICKET] = ticket;
+        outbox[used + REPORT_STATUS] = lane.status << STATUS_SHIFT | (lane.records_end - lane.records_start);
+        outbox[used + REPORT_STEPS] = (uint)lane.horizon;
+        outbox[used + REPORT_STEPS + 1] = (uint)(lane.horizon >> 32);
+        used = (lane.records_end + 3) / 4;
+
+        budget -= (uint)min(lane.horizon - steps + START_COST, (ulong)budget);
+        bool crowded = lane.outbox_size - 4 * used < START_ROOM || lane.status == OUTBOX_FULL;
+        flags = (budget == 0 ? SPENT_BUDGET : 0) | (crowded ? FILLED_OUTBOX : 0);
+        if (lane.status != FINISHED) save(&lane);
+        if (lane.status != FINISHED || flags != 0) break;
+    }
+
+    // The log has room for every outbox, and packs what they hold so that the host reads nothing else.
+    if (used == 0) return;
+    global uint *block = log + atomic_add(counters + COUNTER_LOGGED, BLOCK_WORDS + used);
+    block[BLOCK_LANE] = number | flags;
+    block[BLOCK_LENGTH] = used;
+    for (uint word = 0; word < used; word++) block[BLOCK_WORDS + word] = outbox[word];
+}
+
+#if INTERLEAVED
+// Copies stretches of lanes to or from a packed buffer, one for each work-group.
+kernel void transfer(global uint *state, global const uint *stretches, global uint *packed, uint shift, uint room,
+                     uint into_lanes) {
+    uint4 stretch = vload4(get_group_id(0), stretches);
+    global uint *words = lane_words(state, stretch.x, shift, room) + SPREAD(stretch.y, shift);
+    for (uint word = (uint)get_local_id(0); word < stretch.z; word += (uint)get_local_size(0)) {
+        if (into_lanes) {
+            words[SPREAD(word, shift)] = packed[stretch.w + word];
+        } else {
+            packed[stretch.w + word] = words[SPREAD(word, shift)];
+        }
+    }
+}
+#endif

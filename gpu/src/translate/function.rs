@@ -1,0 +1,246 @@
+//! Writes one function as OpenCL C: a variable for each slot, a statement for each instruction, `goto` for jumps.
+
+use std::fmt::Write;
+
+use cmm_vm::bytecode::rules::copy_piece;
+use cmm_vm::ir::{Call, Channel, Field, Function, Instr, Operand, Pc};
+use cmm_vm::output::{MARK_TAG, TEXT_TAG};
+use cmm_vm::{Instance, Scalar, Type};
+
+use super::arrays::Arrays;
+use super::emit;
+use super::stops::{Stops, nesting};
+use crate::kernel::{divides_integers, tag};
+use crate::layout::{FrameLayout, Layout};
+
+/// What is known of the whole module.
+#[derive(Clone, Copy)]
+pub(super) struct Context<'a> {
+    pub instance: &'a Instance,
+    pub layout: &'a Layout,
+    /// Whether a call of each function may move or resize its caller's arrays.
+    pub changes_arrays: &'a [bool],
+}
+
+struct Writer<'a> {
+    context: Context<'a>,
+    function: &'a Function,
+    frame: &'a FrameLayout,
+    arrays: Arrays<'a>,
+    stops: Stops<'a>,
+    /// How many loops lie around each instruction.
+    depths: Vec<u32>,
+}
+
+/// Appends the function with this number.
+pub(super) fn write(text: &mut String, context: Context<'_>, index: usize, inlined: bool) {
+    let module = context.instance.module();
+    let (function, frame) = (&module.functions()[index], &context.layout.frames[index]);
+    let depths = loop_depths(function);
+    let arrays = Arrays::new(module, context.layout, index, &depths);
+    let writer = Writer { context, function, frame, arrays, stops: Stops::new(function, frame), depths };
+    writer.head(text, index, inlined);
+    writer.body(text);
+}
+
+fn loop_depths(function: &Function) -> Vec<u32> {
+    let (innermost, parents) = nesting(function);
+    let mut depths = vec![0; parents.len() + 1];
+    for (index, parent) in parents.into_iter().enumerate() {
+        depths[index] = depths[parent] + 1;
+    }
+    innermost.into_iter().map(|region| depths[region]).collect()
+}
+
+fn value(operand: Operand) -> String {
+    match operand {
+        Operand::Slot(slot) => format!("s{slot}"),
+        Operand::Constant(Type::I32, bits) => format!("{bits}u"),
+        Operand::Constant(Type::I64, bits) => format!("{bits}ul"),
+        Operand::Constant(Type::F32, bits) => format!("as_float({bits:#x}u)"),
+        Operand::Constant(Type::F64, bits) => format!("as_double({bits:#x}ul)"),
+    }
+}
+
+/// An expression for the bits that a record of this value holds.
+fn record_bits(scalar: Scalar, operand: Operand) -> String {
+    match scalar {
+        Scalar::Bool => format!("{} != 0", value(operand)),
+        Scalar::Float | Scalar::Double => format!("to_bits_{}({})", scalar.slot_type(), value(operand)),
+        _ => value(operand),
+    }
+}
+
+impl Writer<'_> {
+    fn head(&self, text: &mut String, index: usize, inlined: bool) {
+        let function = self.function;
+        let (parameters, others) = function.slots().split_at(function.parameters() as usize);
+        let mut list = String::from("Lane *lane, Globals *restrict globals, int fuel, uint resume, uint frame");
+        list.extend((0..).zip(parameters).map(|(slot, ty): (u32, _)| format!(", {ty} s{slot}")));
+        list.extend((0..function.array_parameters()).map(|array| format!(", uint passed{array}")));
+        list.extend(function.results().iter().enumerate().map(|(result, ty)| format!(", {ty} *result{result}")));
+        emit!(text, "{} int f{index}({list}) {{", if inlined { "INLINE" } else { "static" });
+
+        emit!(text, "    uint status, position;");
+        (function.parameters()..).zip(others).for_each(|(slot, ty)| emit!(text, "    {ty} s{slot} = 0;"));
+        if function.own_arrays() > 0 {
+            emit!(text, "    if (!resume) open_arrays({});", self.own_arrays());
+        }
+        text.push_str(&self.arrays.declarations());
+        self.stops.write_start(text);
+    }
+
+    fn own_arrays(&self) -> String {
+        format!("lane, frame + {}u, {}u", self.frame.descriptors, self.function.own_arrays())
+    }
+
+    fn body(&self, text: &mut String) {
+        let code = self.function.code();
+        let mut labelled = vec![false; code.len()];
+        let heads = self.function.loops().iter().map(|range| range.start);
+        for pc in code.iter().filter_map(Instr::target).chain(self.stops.entries()).chain(heads) {
+            labelled[pc as usize] = true;
+        }
+        for (pc, instr) in (0..).zip(code) {
+            if labelled[pc as usize] {
+                emit!(text, "at{pc}:");
+                self.stops.write_guard(text, pc);
+            }
+            emit!(text, "    {}", self.statement(pc, instr));
+        }
+        emit!(text, "returned:");
+        if self.function.own_arrays() > 0 {
+            emit!(text, "    close_arrays({});", self.own_arrays());
+        }
+        emit!(text, "    return fuel;");
+        self.stops.write_saves(text);
+        emit!(text, "}}");
+    }
+
+    fn statement(&self, pc: Pc, instr: &Instr) -> String {
+        let (arrays, stops, debug) = (&self.arrays, &self.stops, self.context.instance.debug());
+        let trap_if = |condition: &str, status: &str| format!("STOP_IF({condition}, {status}, {})", stops.trap(pc));
+        let attempt = |call: String| format!("TRY({call}, {})", stops.before(pc));
+        const CHARGE: &str = " fuel = charge(lane, fuel);";
+        match *instr {
+            Instr::Safepoint { steps } => {
+                format!("STOP_IF((fuel -= {steps}) < 0, AT_SAFEPOINT, {})", stops.before(pc + 1))
+            }
+            Instr::Jump { target } => format!("goto at{target};"),
+            Instr::Branch { condition, when, target } => {
+                format!("if ({}{}) goto at{target};", if when { "" } else { "!" }, value(condition))
+            }
+            Instr::Call(ref call) => self.call(pc, call),
+            Instr::Return(ref results) => {
+                let stores = results.iter().enumerate().map(|(index, it)| format!("*result{index} = {}; ", value(*it)));
+                stores.collect::<String>() + "goto returned;"
+            }
+            Instr::Fail { message } => trap_if("true", &format!("explain(lane, ASSERTION_FAILED, {message}u)")),
+            Instr::FailRandom { bound } => trap_if("true", &format!("explain(lane, RANDOM_BOUND, {})", value(bound))),
+
+            Instr::Move { dst, src } => format!("s{dst} = {};", value(src)),
+            Instr::Unary { op, ty, dst, a } => format!("s{dst} = {}_{ty}({});", op.name(), value(a)),
+            Instr::Binary { op, ty, dst, a, b } => {
+                let may_trap = divides_integers(op, ty) && !matches!(b, Operand::Constant(_, 1..));
+                let check = may_trap.then(|| trap_if(&format!("{} == 0", value(b)), "DIVISION_BY_ZERO") + " ");
+                format!("{}s{dst} = {}_{ty}({}, {});", check.unwrap_or_default(), op.name(), value(a), value(b))
+            }
+            Instr::Fma { ty, dst, a, b, c } => format!("s{dst} = fma_{ty}({}, {}, {});", value(a), value(b), value(c)),
+            Instr::Convert { from, to, dst, a } => format!("s{dst} = {to}_from_{from}({});", value(a)),
+            Instr::Select { dst, condition, a, b, .. } => {
+                format!("s{dst} = {} ? {} : {};", value(condition), value(a), value(b))
+            }
+            Instr::GetGlobal { dst, global } => format!("s{dst} = globals->g{global};"),
+            Instr::SetGlobal { global, src } => format!("globals->g{global} = {};", value(src)),
+            Instr::Parameter { dst, index } => {
+                format!("s{dst} = GET_{}({}u);", self.function.slots()[dst as usize], Layout::parameter(index))
+            }
+
+            Instr::Length { dst, array } => format!("s{dst} = {}.length;", arrays.view(array)),
+            Instr::Load { dst, field, index } => self.element(pc, field, index, |at| match field.scalar {
+                Scalar::Bool | Scalar::Char => format!("s{dst} = VIEW_BYTE(view, {at});"),
+                Scalar::Int => format!("s{dst} = VIEW_WORD(view, {at});"),
+                Scalar::Float => format!("s{dst} = as_float(VIEW_WORD(view, {at}));"),
+                Scalar::Long => format!("s{dst} = view_wide(view, {at});"),
+                Scalar::Double => format!("s{dst} = as_double(view_wide(view, {at}));"),
+            }),
+            Instr::Store { field, index, value: stored } => {
+                self.element(pc, field, index, |at| match field.scalar.size() {
+                    1 => format!("VIEW_BYTE(view, {at}) = (uchar){};", value(stored)),
+                    4 => format!("VIEW_WORD(view, {at}) = as_uint({});", value(stored)),
+                    _ => format!("set_view_wide(view, {at}, as_ulong({}));", value(stored)),
+                })
+            }
+            Instr::Own { array } => {
+                let own = attempt(format!("own(lane, {})", arrays.name(array)));
+                format!("if (RARELY({}.shared)) {{ {own}{CHARGE}{} }}", arrays.view(array), arrays.after_change(array))
+            }
+            Instr::Resize { array, stride, length } => {
+                let resize = attempt(format!("resize(lane, {}, {stride}u, {})", arrays.name(array), value(length)));
+                resize + CHARGE + &arrays.after_change(array)
+            }
+            Instr::Clear { array } => format!("clear(lane, {});{}", arrays.name(array), arrays.after_change(array)),
+            Instr::Share { array, source } => {
+                let (name, source) = (arrays.name(array), self.context.layout.source(source));
+                format!("TRY(share(lane, {name}, {source}u), {}){}", stops.trap(pc), arrays.after_change(array))
+            }
+            Instr::Copy { to, from, stride, cursor } => {
+                let (to, from, piece) = (arrays.name(to), arrays.name(from), copy_piece(stride));
+                format!("s{cursor} = copy(lane, {to}, {from}, {stride}u, {piece}u, s{cursor});{CHARGE}")
+            }
+
+            Instr::Emit { channel, scalar, value } => {
+                let Some(tag) = tag(channel, scalar as u8, debug) else { return ";".to_owned() };
+                let writer = match channel {
+                    Channel::Output if self.depths[pc as usize] > 0 => "output",
+                    Channel::Output => "output_once",
+                    Channel::Debug => "record",
+                };
+                attempt(format!("{writer}(lane, {tag}u, {}u, {})", scalar.size(), record_bits(scalar, value)))
+            }
+            Instr::EmitText { channel, array } => {
+                let tag = tag(channel, TEXT_TAG, debug).unwrap_or(0);
+                attempt(format!("text(lane, {tag}u, {})", arrays.name(array))) + CHARGE
+            }
+            Instr::Mark(mark) if debug => {
+                attempt(format!("record(lane, {}u, 4u, {}u)", MARK_TAG + mark as u8, self.function.site(pc)))
+            }
+            Instr::Mark(_) => ";".to_owned(),
+        }
+    }
+
+    /// A resumed lane enters at the label, with `resume` still set for the callee. The whole stack of a module without
+    /// recursion is laid out beforehand, so a call never lacks room.
+    fn call(&self, pc: Pc, call: &Call) -> String {
+        let callee = &self.context.instance.module().functions()[call.function as usize];
+        let bytes = callee.frame_bytes();
+        let results = || callee.results().iter().zip(&call.results).enumerate();
+        let mut arguments = format!("lane, globals, fuel, resume, frame + {}u", self.frame.words);
+        arguments.extend(call.arguments.iter().map(|argument| format!(", {}", value(*argument))));
+        arguments.extend(call.arrays.iter().map(|array| format!(", {}", self.arrays.name(*array))));
+        arguments.extend(results().map(|(index, _)| format!(", &given{index}")));
+
+        let mut text = String::new();
+        let trap = self.stops.trap(pc);
+        emit!(text, "STOP_IF(lane->memory_left < {bytes}ul, past_memory_limit(lane, {bytes}ul), {trap})");
+        emit!(text, "    lane->memory_left -= {bytes}ul;\ncall{pc}: {{");
+        results().for_each(|(index, (ty, _))| emit!(text, "        {ty} given{index};"));
+        emit!(text, "        fuel = f{}({arguments});", call.function);
+        emit!(text, "        STOP_IF(fuel < 0, GO, {})", self.stops.waiting(pc));
+        results().for_each(|(index, (_, slot))| emit!(text, "        s{slot} = given{index};"));
+        let changes = self.context.changes_arrays[call.function as usize];
+        let refresh = if changes { self.arrays.after_call(&call.arrays) } else { String::new() };
+        text + &format!("        resume = 0; lane->memory_left += {bytes}ul;{refresh}\n    }}")
+    }
+
+    /// Checks an index, and then runs the statement that `access` makes of the field's place in `view`: in bytes for a
+    /// field of one byte, else in words.
+    fn element(&self, pc: Pc, field: Field, index: Operand, access: impl FnOnce(&str) -> String) -> String {
+        let unit = field.scalar.size().min(4) as u32;
+        let at = format!("(size_t){} * {}u + {}u", value(index), field.stride / unit, field.offset / unit);
+        let wide = if self.function.type_of(index).is_wide() { "" } else { "i64_from_i32" };
+        let (view, index, trap) = (self.arrays.view(field.array), value(index), self.stops.trap(pc));
+        let status = format!("out_of_bounds(lane, {wide}({index}), view.length)");
+        format!("{{ View view = {view}; STOP_IF({index} >= view.length, {status}, {trap}) {} }}", access(&at))
+    }
+}

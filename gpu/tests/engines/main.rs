@@ -1,0 +1,11 @@
+//! Runs modules on both kernels, and compares everything that they do with the VM's interpreter.
+//!
+//! A device's compiler takes seconds over each kernel, so a few programs hold many cases, one for each microtask.
+
+mod arithmetic;
+mod building;
+mod language;
+mod memory;
+mod scheduling;
+mod snapshots;
+mod support;
