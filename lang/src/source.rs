@@ -33,18 +33,30 @@ impl Span {
     }
 }
 
+/// How a file came to be part of a program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Main,
+    /// Imported from the host.
+    Imported,
+    /// A standard module, or a part of one.
+    Standard,
+    /// Behind the standard functions.
+    BuiltIn,
+}
+
 /// A file's name and text.
 #[derive(Clone, Debug)]
 pub struct SourceFile {
     name: String,
     text: Arc<str>,
-    standard: bool,
+    role: Role,
     line_starts: Arc<[u32]>,
 }
 
 impl SourceFile {
     /// Makes the file `id` from its bytes. If they are no source text, the error comes with as much as shows its place.
-    pub(crate) fn decode(id: FileId, name: String, bytes: &[u8], standard: bool) -> (Self, Option<Diagnostic>) {
+    pub(crate) fn decode(id: FileId, name: String, bytes: &[u8], role: Role) -> (Self, Option<Diagnostic>) {
         let content = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         let at = |offset: usize| Span { file: id, start: offset as u32, end: offset as u32 };
         let (text, error) = if bytes.len() > MAX_SOURCE_BYTES {
@@ -65,7 +77,7 @@ impl SourceFile {
         };
         let after_breaks = text.match_indices('\n').map(|(offset, _)| offset as u32 + 1);
         let line_starts = std::iter::once(0).chain(after_breaks).collect();
-        (Self { name, text: text.into(), standard, line_starts }, error)
+        (Self { name, text: text.into(), role, line_starts }, error)
     }
 
     pub(crate) fn shared_text(&self) -> Arc<str> {
@@ -92,7 +104,12 @@ impl SourceFile {
 
     /// Whether the file is part of the standard library.
     pub fn is_standard(&self) -> bool {
-        self.standard
+        matches!(self.role, Role::Standard | Role::BuiltIn)
+    }
+
+    /// Whether the file implements standard functions, and so is none that a user imports.
+    pub fn is_built_in(&self) -> bool {
+        self.role == Role::BuiltIn
     }
 
     /// The number, from 1, of the line that holds the byte at `offset`.

@@ -21,10 +21,9 @@ pub(crate) use modules::Session;
 pub(crate) use scopes::Symbol;
 
 use crate::diagnostic::{Diagnostic, Reported};
-use crate::source::Span;
+use crate::source::{Role, Span};
 use crate::syntax::ast::{self, Ast};
 use crate::typed::{Element, ExprId, ExprKind, ProcId, Scalar, Type};
-use modules::Role;
 use scopes::Scopes;
 
 type Result<T> = std::result::Result<T, Reported>;

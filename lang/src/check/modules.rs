@@ -11,7 +11,7 @@ use crate::Checked;
 use crate::diagnostic::{Diagnostic, Reports};
 use crate::eval::Machine;
 use crate::limits::with_stack;
-use crate::source::{FileId, Imports, Source, SourceFile, Span};
+use crate::source::{FileId, Imports, Role, Source, SourceFile, Span};
 use crate::syntax::{self, ast};
 use crate::typed::{ExprId, InputId, ProcId, Program};
 
@@ -35,13 +35,6 @@ enum Identity {
     Standard(&'static str),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Role {
-    Main,
-    Imported,
-    Standard,
-}
-
 impl<'host> Session<'host> {
     pub fn new(imports: &'host mut dyn Imports) -> Self {
         Self {
@@ -63,7 +56,8 @@ impl<'host> Session<'host> {
 
     pub fn load_standard(&mut self, file: cmm_stdlib::File, wanted_at: Option<Span>) -> Result<Rc<Exports>> {
         let name = format!("<standard>/{}", file.name);
-        self.load(Identity::Standard(file.name), name, file.text.as_bytes(), Role::Standard, wanted_at)
+        let role = if file.is_built_in() { Role::BuiltIn } else { Role::Standard };
+        self.load(Identity::Standard(file.name), name, file.text.as_bytes(), role, wanted_at)
     }
 
     pub fn finish(self) -> Checked {
@@ -117,7 +111,7 @@ impl<'host> Session<'host> {
 
     fn check_file(&mut self, name: String, bytes: &[u8], role: Role) -> Result<Exports> {
         let id = FileId(self.program.files.len() as u32);
-        let (file, unreadable) = SourceFile::decode(id, name, bytes, role == Role::Standard);
+        let (file, unreadable) = SourceFile::decode(id, name, bytes, role);
         let text = file.shared_text();
         self.program.files.push(file);
         if let Some(error) = unreadable {
@@ -182,7 +176,7 @@ impl Checker<'_, '_> {
 
     fn import_file(&mut self, path: &str, span: Span) -> Result<Rc<Exports>> {
         self.session.reports.has_room()?;
-        if let Some(file) = cmm_stdlib::file(path).filter(|_| self.role == Role::Standard) {
+        if let Some(file) = cmm_stdlib::file(path).filter(|_| self.session.program[span.file].is_standard()) {
             return self.session.load_standard(file, Some(span));
         }
         match self.session.imports.load(self.session.program[span.file].name(), path) {
@@ -219,7 +213,7 @@ impl Checker<'_, '_> {
     pub(super) fn allow_at_top_level(&mut self, statement: &ast::Stmt) -> Result<()> {
         use ast::StmtKind::{Constants, Empty, ImportFile, ImportModule, Procedure, Struct, Variables};
         let what = match (&statement.kind, self.role) {
-            (_, Role::Main) | (Variables(_), Role::Standard) => return Ok(()),
+            (_, Role::Main) | (Variables(_), Role::BuiltIn) => return Ok(()),
             (Constants(_) | Empty | ImportFile(..) | ImportModule(_) | Procedure(_) | Struct(..), _) => return Ok(()),
             (Variables(_), _) => "variables",
             _ => "statements",

@@ -19,6 +19,7 @@ fn the_standard_library_is_read_only_where_it_is_used() {
     assert_eq!((plain.files.len(), plain.seed_random), (1, None));
     let double = program("double x := sin(1);");
     assert!(double.procedures.iter().all(|procedure| procedure.name != "sinFloat"));
+    assert!(double.files[1..].iter().all(|file| file.is_built_in()) && !double.files[0].is_built_in());
     assert!(check("<<sin(1), sinFloat(1);").program.is_none());
 }
 
