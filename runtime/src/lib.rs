@@ -1,1 +1,28 @@
-//! Jobs of C-- programs: splits, reductions, the scheduler and its drivers.
+//! Jobs of C-- programs: splits, reductions, the scheduler and its drivers for threads and GPUs.
+//!
+//! Make a [`Job`], then [`run`] it with [`Options`] into a [`Sink`]. A run that pauses leaves a [`State`] to
+//! [`resume`] from. `docs/scheduler.md` explains how the work is shared out.
+//!
+//! This crate serves its sibling crates. Its Rust interface may change in any release; the formats that it reads do not.
+
+#![doc(hidden)]
+
+mod job;
+mod number;
+mod output;
+mod reduce;
+mod results;
+mod run;
+pub mod scheduler;
+mod state;
+mod wire;
+
+pub use job::{Columns, Each, InputValue, Job, JobBuilder, JobError};
+pub use number::{Number, ParseError, Range};
+pub use output::{Item, Items, Output};
+pub use reduce::Reducer;
+pub use run::{
+    Control, Engine, EngineStats, Options, Outcome, Progress, Report, RunError, Sink, Stats, Warning, resume, run,
+};
+pub use state::State;
+pub use wire::DecodeError;

@@ -1,0 +1,188 @@
+//! Gathers a job's inputs and settings, and checks them against its module.
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+
+use cmm_vm::bytecode::InputType;
+use cmm_vm::{Instance, Limits, Scalar, Value, VerifiedModule};
+
+use super::each::{Axis, Each};
+use super::pieces::{Cut, Pieces};
+use super::{Columns, Given, Job, JobError, Plan};
+use crate::number::{Number, Range, excerpt};
+use crate::reduce::{Reducer, Reduction};
+
+/// What is given for an input. It must have exactly the input's type.
+#[derive(Clone, Debug, PartialEq)]
+pub enum InputValue {
+    /// One value.
+    Scalar(Value),
+    /// Elements of one type, [packed](Value::pack).
+    Array(Scalar, Vec<u8>),
+}
+
+/// Makes a [`Job`].
+#[derive(Debug)]
+pub struct JobBuilder {
+    module: Arc<VerifiedModule>,
+    numbers: HashMap<String, usize>,
+    given: Vec<Option<Given>>,
+    axes: Vec<Axis>,
+    pub(super) cut: Cut,
+    seed: u64,
+    limits: Limits,
+    columns: Option<Columns>,
+    reducers: Vec<Reducer>,
+    debug: bool,
+}
+
+impl JobBuilder {
+    pub(super) fn new(module: Arc<VerifiedModule>) -> JobBuilder {
+        JobBuilder {
+            numbers: module.inputs().iter().enumerate().map(|(number, input)| (input.name.clone(), number)).collect(),
+            given: vec![None; module.inputs().len()],
+            module,
+            axes: Vec::new(),
+            cut: Cut::default(),
+            seed: 0,
+            limits: Limits::default(),
+            columns: None,
+            reducers: Vec::new(),
+            debug: false,
+        }
+    }
+
+    fn find(&self, name: &str) -> Result<(usize, InputType), JobError> {
+        if let Some(&number) = self.numbers.get(name) {
+            return Ok((number, self.module.inputs()[number].ty));
+        }
+        // Comparing excerpts keeps the cost of a distance bounded.
+        let name = excerpt(name);
+        let wanted = name.to_lowercase();
+        let names = self.module.inputs().iter().map(|input| &input.name);
+        let nearest = names.min_by_key(|other| strsim::osa_distance(&wanted, &excerpt(other).to_lowercase()));
+        Err(JobError::UnknownInput { name, nearest: nearest.cloned() })
+    }
+
+    /// The type of an input.
+    pub fn input_type(&self, name: &str) -> Result<InputType, JobError> {
+        Ok(self.find(name)?.1)
+    }
+
+    /// Gives an input its value, in place of any given before.
+    pub fn input(&mut self, name: &str, value: InputValue) -> Result<(), JobError> {
+        let (number, expected) = self.find(name)?;
+        let (given, value) = match value {
+            InputValue::Scalar(value) => (InputType::Scalar(value.scalar()), Given::Scalar(value)),
+            InputValue::Array(scalar, bytes) => (InputType::Array(scalar), Given::Array(Arc::new(bytes))),
+        };
+        if given != expected {
+            return Err(JobError::WrongType { name: name.to_owned(), expected, given });
+        }
+        if matches!(self.given[number], Some(Given::Varied(_))) {
+            return Err(JobError::GivenTwice(name.to_owned()));
+        }
+        self.given[number] = Some(value);
+        Ok(())
+    }
+
+    /// Varies a scalar input that has not been given a value. The first such input varies slowest.
+    pub fn each(&mut self, name: &str, values: Each) -> Result<(), JobError> {
+        let refused = |cause| JobError::Each { name: name.to_owned(), cause };
+        let (number, InputType::Scalar(scalar)) = self.find(name)? else {
+            return Err(refused("it is an array".to_owned()));
+        };
+        if self.given[number].is_some() {
+            return Err(JobError::GivenTwice(name.to_owned()));
+        }
+        self.axes.push(Axis::new(number, scalar, values).map_err(refused)?);
+        self.given[number] = Some(Given::Varied(self.axes.len() - 1));
+        Ok(())
+    }
+
+    /// Splits the job into pieces of a range.
+    pub fn range(&mut self, range: Range) -> &mut Self {
+        self.cut.range = Some(range);
+        self
+    }
+
+    /// Splits the job into pieces of so many runs.
+    pub fn runs(&mut self, runs: u64) -> &mut Self {
+        self.cut.runs = Some(runs);
+        self
+    }
+
+    /// Sets the size of a piece.
+    pub fn grain(&mut self, grain: Number) -> &mut Self {
+        self.cut.grain = Some(grain);
+        self
+    }
+
+    /// Lowers each upper bound of a whole range by one.
+    pub fn inclusive_upper(&mut self, inclusive: bool) -> &mut Self {
+        self.cut.inclusive_upper = inclusive;
+        self
+    }
+
+    /// Sets the seed of `random`, which is 0 otherwise.
+    pub fn seed(&mut self, seed: u64) -> &mut Self {
+        self.seed = seed;
+        self
+    }
+
+    /// Sets what each microtask may use.
+    pub fn limits(&mut self, limits: Limits) -> &mut Self {
+        self.limits = limits;
+        self
+    }
+
+    /// Groups the output into rows.
+    pub fn columns(&mut self, columns: Columns) -> &mut Self {
+        self.columns = Some(columns);
+        self
+    }
+
+    /// Folds each combination's rows into one, with one reducer for all columns or one for each. None means no folding.
+    pub fn reduce(&mut self, reducers: Vec<Reducer>) -> &mut Self {
+        self.reducers = reducers;
+        self
+    }
+
+    /// Whether the values of `debug(…)` are delivered.
+    pub fn debug(&mut self, debug: bool) -> &mut Self {
+        self.debug = debug;
+        self
+    }
+
+    /// Checks the whole, and makes the job.
+    pub fn build(self) -> Result<Job, JobError> {
+        let JobBuilder { module, given, axes, cut, seed, limits, columns, reducers, debug, .. } = self;
+        let missing: Vec<_> = std::iter::zip(module.inputs(), &given)
+            .filter(|(input, given)| input.default.is_none() && given.is_none())
+            .map(|(input, _)| (input.name.clone(), input.ty))
+            .collect();
+        if !missing.is_empty() {
+            return Err(JobError::MissingInputs(missing));
+        }
+
+        let pieces = Pieces::new(&cut, module.keywords())?;
+        let combinations = axes.iter().fold(1, |product: u64, axis| product.saturating_mul(axis.count));
+        if i64::try_from(combinations.saturating_mul(pieces.count.max(1))).is_err() {
+            return Err(JobError::TooManyMicrotasks);
+        }
+
+        let width = columns.as_ref().map(Columns::count);
+        if width == Some(0) {
+            return Err(JobError::NoColumns);
+        }
+        let reduction = Reduction::new(&reducers, width)?;
+
+        let array = |number: usize| match &given[number] {
+            Some(Given::Array(bytes)) => Some(Arc::clone(bytes)),
+            _ => None,
+        };
+        let instance = Arc::new(Instance::new(module, array, limits, debug)?);
+        let hash = OnceLock::new();
+        Ok(Job(Arc::new(Plan { instance, given, axes, cut, pieces, combinations, seed, columns, reduction, hash })))
+    }
+}

@@ -1,0 +1,81 @@
+//! Puts a job, or one of its microtasks, into words.
+
+use std::fmt;
+
+use super::pieces::{Bounds, Shape};
+use super::{Columns, Each, Given, Job};
+use crate::number::excerpt;
+
+impl Job {
+    /// What a microtask works on, such as `k=7, range 4..8`. It is empty for a job without a split.
+    pub fn describe_microtask(&self, microtask: u64) -> String {
+        if microtask >= self.microtasks() {
+            return String::new();
+        }
+        let mut parts = self.assignments(microtask / self.pieces());
+        let (first, bounds) = self.0.pieces.piece(microtask % self.pieces());
+        match (self.0.pieces.shape, bounds) {
+            (Shape::Uncut, _) => {}
+            (Shape::Runs { .. }, Bounds::Whole([_, runs])) => {
+                parts.push(format!("runs {first}..{}", first + runs as u64));
+            }
+            (_, Bounds::Whole([lower, upper])) => {
+                let inclusive = if self.0.cut.inclusive_upper { "=" } else { "" };
+                parts.push(format!("range {lower}..{inclusive}{upper}"));
+            }
+            (_, Bounds::Decimal([lower, upper])) => parts.push(format!("range {lower:?}..{upper:?}")),
+        }
+        parts.join(", ")
+    }
+
+    /// `name=value` for each varied input.
+    pub(crate) fn assignments(&self, combination: u64) -> Vec<String> {
+        let mut values = Vec::new();
+        self.combination(combination, &mut values);
+        self.0.axes.iter().zip(values).map(|(axis, value)| format!("{}={value}", self.name_of(axis))).collect()
+    }
+}
+
+/// One `name: value` line for each setting, without a line break at the end.
+impl fmt::Display for Job {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let plan = &*self.0;
+        for (input, given) in self.module().inputs().iter().zip(&plan.given) {
+            let (name, ty) = (&input.name, input.ty);
+            match given {
+                Some(Given::Scalar(value)) => writeln!(f, "input: {ty} {name} = {value}")?,
+                Some(Given::Array(bytes)) => {
+                    writeln!(f, "input: {ty} {name}, {} elements", bytes.len() / ty.scalar().size())?;
+                }
+                Some(Given::Varied(_)) | None => {}
+            }
+        }
+        for axis in &plan.axes {
+            write!(f, "each: {}", self.name_of(axis))?;
+            if let Each::Range(range, step) = &axis.each {
+                write!(f, "={range}")?;
+                step.iter().try_for_each(|step| write!(f, ":{step}"))?;
+            }
+            writeln!(f, ", {} values", axis.count)?;
+        }
+        plan.cut.range.iter().try_for_each(|range| writeln!(f, "range: {range}"))?;
+        plan.cut.runs.iter().try_for_each(|runs| writeln!(f, "runs: {runs}"))?;
+        plan.cut.grain.iter().try_for_each(|grain| writeln!(f, "grain: {grain}"))?;
+        if plan.cut.inclusive_upper {
+            writeln!(f, "upper bounds: inclusive")?;
+        }
+        match &plan.columns {
+            Some(Columns::Count(count)) => writeln!(f, "columns: {count}")?,
+            Some(Columns::Named(names)) => writeln!(f, "columns: {}", excerpt(&names.join(",")))?,
+            None => {}
+        }
+        plan.reduction.iter().try_for_each(|reduction| writeln!(f, "reduce: {reduction}"))?;
+        let limits = plan.instance.limits();
+        for (name, limit) in [("steps", limits.steps), ("memory", limits.memory), ("output", limits.output)] {
+            if limit != u64::MAX {
+                writeln!(f, "max {name}: {limit}")?;
+            }
+        }
+        write!(f, "seed: {}\nmicrotasks: {}", plan.seed, self.microtasks())
+    }
+}

@@ -1,0 +1,108 @@
+//! Works out what an engine is told about each microtask: its bounds, its scalar inputs and its generator's seed.
+
+use cmm_vm::Value;
+use cmm_vm::bytecode::Keyword;
+use cmm_vm::ir::Parameter;
+
+use super::pieces::Pieces;
+use super::{Given, Job};
+
+/// The parameters of one microtask after another. Those that a combination's pieces share are worked out once.
+pub(crate) struct Parameters {
+    job: Job,
+    pieces: Pieces,
+    bits: Vec<u64>,
+    /// The first microtask of the combination that `bits` and `mixed` are set up for.
+    first: Option<u64>,
+    /// The job's seed, mixed with the combination's values.
+    mixed: u64,
+    values: Vec<Value>,
+    /// The axes in the order of their inputs' names.
+    by_name: Vec<usize>,
+    /// The places in `bits` that vary, and what stands there.
+    seed: Option<usize>,
+    keywords: Vec<(usize, Keyword)>,
+    varied: Vec<(usize, usize)>,
+}
+
+impl Parameters {
+    pub fn new(job: &Job) -> Parameters {
+        let (plan, module) = (&*job.0, job.module());
+        let mut by_name: Vec<usize> = (0..plan.axes.len()).collect();
+        by_name.sort_by_key(|&axis| &module.inputs()[plan.axes[axis].input].name);
+        let mut bits = vec![0; module.parameters().len()];
+        let (mut seed, mut keywords, mut varied) = (None, Vec::new(), Vec::new());
+        for (place, &parameter) in module.parameters().iter().enumerate() {
+            match parameter {
+                Parameter::Seed => seed = Some(place),
+                Parameter::Range(keyword) => keywords.push((place, keyword)),
+                Parameter::Given(input) => bits[place] = plan.given[input as usize].is_some().into(),
+                Parameter::Input(input) => match &plan.given[input as usize] {
+                    Some(Given::Scalar(value)) => bits[place] = value.to_bits(),
+                    Some(Given::Varied(axis)) => varied.push((place, *axis)),
+                    Some(Given::Array(_)) | None => {
+                        let input = &module.inputs()[input as usize];
+                        let default = input.default.as_ref().and_then(|bytes| Value::unpack(input.ty.scalar(), bytes));
+                        bits[place] = default.map_or(0, Value::to_bits);
+                    }
+                },
+            }
+        }
+        let (job, pieces, values) = (job.clone(), plan.pieces, Vec::new());
+        Parameters { job, pieces, bits, first: None, mixed: 0, values, by_name, seed, keywords, varied }
+    }
+
+    /// Goes to the combination of a microtask, and gives that combination's microtasks.
+    pub fn enter(&mut self, microtask: u64) -> std::ops::Range<u64> {
+        let count = self.pieces.count;
+        if let Some(first) = self.first.filter(|&first| (first..first + count).contains(&microtask)) {
+            return first..first + count;
+        }
+        let combination = microtask / count;
+        self.job.combination(combination, &mut self.values);
+        let values = self.by_name.iter().map(|&axis| widened(self.values[axis]));
+        self.mixed = values.fold(mix(self.job.0.seed), |mixed, value| mix(mixed.wrapping_add(value)));
+        for &(place, axis) in &self.varied {
+            self.bits[place] = self.values[axis].to_bits();
+        }
+        let first = *self.first.insert(combination * count);
+        first..first + count
+    }
+
+    /// The bits for a piece of the combination last entered.
+    #[inline(always)]
+    pub fn of_piece(&mut self, piece: u64) -> &[u64] {
+        let (start, bounds) = self.pieces.piece(piece);
+        if let Some(place) = self.seed {
+            self.bits[place] = self.mixed.wrapping_add(start);
+        }
+        for &(place, keyword) in &self.keywords {
+            self.bits[place] = bounds.bits(keyword);
+        }
+        &self.bits
+    }
+
+    /// The bits for any microtask.
+    #[inline]
+    pub fn of(&mut self, microtask: u64) -> &[u64] {
+        let first = self.enter(microtask).start;
+        self.of_piece(microtask - first)
+    }
+}
+
+/// The first output of SplitMix64 started at `value`.
+fn mix(value: u64) -> u64 {
+    let z = value.wrapping_add(0x9E37_79B9_7F4A_7C15);
+    let z = (z ^ (z >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
+    let z = (z ^ (z >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
+    z ^ (z >> 31)
+}
+
+/// What a value counts as in a seed.
+fn widened(value: Value) -> u64 {
+    match value {
+        Value::Int(value) => i64::from(value) as u64,
+        Value::Float(value) => Value::Double(value.into()).to_bits(),
+        other => other.to_bits(),
+    }
+}

@@ -1,0 +1,221 @@
+//! Cuts a range or a number of runs into pieces, and gives each piece's bounds.
+
+use cmm_vm::Type;
+use cmm_vm::bytecode::{Bound, Keyword};
+
+use super::JobError;
+use crate::number::{Number, Range, aligned};
+
+/// The default grain makes at most this many pieces.
+const DEFAULT_PIECES: u128 = 1 << 20;
+
+/// What the user asked to be cut, and how.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Cut {
+    pub range: Option<Range>,
+    pub runs: Option<u64>,
+    pub grain: Option<Number>,
+    pub inclusive_upper: bool,
+}
+
+/// The pieces of one combination.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Pieces {
+    pub count: u64,
+    pub shape: Shape,
+}
+
+/// Where the pieces lie. Whole bounds are worked out with wrapping, which is exact as they are known to fit.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Shape {
+    /// There is one piece, which has no bounds.
+    Uncut,
+    /// `lowered` is what inclusive upper bounds take off.
+    Whole {
+        start: i64,
+        grain: i64,
+        end: i64,
+        lowered: i64,
+    },
+    Runs {
+        grain: i64,
+        total: i64,
+    },
+    Decimal {
+        start: f64,
+        grain: f64,
+        end: f64,
+    },
+}
+
+/// A piece's lower and upper bound.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Bounds {
+    Whole([i64; 2]),
+    Decimal([f64; 2]),
+}
+
+impl Bounds {
+    /// The bits of a keyword.
+    #[inline(always)]
+    pub fn bits(self, keyword: Keyword) -> u64 {
+        let end = keyword.bound as usize;
+        match (self, keyword.ty) {
+            (Bounds::Whole(ends), Type::I32) => u64::from(ends[end] as u32),
+            (Bounds::Whole(ends), Type::I64) => ends[end] as u64,
+            (Bounds::Whole(ends), Type::F32) => u64::from((ends[end] as f32).to_bits()),
+            (Bounds::Whole(ends), Type::F64) => (ends[end] as f64).to_bits(),
+            (Bounds::Decimal(ends), Type::F64) => ends[end].to_bits(),
+            (Bounds::Decimal(ends), _) => u64::from((ends[end] as f32).to_bits()),
+        }
+    }
+}
+
+impl Pieces {
+    /// Cuts for a program that mentions these keywords.
+    pub fn new(cut: &Cut, keywords: &[Keyword]) -> Result<Pieces, JobError> {
+        if let Some(grain) = cut.grain.as_ref().filter(|grain| !grain.is_positive()) {
+            return Err(bad_grain(grain, "must be above 0"));
+        }
+        let decimal_grain = cut.grain.as_ref().is_some_and(Number::is_decimal);
+        let pieces = match (&cut.range, cut.runs) {
+            (Some(_), Some(_)) => return Err(JobError::RangeAndRuns),
+            (Some(range), None) if decimal_grain || range.start.is_decimal() || range.end.is_decimal() => {
+                decimal(range, cut, keywords)?
+            }
+            (Some(range), None) => whole(range, cut, keywords)?,
+            (None, Some(total)) => runs(total, cut, keywords)?,
+            (None, None) => match (keywords.first(), &cut.grain) {
+                (Some(&keyword), _) => return Err(JobError::NeedsSplit(keyword)),
+                (None, Some(_)) => return Err(JobError::GrainWithoutSplit),
+                (None, None) => Pieces { count: 1, shape: Shape::Uncut },
+            },
+        };
+        if cut.inclusive_upper && !matches!(pieces.shape, Shape::Whole { .. }) {
+            return Err(JobError::InclusiveUpperWithoutRange);
+        }
+        Ok(pieces)
+    }
+
+    /// What a piece adds to its generator's seed, and its bounds.
+    #[inline(always)]
+    pub fn piece(&self, index: u64) -> (u64, Bounds) {
+        let last = index + 1 == self.count;
+        match self.shape {
+            Shape::Uncut => (0, Bounds::Whole([0, 0])),
+            Shape::Whole { start, grain, end, lowered } => {
+                let lower = start.wrapping_add(grain.wrapping_mul(index as i64));
+                let upper = if last { end } else { lower.wrapping_add(grain) };
+                (lower as u64, Bounds::Whole([lower, upper.wrapping_sub(lowered)]))
+            }
+            Shape::Runs { grain, total } => {
+                let first = grain.wrapping_mul(index as i64);
+                (first as u64, Bounds::Whole([0, if last { total.wrapping_sub(first) } else { grain }]))
+            }
+            Shape::Decimal { start, grain, end } => {
+                let lower = start + index as f64 * grain;
+                let upper = if last { end } else { start + (index + 1) as f64 * grain };
+                (lower.to_bits(), Bounds::Decimal([lower, upper]))
+            }
+        }
+    }
+}
+
+fn bad_grain(grain: &Number, cause: &'static str) -> JobError {
+    JobError::Grain { grain: grain.to_string(), cause }
+}
+
+fn bad_range(range: &Range, cause: &'static str) -> JobError {
+    JobError::Range { range: range.to_string(), cause }
+}
+
+const BACKWARD: &str = "runs backward";
+
+/// The grain for so many items, which is never more than they are, and the number of pieces.
+fn whole_grain(items: u128, cut: &Cut, keywords: &[Keyword]) -> Result<(i128, u64), JobError> {
+    let has_upper = keywords.iter().any(|keyword| keyword.bound == Bound::Upper);
+    let grain = match &cut.grain {
+        None if has_upper => items.div_ceil(DEFAULT_PIECES),
+        None => 1,
+        Some(grain) if grain.is_decimal() => return Err(bad_grain(grain, "must be a whole number of runs")),
+        Some(grain) if !has_upper && grain.to_integer() != Some(1) => {
+            let cause = "is refused: the program mentions no upper bound, so it handles one item per microtask";
+            return Err(bad_grain(grain, cause));
+        }
+        Some(grain) => grain.to_integer().map_or(items, i128::unsigned_abs),
+    };
+    let grain = grain.min(items).max(1);
+    let count = i64::try_from(items.div_ceil(grain)).map_err(|_| JobError::TooManyMicrotasks)?;
+    Ok((grain as i128, count as u64))
+}
+
+/// Checks the least and the greatest value of each bound against the keywords that give it.
+fn check_fit(keywords: &[Keyword], extremes: [[i128; 2]; 2]) -> Result<(), JobError> {
+    for &keyword in keywords {
+        for value in extremes[keyword.bound as usize] {
+            if keyword.ty == Type::I32 && i32::try_from(value).is_err() {
+                return Err(JobError::DoesNotFit { keyword, value: value.to_string() });
+            }
+        }
+    }
+    Ok(())
+}
+
+fn whole(range: &Range, cut: &Cut, keywords: &[Keyword]) -> Result<Pieces, JobError> {
+    let too_large = || bad_range(range, "does not fit a long");
+    let long = |value: i128| i64::try_from(value).map(i128::from).map_err(|_| too_large());
+    let start = long(range.start.to_integer().ok_or_else(too_large)?)?;
+    let written_end = range.end.to_integer().ok_or_else(too_large)?;
+    if written_end < start {
+        return Err(bad_range(range, BACKWARD));
+    }
+    let end = written_end.saturating_add(range.inclusive.into());
+    let lowered = i128::from(cut.inclusive_upper);
+    if end > start {
+        let has_upper = keywords.iter().any(|keyword| keyword.bound == Bound::Upper);
+        long(end - if has_upper { lowered } else { 1 })?;
+    }
+    let (grain, count) = whole_grain(end.abs_diff(start), cut, keywords)?;
+    if count > 0 {
+        let last_start = start + grain * i128::from(count - 1);
+        check_fit(keywords, [[start, last_start], [start + grain - lowered, end - lowered]])?;
+    }
+    let shape = Shape::Whole { start: start as i64, grain: grain as i64, end: end as i64, lowered: lowered as i64 };
+    Ok(Pieces { count, shape })
+}
+
+fn runs(total: u64, cut: &Cut, keywords: &[Keyword]) -> Result<Pieces, JobError> {
+    let signed = i64::try_from(total).map_err(|_| JobError::TooManyMicrotasks)?;
+    let (grain, count) = whole_grain(total.into(), cut, keywords)?;
+    check_fit(keywords, [[0, 0], [0, grain]])?;
+    Ok(Pieces { count, shape: Shape::Runs { grain: grain as i64, total: signed } })
+}
+
+fn decimal(range: &Range, cut: &Cut, keywords: &[Keyword]) -> Result<Pieces, JobError> {
+    let grain = cut.grain.as_ref().ok_or_else(|| bad_range(range, "is decimal, so it needs a --grain"))?;
+    if keywords.is_empty() || keywords.iter().any(|keyword| keyword.ty.is_integer()) {
+        let cause = "is cut into decimal pieces, so the program must use the keywords that end in F or D, such as \
+                     rangeLowerBoundD, and no others";
+        return Err(bad_range(range, cause));
+    }
+    if range.inclusive {
+        return Err(bad_range(range, "is cut into decimal pieces, so it must be written A..B: the last ends at B"));
+    }
+    let ([start, end, step], _) = aligned([&range.start, &range.end, grain]);
+    if end < start {
+        return Err(bad_range(range, BACKWARD));
+    }
+    let count = i64::try_from((end - start + &step - 1) / step).map_err(|_| JobError::TooManyMicrotasks)? as u64;
+    let [start, end, step] = [&range.start, &range.end, grain].map(Number::to_double);
+    if !step.is_finite() || step == 0.0 {
+        return Err(bad_grain(grain, "does not fit a double"));
+    }
+    if !(end - start).is_finite() {
+        return Err(bad_range(range, "does not fit a double"));
+    }
+    let narrow = keywords.iter().find(|keyword| keyword.ty == Type::F32);
+    if let Some((&keyword, value)) = narrow.zip([start, end].into_iter().find(|&value| !(value as f32).is_finite())) {
+        return Err(JobError::DoesNotFit { keyword, value: format!("{value:?}") });
+    }
+    Ok(Pieces { count, shape: Shape::Decimal { start, grain: step, end } })
+}

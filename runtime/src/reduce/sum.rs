@@ -1,0 +1,194 @@
+//! Exact sums of integers and doubles, which are the same in any order.
+
+use std::io;
+
+use num_bigint::{BigInt, Sign};
+
+use super::Cell;
+use crate::wire::{DecodeError, Reader, Writer, require};
+
+/// Every double is a whole multiple of 2⁻¹⁰⁷⁴, the unit of floating sums.
+const UNIT_BITS: u32 = 1074;
+/// A bin takes the doubles of this many neighbouring exponents.
+const BIN_BITS: u32 = 32;
+/// More than the sum of 2⁶⁴ of the largest double needs.
+const MOST_BYTES: usize = 280;
+
+/// Partial sums by exponent, so that adding a double is one integer addition. A term has 85 bits at most, so a bin
+/// holds 2⁴² of them: far more than one stretch of output, after which the bins are emptied.
+#[derive(Clone, Debug)]
+struct Bins {
+    sums: [i128; 64],
+    used: u64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Sum {
+    whole: i128,
+    /// The sum of the infinities and NaNs, or 0; none until a floating value has come.
+    unbounded: Option<f64>,
+    /// The finite floating values that have left the bins, in units.
+    units: BigInt,
+    bins: Option<Box<Bins>>,
+}
+
+impl Sum {
+    #[inline(always)]
+    pub fn add(&mut self, cell: Cell) {
+        match cell {
+            Cell::Whole(value) => self.whole = self.whole.wrapping_add(value.into()),
+            Cell::Floating(value) => self.add_floating(value),
+        }
+    }
+
+    #[inline]
+    fn add_floating(&mut self, value: f64) {
+        let unbounded = self.unbounded.get_or_insert(0.0);
+        if !value.is_finite() {
+            *unbounded += value;
+            return;
+        }
+        let bits = value.abs().to_bits();
+        let shift = ((bits >> 52) as u32).saturating_sub(1);
+        let significand = (bits - (u64::from(shift) << 52)) as i64;
+        let term = i128::from(if value < 0.0 { -significand } else { significand }) << (shift % BIN_BITS);
+        let bins = self.bins.get_or_insert_with(|| Box::new(Bins { sums: [0; 64], used: 0 }));
+        bins.sums[(shift / BIN_BITS) as usize] += term;
+        bins.used |= 1 << (shift / BIN_BITS);
+    }
+
+    /// Gives the sum so far, with nothing left in bins, and starts again from zero.
+    pub fn take(&mut self) -> Sum {
+        let mut bins = self.bins.take();
+        let mut taken = std::mem::take(self);
+        while let Some(bins) = bins.as_mut().filter(|bins| bins.used != 0) {
+            let bin = bins.used.trailing_zeros();
+            taken.units += BigInt::from(std::mem::take(&mut bins.sums[bin as usize])) << (bin * BIN_BITS);
+            bins.used &= bins.used - 1;
+        }
+        self.bins = bins;
+        taken
+    }
+
+    pub fn merge(&mut self, mut other: Sum) {
+        let other = other.take();
+        self.whole = self.whole.wrapping_add(other.whole);
+        self.units += other.units;
+        if let Some(unbounded) = other.unbounded {
+            *self.unbounded.get_or_insert(0.0) += unbounded;
+        }
+    }
+
+    /// The sum, if all its values are integers.
+    pub fn whole(&self) -> Option<i128> {
+        self.unbounded.is_none().then_some(self.whole)
+    }
+
+    /// Takes the sum, rounds it to a double, and divides that by `rows`.
+    pub fn take_quotient(&mut self, rows: u64) -> f64 {
+        let sum = self.take();
+        match sum.unbounded {
+            None => sum.whole as f64 / rows as f64,
+            Some(unbounded) if unbounded != 0.0 => unbounded,
+            Some(_) => {
+                let units = sum.units + (BigInt::from(sum.whole) << UNIT_BITS);
+                match rounded(&units, 0) {
+                    total if total.is_finite() => total / rows as f64,
+                    // The mean of finite values is finite even where their sum is not.
+                    _ => rounded(&units, 64) / rows as f64 * (1_u128 << 64) as f64,
+                }
+            }
+        }
+    }
+
+    /// The bytes that it holds beside its own.
+    pub fn heap_size(&self) -> usize {
+        self.units.bits() as usize / 8
+    }
+
+    pub fn write(&self, writer: &mut Writer<'_>) -> io::Result<()> {
+        let sum = self.clone().take();
+        writer.put((sum.whole, sum.unbounded, sum.units.to_signed_bytes_le()))
+    }
+
+    pub fn read(reader: &mut Reader<'_>) -> Result<Sum, DecodeError> {
+        let (whole, unbounded, units): (_, _, &[u8]) = reader.get()?;
+        require(units.len() <= MOST_BYTES, "a sum is too large")?;
+        Ok(Sum { whole, unbounded, units: BigInt::from_signed_bytes_le(units), bins: None })
+    }
+}
+
+/// The double nearest to so many units, ties to even. A sum too large for a double can be halved some times.
+fn rounded(units: &BigInt, halvings: u64) -> f64 {
+    let magnitude = units.magnitude();
+    let shift = magnitude.bits().saturating_sub(53);
+    let significand = u64::try_from(magnitude >> shift).expect("53 bits are left");
+    let half = shift > 0 && magnitude.bit(shift - 1);
+    let up = half && (significand % 2 == 1 || magnitude.trailing_zeros() < Some(shift - 1));
+    // The significand's top bit, and any carry out of it, add to the exponent's field.
+    let bits = (shift - halvings).min(2047) * (1 << 52) + significand + u64::from(up);
+    let value = f64::from_bits(bits.min(f64::INFINITY.to_bits()));
+    if units.sign() == Sign::Minus { -value } else { value }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn sum(values: &[f64]) -> Sum {
+        let mut sum = Sum::default();
+        values.iter().for_each(|&value| sum.add(Cell::Floating(value)));
+        sum
+    }
+
+    #[test]
+    fn a_sum_is_rounded_once() {
+        let tie = 2.0_f64.powi(-53);
+        assert_eq!(sum(&[1e100, 1.0, -1e100, 0.5]).take_quotient(1), 1.5);
+        assert_eq!(sum(&[1.0, tie]).take_quotient(1), 1.0);
+        assert_eq!(sum(&[1.0, tie, 5e-324]).take_quotient(1), 1.0 + 2.0 * tie);
+        assert_eq!(sum(&[f64::MAX, f64::MAX, -f64::MAX]).take_quotient(1), f64::MAX);
+    }
+
+    #[test]
+    fn a_mean_survives_a_sum_that_overflows() {
+        assert_eq!(sum(&[f64::MAX; 4]).take_quotient(1), f64::INFINITY);
+        assert_eq!(sum(&[-f64::MAX; 4]).take_quotient(4), -f64::MAX);
+    }
+
+    #[test]
+    fn infinities_and_nan_add_as_they_do_in_floating_arithmetic() {
+        assert_eq!(sum(&[1.0, f64::NEG_INFINITY]).take_quotient(1), f64::NEG_INFINITY);
+        assert!(sum(&[f64::INFINITY, 1.0, f64::NEG_INFINITY]).take_quotient(1).is_nan());
+        assert!(sum(&[f64::NAN, 1.0]).take_quotient(1).is_nan());
+    }
+
+    #[test]
+    fn integers_join_a_floating_sum_unrounded() {
+        let mut mixed = sum(&[-(2.0_f64.powi(62))]);
+        mixed.add(Cell::Whole((1 << 62) + 1));
+        assert_eq!((mixed.whole(), mixed.take_quotient(1)), (None, 1.0));
+    }
+
+    fn finite() -> impl Strategy<Value = f64> {
+        any::<u64>().prop_map(f64::from_bits).prop_filter("finite", |value| value.is_finite())
+    }
+
+    proptest! {
+        #[test]
+        fn two_values_add_as_the_processor_adds_them(a in finite(), near in 0..60_u64 << 52, negate: bool) {
+            let b = f64::from_bits(a.abs().to_bits().saturating_sub(near)) * if negate { -1.0 } else { 1.0 };
+            prop_assert_eq!(sum(&[a, b]).take_quotient(1), a + b);
+        }
+
+        #[test]
+        fn values_cancel_exactly_across_merged_sums(noise in prop::collection::vec(finite(), 0..40), kept in finite()) {
+            let mut total = sum(&noise);
+            total.add(Cell::Floating(kept));
+            total.merge(sum(&noise.iter().rev().map(|value| -value).collect::<Vec<_>>()));
+            prop_assert_eq!(total.take_quotient(1), kept);
+        }
+    }
+}

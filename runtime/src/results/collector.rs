@@ -1,0 +1,96 @@
+//! Takes results in the job's order, and completes the rows and combinations that were shared between pieces.
+
+use cmm_vm::output::Record;
+
+use super::{Failure, Part, Results};
+use crate::Job;
+use crate::reduce::{Cell, Fold};
+
+/// Output, in whole records.
+pub(crate) enum Delivery<'a> {
+    /// As the microtasks wrote it.
+    Stream(&'a [u8]),
+    /// Reduced rows.
+    Rows(&'a [u8]),
+}
+
+/// What the delivered results have left open.
+#[derive(Clone, Debug)]
+pub(crate) struct Collector {
+    /// The rows of the current combination, if the job is reduced.
+    pub(super) fold: Option<Fold>,
+    /// The first values of the next row.
+    pub(super) row: Vec<Cell>,
+    pub(super) steps: u64,
+    pub(super) failure: Option<Failure>,
+}
+
+impl Collector {
+    pub fn new(job: &Job) -> Collector {
+        Collector { fold: job.reduction().map(Fold::new), row: Vec::new(), steps: 0, failure: None }
+    }
+
+    /// The steps of the microtasks that have been delivered to their ends.
+    pub fn steps(&self) -> u64 {
+        self.steps
+    }
+
+    /// What has ended the job early, if anything has.
+    pub fn failure(&self) -> Option<&Failure> {
+        self.failure.as_ref()
+    }
+
+    /// Takes the next results.
+    pub fn collect<E>(
+        &mut self,
+        job: &Job,
+        results: Results,
+        mut deliver: impl FnMut(Delivery<'_>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.steps = self.steps.saturating_add(results.steps);
+        for part in results.parts {
+            match (part, &mut self.fold) {
+                _ if self.failure.is_some() => break,
+                (Part::Stream(bytes), _) => deliver(Delivery::Stream(&bytes))?,
+                (Part::Rows(bytes), _) => deliver(Delivery::Rows(&bytes))?,
+                (Part::Failure(failure), _) => self.failure = Some(failure),
+                (Part::Fold(later), Some(fold)) => fold.merge(later),
+                (Part::Loose(cells), Some(fold)) => {
+                    self.row.extend(cells);
+                    if self.row.len() >= fold.width() {
+                        fold.add(&self.row);
+                        self.row.clear();
+                    }
+                }
+                (Part::Close(combination), _) => self.close(combination, job, &mut deliver)?,
+                (Part::Fold(_) | Part::Loose(_), None) => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Ends a combination of a reduced job, and delivers its row.
+    pub fn close<E>(
+        &mut self,
+        combination: u64,
+        job: &Job,
+        mut deliver: impl FnMut(Delivery<'_>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let Some(fold) = &mut self.fold else { return Ok(()) };
+        let mut row = Vec::new();
+        self.failure = write_row(job, combination, fold, &mut row).err();
+        deliver(Delivery::Rows(&row))
+    }
+}
+
+/// Appends a combination's values and the result of its fold to a stream. The fold starts again with no rows.
+pub(super) fn write_row(job: &Job, combination: u64, fold: &mut Fold, stream: &mut Vec<u8>) -> Result<(), Failure> {
+    if !fold.has_result() {
+        return Err(Failure::NoRows { combination });
+    }
+    let mut values = Vec::new();
+    job.combination(combination, &mut values);
+    values.into_iter().for_each(|value| Record::Value(value).write(stream));
+    fold.finish(stream);
+    Ok(())
+}

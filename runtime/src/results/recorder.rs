@@ -1,0 +1,267 @@
+//! Turns what engines write into pieces of results, folding it on the worker if the job is reduced.
+
+use cmm_vm::Trap;
+use cmm_vm::output::{Record, Records};
+use cmm_vm::snapshot::Snapshot;
+
+use super::collector::write_row;
+use super::{Failure, Part, Results};
+use crate::Job;
+use crate::output::write_microtask;
+use crate::reduce::{Cell, Fold};
+use crate::scheduler::{Begun, Piece, Place, Report};
+
+/// How far the output of one microtask has been recorded.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Cursor {
+    /// What the engine has written so far.
+    pub written: Place,
+    /// The bytes that the scheduler had before this worker began. They are left out.
+    received: u64,
+    /// The place in its row of the next value.
+    column: usize,
+    /// Whether its debug records have been given its number.
+    announced: bool,
+}
+
+impl Cursor {
+    pub fn new(microtask: u64) -> Cursor {
+        Cursor { written: Place::start_of(microtask), ..Cursor::default() }
+    }
+
+    pub fn of_begun(job: &Job, begun: &Begun<Snapshot>) -> Cursor {
+        let mut cursor = Cursor { received: begun.received.offset, ..Cursor::new(begun.received.microtask) };
+        if let Some(bookmark) = &begun.bookmark {
+            let width = job.reduction().map_or(1, |reduction| reduction.width());
+            cursor.written = bookmark.place;
+            cursor.column = (bookmark.snapshot.progress().values % width as u64) as usize;
+        }
+        cursor
+    }
+
+    fn place(&self) -> Place {
+        Place { offset: self.written.offset.max(self.received), ..self.written }
+    }
+}
+
+/// The reduction of the piece in hand.
+struct Folding {
+    fold: Fold,
+    /// The values of the current row that lie in the piece.
+    row: Vec<Cell>,
+    rows: Vec<u8>,
+    /// The microtask that the current combination ends before, once it is known.
+    combination_end: u64,
+}
+
+/// Records the output of one microtask after another. A gap between them starts a new piece.
+pub(crate) struct Recorder {
+    job: Job,
+    cursor: Cursor,
+    /// The piece in hand.
+    from: Place,
+    results: Results,
+    stream: Vec<u8>,
+    folding: Option<Folding>,
+    pieces: Vec<Piece<Results>>,
+    /// The bytes of all that is in `pieces`.
+    closed_size: usize,
+    /// Nothing is recorded after a failure, until it has been reported.
+    failed: Option<u64>,
+}
+
+impl Recorder {
+    pub fn new(job: &Job) -> Recorder {
+        let folding = |fold| Folding { fold, row: Vec::new(), rows: Vec::new(), combination_end: 0 };
+        Recorder {
+            job: job.clone(),
+            cursor: Cursor::default(),
+            from: Place::default(),
+            results: Results::default(),
+            stream: Vec::new(),
+            folding: job.reduction().map(Fold::new).map(folding),
+            pieces: Vec::new(),
+            closed_size: 0,
+            failed: None,
+        }
+    }
+
+    pub fn cursor(&self) -> Cursor {
+        self.cursor
+    }
+
+    /// The microtask that has failed since the last report, if one has.
+    pub fn failed(&self) -> Option<u64> {
+        self.failed
+    }
+
+    /// About how many bytes the next report holds.
+    pub fn size(&self) -> usize {
+        let rows = self.folding.as_ref().map_or(0, |folding| folding.rows.len());
+        self.closed_size + self.results.size + self.stream.len() + rows
+    }
+
+    /// Goes to a microtask. Between two reports it must not go backward.
+    #[inline]
+    pub fn seek(&mut self, cursor: Cursor) {
+        if cursor.place() != self.cursor.place() {
+            self.close_piece();
+            self.from = cursor.place();
+            self.folding.iter_mut().for_each(|folding| folding.combination_end = 0);
+        }
+        self.cursor = cursor;
+    }
+
+    /// Records more of the current microtask's stream. Unless the job is debugged, that may run on through later
+    /// microtasks of the same combination, which [`Recorder::finish`] must count next.
+    #[inline]
+    pub fn output(&mut self, mut bytes: &[u8]) {
+        if self.failed.is_some() || bytes.is_empty() {
+            return;
+        }
+        if self.cursor.written.offset < self.cursor.received {
+            bytes = self.skip_received(bytes);
+        }
+        self.cursor.written.offset = self.cursor.written.offset.saturating_add(bytes.len() as u64);
+        if !self.cursor.announced && self.job.instance().debug() {
+            self.cursor.announced = Records::new(bytes).any(|record| !is_output(record));
+            if self.cursor.announced {
+                write_microtask(self.cursor.written.microtask, &mut self.stream);
+            }
+        }
+        match self.folding {
+            None => self.stream.extend_from_slice(bytes),
+            Some(_) => self.fold(bytes),
+        }
+    }
+
+    #[cold]
+    fn skip_received<'a>(&mut self, bytes: &'a [u8]) -> &'a [u8] {
+        let width = self.folding.as_ref().map_or(1, |folding| folding.fold.width());
+        let mut records = Records::new(bytes);
+        let skipped = |records: &Records<'_>| (bytes.len() - records.rest().len()) as u64;
+        while skipped(&records) < self.cursor.received - self.cursor.written.offset {
+            let Some(record) = records.next() else { break };
+            self.cursor.column = (self.cursor.column + usize::from(is_output(record))) % width;
+        }
+        self.cursor.written.offset = self.cursor.written.offset.saturating_add(skipped(&records));
+        records.rest()
+    }
+
+    fn fold(&mut self, bytes: &[u8]) {
+        let Some(Folding { fold, row, .. }) = &mut self.folding else { return };
+        let width = fold.width();
+        for record in Records::new(bytes) {
+            match record {
+                Record::Value(value) if width == 1 => fold.add(&[value.into()]),
+                Record::Value(value) => {
+                    row.push(value.into());
+                    self.cursor.column += 1;
+                    if self.cursor.column == width {
+                        if row.len() == width {
+                            fold.add(row);
+                        } else {
+                            self.results.push(Part::Loose(row.clone()));
+                        }
+                        row.clear();
+                        self.cursor.column = 0;
+                    }
+                }
+                Record::Text(_) => return self.fail(Failure::Text),
+                debug => debug.write(&mut self.stream),
+            }
+        }
+    }
+
+    /// Ends the current microtask and those after it, `count` in all, which took so many steps together. They are of
+    /// one combination, and only the last can have left part of a row.
+    #[inline]
+    pub fn finish(&mut self, count: u64, steps: u64) {
+        if self.failed.is_some() || count == 0 {
+            return;
+        }
+        let last = self.cursor.written.microtask + count - 1;
+        self.cursor.written.microtask = last;
+        self.results.steps = self.results.steps.saturating_add(steps);
+        if self.cursor.column > 0 {
+            return self.fail(Failure::PartialRow { microtask: last, values: self.cursor.column });
+        }
+        if let Some(folding) = &mut self.folding {
+            let pieces = self.job.pieces();
+            if folding.combination_end <= last {
+                folding.combination_end = last - last % pieces + pieces;
+            }
+            if folding.combination_end == last + 1 {
+                let combination = last / pieces;
+                if self.from > Place::start_of(last + 1 - pieces) {
+                    self.results.push(Part::Fold(folding.fold.take()));
+                    self.results.push(Part::Close(combination));
+                } else if let Err(failure) = write_row(&self.job, combination, &mut folding.fold, &mut folding.rows) {
+                    return self.fail(failure);
+                }
+            }
+        }
+        self.cursor = Cursor::new(last + 1);
+    }
+
+    /// Ends the current microtask in a trap, after so many steps in all.
+    pub fn trap(&mut self, trap: Box<Trap>, steps: u64) {
+        if self.failed.is_none() {
+            self.results.steps = self.results.steps.saturating_add(steps);
+            self.fail(Failure::Trap { microtask: self.cursor.written.microtask, trap });
+        }
+    }
+
+    #[cold]
+    fn fail(&mut self, failure: Failure) {
+        let microtask = self.cursor.written.microtask;
+        self.flush();
+        self.results.push(Part::Failure(failure));
+        self.cursor = Cursor::new(microtask + 1);
+        self.close_piece();
+        self.failed = Some(microtask);
+    }
+
+    /// Moves what has been gathered into the piece's results.
+    fn flush(&mut self) {
+        if !self.stream.is_empty() {
+            self.results.push(Part::Stream(self.stream.as_slice().into()));
+            self.stream.clear();
+            // One huge text must not keep its memory for the rest of the job.
+            self.stream.shrink_to(1 << 20);
+        }
+        let Some(Folding { fold, row, rows, .. }) = &mut self.folding else { return };
+        if !rows.is_empty() {
+            self.results.push(Part::Rows(rows.as_slice().into()));
+            rows.clear();
+        }
+        if !fold.is_empty() {
+            self.results.push(Part::Fold(fold.take()));
+        }
+        if !row.is_empty() {
+            self.results.push(Part::Loose(std::mem::take(row)));
+        }
+    }
+
+    fn close_piece(&mut self) {
+        let (from, to) = (self.from, self.cursor.place());
+        if from < to {
+            self.flush();
+            self.closed_size += self.results.size;
+            self.pieces.push(Piece { from, to, results: std::mem::take(&mut self.results) });
+        }
+        self.from = to;
+    }
+
+    /// Puts all that has been recorded into a report.
+    pub fn report(&mut self, report: &mut Report<Results, Snapshot>) {
+        self.close_piece();
+        self.closed_size = 0;
+        report.pieces = std::mem::take(&mut self.pieces);
+        report.failed = self.failed.take();
+    }
+}
+
+fn is_output(record: Record<'_>) -> bool {
+    matches!(record, Record::Value(_) | Record::Text(_))
+}

@@ -1,0 +1,74 @@
+//! Gives the CPU threads of a run their code: it is translated once, by the first that needs it.
+
+use std::sync::{Arc, OnceLock};
+
+use cmm_vm::{Executable, VerifiedModule};
+
+use super::hub::Hub;
+use super::{Engine, RunError, Warning};
+
+/// From this many instructions on, compiling takes long enough that `auto` interprets in the meantime.
+const LARGE_MODULE: usize = 20_000;
+
+/// A module translated for [`Engine::Interp`] or [`Engine::Jit`].
+#[derive(Clone)]
+pub(super) struct Code {
+    pub engine: Engine,
+    pub executable: Executable,
+}
+
+impl Code {
+    /// The steps between two looks at the scheduler's commands: about ten milliseconds.
+    pub fn slice(&self) -> u64 {
+        if self.engine == Engine::Jit { 1 << 25 } else { 1 << 22 }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Translations {
+    first: OnceLock<Option<Code>>,
+    /// What the JIT has compiled while the interpreter ran.
+    better: OnceLock<Code>,
+}
+
+impl Translations {
+    /// The code to start with. If there can be none, the run has been told why.
+    pub fn first(self: &Arc<Self>, hub: &Arc<Hub>) -> Option<Code> {
+        self.first.get_or_init(|| self.translate(hub).map_err(|error| hub.fail(error)).ok()).clone()
+    }
+
+    /// Faster code, once there is some.
+    pub fn better(&self) -> Option<&Code> {
+        self.better.get()
+    }
+
+    fn translate(self: &Arc<Self>, hub: &Arc<Hub>) -> Result<Code, RunError> {
+        let module = hub.job.module();
+        let interpret = || Code { engine: Engine::Interp, executable: Executable::interpreter(Arc::clone(module)) };
+        let try_compile =
+            |hub: &Hub| compile(hub.job.module()).map_err(|cause| hub.warn(Warning::JitFailed(cause))).ok();
+        let size: usize = module.functions().iter().map(|function| function.code().len()).sum();
+        match hub.options.engine {
+            Engine::Jit => compile(module).map_err(RunError::Jit),
+            Engine::Interp => Ok(interpret()),
+            _ if !cfg!(feature = "jit") => Ok(interpret()),
+            _ if size < LARGE_MODULE => Ok(try_compile(hub).unwrap_or_else(interpret)),
+            _ => {
+                let translations = Arc::clone(self);
+                hub.spawn("cmm compiler", move |hub| _ = try_compile(hub).map(|code| translations.better.set(code)))?;
+                Ok(interpret())
+            }
+        }
+    }
+}
+
+#[cfg(feature = "jit")]
+fn compile(module: &Arc<VerifiedModule>) -> Result<Code, String> {
+    let executable = Executable::jit(Arc::clone(module)).map_err(|error| error.to_string())?;
+    Ok(Code { engine: Engine::Jit, executable })
+}
+
+#[cfg(not(feature = "jit"))]
+fn compile(_: &Arc<VerifiedModule>) -> Result<Code, String> {
+    Err("this build was made without the feature `jit`".to_owned())
+}

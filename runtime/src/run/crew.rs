@@ -1,0 +1,119 @@
+//! Decides which threads and devices a run starts, and when.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::code::Translations;
+use super::hub::Hub;
+use super::{Engine, RunError, gpu, thread};
+use crate::scheduler::Intake;
+
+/// The first thread works alone for this long, in which a tiny job ends without the cost of starting the others.
+pub(super) const HEAD_START: Duration = Duration::from_micros(200);
+
+/// More threads than this would only take memory.
+const MOST_THREADS: usize = 1024;
+
+/// `auto` looks for GPUs once a job has run for the first of these times, and seems to need the second.
+const WATCHED: Duration = Duration::from_millis(250);
+const WORTH_A_GPU: Duration = Duration::from_secs(3);
+
+/// A GPU needs this many microtasks to beat a CPU, of this many steps each to repay their way there and back.
+const GPU_MICROTASKS: u64 = 1024;
+const GPU_STEPS_EACH: u64 = 256;
+
+/// What the crew goes by.
+#[derive(Clone, Copy)]
+pub(super) struct Situation {
+    pub unfinished: u64,
+    /// In this run.
+    pub finished: u64,
+    pub steps: u64,
+    pub device_settled: bool,
+    pub short_of_memory: bool,
+}
+
+pub(super) struct Crew {
+    hub: Arc<Hub>,
+    translations: Arc<Translations>,
+    threads: usize,
+    wanted: Option<usize>,
+    /// When the first thread was started.
+    since: Option<Instant>,
+    has_looked_for_devices: bool,
+}
+
+impl Crew {
+    pub fn new(hub: &Arc<Hub>) -> Crew {
+        let (hub, translations) = (Arc::clone(hub), Arc::default());
+        Crew { hub, translations, threads: 0, wanted: None, since: None, has_looked_for_devices: false }
+    }
+
+    /// Starts what is due, and tells whether more will be after the [`HEAD_START`].
+    pub fn muster(&mut self, situation: Situation) -> Result<bool, RunError> {
+        let options = &self.hub.options;
+        let named = options.engine.is_gpu() || options.device.is_some();
+        let elapsed = self.since.map_or(Duration::ZERO, |since| since.elapsed());
+        let worthwhile = options.engine == Engine::Auto && is_worth_a_gpu(situation, elapsed);
+        if (named || worthwhile) && !std::mem::replace(&mut self.has_looked_for_devices, true) {
+            let started = self.hub.spawn("cmm devices", gpu::bring_up);
+            if named {
+                started?;
+            }
+        }
+        if named && !situation.device_settled {
+            return Ok(false);
+        }
+        if self.threads == 0 {
+            self.since = Some(Instant::now());
+            return self.start_thread().map(|()| situation.unfinished > 1);
+        }
+        if elapsed < HEAD_START {
+            return Ok(situation.unfinished > 1);
+        }
+        let cores = || options.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from);
+        let wanted = *self.wanted.get_or_insert_with(|| cores().min(MOST_THREADS));
+        while self.threads < wanted && (self.threads as u64) < situation.unfinished && !situation.short_of_memory {
+            if self.start_thread().is_err() {
+                // The system allows no more, and those that run can do the job.
+                self.wanted = Some(self.threads);
+                break;
+            }
+        }
+        Ok(false)
+    }
+
+    fn start_thread(&mut self) -> Result<(), RunError> {
+        let intake = if self.hub.options.engine.is_gpu() { Intake::Large } else { Intake::All };
+        let translations = Arc::clone(&self.translations);
+        self.hub.spawn("cmm worker", move |hub| thread::work(hub, &translations, intake))?;
+        self.threads += 1;
+        Ok(())
+    }
+}
+
+fn is_worth_a_gpu(Situation { unfinished, finished, steps, .. }: Situation, elapsed: Duration) -> bool {
+    let remaining = elapsed.as_secs_f64() * unfinished as f64 / finished.max(1) as f64;
+    elapsed >= WATCHED
+        && remaining >= WORTH_A_GPU.as_secs_f64()
+        && unfinished >= GPU_MICROTASKS
+        && steps / finished.max(1) >= GPU_STEPS_EACH
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gpu_is_brought_up_only_for_a_long_job_of_many_weighty_microtasks() {
+        let after_a_second = |finished, unfinished, steps| {
+            let situation = Situation { unfinished, finished, steps, device_settled: false, short_of_memory: false };
+            is_worth_a_gpu(situation, Duration::from_secs(1))
+        };
+        assert!(after_a_second(10_000, 1_000_000, 1 << 30));
+        assert!(after_a_second(0, 5000, 1 << 30));
+        assert!(!after_a_second(600_000, 400_000, 1 << 30), "it is nearly done");
+        assert!(!after_a_second(1, 100, 1 << 30), "too few lanes would be busy");
+        assert!(!after_a_second(100_000_000, 900_000_000, 1 << 30), "the microtasks are trivial");
+    }
+}

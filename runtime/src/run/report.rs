@@ -1,0 +1,179 @@
+//! What a run tells its caller, while it goes and when it ends.
+
+use std::io;
+use std::time::Duration;
+
+use cmm_vm::Trap;
+
+use crate::results::Failure;
+use crate::{Engine, Job, Output, State};
+
+/// Receives what a run gives. It is called only on the thread that started the run.
+pub trait Sink {
+    /// The next output, in the job's order. Reduced rows are held back until the run ends or is saved, so that a job
+    /// that traps delivers none.
+    fn output(&mut self, output: Output<'_>) -> io::Result<()>;
+
+    /// Something that the user should know, though the run goes on.
+    fn warning(&mut self, _warning: &Warning) {}
+
+    /// How far the job has come, some twenty times a second.
+    fn progress(&mut self, _progress: &Progress) {}
+
+    /// A state to keep, [if they were asked for](crate::Options::save_every). Exactly the output before it has been given.
+    fn save(&mut self, _state: &State) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// How far a job has come, earlier runs included.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The microtasks that have ended.
+    pub finished: u64,
+    /// All that the job has.
+    pub microtasks: u64,
+    /// The steps taken.
+    pub steps: u64,
+}
+
+/// Something that changes a run's speed, but not its results.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's message explains it and its fields")]
+pub enum Warning {
+    #[error(transparent)]
+    Kernel(cmm_gpu::Fallback),
+    #[error("the job goes on without {device}: {cause}")]
+    DeviceFailed { device: String, cause: cmm_gpu::Error },
+    #[error("the job runs on the interpreter, which is slower: {0}")]
+    JitFailed(String),
+    #[error("this machine is short of memory, so fewer microtasks run at once")]
+    ShortOfMemory,
+}
+
+/// How a run ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// Every microtask has finished.
+    Done,
+    /// A microtask has trapped, and all lower ones have finished.
+    Trapped {
+        /// Its number.
+        microtask: u64,
+        /// What happened, and where.
+        trap: Box<Trap>,
+    },
+    /// It was asked to pause.
+    Paused,
+}
+
+/// What one engine did in this run. Work that a trap made needless is included.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct EngineStats {
+    /// The engine's name, followed by its device's in brackets if it has one.
+    pub name: String,
+    /// The microtasks that ended on it.
+    pub microtasks: u64,
+    /// The steps that it took.
+    pub steps: u64,
+}
+
+/// The work done.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// The steps of the whole job, earlier runs included. After a trap: of that microtask and those below it.
+    pub steps: u64,
+    /// The engines that took part.
+    pub engines: Vec<EngineStats>,
+    /// How many times a running microtask went from one engine to another.
+    pub moved: u64,
+}
+
+/// The end of a run.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Report {
+    /// How it ended.
+    pub outcome: Outcome,
+    /// The work done.
+    pub stats: Stats,
+    /// Where the job stands.
+    pub state: State,
+}
+
+/// Why a run has no outcome.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's message explains it and its fields")]
+pub enum RunError {
+    /// The sink gave this error.
+    #[error(transparent)]
+    Sink(io::Error),
+    #[error("the reduced rows cannot be kept in a temporary file: {0}")]
+    Spool(io::Error),
+    #[error("the state to resume from is of another job")]
+    ForeignState,
+    #[error("the program outputs a text, which --reduce cannot fold")]
+    ReducedText,
+    #[error(
+        "microtask {microtask} outputs part of a row: its last has {values} of {columns} values. \
+         --reduce needs whole rows, so check --columns"
+    )]
+    PartialRow { microtask: u64, values: usize, columns: usize },
+    #[error("there are no rows to reduce{of}: over none, only sum and count have a value")]
+    NoRows { of: String },
+    #[error("--device does not apply to the engine {0}")]
+    DeviceWithCpuEngine(Engine),
+    #[error("timeout: the job did not finish within {0:?}")]
+    Timeout(Duration),
+    #[error("the job was cancelled")]
+    Cancelled,
+    #[error("this machine is out of memory for microtask {microtask}, even with nothing else running")]
+    OutOfMemory { microtask: u64 },
+    #[error("a thread cannot be started: {0}")]
+    Thread(io::Error),
+    #[error("the JIT is not available: {0}")]
+    Jit(String),
+    #[error("there is no OpenCL device {number}: this machine has {count}, numbered from 0")]
+    NoSuchDevice { number: usize, count: usize },
+    #[error("no OpenCL device was found")]
+    NoDevice,
+    #[error(transparent)]
+    Device(#[from] cmm_gpu::Error),
+}
+
+impl RunError {
+    /// The exit status on the command line: 2 if the job or a file is at fault, 4 if something ran out or is missing.
+    pub fn status(&self) -> u8 {
+        use RunError::*;
+        match self {
+            Sink(_) | Spool(_) | ForeignState | ReducedText | PartialRow { .. } | NoRows { .. } => 2,
+            DeviceWithCpuEngine(_) => 2,
+            Timeout(_) | Cancelled | OutOfMemory { .. } | Thread(_) | Jit(_) => 4,
+            NoSuchDevice { .. } | NoDevice | Device(_) => 4,
+        }
+    }
+}
+
+impl Outcome {
+    /// Of a job that has ended.
+    pub(super) fn at_end(job: &Job, failure: Option<&Failure>) -> Result<Outcome, RunError> {
+        match failure.cloned() {
+            None => Ok(Outcome::Done),
+            Some(Failure::Trap { microtask, trap }) => Ok(Outcome::Trapped { microtask, trap }),
+            Some(Failure::Text) => Err(RunError::ReducedText),
+            Some(Failure::PartialRow { microtask, values }) => {
+                let columns = job.reduction().map_or(0, |reduction| reduction.width());
+                Err(RunError::PartialRow { microtask, values, columns })
+            }
+            Some(Failure::NoRows { combination }) => {
+                let values = job.assignments(combination).join(", ");
+                Err(RunError::NoRows { of: if values.is_empty() { values } else { format!(" for {values}") } })
+            }
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! Runs a span of microtasks on one machine, a slice at a time. The loop over cheap microtasks is here.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use cmm_vm::snapshot::{Identity, Snapshot};
+use cmm_vm::{Machine, Stop};
+
+use super::code::Code;
+use super::hub::Report;
+use crate::Job;
+use crate::job::Parameters;
+use crate::results::{Cursor, Recorder};
+use crate::scheduler::{Begun, Bookmark};
+
+/// With this many bytes of results, it is time to report.
+const REPORT_BYTES: usize = 256 << 10;
+
+/// The machine's output is recorded when there is this much, while it is still in the processor's cache.
+const STRETCH_BYTES: usize = 16 << 10;
+
+/// The most microtasks between two reports, however few steps they take.
+const SLICE_MICROTASKS: u64 = 1 << 18;
+
+/// The steps that a slice may take.
+struct Fuel {
+    /// A microtask pauses when so many have been taken.
+    allowance: u64,
+    /// No other is started once so many have been taken. Ending between two is cheaper than pausing one.
+    enough: u64,
+    taken: u64,
+}
+
+pub(super) struct Runner {
+    job: Job,
+    code: Code,
+    machine: Machine,
+    parameters: Parameters,
+    recorder: Recorder,
+    /// The microtasks that have not ended.
+    span: Range<u64>,
+    /// Those of them that were begun elsewhere.
+    begun: VecDeque<Begun<Snapshot>>,
+    /// Why the first of them stopped, if it is in the machine.
+    suspended: Option<Stop>,
+}
+
+impl Runner {
+    pub fn new(job: &Job, code: Code) -> Runner {
+        Runner {
+            job: job.clone(),
+            machine: Machine::new(Arc::clone(job.instance()), code.executable.clone()),
+            code,
+            parameters: Parameters::new(job),
+            recorder: Recorder::new(job),
+            span: 0..0,
+            begun: VecDeque::new(),
+            suspended: None,
+        }
+    }
+
+    pub fn code(&self) -> &Code {
+        &self.code
+    }
+
+    pub fn switch(&mut self, code: Code) {
+        self.machine.set_executable(code.executable.clone());
+        self.code = code;
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.span.is_empty()
+    }
+
+    pub fn is_between_safepoints(&self) -> bool {
+        self.suspended == Some(Stop::Yielded)
+    }
+
+    /// Gives an idle runner its next span.
+    pub fn assign(&mut self, span: Range<u64>, begun: Vec<Begun<Snapshot>>) {
+        (self.span, self.begun, self.suspended) = (span, begun.into(), None);
+    }
+
+    /// Gives up all but so many microtasks.
+    pub fn shed(&mut self, keep: u64) -> Range<u64> {
+        let end = self.span.end;
+        self.cancel(self.span.start.saturating_add(keep));
+        self.span.end..end
+    }
+
+    /// Drops the microtasks from this one on.
+    pub fn cancel(&mut self, from: u64) {
+        self.span.end = from.clamp(self.span.start, self.span.end);
+        self.begun.truncate(self.begun.partition_point(|begun| begun.received.microtask < self.span.end));
+        if self.span.is_empty() && self.suspended.take().is_some() {
+            self.machine = Machine::new(Arc::clone(self.job.instance()), self.code.executable.clone());
+        }
+    }
+
+    /// Gives up all microtasks, and the memory of the running one.
+    pub fn abandon(&mut self) -> Range<u64> {
+        self.shed(0)
+    }
+
+    /// A bookmark for the running microtask, if there is one.
+    pub fn bookmark(&self) -> Option<Bookmark<Snapshot>> {
+        let identity = || Identity { job: self.job.hash(), microtask: self.span.start };
+        (self.suspended.is_some() && self.machine.is_suspended())
+            .then(|| Bookmark { snapshot: self.machine.snapshot(identity()), place: self.recorder.cursor().written })
+    }
+
+    /// Works for about so many steps, puts the results into a report, and counts the microtasks that end.
+    /// The error is a microtask that the host has no memory for.
+    pub fn work(&mut self, allowance: u64, report: &mut Report, ended: &mut u64) -> Result<(), u64> {
+        let (clock, first) = (Instant::now(), self.span.start);
+        let mut fuel = Fuel { allowance, enough: allowance.min(self.code.slice() / 4), taken: 0 };
+        let limit = first.saturating_add(SLICE_MICROTASKS);
+        loop {
+            let next_begun = self.begun.front().map_or(u64::MAX, |begun| begun.received.microtask);
+            if self.suspended.is_some() {
+                self.go_on(&mut fuel);
+            } else if next_begun == self.span.start {
+                self.take_up(&mut fuel);
+            } else {
+                self.stretch(self.span.end.min(next_begun).min(limit), &mut fuel);
+            }
+            let blocked = matches!(self.suspended, Some(Stop::Paused | Stop::OutOfMemory));
+            let done = self.span.start >= self.span.end.min(limit) || self.recorder.failed().is_some();
+            if blocked || done || fuel.taken >= fuel.enough || self.recorder.size() >= REPORT_BYTES {
+                break;
+            }
+        }
+        *ended = self.span.start - first;
+        self.recorder.report(report);
+        (report.steps, report.busy) = (fuel.taken, clock.elapsed().max(Duration::from_nanos(1)));
+        if report.failed.is_some() {
+            self.abandon();
+        }
+        if self.suspended == Some(Stop::OutOfMemory) { Err(self.span.start) } else { Ok(()) }
+    }
+
+    /// Runs new microtasks of one combination back to back, until one of them does not simply finish.
+    fn stretch(&mut self, end: u64, fuel: &mut Fuel) {
+        let first = self.span.start;
+        let combination = self.parameters.enter(first);
+        let end = if self.job.instance().debug() { first + 1 } else { end.min(combination.end) };
+        let width = self.job.reduction().map_or(1, |reduction| reduction.width() as u64);
+        let (machine, parameters) = (&mut self.machine, &mut self.parameters);
+        let (mut piece, last_piece) = (first - combination.start, end - 1 - combination.start);
+        let (mut taken, mut whole) = (fuel.taken, 0);
+        let stop = loop {
+            machine.start(parameters.of_piece(piece));
+            let stop = machine.run(fuel.allowance - taken);
+            if !matches!(stop, Stop::Finished) {
+                break Some(stop);
+            }
+            let progress = machine.progress();
+            taken += progress.steps;
+            whole = machine.output().len();
+            piece += 1;
+            let partial_row = width > 1 && progress.values != width && !progress.values.is_multiple_of(width);
+            if piece > last_piece || taken >= fuel.enough || whole >= STRETCH_BYTES || partial_row {
+                break None;
+            }
+        };
+        self.span.start = combination.start + piece;
+        self.recorder.seek(Cursor::new(first));
+        self.recorder.output(&self.machine.output()[..whole]);
+        self.recorder.finish(self.span.start - first, taken - fuel.taken);
+        fuel.taken = taken;
+        match stop {
+            Some(stop) => self.record(stop, whole, 0, fuel),
+            None => self.machine.clear_output(),
+        }
+    }
+
+    /// Starts on a microtask that was begun elsewhere.
+    fn take_up(&mut self, fuel: &mut Fuel) {
+        let Some(begun) = self.begun.pop_front() else { return };
+        self.recorder.seek(Cursor::of_begun(&self.job, &begun));
+        let parameters = self.parameters.of(self.span.start);
+        if let Some(bookmark) = &begun.bookmark {
+            let image = bookmark.snapshot.image(self.job.instance());
+            if self.machine.resume(parameters, &image.expect("snapshots are checked when they are read")).is_err() {
+                self.suspended = Some(Stop::OutOfMemory);
+                return;
+            }
+        } else {
+            self.machine.start(parameters);
+        }
+        self.go_on(fuel);
+    }
+
+    fn go_on(&mut self, fuel: &mut Fuel) {
+        let before = self.machine.progress().steps;
+        let stop = self.machine.run(before.saturating_add(fuel.allowance - fuel.taken));
+        self.record(stop, 0, before, fuel);
+    }
+
+    /// Records the running microtask's stop. Its new output starts at `offset`, and its new steps after `before`.
+    fn record(&mut self, stop: Stop, offset: usize, before: u64, fuel: &mut Fuel) {
+        let steps = self.machine.progress().steps;
+        fuel.taken = fuel.taken.saturating_add(steps - before);
+        self.recorder.output(&self.machine.output()[offset..]);
+        self.machine.clear_output();
+        self.suspended = None;
+        match stop {
+            Stop::Finished => self.recorder.finish(1, steps),
+            Stop::Trapped(trap) => self.recorder.trap(trap, steps),
+            other => return self.suspended = Some(other),
+        }
+        self.span.start += 1;
+    }
+}

@@ -1,0 +1,143 @@
+//! Decides, after each event, who is given work, who gives some back and who waits.
+
+use super::{Command, Intake, Payload, Scheduler, Throttle, WorkerId};
+
+/// Work moves only to workers that are this many times as fast, which repays the move and outweighs noise.
+const WORTH_MOVING: f64 = 1.5;
+
+/// A worker's first measurements include its warming up.
+const TRUSTED_MEASUREMENTS: u32 = 3;
+
+/// At most this many idle workers are weighed against a busy one.
+const MOST_RIVALS: u64 = 256;
+
+/// How the undelivered results stand to their bounds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Pressure {
+    Low,
+    /// Too much waits for lower microtasks.
+    Crowded,
+    /// Too much waits for the driver.
+    Clogged,
+}
+
+impl<P: Payload, S: Clone> Scheduler<P, S> {
+    /// A worker's share is reconsidered only when it reports, so the cost of an event does not grow with the fleet.
+    pub(super) fn plan(&mut self, reporter: Option<WorkerId>) {
+        if self.pausing {
+            return;
+        }
+        let pressure = match self.ledger.ready() {
+            Some(ready) if ready > self.bounds.ready => Pressure::Clogged,
+            _ if self.ledger.size() + self.writing > self.bounds.waiting => Pressure::Crowded,
+            _ => Pressure::Low,
+        };
+        if pressure != Pressure::Clogged {
+            while self.assign(true, pressure) || self.assign(false, pressure) {}
+        }
+        if pressure == Pressure::Crowded {
+            self.clear_the_way();
+        }
+        if let Some(id) = reporter {
+            self.rebalance(id);
+        }
+        if pressure == Pressure::Low {
+            while let Some(&id) = self.roster.index().throttled.first() {
+                self.throttle(id, pressure);
+            }
+        } else {
+            let leader = self.roster.busy().next().map(|(id, _)| id);
+            reporter.into_iter().chain(leader).for_each(|id| self.throttle(id, pressure));
+        }
+    }
+
+    /// The lowest unfinished microtask.
+    fn lowest(&self) -> Option<u64> {
+        let held = self.roster.index().busy.first().map(|(lowest, _)| *lowest);
+        self.free.iter().filter_map(|free| free.lowest()).chain(held).min()
+    }
+
+    /// Gives the lowest free span of one kind to a worker, and tells whether it did.
+    fn assign(&mut self, large: bool, pressure: Pressure) -> bool {
+        let free = &self.free[usize::from(large)];
+        let Some(first) = free.first() else { return false };
+        if pressure == Pressure::Crowded && Some(first.start) != self.lowest() {
+            return false;
+        }
+        let special = if large { Intake::Large } else { Intake::Small };
+        let Some((id, worker)) = self.roster.hungry(Intake::All).chain(self.roster.hungry(special)).next() else {
+            return false;
+        };
+        let (count, pool) = (worker.appetite(free.len(), self.roster.len()), worker.profile.pool);
+        let span = first.start..first.end.min(first.start.saturating_add(count));
+        self.free[usize::from(large)].remove(span.clone());
+        self.roster.change(id, |worker| worker.held.insert(span.clone()));
+        self.moved += self.origins.extract_if(span.clone(), |_, origin| *origin != pool).count() as u64;
+        self.commands.push((id, Command::Run { begun: self.ledger.begun_in(span.clone()), span }));
+        true
+    }
+
+    /// While only the lowest microtask may go on, sees to it that a fitting worker has it.
+    fn clear_the_way(&mut self) {
+        let lowest = self.lowest();
+        match self.free.iter().position(|free| free.lowest() == lowest) {
+            Some(_) if self.roster.index().evacuating > 0 => {}
+            Some(kind) => {
+                let furthest = self.roster.busy().rev().find(|(_, worker)| worker.takes(kind == 1));
+                if let Some((id, _)) = furthest {
+                    self.evacuate(id, false);
+                }
+            }
+            None => {
+                // A single lane is far slower than any ordinary worker.
+                let lasting = self.ledger.size() > self.bounds.waiting && self.roster.index().ordinary > 0;
+                let leader = self.roster.busy().next().filter(|(_, worker)| worker.profile.wide && lasting);
+                if let Some((id, _)) = leader {
+                    self.evacuate(id, true);
+                }
+            }
+        }
+    }
+
+    /// Takes work from a worker that has too much, or that idle workers would do faster.
+    fn rebalance(&mut self, id: WorkerId) {
+        let Some(worker) = self.roster.get(id).filter(|worker| !worker.evacuating) else { return };
+        let idle = || self.roster.hungry(Intake::All).filter(|&(other, _)| other != id).map(|(_, idle)| idle);
+        if let Some(keep) = worker.surplus(idle().next().is_some()) {
+            return self.commands.push((id, Command::Shed { keep }));
+        }
+        let rivals = idle().take(worker.held.len().min(MOST_RIVALS) as usize);
+        let rivals = rivals.filter(|rival| rival.profile.pool != worker.profile.pool && rival.held.is_empty());
+        let together: f64 = rivals.map(|rival| rival.speed as f64).sum();
+        let outrun = worker.measurements >= TRUSTED_MEASUREMENTS && together > WORTH_MOVING * worker.speed as f64;
+        if outrun && self.unassigned() == 0 {
+            self.evacuate(id, worker.profile.wide);
+        }
+    }
+
+    fn evacuate(&mut self, id: WorkerId, bench: bool) {
+        let asked_before = self.roster.change(id, |worker| {
+            worker.benched |= bench;
+            std::mem::replace(&mut worker.evacuating, true)
+        });
+        if asked_before == Some(false) {
+            self.commands.push((id, Command::Evacuate));
+        }
+    }
+
+    fn throttle(&mut self, id: WorkerId, pressure: Pressure) {
+        let lowest = self.lowest();
+        let changed = self.roster.change(id, |worker| {
+            let leading = lowest.filter(|_| worker.held.lowest() == lowest);
+            let throttle = match (pressure, leading) {
+                (Pressure::Low, _) => Throttle::Open,
+                (Pressure::Crowded, Some(lowest)) if worker.profile.wide => Throttle::Only(lowest),
+                // It works in order, so all that it writes can be delivered at once.
+                (Pressure::Crowded, Some(_)) => Throttle::Open,
+                _ => Throttle::Closed,
+            };
+            (std::mem::replace(&mut worker.throttle, throttle) != throttle).then_some(Command::Throttle(throttle))
+        });
+        self.commands.extend(changed.flatten().map(|command| (id, command)));
+    }
+}
