@@ -77,6 +77,15 @@ impl Runner {
     /// Runs from the innermost frame's `pc`. `state` must be of the module that the code was made from.
     #[inline]
     pub fn run(&mut self, state: &mut State) -> Exit {
+        let top = state.top();
+        if top.pc > 0 {
+            let function = &self.code.module().functions()[top.function as usize];
+            // Just after a safepoint, take its steps back and pass it again: then the region holds the whole loop.
+            if let (Some(steps), None) = (function.steps_at(top.pc - 1), function.steps_at(top.pc)) {
+                state.fuel += i64::from(steps);
+                state.set_pc(top.pc - 1);
+            }
+        }
         loop {
             match self.enter(state) {
                 Ok(Some(exit)) => return exit,
@@ -90,16 +99,7 @@ impl Runner {
     #[inline]
     fn enter(&mut self, state: &mut State) -> Result<Option<Exit>, OutOfMemory> {
         let top = state.top();
-        let mut pc = top.pc;
-        if pc > 0 {
-            let function = &self.code.module().functions()[top.function as usize];
-            // Just after a safepoint, take its steps back and pass it again: then the region holds the whole loop.
-            if let (Some(steps), None) = (function.steps_at(pc - 1), function.steps_at(pc)) {
-                state.fuel += i64::from(steps);
-                pc -= 1;
-            }
-        }
-        let region = self.code.region(top.function, pc)?;
+        let region = self.code.region(top.function, top.pc)?;
         if self.code.has_functions() {
             self.allow_calls(state)?;
         }
