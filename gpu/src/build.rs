@@ -93,7 +93,7 @@ impl Order {
 
     fn through_cache(&self, connection: &Connection, folder: &Path) -> Result<Program, Error> {
         let device = &self.device;
-        let (platform, version) = (device.platform(), device.handle.version()?);
+        let (platform, version) = (device.platform(), device.opencl().version()?);
         let entry = cache::Entry::new(
             folder,
             &[&self.source, BUILD_OPTIONS, platform, device.name(), &version, device.driver()],

@@ -50,7 +50,7 @@ pub enum Unusable {
 /// An OpenCL device.
 #[derive(Clone, Debug)]
 pub struct Device {
-    pub(crate) handle: cl::Device,
+    handle: cl::Device,
     name: String,
     platform: String,
     driver: String,
@@ -114,6 +114,11 @@ impl Device {
             has_double: handle.double_fp_config().is_ok_and(|flags| has(flags, ieee)),
             unusable: requirements.into_iter().find(|(met, _)| !met).map(|(_, reason)| reason),
         })
+    }
+
+    /// The device as OpenCL calls take it.
+    pub fn opencl(&self) -> &cl::Device {
+        &self.handle
     }
 
     /// Its name, as its driver gives it.

@@ -38,7 +38,7 @@ pub(crate) struct Connection {
 
 impl Connection {
     pub fn open(device: &Device) -> Result<Connection, Error> {
-        let context = Context::from_device(&device.handle)?;
+        let context = Context::from_device(device.opencl())?;
         Ok(Connection { queue: CommandQueue::create_default(&context, 0)?, context })
     }
 

@@ -44,7 +44,7 @@ impl Capacity {
         let lanes = options.lanes.unwrap_or(device.compute_units().saturating_mul(per_unit)).clamp(1, MOST_LANES);
         // The rest is left to the outboxes, the driver and the desktop.
         let all = device.memory() / 4 * 3;
-        let lane = device.handle.max_mem_alloc_size()?.min(all).min(options.memory.unwrap_or(u64::MAX));
+        let lane = device.opencl().max_mem_alloc_size()?.min(all).min(options.memory.unwrap_or(u64::MAX));
         let lane = (lane / 4).min(u64::from(SHARED - 1));
         if layout.least_stack > lane {
             return Err(too_large(layout.least_stack, lane));

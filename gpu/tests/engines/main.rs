@@ -4,6 +4,9 @@
 
 mod arithmetic;
 mod building;
+#[path = "../../../vm/tests/engines/generate.rs"]
+mod generate;
+mod generated;
 mod language;
 mod memory;
 mod scheduling;

@@ -5,7 +5,7 @@ use cmm_gpu::{Executor, KernelKind};
 use crate::support::*;
 
 /// Pauses a microtask every `stride` steps, compares the device's snapshot with the CPU's, and resumes from that.
-fn compare_at_every_pause(job: &Job, executor: &mut Executor, microtask: u64, stride: u64) -> usize {
+pub fn compare_at_every_pause(job: &Job, executor: &mut Executor, microtask: u64, stride: u64) -> usize {
     let (mut from, mut target) = (None, 0);
     for pauses in 0.. {
         let expected = job.on_cpu(microtask, from.as_ref(), target);

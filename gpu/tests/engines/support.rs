@@ -77,9 +77,13 @@ pub struct Job {
 
 impl Job {
     pub fn new(module: Module, limits: Limits) -> Job {
+        Job::with_debug(module, limits, true)
+    }
+
+    pub fn with_debug(module: Module, limits: Limits, debug: bool) -> Job {
         let module = Arc::new(VerifiedModule::new(module).unwrap());
         let bytes = Arc::new((0..1000u32).map(|index| (index * 37 % 251) as u8).collect::<Vec<_>>());
-        let instance = Instance::new(module, |_| Some(Arc::clone(&bytes)), limits, true).unwrap();
+        let instance = Instance::new(module, |_| Some(Arc::clone(&bytes)), limits, debug).unwrap();
         Job { instance: Arc::new(instance), input: Box::new(|_, _| 0) }
     }
 
