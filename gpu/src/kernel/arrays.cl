@@ -105,13 +105,13 @@ static uint prepare(Lane *lane, uint array, ulong kept, ulong bytes) {
 }
 
 // For an array that is shared.
-static uint own(Lane *lane, uint array) {
+APART uint own(Lane *lane, uint array) {
     ulong bytes = array_bytes(lane, array);
     lane->bulk_steps = (uint)(bytes / BYTES_PER_STEP);
     return prepare(lane, array, bytes, bytes);
 }
 
-static uint resize(Lane *lane, uint array, uint stride, uint length) {
+APART uint resize(Lane *lane, uint array, uint stride, uint length) {
     if ((int)length < 0) return explain(lane, NEGATIVE_LENGTH, length);
     ulong old = array_bytes(lane, array), bytes = (ulong)length * stride, kept = min(old, bytes);
     if (bytes - kept > lane->memory_left) return past_memory_limit(lane, bytes - kept);
@@ -126,13 +126,13 @@ static uint resize(Lane *lane, uint array, uint stride, uint length) {
 }
 
 // The array keeps its block, since a declaration in a loop fills it again at once.
-static void clear(Lane *lane, uint array) {
+APART void clear(Lane *lane, uint array) {
     lane->memory_left += array_bytes(lane, array);
     WORD(lane, array + ARRAY_LENGTH) = 0;
     if (WORD(lane, array + ARRAY_ROOM) >= SHARED) WORD(lane, array + ARRAY_ROOM) = WORD(lane, array + ARRAY_BASE) = 0;
 }
 
-static uint share(Lane *lane, uint array, uint source) {
+APART uint share(Lane *lane, uint array, uint source) {
     global const uint *descriptor = lane->shared + (source - SHARED);
     ulong old = array_bytes(lane, array), bytes = (ulong)descriptor[ARRAY_LENGTH] * descriptor[ARRAY_STRIDE];
     if (bytes > old && bytes - old > lane->memory_left) return past_memory_limit(lane, bytes - old);
@@ -143,7 +143,7 @@ static uint share(Lane *lane, uint array, uint source) {
 }
 
 // Copies at most `piece` elements, and gives the new cursor.
-static uint copy(Lane *lane, uint to_array, uint from_array, uint stride, uint piece, uint cursor) {
+APART uint copy(Lane *lane, uint to_array, uint from_array, uint stride, uint piece, uint cursor) {
     View to = own_view(lane, to_array), from = any_view(lane, from_array);
     uint length = min(to.length, from.length), count = cursor < length ? min(piece, length - cursor) : 0;
     ulong at = (ulong)cursor * stride, end = at + count * stride;
@@ -160,7 +160,7 @@ INLINE void open_arrays(Lane *lane, uint first, uint count) {
 }
 
 // Ends them, last first, so that their blocks tend to come off the top of the heap.
-static void close_arrays(Lane *lane, uint first, uint count) {
+APART void close_arrays(Lane *lane, uint first, uint count) {
     while (count-- > 0) {
         lane->memory_left += array_bytes(lane, first + count * ARRAY_WORDS);
         forget_block(lane, first + count * ARRAY_WORDS);

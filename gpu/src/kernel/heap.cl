@@ -11,7 +11,7 @@
 
 INLINE uint size_class(uint words) { return 31 - clz(words); }
 
-static void free_block(Lane *lane, uint base, uint size) {
+APART void free_block(Lane *lane, uint base, uint size) {
     if (size == 0) return;
     if (base + size == WORD(lane, LANE_HEAP_TOP)) {
         WORD(lane, LANE_HEAP_TOP) = base;

@@ -1,6 +1,7 @@
 // A lane: one work item, its share of the state buffer, and what it keeps in private memory during a launch.
 
 #define INLINE static inline __attribute__((always_inline))
+#define APART static __attribute__((noinline))
 
 #ifdef __clang__
 #define RARELY(condition) __builtin_expect(!!(condition), 0)

@@ -24,7 +24,7 @@ INLINE uint output(Lane *lane, uint tag, uint size, ulong bits) {
 
 // A text that does not fit goes out in pieces, each alone in its report, and the host joins them. With `tag` 0 the
 // text is only paid for.
-static uint text(Lane *lane, uint tag, uint array) {
+APART uint text(Lane *lane, uint tag, uint array) {
     View view = any_view(lane, array);
     uint counted = max(view.length, 1u);
     if (tag == TEXT_TAG && lane->output_left < counted) return OUTPUT_LIMIT;

@@ -38,10 +38,10 @@ INLINE void save(const Lane *lane) {
     set_wide(lane, LANE_MEMORY_LEFT, lane->memory_left);
 }
 
-kernel void run_slice(global uint *restrict state, global uint *restrict shared, global const uint *restrict code,
-                      global const uint *restrict orders, global uint *restrict counters,
-                      global uint *restrict outboxes, global uint *restrict log) {
-    uint number = (uint)get_global_id(0);
+// Some drivers compile what a kernel holds several times over, so this stays out of it.
+APART void run_lane(uint number, global uint *restrict state, global uint *restrict shared,
+                    global const uint *restrict code, global const uint *restrict orders,
+                    global uint *restrict counters, global uint *restrict outboxes, global uint *restrict log) {
     uint order = number < orders[ORDER_LANE_COUNT] ? orders[orders[ORDER_FIRST_ORDER] + number] : REST;
     if (order == REST) return;
 
@@ -92,6 +92,11 @@ kernel void run_slice(global uint *restrict state, global uint *restrict shared,
     block[BLOCK_LANE] = number | flags;
     block[BLOCK_LENGTH] = used;
     for (uint word = 0; word < used; word++) block[BLOCK_WORDS + word] = outbox[word];
+}
+
+kernel void run_slice(global uint *state, global uint *shared, global const uint *code, global const uint *orders,
+                      global uint *counters, global uint *outboxes, global uint *log) {
+    run_lane((uint)get_global_id(0), state, shared, code, orders, counters, outboxes, log);
 }
 
 #if INTERLEAVED

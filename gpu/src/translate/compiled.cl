@@ -26,6 +26,6 @@
     return -1;
 
 // Output outside loops is rare, and inlining each would only make the kernel slow to build.
-static __attribute__((noinline)) uint output_once(Lane *lane, uint tag, uint size, ulong bits) {
+APART uint output_once(Lane *lane, uint tag, uint size, ulong bits) {
     return output(lane, tag, size, bits);
 }
