@@ -1,9 +1,9 @@
 //! The compiler of C--: typed tree to optimised bytecode. `docs/compiler.md` describes its passes.
 
 mod emit;
-#[expect(dead_code, reason = "parts serve only the optimiser")]
 mod ir;
 mod lower;
+mod optimise;
 
 use cmm_lang::{Diagnostics, Imports, Source, Span, typed};
 use cmm_vm::bytecode::Module;
@@ -59,7 +59,10 @@ pub fn compile(main: Source, imports: &mut dyn Imports, options: Options) -> Res
 }
 
 fn translate(tree: &typed::Program, options: Options) -> Result<Module, TooLarge> {
-    let program = lower::program(tree, options)?;
+    let mut program = lower::program(tree, options)?;
+    if options.optimise {
+        optimise::program(&mut program);
+    }
     let module = Module { source_hash: source_hash(tree), ..emit::module(program) };
     if module.functions.iter().map(|function| function.code.len()).sum::<usize>() > MAX_INSTRUCTIONS {
         return Err(TooLarge { span: Span::default(), help: "move repeated code into procedures and loops" });

@@ -7,7 +7,7 @@ use cmm_vm::Type;
 use petgraph::unionfind::UnionFind;
 
 use super::statements::Storage;
-use crate::ir::{Function, Kind, LiveRanges, Local, Point, Pure, loops, write_point};
+use crate::ir::{Function, Kind, LiveRanges, Local, OpenLoops, Point, Pure, loops, write_point};
 
 /// The stretches and writes that merging may look at for each instruction, and besides.
 const WORK_PER_INSTRUCTION: usize = 32;
@@ -93,18 +93,16 @@ fn survey(function: &Function, storage: &[Storage]) -> (Vec<Group>, Vec<(Local, 
         groups[local.index()].writes.push((0, None));
     }
 
-    let mut loops = loops(function).into_iter().peekable();
-    let mut open = Vec::new();
+    let loops = loops(function);
+    let mut open = OpenLoops::new(&loops);
     let mut moves = Vec::new();
     for (position, instr) in function.code.iter().enumerate() {
-        while open.pop_if(|last| *last < position).is_some() {}
-        open.extend(loops.next_if(|next| next.head == position).map(|next| next.last));
         let is_move = matches!(instr.kind, Kind::Set(_, Pure::Move));
         let wants_same_slot = is_move || matches!(instr.kind, Kind::CopyPiece { .. });
         let source = instr.reads().next().filter(|source| wants_same_slot && in_slot(source));
         for local in instr.writes().iter().copied().filter(in_slot) {
             groups[local.index()].writes.push((write_point(position), source.filter(|_| is_move)));
-            moves.extend(source.map(|source| (Reverse(open.len()), local, source)));
+            moves.extend(source.map(|source| (Reverse(open.at(position).len()), local, source)));
         }
     }
     moves.sort_by_key(|(depth, ..)| *depth);

@@ -57,6 +57,14 @@ impl Operand {
         }
     }
 
+    /// Its type in a function with these locals.
+    pub fn type_in(self, locals: &[Type]) -> Type {
+        match self {
+            Operand::Local(local) => locals[local.index()],
+            Operand::Constant(ty, _) => ty,
+        }
+    }
+
     /// The value of an integer constant.
     pub fn as_integer(self) -> Option<i64> {
         match self {
@@ -199,6 +207,44 @@ impl Instr {
             Kind::Set(local, _) | Kind::CopyPiece { next: local, .. } => *local = rename(*local),
             Kind::Call(call) => call.results.iter_mut().for_each(|local| *local = rename(*local)),
             _ => {}
+        }
+    }
+
+    /// Renames the label that the instruction places or jumps to.
+    pub fn map_label(&mut self, rename: impl FnOnce(Label) -> Label) {
+        if let Kind::Label(label) | Kind::Loop(label) | Kind::Jump(label) | Kind::Branch(_, label) = &mut self.kind {
+            *label = rename(*label);
+        }
+    }
+
+    /// Renames the arrays that the instruction names.
+    pub fn map_arrays(&mut self, mut rename: impl FnMut(ArrayRef) -> ArrayRef) {
+        match &mut self.kind {
+            Kind::Set(_, Pure::Length(array) | Pure::Load(array, ..))
+            | Kind::Store(array, _)
+            | Kind::Resize(array)
+            | Kind::Clear(array)
+            | Kind::Share(array, _)
+            | Kind::EmitText(_, array) => *array = rename(*array),
+            Kind::CopyPiece { to, from, .. } => (*to, *from) = (rename(*to), rename(*from)),
+            Kind::Call(call) => call.arrays.iter_mut().for_each(|array| *array = rename(*array)),
+            _ => {}
+        }
+    }
+
+    /// The global that it reads or writes.
+    pub fn global(&self) -> Option<u32> {
+        match self.kind {
+            Kind::Set(_, Pure::Global(global)) | Kind::SetGlobal(global) => Some(global),
+            _ => None,
+        }
+    }
+
+    /// Makes an instruction that reads or writes a global use this local instead.
+    pub fn replace_global(&mut self, local: Local) {
+        match self.kind {
+            Kind::Set(to, _) => *self = Instr::moving(to, local.into(), self.site),
+            _ => self.kind = Kind::Set(local, Pure::Move),
         }
     }
 

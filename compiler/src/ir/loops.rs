@@ -1,5 +1,7 @@
 //! Finds the extent of each loop.
 
+use std::ops::RangeInclusive;
+
 use super::{Function, Kind};
 
 /// The positions from a loop's head to its last backward jump, or to the end of an inner loop that lasts longer.
@@ -9,6 +11,12 @@ pub struct Loop {
     pub last: usize,
     /// Whether no other loop stands in it.
     pub innermost: bool,
+}
+
+impl Loop {
+    pub fn positions(self) -> RangeInclusive<usize> {
+        self.head..=self.last
+    }
 }
 
 /// The function's loops, in the order of their heads. They nest properly.
@@ -32,4 +40,27 @@ pub fn loops(function: &Function) -> Vec<Loop> {
     }
     loops.reverse();
     loops
+}
+
+/// Tracks which loops stand around an instruction, during a walk from the first to the last.
+pub struct OpenLoops<'a> {
+    loops: &'a [Loop],
+    entered: usize,
+    open: Vec<usize>,
+}
+
+impl<'a> OpenLoops<'a> {
+    pub fn new(loops: &'a [Loop]) -> Self {
+        OpenLoops { loops, entered: 0, open: Vec::new() }
+    }
+
+    /// The numbers of the loops that hold `position`, outermost first. Positions must not go back.
+    pub fn at(&mut self, position: usize) -> &[usize] {
+        while self.open.pop_if(|open| self.loops[*open].last < position).is_some() {}
+        while let Some(next) = self.loops.get(self.entered).filter(|next| next.head <= position) {
+            self.open.extend((next.last >= position).then_some(self.entered));
+            self.entered += 1;
+        }
+        &self.open
+    }
 }

@@ -12,13 +12,13 @@ mod tables;
 mod tidy;
 
 pub use calls::CallGraph;
-pub use instruction::{Bounds, Call, Instr, Kind, Label, Local, Operand, Pure, Test};
-pub use live_ranges::{LiveRanges, Point, write_point};
-pub use loops::loops;
+pub use instruction::{Bounds, Call, Instr, Kind, Label, Local, Operand, Operands, Pure, Test};
+pub use live_ranges::{LiveRanges, Point, read_point, write_point};
+pub use loops::{Loop, OpenLoops, loops};
 pub use tables::{Interner, Tables};
 
 use cmm_vm::Type;
-use cmm_vm::bytecode::ArrayRef;
+use smallvec::SmallVec;
 
 /// A whole program. Its tables may hold entries that nothing uses.
 #[derive(Default)]
@@ -33,11 +33,21 @@ pub struct Program {
 #[derive(Clone, Copy)]
 pub struct Global {
     pub ty: Type,
+    /// Whether it stands for a procedure's variable, which each call sets before anything reads it.
+    pub scoped: bool,
 }
 
 #[derive(Clone, Copy)]
 pub struct Array {
     pub layout: u32,
+    /// For the optimiser: the region of memory that its length lies in. Those of its fields follow.
+    pub region: u32,
+}
+
+impl Array {
+    pub fn new(layout: u32) -> Array {
+        Array { layout, region: 0 }
+    }
 }
 
 #[derive(Clone, Default)]
@@ -71,10 +81,7 @@ impl Function {
     }
 
     pub fn type_of(&self, operand: Operand) -> Type {
-        match operand {
-            Operand::Local(local) => self.locals[local.index()],
-            Operand::Constant(ty, _) => ty,
-        }
+        operand.type_in(&self.locals)
     }
 
     /// Where each label stands in the code, if it does.
@@ -102,11 +109,22 @@ impl Function {
         usage
     }
 
+    pub fn write_positions(&self) -> WritePositions {
+        let mut writes = vec![SmallVec::new(); self.locals.len()];
+        for (position, instr) in (0..).zip(&self.code) {
+            instr.writes().iter().for_each(|local| writes[local.index()].push(position));
+        }
+        writes
+    }
+
     /// The function's calls.
     pub fn calls(&self) -> impl Iterator<Item = &Call> {
         self.code.iter().filter_map(Instr::call)
     }
 }
+
+/// For each local, the positions of the instructions that write it, in order.
+pub type WritePositions = Vec<SmallVec<[u32; 2]>>;
 
 #[derive(Clone, Copy, Default)]
 pub struct Usage {
@@ -119,22 +137,5 @@ impl Usage {
     /// The position of the one instruction that gives the local its value. It runs before every read.
     pub fn definition(self) -> Option<usize> {
         self.last_write.filter(|_| self.writes == 1).map(|position| position as usize)
-    }
-}
-
-impl Instr {
-    /// Renames the arrays that the instruction names.
-    pub fn map_arrays(&mut self, mut rename: impl FnMut(ArrayRef) -> ArrayRef) {
-        match &mut self.kind {
-            Kind::Set(_, Pure::Length(array) | Pure::Load(array, ..))
-            | Kind::Store(array, _)
-            | Kind::Resize(array)
-            | Kind::Clear(array)
-            | Kind::Share(array, _)
-            | Kind::EmitText(_, array) => *array = rename(*array),
-            Kind::CopyPiece { to, from, .. } => (*to, *from) = (rename(*to), rename(*from)),
-            Kind::Call(call) => call.arrays.iter_mut().for_each(|array| *array = rename(*array)),
-            _ => {}
-        }
     }
 }

@@ -3,6 +3,7 @@
 use std::hash::Hash;
 use std::ops::Index;
 
+use cmm_vm::Value;
 use cmm_vm::bytecode::{ConstantArray, Input, Keyword, Layout, Site, SourceFile};
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
@@ -23,6 +24,14 @@ impl<T: Hash + Eq> Interner<T> {
 
     pub fn get(&self, number: usize) -> Option<&T> {
         self.0.get_index(number)
+    }
+
+    pub fn find(&self, value: &T) -> Option<u32> {
+        self.0.get_index_of(value).map(|number| number as u32)
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = &T> {
+        self.0.iter()
     }
 
     pub fn into_values(self) -> impl Iterator<Item = T> {
@@ -47,4 +56,20 @@ pub struct Tables {
     pub constants: Interner<ConstantArray>,
     pub strings: Interner<String>,
     pub sites: Interner<Site>,
+}
+
+impl Tables {
+    /// The number of elements of a constant array.
+    pub fn length(&self, constant: u32) -> u32 {
+        let constant = &self.constants[constant];
+        (constant.bytes.len() / self.layouts[constant.layout].stride() as usize) as u32
+    }
+
+    /// A field of an element of a constant array, unless the index is out of bounds.
+    pub fn element(&self, constant: u32, index: i64, field: u32) -> Option<Value> {
+        let constant = &self.constants[constant];
+        let layout = &self.layouts[constant.layout];
+        let element = constant.bytes.chunks(layout.stride() as usize).nth(usize::try_from(index).ok()?)?;
+        Value::unpack(layout.fields()[field as usize], &element[layout.offsets()[field as usize] as usize..])
+    }
 }

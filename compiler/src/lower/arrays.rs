@@ -54,7 +54,7 @@ impl Builder<'_, '_> {
     fn temporary_array(&mut self, ty: typed::Type) -> Held {
         let layout = self.shared.layout(ty);
         let spare = self.spare_arrays.get_mut(&layout).and_then(Vec::pop);
-        let number = spare.unwrap_or_else(|| self.function.new_array(Array { layout }));
+        let number = spare.unwrap_or_else(|| self.function.new_array(Array::new(layout)));
         Held { array: ArrayRef::Local(number), temporary: true }
     }
 

@@ -28,7 +28,7 @@ impl<'a> Shared<'a> {
         let mut program = Program::default();
         program.tables.inputs = inputs::table(tree);
         program.tables.keywords = tree.range_keywords.iter().copied().map(keyword).collect();
-        let files = tree.files.iter().map(|file| SourceFile { name: file.name().into(), built_in: file.is_standard() });
+        let files = tree.files.iter().map(|file| SourceFile { name: file.name().into(), built_in: file.is_built_in() });
         program.tables.files = files.collect();
 
         let mut captured = FxHashMap::<_, Vec<_>>::default();

@@ -28,7 +28,10 @@ impl Builder<'_, '_> {
             if !self.shared.globals.contains_key(&id) {
                 self.shared.globals.insert(id, self.shared.program.globals.len() as u32);
                 let types = self.shared.slot_types(variable.ty);
-                self.shared.program.globals.extend(types.into_iter().map(|ty| Global { ty }));
+                self.shared
+                    .program
+                    .globals
+                    .extend(types.into_iter().map(|ty| Global { ty, scoped: variable.owner.is_some() }));
             }
             return Home::Globals(self.shared.globals[&id]);
         }
@@ -42,7 +45,7 @@ impl Builder<'_, '_> {
     /// The array that a variable stands for in this function.
     pub fn array_variable(&mut self, id: VarId) -> ArrayRef {
         let variable = &self.tree[id];
-        let array = Array { layout: self.shared.layout(variable.ty) };
+        let array = Array::new(self.shared.layout(variable.ty));
         if variable.captured && variable.owner.is_none() {
             let arrays = &mut self.shared.program.global_arrays;
             return ArrayRef::Global(*self.shared.globals.entry(id).or_insert_with(|| {

@@ -1,4 +1,6 @@
 //! Compiles programs, and checks their bytecode and what it does.
 
+mod differential;
+mod generator;
 mod harness;
 mod language;

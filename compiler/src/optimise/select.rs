@@ -1,0 +1,102 @@
+//! Replaces a branch with `select` where it only chooses between two cheap values for one local.
+
+use cmm_vm::Type;
+use cmm_vm::bytecode::{BinaryOp, UnaryOp};
+
+use crate::ir::{Function, Instr, Kind, Local, Operand, Pure, Usage};
+
+/// The most instructions in an arm. Processors have no `select` for floating values, so those gain less.
+const MAX_INTEGER_ARM: usize = 2;
+const MAX_FLOATING_ARM: usize = 1;
+
+/// A branch and its arms, of which the last instruction sets `result`. An empty arm leaves it as it is.
+struct Choice<'a> {
+    result: Local,
+    not_taken: &'a [Instr],
+    taken: &'a [Instr],
+    /// How many instructions it spans, up to the label where the arms meet.
+    length: usize,
+}
+
+/// Tells whether there were any.
+pub fn replace_branches(function: &mut Function) -> bool {
+    let usage = function.usage();
+    let mut jumps = vec![0; function.labels as usize];
+    function.code.iter().filter_map(Instr::target).for_each(|label| jumps[label.index()] += 1);
+    let code = std::mem::take(&mut function.code);
+    let mut rest = &code[..];
+    let mut replaced = false;
+    while let [first, ..] = rest {
+        let choice = find_choice(rest, &function.locals, &usage, &jumps);
+        match (&choice, &first.kind) {
+            (Some(choice), Kind::Branch(test, _)) => {
+                let mut arms = [choice.not_taken, choice.taken].map(|arm| speculate(function, arm, choice.result));
+                if test.holds {
+                    arms.reverse();
+                }
+                let condition = function.new_local(Type::I32);
+                function.code.extend([
+                    Instr::new(Kind::Set(condition, Pure::Binary(test.comparison)), &first.operands, first.site),
+                    Instr::new(
+                        Kind::Set(choice.result, Pure::Select),
+                        &[condition.into(), arms[0], arms[1]],
+                        first.site,
+                    ),
+                ]);
+                replaced = true;
+            }
+            _ => function.code.push(first.clone()),
+        }
+        rest = &rest[choice.map_or(1, |choice| choice.length)..];
+    }
+    replaced
+}
+
+fn find_choice<'a>(code: &'a [Instr], locals: &[Type], usage: &[Usage], jumps: &[u32]) -> Option<Choice<'a>> {
+    let Kind::Branch(_, target) = code[0].kind else { return None };
+    let arm = |code: &'a [Instr]| {
+        let length = code.iter().take(MAX_INTEGER_ARM).take_while(|instr| is_cheap(instr, locals)).count();
+        let (last, temporaries) = code[..length].split_last()?;
+        let result = last.writes()[0];
+        let fits = locals[result.index()].is_integer() || length <= MAX_FLOATING_ARM;
+        let is_private = |instr: &Instr| usage[instr.writes()[0].index()].writes == 1;
+        (fits && temporaries.iter().all(is_private)).then_some((result, code.split_at(length)))
+    };
+    let (result, (not_taken, rest)) = arm(&code[1..])?;
+    match rest {
+        [Instr { kind: Kind::Label(join), .. }, ..] if *join == target => {
+            let worth_it = not_taken.len() == 1 && locals[result.index()].is_integer();
+            worth_it.then_some(Choice { result, not_taken, taken: &[], length: 2 })
+        }
+        [Instr { kind: Kind::Jump(join), .. }, Instr { kind: Kind::Label(other), .. }, rest @ ..]
+            if *other == target && jumps[target.index()] == 1 =>
+        {
+            let (same, (taken, rest)) = arm(rest)?;
+            let meets = same == result && matches!(rest[0].kind, Kind::Label(label) if label == *join);
+            meets.then_some(Choice { result, not_taken, taken, length: not_taken.len() + taken.len() + 3 })
+        }
+        _ => None,
+    }
+}
+
+fn is_cheap(instr: &Instr, locals: &[Type]) -> bool {
+    match instr.kind {
+        Kind::Set(_, Pure::Binary(BinaryOp::Div | BinaryOp::Rem)) => {
+            instr.is_harmless(locals) && instr.operands[1].as_integer().is_some_and(|divisor| divisor.count_ones() == 1)
+        }
+        Kind::Set(_, pure) => {
+            matches!(pure, Pure::Move | Pure::Binary(_) | Pure::Unary(UnaryOp::Neg | UnaryOp::Abs | UnaryOp::Not))
+        }
+        _ => false,
+    }
+}
+
+/// Appends an arm so that it leaves `result` alone, and gives the value that it would have left there.
+fn speculate(function: &mut Function, arm: &[Instr], result: Local) -> Operand {
+    let Some((last, temporaries)) = arm.split_last() else { return result.into() };
+    let value = function.new_local(function.locals[result.index()]);
+    let mut last = last.clone();
+    last.map_writes(|_| value);
+    function.code.extend(temporaries.iter().cloned().chain([last]));
+    value.into()
+}
