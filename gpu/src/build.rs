@@ -9,17 +9,26 @@ use cmm_vm::Instance;
 use opencl3::kernel::Kernel;
 use opencl3::program::Program;
 
+use crate::kernel::protocol::ORDER_PARAMETERS;
 use crate::kernel::{self, Dialect};
 use crate::layout::Layout;
-use crate::opencl::{BUILD_OPTIONS, Connection};
-use crate::{Device, Error, Fallback, KernelKind, Options, cache, interpreter, translate};
+use crate::opencl::{Argument, BUILD_OPTIONS, Connection};
+use crate::{Device, DeviceKind, Error, Fallback, KernelKind, Options, cache, interpreter, translate, words};
 
 /// A device's compiler runs on the thread that calls it, and recurses as deep as the code nests.
 const COMPILER_STACK: usize = 256 << 20;
 
+/// The work items in a group on a GPU: a whole number of warps or wavefronts.
+const GPU_GROUP: usize = 64;
+
+/// The parameters of the kernel `run_slice`, which are all buffers.
+pub(crate) const SLICE_BUFFERS: usize = 7;
+
 /// The kernels of a built program.
 pub(crate) struct Built {
     pub run_slice: Kernel,
+    /// The work items in each of its groups.
+    pub group: usize,
     /// Only interleaved lanes need it.
     pub transfer: Option<Kernel>,
     pub connection: Connection,
@@ -84,11 +93,17 @@ impl Order {
             Some(folder) => self.through_cache(&connection, folder)?,
             None => connection.compile(&self.source)?,
         };
-        Ok(Built {
-            run_slice: Kernel::create(&program, "run_slice")?,
+        let run_slice = Kernel::create(&program, "run_slice")?;
+        // A CPU runs the items of a group one after the other.
+        let is_cpu = self.device.kind() == DeviceKind::Cpu;
+        let built = Built {
+            group: if is_cpu { 1 } else { connection.largest_group(&run_slice)?.min(GPU_GROUP) },
+            run_slice,
             transfer: self.interleaved.then(|| Kernel::create(&program, "transfer")).transpose()?,
             connection,
-        })
+        };
+        built.warm_up()?;
+        Ok(built)
     }
 
     fn through_cache(&self, connection: &Connection, folder: &Path) -> Result<Program, Error> {
@@ -102,11 +117,18 @@ impl Order {
             return Ok(program);
         }
         let program = connection.compile(&self.source)?;
-        let Some(binary) = program.get_binaries().ok().and_then(|mut binaries| binaries.pop()) else {
-            return Ok(program);
-        };
-        let _ = entry.store(&binary);
-        // A driver that generates machine code late has just done so for the binary, and would again for the source.
-        Ok(connection.load(&binary).unwrap_or(program))
+        if let Some(binary) = program.get_binaries().ok().and_then(|mut binaries| binaries.pop()) {
+            let _ = entry.store(&binary);
+        }
+        Ok(program)
+    }
+}
+
+impl Built {
+    /// Launches the kernel on no lanes. Some drivers generate machine code only then, which must not delay a slice.
+    fn warm_up(&self) -> Result<(), Error> {
+        let orders = self.connection.buffer_with(&[0; words::size(ORDER_PARAMETERS)])?;
+        self.connection.launch(&self.run_slice, &[Argument::Buffer(&orders); SLICE_BUFFERS], 1, self.group)?;
+        self.connection.read(&orders, 0, &mut [0; 4])
     }
 }

@@ -5,14 +5,11 @@ use std::time::Instant;
 
 use super::Executor;
 use super::pace::Measurement;
-use crate::build::Built;
+use crate::build::{Built, SLICE_BUFFERS};
 use crate::kernel::protocol::*;
 use crate::opencl::{Argument, Buffer};
 use crate::report::Entry;
 use crate::{Error, State, words};
-
-/// The work items in a group on a GPU: a whole number of warps or wavefronts.
-const GPU_GROUP: usize = 64;
 
 /// The buffers of a launch, besides the lanes' own and the sources.
 pub(super) struct Buffers {
@@ -23,11 +20,10 @@ pub(super) struct Buffers {
     log: Buffer,
     /// The host's copy of the orders.
     draft: Vec<u8>,
-    group: usize,
 }
 
 impl Buffers {
-    pub fn new(built: &Built, code: &[u8], is_cpu: bool) -> Result<Buffers, Error> {
+    pub fn new(built: &Built, code: &[u8]) -> Result<Buffers, Error> {
         let connection = &built.connection;
         Ok(Buffers {
             code: connection.buffer_with(code)?,
@@ -36,8 +32,6 @@ impl Buffers {
             outboxes: connection.buffer(0)?,
             log: connection.buffer(0)?,
             draft: Vec::new(),
-            // A CPU runs the items of a group one after the other.
-            group: if is_cpu { 1 } else { connection.largest_group(&built.run_slice)?.min(GPU_GROUP) },
         })
     }
 }
@@ -110,7 +104,7 @@ impl Executor {
     /// Runs the kernel, and puts its log in the slice's bytes.
     fn run_kernel(&mut self, plan: Plan) -> Result<Measurement, Error> {
         let (instance, connection) = (&self.codec.instance, &self.built.connection);
-        let Buffers { code, orders, counters, outboxes, log, draft, group } = &mut self.buffers;
+        let Buffers { code, orders, counters, outboxes, log, draft } = &mut self.buffers;
         self.pace.expect(plan.working);
         let outbox_words = self.pace.outbox_words(plan.extent);
         for (index, value) in [
@@ -143,9 +137,10 @@ impl Executor {
         connection.write(counters, 0, &counts)?;
 
         let started = Instant::now();
-        let arguments = [&self.arena.buffer, &self.sources.buffer, code, orders, counters, outboxes, log];
-        let groups = (plan.extent as usize).div_ceil(*group);
-        connection.launch(&self.built.run_slice, &arguments.map(Argument::Buffer), groups, *group)?;
+        let arguments: [_; SLICE_BUFFERS] =
+            [&self.arena.buffer, &self.sources.buffer, code, orders, counters, outboxes, log];
+        let groups = (plan.extent as usize).div_ceil(self.built.group);
+        connection.launch(&self.built.run_slice, &arguments.map(Argument::Buffer), groups, self.built.group)?;
         connection.read(counters, 0, &mut counts)?;
         let elapsed = started.elapsed();
 

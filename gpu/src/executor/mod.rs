@@ -69,7 +69,7 @@ impl Executor {
 
         let interprets = options.kernel == KernelKind::Interpreter || fallback.is_some();
         let (code, addresses) = interprets.then(|| interpreter::encode(&instance, &layout)).unzip();
-        let buffers = Buffers::new(&built, &code.unwrap_or_default(), is_cpu)?;
+        let buffers = Buffers::new(&built, &code.unwrap_or_default())?;
         let sources = Sources::new(&built.connection, &instance, &layout, device.opencl().max_mem_alloc_size()?)?;
         capacity.set_aside(sources.size);
 

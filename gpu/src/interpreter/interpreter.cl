@@ -3,11 +3,18 @@
 // Lanes that run together may stand at different instructions. So the fetch, the loads of two operands and the store of
 // the result are common to all of them, and the part in which they diverge is mostly one machine instruction.
 
+typedef struct __attribute__((aligned(16))) {
+    uint x, y, z, w;
+} Instruction;
+
 // An operand is a word of the frame or, if negative, of the constants that lie before the code.
+#if INTERLEAVED
 #define OPERAND(at) (*((int)(at) < 0 ? constants + (int)(at) : (global const uint *)slots + SPREAD(at, shift)))
+#else
+#define OPERAND(at) ((int)(at) < 0 ? constants : (global const uint *)slots)[(int)(at)]
+#endif
 #define WIDE_OPERAND(at) join(OPERAND(at), OPERAND((at) + 1))
 #define SLOT(at) slots[SPREAD(at, shift)]
-#define EXTENSION (next++, pc[1])
 
 #define A_i32 a
 #define B_i32 b
@@ -22,7 +29,7 @@
 #define GIVE_f32(value) GIVE_i32(as_uint(value))
 #define GIVE_i64(value) { wide_result = (value); goto give_wide; }
 #define GIVE_f64(value) GIVE_i64(as_ulong(value))
-#define BRANCH(condition) { if ((condition) == VARIANT) next = instructions + instruction.y; continue; }
+#define BRANCH(condition) { if ((condition) == VARIANT) goto jump; continue; }
 #define VARIANT (instruction.x >> VARIANT_SHIFT)
 
 #define STOP(why) { status = (why); goto stop; }
@@ -30,38 +37,43 @@
 
 INLINE void execute(Lane *lane, global const uint *code, int fuel, bool resume) {
     global const uint *constants = code + code[CODE_START];
-    global const uint4 *instructions = (global const uint4 *)constants;
+    global const Instruction *instructions = (global const Instruction *)constants;
     const uint shift = lane->shift;
     uint frame = resume ? WORD(lane, LANE_FRAME) : code[CODE_FIRST_FRAME];
     uint depth = resume ? WORD(lane, LANE_DEPTH) : 0;
     global uint *slots = &WORD(lane, frame);
-    global const uint4 *pc, *next = instructions + (resume ? SLOT(FRAME_POSITION) : 0);
-    uint status;
+    global const Instruction *pc, *next = instructions + (resume ? SLOT(FRAME_POSITION) : 0);
+    // Variables within the loop would make each jump out of their scope pass through code that ends them.
+    Instruction instruction, extension;
+    uint status, a, b, result;
+    ulong wide_result, index;
+    size_t byte;
+    View view;
 
     for (;;) {
         pc = next++;
-        const uint4 instruction = *pc;
-        const uint a = OPERAND(instruction.z), b = OPERAND(instruction.w);
-        uint result;
-        ulong wide_result;
+        instruction = *pc;
+        a = OPERAND(instruction.z);
+        b = OPERAND(instruction.w);
 
         switch (instruction.x & ((1 << VARIANT_SHIFT) - 1)) {
         ARITHMETIC_CASES
 
         case OP_MOVE: GIVE_i32(a)
         case OP_MOVE_WIDE: GIVE_i64(A_i64)
-        case OP_SELECT: { uint condition = EXTENSION.x; GIVE_i32(OPERAND(condition) ? a : b) }
-        case OP_SELECT_WIDE: { uint condition = EXTENSION.x; GIVE_i64(OPERAND(condition) ? A_i64 : B_i64) }
-        case OP_FMA: { uint c = EXTENSION.x; GIVE_f32(fma_f32(A_f32, B_f32, as_float(OPERAND(c)))) }
+        case OP_SELECT: extension = *next++; GIVE_i32(OPERAND(extension.x) ? a : b)
+        case OP_SELECT_WIDE: extension = *next++; GIVE_i64(OPERAND(extension.x) ? A_i64 : B_i64)
+        case OP_FMA: extension = *next++; GIVE_f32(fma_f32(A_f32, B_f32, as_float(OPERAND(extension.x))))
 #if USES_DOUBLE
-        case OP_FMA_WIDE: { uint c = EXTENSION.x; GIVE_f64(fma_f64(A_f64, B_f64, as_double(WIDE_OPERAND(c)))) }
+        case OP_FMA_WIDE: extension = *next++; GIVE_f64(fma_f64(A_f64, B_f64, as_double(WIDE_OPERAND(extension.x))))
 #endif
         case OP_GET: GIVE_i32(WORD(lane, a))
         case OP_GET_WIDE: GIVE_i64(get_wide(lane, a))
         case OP_SET: WORD(lane, instruction.y) = a; continue;
         case OP_SET_WIDE: set_wide(lane, instruction.y, A_i64); continue;
 
-        case OP_JUMP: next = instructions + instruction.y; continue;
+        case OP_JUMP:
+        jump: next = instructions + instruction.y; continue;
         case OP_SAFEPOINT:
             next = instructions + instruction.y;
             fuel -= (int)a;
@@ -70,11 +82,13 @@ INLINE void execute(Lane *lane, global const uint *code, int fuel, bool resume) 
                 STOP(AT_SAFEPOINT)
             }
             continue;
-        case OP_CALL: {
-            uint4 callee = EXTENSION;
+        case OP_CALL:
+            extension = *next;
             if (RARELY(depth == MAX_CALL_DEPTH)) STOP(CALL_DEPTH)
             if (RARELY(A_i64 > lane->memory_left)) STOP(past_memory_limit(lane, A_i64))
-            if (RARELY(callee.x > lane->stack_end - frame)) STOP(explain(lane, SHORT_OF_STACK, (ulong)frame + callee.x))
+            if (RARELY(extension.x > lane->stack_end - frame)) {
+                STOP(explain(lane, SHORT_OF_STACK, (ulong)frame + extension.x))
+            }
             lane->memory_left -= A_i64;
             depth++;
             SLOT(FRAME_POSITION) = (uint)(pc - instructions);
@@ -83,7 +97,6 @@ INLINE void execute(Lane *lane, global const uint *code, int fuel, bool resume) 
             frame += b;
             next = instructions + instruction.y;
             continue;
-        }
         case OP_RETURN:
             if (depth == 0) STOP(FINISHED)
             lane->memory_left += A_i64;
@@ -100,12 +113,12 @@ INLINE void execute(Lane *lane, global const uint *code, int fuel, bool resume) 
             continue;
         case OP_CLOSE_ARRAYS: close_arrays(lane, frame + a, b); continue;
         case OP_LENGTH: GIVE_i32(any_view(lane, a).length)
-        case OP_ELEMENT: {
-            uint4 field = EXTENSION;
-            View view = any_view(lane, b);
-            ulong index = field.z ? A_i64 : i64_from_i32(a);
+        case OP_ELEMENT:
+            extension = *next++;
+            view = any_view(lane, b);
+            index = extension.z ? A_i64 : i64_from_i32(a);
             if (RARELY(index >= view.length)) STOP(out_of_bounds(lane, index, view.length))
-            size_t byte = (size_t)index * field.x + field.y;
+            byte = (size_t)index * extension.x + extension.y;
             switch (VARIANT) {
             case LOAD_BYTE: GIVE_i32(VIEW_BYTE(view, byte))
             case LOAD_WORD: GIVE_i32(VIEW_WORD(view, byte / 4))
@@ -114,7 +127,6 @@ INLINE void execute(Lane *lane, global const uint *code, int fuel, bool resume) 
             case STORE_WORD: VIEW_WORD(view, byte / 4) = OPERAND(instruction.y); continue;
             default: set_view_wide(view, byte / 4, WIDE_OPERAND(instruction.y)); continue;
             }
-        }
         case OP_OWN:
             if (WORD(lane, a + ARRAY_ROOM) < SHARED) continue;
             TRY(own(lane, a))
@@ -122,15 +134,15 @@ INLINE void execute(Lane *lane, global const uint *code, int fuel, bool resume) 
         case OP_RESIZE: TRY(resize(lane, a, instruction.y, b)) break;
         case OP_CLEAR: clear(lane, a); continue;
         case OP_SHARE: TRY(share(lane, a, b)) continue;
-        case OP_COPY: {
-            uint4 piece = EXTENSION;
-            SLOT(instruction.y) = copy(lane, a, b, piece.x, piece.y, SLOT(instruction.y));
+        case OP_COPY:
+            extension = *next++;
+            SLOT(instruction.y) = copy(lane, a, b, extension.x, extension.y, SLOT(instruction.y));
             break;
-        }
 
         case OP_OUTPUT: TRY(output(lane, VARIANT, instruction.y, instruction.y == 8 ? A_i64 : a)) continue;
         case OP_RECORD: TRY(record(lane, VARIANT, instruction.y, instruction.y == 8 ? A_i64 : a)) continue;
         case OP_TEXT: TRY(text(lane, VARIANT, a)) break;
+        default: UNREACHABLE;
         }
         // Only bulk operations leave the switch this way.
         fuel = charge(lane, fuel);

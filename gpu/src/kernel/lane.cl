@@ -5,8 +5,10 @@
 
 #ifdef __clang__
 #define RARELY(condition) __builtin_expect(!!(condition), 0)
+#define UNREACHABLE __builtin_unreachable()
 #else
 #define RARELY(condition) (condition)
+#define UNREACHABLE
 #endif
 
 // With interleaving, the words at one address of neighbouring lanes lie side by side, so their accesses coalesce.

@@ -1,5 +1,6 @@
 //! Writes one function as OpenCL C: a variable for each slot, a statement for each instruction, `goto` for jumps.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use cmm_vm::bytecode::rules::copy_piece;
@@ -10,6 +11,7 @@ use cmm_vm::{Instance, Scalar, Type};
 use super::arrays::Arrays;
 use super::emit;
 use super::stops::{Stops, nesting};
+use crate::calls;
 use crate::kernel::{divides_integers, tag};
 use crate::layout::{FrameLayout, Layout};
 
@@ -81,7 +83,11 @@ impl Writer<'_> {
         list.extend(function.results().iter().enumerate().map(|(result, ty)| format!(", {ty} *result{result}")));
         emit!(text, "{} int f{index}({list}) {{", if inlined { "INLINE" } else { "static" });
 
-        emit!(text, "    uint status, position;");
+        // Variables in inner scopes would make each jump out of them pass through code that ends them.
+        emit!(text, "    uint status, position;\n    View view;");
+        let functions = self.context.instance.module().functions();
+        let results = calls::callees(function).flat_map(|callee| functions[callee].results().iter().enumerate());
+        results.collect::<BTreeSet<_>>().into_iter().for_each(|(index, ty)| emit!(text, "    {ty} given{index}_{ty};"));
         (function.parameters()..).zip(others).for_each(|(slot, ty)| emit!(text, "    {ty} s{slot} = 0;"));
         if function.own_arrays() > 0 {
             emit!(text, "    if (!resume) open_arrays({});", self.own_arrays());
@@ -218,19 +224,18 @@ impl Writer<'_> {
         let mut arguments = format!("lane, globals, fuel, resume, frame + {}u", self.frame.words);
         arguments.extend(call.arguments.iter().map(|argument| format!(", {}", value(*argument))));
         arguments.extend(call.arrays.iter().map(|array| format!(", {}", self.arrays.name(*array))));
-        arguments.extend(results().map(|(index, _)| format!(", &given{index}")));
+        arguments.extend(results().map(|(index, (ty, _))| format!(", &given{index}_{ty}")));
 
         let mut text = String::new();
         let trap = self.stops.trap(pc);
         emit!(text, "STOP_IF(lane->memory_left < {bytes}ul, past_memory_limit(lane, {bytes}ul), {trap})");
-        emit!(text, "    lane->memory_left -= {bytes}ul;\ncall{pc}: {{");
-        results().for_each(|(index, (ty, _))| emit!(text, "        {ty} given{index};"));
-        emit!(text, "        fuel = f{}({arguments});", call.function);
-        emit!(text, "        STOP_IF(fuel < 0, GO, {})", self.stops.waiting(pc));
-        results().for_each(|(index, (_, slot))| emit!(text, "        s{slot} = given{index};"));
+        emit!(text, "    lane->memory_left -= {bytes}ul;\ncall{pc}:");
+        emit!(text, "    fuel = f{}({arguments});", call.function);
+        emit!(text, "    STOP_IF(fuel < 0, GO, {})", self.stops.waiting(pc));
+        results().for_each(|(index, (ty, slot))| emit!(text, "    s{slot} = given{index}_{ty};"));
         let changes = self.context.changes_arrays[call.function as usize];
         let refresh = if changes { self.arrays.after_call(&call.arrays) } else { String::new() };
-        text + &format!("        resume = 0; lane->memory_left += {bytes}ul;{refresh}\n    }}")
+        text + &format!("    resume = 0; lane->memory_left += {bytes}ul;{refresh}")
     }
 
     /// Checks an index, and then runs the statement that `access` makes of the field's place in `view`: in bytes for a
@@ -241,6 +246,6 @@ impl Writer<'_> {
         let wide = if self.function.type_of(index).is_wide() { "" } else { "i64_from_i32" };
         let (view, index, trap) = (self.arrays.view(field.array), value(index), self.stops.trap(pc));
         let status = format!("out_of_bounds(lane, {wide}({index}), view.length)");
-        format!("{{ View view = {view}; STOP_IF({index} >= view.length, {status}, {trap}) {} }}", access(&at))
+        format!("view = {view}; STOP_IF({index} >= view.length, {status}, {trap}) {}", access(&at))
     }
 }
