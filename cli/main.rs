@@ -1,3 +1,51 @@
-//! The command line of C--.
+//! `cmmc`, the command line of C--.
 
-fn main() {}
+mod args;
+mod commands;
+mod console;
+mod failure;
+mod input;
+mod number;
+mod output;
+mod program;
+mod watchdog;
+
+use std::io::{self, Write};
+
+use clap::Parser;
+
+use crate::args::{Arguments, Command};
+use crate::failure::{Failure, Result, Status};
+
+fn main() {
+    watchdog::survive_file_size_limit();
+    let status = match Arguments::try_parse().map_or_else(show_usage, |arguments| dispatch(arguments.command)) {
+        Ok(()) => Status::Done,
+        Err(failure) => {
+            console::tell(failure.message);
+            failure.status
+        }
+    };
+    watchdog::exit(status)
+}
+
+fn dispatch(command: Command) -> Result<()> {
+    match command {
+        Command::Run(arguments) => commands::run(*arguments),
+        Command::Resume(arguments) => commands::resume(&arguments),
+        Command::Check { files } => commands::check(&files),
+        Command::Build { program, output } => commands::build(&program, &output),
+        Command::Disasm(program) => console::print(program::load(&program)?.module()),
+        Command::Inspect { file } => commands::inspect(&file),
+        Command::Devices => commands::devices(),
+    }
+}
+
+/// clap delivers help and the version as errors too.
+fn show_usage(message: clap::Error) -> Result<()> {
+    let printed = message.print().and_then(|()| io::stdout().flush());
+    if message.use_stderr() {
+        return Err(Failure::silent(Status::Refused));
+    }
+    printed.map_err(|error| Failure::writing("standard output", &error))
+}

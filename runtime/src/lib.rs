@@ -7,6 +7,7 @@
 
 #![doc(hidden)]
 
+pub mod checkpoint;
 mod job;
 mod number;
 mod output;

@@ -1,0 +1,39 @@
+//! The commands.
+
+mod devices;
+mod execute;
+mod inspect;
+mod run;
+
+use std::path::{Path, PathBuf};
+
+pub use self::devices::devices;
+pub use self::inspect::inspect;
+pub use self::run::{resume, run};
+use crate::failure::{Failure, Result, Status};
+use crate::output::{Destination, is_same_file};
+use crate::{args, console, program};
+
+/// Checks every file, and ends with the gravest status.
+pub fn check(files: &[PathBuf]) -> Result<()> {
+    let mut status = Status::Done;
+    for failure in files.iter().filter_map(|path| program::check(path).err()) {
+        console::tell(failure.message);
+        status = status.max(failure.status);
+    }
+    if status == Status::Done { Ok(()) } else { Err(Failure::silent(status)) }
+}
+
+pub fn build(program: &args::Program, output: &Path) -> Result<()> {
+    refuse_overwriting(Some(output), &program.path, "the program")?;
+    let mut destination = if output == "-" { Destination::standard_output() } else { Destination::open(output)? };
+    destination.write(&program::load(program)?.module().to_bytes())?;
+    destination.commit()
+}
+
+fn refuse_overwriting(output: Option<&Path>, precious: &Path, what: &str) -> Result<()> {
+    match output.filter(|output| is_same_file(output, precious)) {
+        Some(output) => Err(Failure::refused(format_args!("-o {} would overwrite {what}", output.display()))),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,75 @@
+//! Why a command did not succeed: an exit status and what to tell the user.
+
+use std::fmt::Display;
+use std::io;
+use std::path::Path;
+
+/// The exit statuses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Status {
+    Done = 0,
+    CompileError = 1,
+    /// Bad arguments, or a file that is damaged or cannot be read or written.
+    Refused = 2,
+    Trap = 3,
+    /// A device, memory or time ran out or is unavailable.
+    Unavailable = 4,
+    Paused = 75,
+}
+
+/// The early end of a command.
+#[derive(Debug)]
+pub struct Failure {
+    pub status: Status,
+    /// Whole lines for standard error. It is empty if all has been said.
+    pub message: String,
+}
+
+pub type Result<T, E = Failure> = std::result::Result<T, E>;
+
+impl Failure {
+    pub fn new(status: Status, cause: impl Display) -> Failure {
+        Failure { status, message: format!("error: {cause}\n") }
+    }
+
+    pub fn silent(status: Status) -> Failure {
+        Failure { status, message: String::new() }
+    }
+
+    pub fn refused(cause: impl Display) -> Failure {
+        Failure::new(Status::Refused, cause)
+    }
+
+    pub fn reading(path: &Path, error: &io::Error) -> Failure {
+        let status = if error.kind() == io::ErrorKind::OutOfMemory { Status::Unavailable } else { Status::Refused };
+        Failure::new(status, format_args!("cannot read {}: {error}", path.display()))
+    }
+
+    /// A reader that has closed its pipe has all that it wants, so that is no error.
+    pub fn writing(target: impl Display, error: &io::Error) -> Failure {
+        match error.kind() {
+            io::ErrorKind::BrokenPipe => Failure::silent(Status::Done),
+            _ => Failure::refused(format_args!("cannot write {target}: {error}")),
+        }
+    }
+
+    /// Adds a line.
+    pub fn note(mut self, note: impl Display) -> Failure {
+        self.message += &format!("{note}\n");
+        self
+    }
+}
+
+/// A user's text as a message shows it: in backticks, short, and without control codes.
+pub fn quoted(text: impl AsRef<[u8]>) -> String {
+    const LONGEST: usize = 60;
+    let mut shown = String::from("`");
+    for (index, character) in String::from_utf8_lossy(text.as_ref()).chars().take(LONGEST + 1).enumerate() {
+        match character {
+            _ if index == LONGEST => shown.push('…'),
+            _ if character.is_control() => shown.extend(character.escape_debug()),
+            _ => shown.push(character),
+        }
+    }
+    shown + "`"
+}

@@ -1,0 +1,147 @@
+//! Gives a job its inputs, from the words of the command line and the files that they name.
+
+mod array;
+mod cells;
+mod file;
+mod json;
+mod notation;
+mod table;
+
+use std::collections::HashSet;
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+
+use clap_lex::OsStrExt;
+use cmm_runtime::{Each, InputValue, JobBuilder};
+use cmm_vm::bytecode::InputType;
+use cmm_vm::{Scalar, Value};
+
+use self::array::Elements;
+use self::file::Files;
+use crate::failure::{Failure, Result, quoted};
+use crate::number;
+
+/// Splits `NAME=VALUE`.
+pub fn assignment(word: &OsStr) -> Option<(&str, &OsStr)> {
+    let (name, value) = word.split_once("=")?;
+    let is_name = |name: &&str| !name.is_empty() && !name.contains(['/', '\\', '.']);
+    Some((name.to_str().filter(is_name)?, value))
+}
+
+/// Binds the `assignments`, the inputs that `each` varies, and those members of the JSON `object` that neither names.
+pub fn bind(job: &mut JobBuilder, assignments: &[OsString], each: &[OsString], object: Option<&Path>) -> Result<()> {
+    // All names are checked before the first file is read.
+    let mut names = HashSet::new();
+    let mut wanted = Vec::new();
+    for (index, word) in assignments.iter().chain(each).enumerate() {
+        let (name, value) = assignment(word).ok_or_else(|| {
+            Failure::refused(format_args!("expected NAME=VALUE, but found {}", quoted(word.as_encoded_bytes())))
+        })?;
+        if !names.insert(name) {
+            return Err(Failure::refused(format_args!("the input {} is given twice", quoted(name))));
+        }
+        wanted.push((name, job.input_type(name).map_err(Failure::refused)?, value, index >= assignments.len()));
+    }
+
+    let mut files = Files::default();
+    for (name, ty, value, varies) in wanted {
+        let in_input = |failure: Failure| failure.note(format_args!("note: the input `{name}` has the type {ty}"));
+        let bound = if varies {
+            job.each(name, values(&mut files, ty, value).map_err(in_input)?)
+        } else {
+            job.input(name, read(&mut files, ty, value).and_then(|read| shaped(read, ty)).map_err(in_input)?)
+        };
+        bound.map_err(Failure::refused)?;
+    }
+    object.map_or(Ok(()), |path| bind_object(job, &mut files, path, &names))
+}
+
+fn bind_object(job: &mut JobBuilder, files: &mut Files, path: &Path, overridden: &HashSet<&str>) -> Result<()> {
+    let in_file = |error| file::failure(path, error);
+    let refuse = |cause: &dyn std::fmt::Display| Failure::refused(format_args!("{}: {cause}", path.display()));
+    let document = files.object(path).map_err(in_file)?;
+    let mut names = HashSet::new();
+    for (name, json) in document.members().map_err(in_file)? {
+        let ty = job.input_type(&name).map_err(|error| refuse(&error))?;
+        if !names.insert(name.clone()) {
+            return Err(refuse(&format_args!("the input `{name}` is given twice")));
+        }
+        if !overridden.contains(name.as_str()) {
+            let in_input = |error| in_file(error).note(format_args!("note: the input `{name}` has the type {ty}"));
+            let elements = document.input(json, ty).map_err(in_input)?;
+            job.input(&name, shaped(elements, ty)?).map_err(Failure::refused)?;
+        }
+    }
+    Ok(())
+}
+
+/// The `VALUES` of `--each`.
+fn values(files: &mut Files, ty: InputType, text: &OsStr) -> Result<Each> {
+    let InputType::Scalar(scalar) = ty else { return Err(Failure::refused("--each can vary only a scalar input")) };
+    let elements = match text.strip_prefix("@") {
+        Some(path) => files.numbers(path.as_ref(), scalar).map_err(|error| file::failure(path.as_ref(), error))?,
+        None if text.contains("..") => return Each::parse_range(&text.to_string_lossy()).map_err(Failure::refused),
+        None => list(text, scalar, lone_value)?,
+    };
+    Ok(Each::List(scalar, elements.bytes))
+}
+
+fn read(files: &mut Files, ty: InputType, text: &OsStr) -> Result<Elements> {
+    let scalar = ty.scalar();
+    // A lone `@` is that character, and `@@` stands for an `@` that starts a text.
+    let text = match text.strip_prefix("@").filter(|rest| !rest.is_empty()) {
+        Some(rest) if scalar == Scalar::Char && rest.starts_with("@") => rest,
+        Some(path) => {
+            let elements = if scalar == Scalar::Char { files.bytes(path.as_ref()) } else { files.numbers(path.as_ref(), scalar) };
+            return elements.map_err(|error| file::failure(path.as_ref(), error));
+        }
+        None => text,
+    };
+    match ty {
+        InputType::Array(Scalar::Char) => Ok(Elements { scalar, bytes: text.as_encoded_bytes().into() }),
+        InputType::Array(_) => list(text, scalar, |item, scalar| parsed(item, scalar, number::element)),
+        InputType::Scalar(_) => packed(scalar, [lone_value(text, scalar)]),
+    }
+}
+
+fn shaped(elements: Elements, ty: InputType) -> Result<InputValue> {
+    let count = elements.bytes.len() / elements.scalar.size();
+    match (ty, Value::unpack(elements.scalar, &elements.bytes)) {
+        (InputType::Array(scalar), _) => Ok(InputValue::Array(scalar, elements.bytes)),
+        (InputType::Scalar(_), Some(value)) if count == 1 => Ok(InputValue::Scalar(value)),
+        (InputType::Scalar(_), _) => Err(Failure::refused(format_args!("expected one value, but the file holds {count}"))),
+    }
+}
+
+/// Items between commas, perhaps in brackets.
+fn list(text: &OsStr, scalar: Scalar, item: fn(&OsStr, Scalar) -> Result<Value>) -> Result<Elements> {
+    let bracketed = text.to_str().and_then(|text| text.strip_prefix('[')?.strip_suffix(']'));
+    let text = bracketed.map_or(text, OsStr::new);
+    packed(scalar, text.split(",").filter(|_| !text.is_empty()).map(|text| item(text, scalar)))
+}
+
+fn packed(scalar: Scalar, values: impl IntoIterator<Item = Result<Value>>) -> Result<Elements> {
+    let mut elements = Elements::new(scalar);
+    for value in values {
+        value?.pack(&mut elements.bytes);
+    }
+    Ok(elements)
+}
+
+/// A `char` is the byte itself, and a longer text is its code.
+fn lone_value(text: &OsStr, scalar: Scalar) -> Result<Value> {
+    match (scalar, text.as_encoded_bytes()) {
+        (Scalar::Char, [byte]) => Ok(Value::Char(*byte)),
+        (Scalar::Char, bytes) => parsed(text, scalar, number::value).map_err(|_| {
+            Failure::refused(format_args!("{} is neither one byte nor a code from 00 to 255", quoted(bytes)))
+        }),
+        _ => parsed(text, scalar, number::value),
+    }
+}
+
+fn parsed(text: &OsStr, scalar: Scalar, parse: fn(&str, Scalar) -> Result<Value, number::BadNumber>) -> Result<Value> {
+    parse(text.to_string_lossy().trim(), scalar).map_err(|why| match text.as_encoded_bytes() {
+        [] => Failure::refused("a value is empty"),
+        bytes => Failure::refused(format_args!("{} {}", quoted(bytes), why.explain(scalar))),
+    })
+}

@@ -1,0 +1,97 @@
+//! Where output goes: a stream, or a file that appears whole or not at all.
+
+use std::fs::{self, OpenOptions};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use cmm_runtime::checkpoint::StagedFile;
+
+use crate::failure::{Failure, Result};
+
+/// The longest chain of symbolic links that is followed.
+const MAX_LINKS: usize = 40;
+
+pub struct Destination {
+    name: String,
+    place: Place,
+}
+
+enum Place {
+    /// Standard output, a device or a pipe.
+    Stream(Box<dyn Write>),
+    /// `given` is the path as the user wrote it, and `real` where its links lead.
+    File { staged: StagedFile, given: PathBuf, real: PathBuf },
+}
+
+impl Destination {
+    pub fn standard_output() -> Destination {
+        Destination { name: "standard output".into(), place: Place::Stream(Box::new(io::stdout())) }
+    }
+
+    /// Fails now if the file could not be written later. An earlier file is not touched.
+    pub fn open(path: &Path) -> Result<Destination> {
+        let name = path.display().to_string();
+        let place = Place::open(path).map_err(|error| Failure::writing(&name, &error))?;
+        Ok(Destination { name, place })
+    }
+
+    pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        let written = match &mut self.place {
+            Place::Stream(stream) => stream.write_all(bytes).and_then(|()| stream.flush()),
+            Place::File { staged, .. } => staged.file().write_all(bytes),
+        };
+        written.map_err(|error| Failure::writing(&self.name, &error))
+    }
+
+    /// Gives the file its name.
+    pub fn commit(self) -> Result<()> {
+        let Place::File { staged, real, .. } = self.place else { return Ok(()) };
+        staged.replace(&real).map_err(|error| Failure::writing(&self.name, &error))
+    }
+
+    /// Names the file `FILE.partial` instead, and returns that name.
+    pub fn commit_partial(self) -> Result<Option<PathBuf>> {
+        let Place::File { staged, given, .. } = self.place else { return Ok(None) };
+        let path = given.with_added_extension("partial");
+        staged.replace(&path).map_err(|error| Failure::writing(path.display(), &error))?;
+        Ok(Some(path))
+    }
+}
+
+impl Place {
+    fn open(path: &Path) -> io::Result<Place> {
+        let earlier = match OpenOptions::new().append(true).open(path) {
+            Ok(file) => Some(file),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            Err(error) => return Err(error),
+        };
+        let chain: Vec<_> = std::iter::successors(Some(path.to_owned()), |path| link_target(path)).take(MAX_LINKS).collect();
+        // These name an open stream, also where a shell has pointed it at a file.
+        let is_descriptor = chain.iter().any(|path| path.starts_with("/dev/fd") || path.starts_with("/proc"));
+        let permissions = match earlier {
+            Some(file) if is_descriptor || !file.metadata()?.is_file() => return Ok(Place::Stream(Box::new(file))),
+            Some(file) => Some(file.metadata()?.permissions()),
+            None => None,
+        };
+        let real = chain.last().map_or(path, PathBuf::as_path).to_owned();
+        let staged = StagedFile::beside(&real)?;
+        if let Some(permissions) = permissions {
+            // Some file systems have no permissions to set.
+            let _ = staged.file().set_permissions(permissions);
+        }
+        Ok(Place::File { staged, given: path.into(), real })
+    }
+}
+
+fn link_target(path: &Path) -> Option<PathBuf> {
+    Some(path.parent()?.join(fs::read_link(path).ok()?))
+}
+
+/// Whether two paths name one regular file, or would once it is made.
+pub fn is_same_file(a: &Path, b: &Path) -> bool {
+    let resolve = |path: &Path| match path.canonicalize() {
+        Ok(real) => real.is_file().then_some(real),
+        Err(_) => Some(std::path::absolute(path).ok()?.parent()?.canonicalize().ok()?.join(path.file_name()?)),
+    };
+    resolve(a).is_some_and(|a| Some(a) == resolve(b))
+}

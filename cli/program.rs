@@ -1,0 +1,114 @@
+//! Loads a program from a source or a module.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use cmm_lang::{Diagnostics, Imports, MAX_SOURCE_BYTES, Source};
+use cmm_runtime::checkpoint;
+use cmm_vm::VerifiedModule;
+use cmm_vm::bytecode::MAGIC;
+
+use crate::failure::{Failure, Result, Status};
+use crate::{args, console};
+
+/// The largest module, in bytes.
+const MAX_MODULE_BYTES: usize = 1 << 30;
+
+/// What a program's file holds.
+enum Contents {
+    Source(Source, Files),
+    Module(Box<VerifiedModule>),
+}
+
+/// Compiles a source, showing its warnings, or verifies a module.
+pub fn load(program: &args::Program) -> Result<Arc<VerifiedModule>> {
+    let (source, mut files) = match read(&program.path)? {
+        Contents::Source(source, files) => (source, files),
+        Contents::Module(module) => return Ok(module.into()),
+    };
+    let options = cmm_compiler::Options::default().optimised(!program.no_opt);
+    let compiled = cmm_compiler::compile(source, &mut files, options).map_err(|errors| rejected(&errors))?;
+    console::tell(compiled.warnings.render(console::colour()));
+    VerifiedModule::new(compiled.module).map(Arc::new).map_err(|error| {
+        Failure::new(Status::CompileError, format_args!("cannot compile {}: {error}", program.path.display()))
+    })
+}
+
+/// Shows a source's warnings and fails on its errors, or verifies a module.
+pub fn check(path: &Path) -> Result<()> {
+    if let Contents::Source(source, mut files) = read(path)? {
+        let checked = cmm_lang::check(source, &mut files);
+        if checked.program.is_none() {
+            return Err(rejected(&checked.diagnostics));
+        }
+        console::tell(checked.diagnostics.render(console::colour()));
+    }
+    Ok(())
+}
+
+/// The module at `path`, if that is not a source.
+pub fn module(path: &Path) -> Result<Option<Box<VerifiedModule>>> {
+    Ok(match read(path)? {
+        Contents::Module(module) => Some(module),
+        Contents::Source(..) => None,
+    })
+}
+
+fn rejected(errors: &Diagnostics) -> Failure {
+    Failure { status: Status::CompileError, message: errors.render(console::colour()) }
+}
+
+fn read(path: &Path) -> Result<Contents> {
+    let unreadable = |error| Failure::reading(path, &error);
+    let refuse = |cause: &dyn std::fmt::Display| Failure::refused(format_args!("{}: {cause}", path.display()));
+    let mut file = File::open(path).map_err(unreadable)?;
+    let mut bytes = Vec::new();
+    read_past(&mut file, &mut bytes, MAX_SOURCE_BYTES).map_err(unreadable)?;
+    if bytes.starts_with(&checkpoint::MAGIC) {
+        return Err(refuse(&"this is a checkpoint, not a program; `cmmc resume` goes on with it"));
+    }
+    if bytes.starts_with(&MAGIC) {
+        read_past(&mut file, &mut bytes, MAX_MODULE_BYTES).map_err(unreadable)?;
+        if bytes.len() > MAX_MODULE_BYTES {
+            return Err(refuse(&format_args!("the module is larger than {} GiB", MAX_MODULE_BYTES >> 30)));
+        }
+    } else if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("cmb")) {
+        let mut files = Files::default();
+        return Ok(Contents::Source(files.source(path.into(), bytes), files));
+    }
+    VerifiedModule::from_bytes(&bytes).map(|module| Contents::Module(module.into())).map_err(|error| refuse(&error))
+}
+
+/// Reads until the file ends or `bytes` is longer than `limit`.
+fn read_past(file: &mut File, bytes: &mut Vec<u8>, limit: usize) -> io::Result<()> {
+    file.take((limit + 1 - bytes.len()) as u64).read_to_end(bytes).map(drop)
+}
+
+/// The paths behind the names of sources. A name is Unicode, which a path need not be.
+#[derive(Default)]
+struct Files(HashMap<String, PathBuf>);
+
+impl Files {
+    fn source(&mut self, path: PathBuf, bytes: Vec<u8>) -> Source {
+        let name = path.to_string_lossy().into_owned();
+        let identity = format!("{:?}", path.canonicalize().as_ref().unwrap_or(&path));
+        self.0.insert(name.clone(), path);
+        Source { name, identity, bytes }
+    }
+}
+
+impl Imports for Files {
+    fn load(&mut self, importer: &str, path: &str) -> io::Result<Source> {
+        let path = self.0.get(importer).and_then(|importer| importer.parent()).unwrap_or(Path::new("")).join(path);
+        // A source must not be able to make the compiler wait on a pipe or a terminal.
+        if !path.metadata()?.is_file() {
+            return Err(io::Error::other("it is not a regular file"));
+        }
+        let mut bytes = Vec::new();
+        read_past(&mut File::open(&path)?, &mut bytes, MAX_SOURCE_BYTES)?;
+        Ok(self.source(path, bytes))
+    }
+}

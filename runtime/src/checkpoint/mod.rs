@@ -1,0 +1,209 @@
+//! Checkpoints: one file that holds a job, its output so far and the state to go on from.
+//!
+//! A [`Sink`](crate::Sink) hands its output to [`Checkpoint::append`] and its states to [`Checkpoint::save`]. When the
+//! job has ended, [`Checkpoint::replay`] gives the whole output back. A kill at any moment leaves the last save.
+
+mod format;
+mod space;
+mod staged;
+mod store;
+
+use std::fs::{File, TryLockError};
+use std::io::{self, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+pub use self::format::{FORMAT_VERSION, MAGIC};
+#[doc(hidden)]
+pub use self::staged::StagedFile;
+use self::store::Store;
+use crate::{DecodeError, Job, Output, State};
+
+/// How often a reader starts again because a running job has saved under it.
+const READ_ATTEMPTS: usize = 5;
+
+/// Why a checkpoint cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The file cannot be read.
+    #[error("cannot read the checkpoint: {0}")]
+    Read(#[source] io::Error),
+    /// The file cannot be written. It still holds the last save that succeeded.
+    #[error("cannot write the checkpoint: {0}")]
+    Write(#[source] io::Error),
+    /// Another run holds the file.
+    #[error("the checkpoint is in use by another run")]
+    InUse,
+    /// The magic is missing.
+    #[error("this is not a checkpoint")]
+    NotACheckpoint,
+    /// It has a format version that this release does not know.
+    #[error("the checkpoint has format version {0}, but this release reads only up to version {FORMAT_VERSION}; a newer one may have written it")]
+    UnknownVersion(u32),
+    /// Its end is missing.
+    #[error("the checkpoint is truncated: its end is missing")]
+    Truncated,
+    /// This part is not what was written.
+    #[error("the checkpoint is damaged: its {0} does not match its checksum")]
+    Damaged(&'static str),
+    /// The checksums match, but the contents make no sense.
+    #[error("the checkpoint is malformed: {0}")]
+    Malformed(#[from] DecodeError),
+    /// The checksums match, but the output is not a series of values.
+    #[error("the checkpoint is malformed: its output is not a series of values")]
+    MalformedOutput,
+}
+
+/// What a checkpoint holds.
+#[non_exhaustive]
+pub struct Contents {
+    /// The job, with its module.
+    pub job: Job,
+    /// Where it stands.
+    pub state: State,
+    /// The file's format version.
+    pub version: u32,
+    /// The size of the output so far, as it is stored.
+    pub output_bytes: u64,
+}
+
+/// Reads a checkpoint without taking it, also while a job runs in it.
+pub fn read(path: &Path) -> Result<Contents, Error> {
+    let file = open_regular(path, false)?;
+    let mut attempts = 1..READ_ATTEMPTS;
+    loop {
+        let header = store::read_header(&file)?;
+        match load(file.try_clone().map_err(Error::Read)?) {
+            Err(_) if store::read_header(&file)? != header && attempts.next().is_some() => {}
+            loaded => return loaded.map(|(_, contents)| contents),
+        }
+    }
+}
+
+/// A checkpoint that this run holds. No other can until it is dropped or the process ends.
+#[derive(Debug)]
+pub struct Checkpoint {
+    store: Store,
+    /// A new file, and the name that its first save gives it.
+    unnamed: Option<(StagedFile, PathBuf)>,
+    saved: Option<Milestone>,
+}
+
+/// How far a state has come. Between equal ones with no output in between, there is nothing to save.
+#[derive(Debug, PartialEq, Eq)]
+struct Milestone {
+    steps: u64,
+    finished: u64,
+    snapshots: usize,
+    is_final: bool,
+}
+
+impl Milestone {
+    fn of(state: &State) -> Option<Milestone> {
+        let (steps, finished, is_final) = (state.steps(), state.finished(), state.is_final());
+        Some(Milestone { steps, finished, snapshots: state.snapshots().count(), is_final })
+    }
+}
+
+impl Checkpoint {
+    /// Starts a checkpoint for `job`. It appears at `path`, which must be free, with its first save.
+    pub fn create(path: &Path, job: &Job) -> Result<Checkpoint, Error> {
+        let staged = StagedFile::beside(path).map_err(Error::Write)?;
+        let store = staged.file().try_clone().and_then(|file| Store::create(file, |writer| job.write_to(writer)));
+        Ok(Checkpoint { store: store.map_err(Error::Write)?, unnamed: Some((staged, path.into())), saved: None })
+    }
+
+    /// Takes an existing checkpoint, and checks all of it.
+    pub fn open(path: &Path) -> Result<(Checkpoint, Contents), Error> {
+        let file = open_regular(path, true)?;
+        file.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => Error::InUse,
+            TryLockError::Error(error) => Error::Write(error),
+        })?;
+        let (store, contents) = load(file)?;
+        Ok((Checkpoint { store, unnamed: None, saved: Milestone::of(&contents.state) }, contents))
+    }
+
+    /// Adds output. It counts from the next save on.
+    pub fn append(&mut self, output: Output<'_>) -> Result<(), Error> {
+        let bytes = output.as_bytes();
+        let length = (bytes.len() as u64).to_le_bytes();
+        self.store.append(&length).and_then(|()| self.store.append(bytes)).map_err(Error::Write)
+    }
+
+    /// Saves `state`, which must follow exactly the output that has been added. It is on the disk when this returns.
+    pub fn save(&mut self, state: &State) -> Result<(), Error> {
+        if self.saved == Milestone::of(state) && !self.store.has_new_output() {
+            return Ok(());
+        }
+        self.store.commit(|writer| state.write_to(writer)).map_err(Error::Write)?;
+        if let Some((staged, path)) = &self.unnamed {
+            self.store.file = staged.publish_locked(path).map_err(|error| match error.kind() {
+                io::ErrorKind::AlreadyExists => Error::InUse,
+                _ => Error::Write(error),
+            })?;
+            self.unnamed = None;
+        }
+        self.saved = Milestone::of(state);
+        Ok(())
+    }
+
+    /// Whether the file holds a save.
+    pub fn is_saved(&self) -> bool {
+        self.saved.is_some()
+    }
+
+    /// Ends a run: drops the output since the last save, and puts the file's unused bytes under a checksum too.
+    pub fn close(&mut self) -> Result<(), Error> {
+        if self.is_saved() { self.store.seal().map_err(Error::Write) } else { Ok(()) }
+    }
+
+    /// The output up to the last save.
+    pub fn replay(&mut self) -> Replay<'_> {
+        let output = self.store.committed_output();
+        let reader = BufReader::with_capacity(space::PIECE, output.reader(&self.store.file));
+        Replay { reader, left: output.len(), piece: Vec::new() }
+    }
+}
+
+/// Reads a checkpoint's output, in the pieces that it was added in.
+#[derive(Debug)]
+pub struct Replay<'a> {
+    reader: BufReader<space::Reader<'a>>,
+    left: u64,
+    piece: Vec<u8>,
+}
+
+impl Replay<'_> {
+    /// The next piece, if there is one.
+    pub fn next_output(&mut self) -> Result<Option<Output<'_>>, Error> {
+        if self.left == 0 {
+            return Ok(None);
+        }
+        let mut length = [0; 8];
+        self.left = self.left.checked_sub(length.len() as u64).ok_or(Error::MalformedOutput)?;
+        self.reader.read_exact(&mut length).map_err(Error::Read)?;
+        let length = u64::from_le_bytes(length);
+        self.left = self.left.checked_sub(length).ok_or(Error::MalformedOutput)?;
+        self.piece.clear();
+        store::read_onto(&mut self.piece, &mut self.reader, length).map_err(Error::Read)?;
+        Output::from_bytes(&self.piece).map(Some).ok_or(Error::MalformedOutput)
+    }
+}
+
+/// Opening a pipe could wait for ever, so the kind of file is looked at first.
+fn open_regular(path: &Path, writable: bool) -> Result<File, Error> {
+    if !path.metadata().map_err(Error::Read)?.is_file() {
+        return Err(Error::NotACheckpoint);
+    }
+    File::options().read(true).write(writable).open(path).map_err(if writable { Error::Write } else { Error::Read })
+}
+
+fn load(file: File) -> Result<(Store, Contents), Error> {
+    let (store, [job_bytes, state_bytes]) = Store::open(file)?;
+    let job = Job::from_bytes(&job_bytes)?;
+    drop(job_bytes);
+    let state = State::from_bytes(&job, &state_bytes)?;
+    let output_bytes = store.committed_output().len();
+    Ok((store, Contents { job, state, version: FORMAT_VERSION, output_bytes }))
+}

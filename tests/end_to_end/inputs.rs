@@ -1,0 +1,98 @@
+//! Inputs from the command line, tables and JSON.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use crate::support::{Folder, finish};
+
+const ECHO: &str = ">>float[] xs;\n<<xs;\n";
+const MIXED: &str = ">>long count := 0;\n>>char[] text := \"\";\n>>char letter := 'a';\n>>int[] ids := {0};\n<<count, text, letter, ids;\n";
+
+#[test]
+fn an_array_comes_from_a_list_a_table_json_or_a_pipe() {
+    let folder = Folder::with_program(ECHO);
+    let table = "\u{feff}Größen\r\nlow;high\r\n1,5;-2\r\n;\r\n";
+    folder.write("utf8.csv", table);
+    folder.write("utf16.csv", table.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    folder.write("latin.csv", b"[\xB5V]\n1.5\n-2\n");
+    folder.write("list.json", "\u{feff} [[1.5],\n [-2]]");
+    for value in ["1.5,-2", "'[1.5, -2]'", "@utf8.csv", "@utf16.csv", "@latin.csv", "@list.json"] {
+        assert_eq!(folder.cmmc(&format!("run p.cmm xs={value}")).ok(), "1.5\n-2.0\n", "{value}");
+    }
+    assert_eq!(folder.shell("echo 1.5 -2 | cmmc run p.cmm xs=@-").ok(), "1.5\n-2.0\n");
+    assert_eq!(folder.cmmc("run p.cmm xs=").ok(), "");
+}
+
+#[test]
+fn a_long_row_is_read_whole() {
+    let folder = Folder::with_program(ECHO);
+    folder.write("row.csv", (0..100_000).map(|n| format!("{n},5")).collect::<Vec<_>>().join(";"));
+    assert_eq!(folder.cmmc("run p.cmm xs=@row.csv --reduce sum").ok(), "5000000000.0\n");
+}
+
+#[test]
+fn a_text_is_itself_or_the_bytes_of_a_file() {
+    let folder = Folder::with_program(">>char[] text;\nfor (int i; i < length(text); i++) { <<int(text[i]); }\n");
+    folder.write("bytes", b"\xEF\xBB\xBF\0\r\n");
+    assert_eq!(folder.cmmc("run p.cmm text=@bytes --columns 6").ok(), "239 187 191 0 13 10\n");
+    assert_eq!(folder.cmmc("run p.cmm text=@@1,= --columns 4").ok(), "64 49 44 61\n");
+    assert_eq!(finish(folder.command("run p.cmm").arg(OsStr::from_bytes(b"text=\xFF"))).ok(), "255\n");
+}
+
+#[test]
+fn the_command_line_overrides_a_json_object() {
+    let folder = Folder::with_program(MIXED);
+    folder.write("in.json", r#"{"count": 9007199254740993, "text": "é\"", "letter": "z", "ids": [1, 2.0]}"#);
+    folder.write("counts.txt", "count\n4\n5\n");
+    let run = |words: &str| folder.cmmc(&format!("run p.cmm --inputs in.json --columns 5 {words}")).ok();
+    assert_eq!(run(""), "9007199254740993 é\" z 1 2\n");
+    assert_eq!(run("letter=7 --each count=@counts.txt"), "4 é\" 7 1 2\n5 é\" 7 1 2\n");
+}
+
+#[test]
+fn bad_inputs_are_refused_with_their_place_and_cause() {
+    let folder = Folder::with_program(MIXED);
+    for (name, bytes) in [
+        ("gap.csv", &b"a,b\n1,2\n3,\n"[..]),
+        ("fraction.csv", b"1\n\n2.5\n"),
+        ("thousands.csv", b"1.000;2\n"),
+        ("two.csv", b"1,2\n"),
+        ("array.npy", b"\x93NUMPY\x01\0"),
+        ("typo.json", br#"{"cuont": 1}"#),
+        ("twice.json", br#"{"count": 1, "count": 2}"#),
+        ("type.json", b"{\"ids\": [1,\nnull]}"),
+        ("syntax.json", b"{\n\"count\": 1,\n}"),
+    ] {
+        folder.write(name, bytes);
+    }
+    insta::assert_snapshot!(folder.transcript(&[
+        "run p.cmm cuont=1",
+        "run p.cmm count=1 count=2",
+        "run p.cmm count=1 --each count=2,3",
+        "run p.cmm count=",
+        "run p.cmm count=1e19",
+        "run p.cmm count=@two.csv",
+        "run p.cmm letter=ab",
+        "run p.cmm ids=1,,2",
+        "run p.cmm --each ids=1,2",
+        "run p.cmm ids=@absent.csv",
+        "run p.cmm ids=@.",
+        "run p.cmm ids=@gap.csv",
+        "run p.cmm ids=@gap.csv:a",
+        "run p.cmm ids=@fraction.csv",
+        "run p.cmm ids=@thousands.csv",
+        "run p.cmm ids=@array.npy",
+        "run p.cmm ids=@/dev/zero",
+        "run p.cmm ids=@- text=@-",
+        "run p.cmm --inputs /dev/zero",
+        "run p.cmm --inputs typo.json",
+        "run p.cmm --inputs twice.json",
+        "run p.cmm --inputs type.json",
+        "run p.cmm --inputs syntax.json",
+    ]));
+}
+
+#[test]
+fn an_endless_pipe_without_numbers_is_refused() {
+    Folder::with_program(ECHO).shell("yes 'a line of text and no more' | cmmc run p.cmm xs=@-").fails(2, "no number for 16 MiB");
+}

@@ -1,0 +1,132 @@
+//! Signals, kills and timeouts, with a checkpoint and without.
+
+use std::io::{BufRead, BufReader, Read};
+use std::process::Stdio;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crate::support::{ENDLESS, Folder, Running, on_every_engine, wait_for};
+
+/// Shows that it has reached its loop, which has no calls and no end.
+const ANNOUNCED: &str = "debug(\"looping\");\n<<\"looping\";\nlong n;\nwhile (n >= 0) { n := (n + 1) % 1000; }\n<<n;\n";
+
+/// Reads up to the line that says so, and leaves the rest in the pipe.
+fn await_loop(pipe: &mut impl Read) {
+    assert!(BufReader::with_capacity(1, pipe).lines().any(|line| line.unwrap().ends_with("looping")));
+}
+
+fn output_appears_while_the_job_runs_and_ctrl_c_ends_it(engine: &str) {
+    let folder = Folder::with_program(ANNOUNCED);
+    let mut running = folder.start(&format!("run p.cmm --engine {engine}"));
+    await_loop(running.0.stdout.as_mut().unwrap());
+    running.signal("TERM");
+    assert_eq!(running.finish().status, -15);
+}
+on_every_engine!(output_appears_while_the_job_runs_and_ctrl_c_ends_it);
+
+#[test]
+fn a_killed_run_leaves_no_file() {
+    let folder = Folder::with_program(ANNOUNCED);
+    for signal in ["TERM", "KILL"] {
+        let mut running = folder.start("run p.cmm --debug -o out");
+        await_loop(running.0.stderr.as_mut().unwrap());
+        running.signal(signal);
+        assert!(running.finish().status < 0);
+        assert_eq!(folder.names(), ["p.cmm"]);
+    }
+}
+
+#[test]
+fn a_timeout_ends_a_process_that_waits_on_a_pipe() {
+    let folder = Folder::with_program(">>int[] xs;\nwhile (true) { <<1; debug(2); }\n");
+    for words in ["xs=@-", "xs=1", "xs=1 --debug -o /dev/null"] {
+        let mut running = Running::start(folder.command(&format!("run p.cmm --timeout 200ms {words}")).stdin(Stdio::piped()));
+        // The pipes stay open, and nothing reads or writes them.
+        assert_eq!(wait_for("the timeout", || running.0.try_wait().unwrap()).code(), Some(4), "{words}");
+    }
+}
+
+fn a_signal_saves_a_loop_without_calls(engine: &str) {
+    let folder = Folder::with_program(ANNOUNCED);
+    for signal in ["INT", "TERM"] {
+        let mut running = folder.start(&format!("run p.cmm --debug --stats --checkpoint 'my job' -o 'a&b.csv' --engine {engine}"));
+        await_loop(running.0.stderr.as_mut().unwrap());
+        running.signal(signal);
+        let ended = running.finish();
+        ended.fails(75, &format!("cmmc resume 'my job' -o 'a&b.csv' --engine {engine}\n"));
+        assert_eq!(folder.names(), ["my job", "p.cmm"]);
+        let inspected = folder.cmmc("inspect 'my job'").ok();
+        assert!(inspected.contains(&format!("steps: {}\n", ended.steps())) && inspected.contains("at p.cmm:4"), "{inspected}");
+        folder.remove("my job");
+    }
+}
+on_every_engine!(a_signal_saves_a_loop_without_calls);
+
+#[test]
+fn a_timeout_saves_the_job() {
+    let folder = Folder::with_program(ENDLESS);
+    folder.cmmc("run p.cmm --checkpoint c --timeout 2s").fails(4, "cmmc resume c");
+    assert!(folder.cmmc("inspect c").ok().contains("at p.cmm:2"));
+}
+
+#[test]
+fn a_signal_ends_the_writing_of_a_finished_job_which_can_be_repeated() {
+    let folder = Folder::with_program("<<\"looping\";\nfor (int i; i < 500000; i++) { <<1; }\n");
+    let mut running = folder.start("run p.cmm --checkpoint c");
+    await_loop(running.0.stdout.as_mut().unwrap());
+    running.signal("TERM");
+    assert_eq!(wait_for("the signal", || running.0.try_wait().unwrap()).code(), Some(75));
+    assert_eq!(folder.cmmc("resume c").ok().lines().count(), 500_001);
+}
+
+/// Each microtask has a megabyte of state, so that much of a short run is spent saving.
+const BULKY: &str = "\
+int[250000] a;
+int x := rangeLowerBound;
+for (int i; i < 4 * length(a); i++) {
+    x := x * 1103515245 + 12345;
+    a[i % length(a)] += x;
+    if (i % 1000 = 0) { <<a[ushr(x, 1) % length(a)]; }
+}
+";
+
+/// Repeats one command, which pauses soon, and kills most of its runs at some moment of their life.
+fn survive_kills(kills: u32) {
+    let folder = Folder::with_program(BULKY);
+    let unbroken = folder.cmmc("run p.cmm --range 0..6 --stats -o expected");
+    let words = format!("run p.cmm --range 0..6 --stats -o out --checkpoint c --pause-after {}", unbroken.steps() / 5);
+    let mut random = 1u32;
+    let (mut killed, mut finished) = (0, 0);
+    let mut lifetime = Duration::MAX;
+    while killed < kills || finished == 0 {
+        random = random.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+        let started = Instant::now();
+        let mut running = folder.start(&words);
+        if lifetime < Duration::MAX && random >> 8 & 3 != 0 {
+            thread::sleep(lifetime.mul_f64(f64::from(random) / f64::from(u32::MAX)));
+            running.0.kill().unwrap();
+        }
+        let ended = running.finish();
+        match ended.status {
+            -9 => killed += 1,
+            75 => lifetime = started.elapsed(),
+            _ => {
+                assert_eq!(ended.essence(), unbroken.essence());
+                assert!(folder.bytes("out") == folder.bytes("expected"));
+                finished += 1;
+                ["c", "out"].into_iter().for_each(|name| folder.remove(name));
+            }
+        }
+    }
+}
+
+#[test]
+fn after_dozens_of_kills_no_value_is_lost_or_doubled() {
+    survive_kills(36);
+}
+
+#[test]
+#[ignore = "slow"]
+fn after_hundreds_of_kills_no_value_is_lost_or_doubled() {
+    survive_kills(600);
+}

@@ -1,0 +1,90 @@
+//! The limits of a microtask, and the memory of the process.
+
+use crate::support::{ENDLESS, Folder, on_every_engine};
+
+/// One program for all limits, so that the GPU engine builds one kernel. Recursion has its own, as it gets no kernel.
+const GREEDY: &str = "\
+>>int way;
+long n;
+while (way = 0) { n++; }
+while (way = 1) { <<n; }
+int[] a;
+while (way = 2) { resize(a, length(a) + 1000); }
+double[2147483647] huge;
+<<huge[way];
+";
+
+const RECURSIVE: &str = "procedure int down(int n) {\n    return down(n + 1) + 1;\n}\n<<down(0);\n";
+
+fn a_program_without_end_traps_at_its_limit(engine: &str) {
+    for (source, words, cause, place) in [
+        (GREEDY, "way=0 --max-steps 1e5", "step limit", "p.cmm:3"),
+        (GREEDY, "way=1 --max-output 1K", "output limit", "p.cmm:4"),
+        (GREEDY, "way=2 --max-memory 1M", "memory limit", "p.cmm:6"),
+        (GREEDY, "way=3", "memory limit", "p.cmm:7"),
+        (RECURSIVE, "", "nested too deeply", "p.cmm:2"),
+    ] {
+        let folder = Folder::with_program(source);
+        let run = |engine| folder.cmmc(&format!("run p.cmm {words} --stats --engine {engine}"));
+        let ended = run(engine);
+        ended.fails(3, cause);
+        ended.fails(3, place);
+        assert_eq!(ended.essence(), run("interp --threads 1").essence());
+    }
+}
+on_every_engine!(a_program_without_end_traps_at_its_limit);
+
+fn a_timeout_stops_a_loop_without_calls(engine: &str) {
+    let folder = Folder::with_program(ENDLESS);
+    folder.cmmc(&format!("run p.cmm --timeout 700ms --engine {engine} -o out")).fails(4, "timeout");
+    assert_eq!(folder.names(), ["p.cmm"]);
+}
+on_every_engine!(a_timeout_stops_a_loop_without_calls);
+
+#[cfg(target_os = "linux")]
+mod memory {
+    use crate::support::{Folder, wait_for};
+
+    /// Standard output, and the most memory that the process held, in MB.
+    fn measure(folder: &Folder, words: &str) -> (String, u64) {
+        let mut running = folder.start(words);
+        let mut peak = 0;
+        wait_for("the process to end", || {
+            let status = std::fs::read_to_string(format!("/proc/{}/status", running.0.id())).unwrap();
+            let kilobytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB")?.trim().parse().ok());
+            peak = kilobytes.unwrap_or(peak);
+            running.0.try_wait().unwrap()
+        });
+        assert!(peak > 0);
+        (running.finish().ok(), peak * 1024 / 1_000_000)
+    }
+
+    #[test]
+    #[ignore = "slow"]
+    fn a_billion_microtasks_are_reduced_in_200_mb() {
+        let (out, peak) = measure(&Folder::with_program("<<rangeLowerBound;"), "run p.cmm --range 0..1e9 --reduce sum");
+        assert_eq!(out, "499999999500000000\n");
+        assert!(peak < 200, "{peak} MB");
+    }
+
+    #[test]
+    #[ignore = "slow"]
+    fn a_hundred_million_values_are_written_in_200_mb() {
+        let folder = Folder::with_program("for (int i := rangeLowerBound; i < rangeUpperBound; i++) { <<i % 10; }");
+        for options in ["", "--grain 1e8", "--grain 5e7 --checkpoint c"] {
+            let (_, peak) = measure(&folder, &format!("run p.cmm --range 0..1e8 -o out {options}"));
+            assert_eq!(folder.path("out").metadata().unwrap().len(), 200_000_000);
+            assert!(peak < 200, "{peak} MB with {options}");
+        }
+    }
+
+    #[test]
+    #[ignore = "slow"]
+    fn ten_million_numbers_are_read_in_twice_their_memory() {
+        let folder = Folder::with_program(">>float[] xs;\n<<length(xs);");
+        folder.write("table.csv", "1234.5678,-0.001234\n".repeat(5_000_000));
+        let (out, peak) = measure(&folder, "run p.cmm xs=@table.csv");
+        assert_eq!(out, "10000000\n");
+        assert!(peak < 80, "{peak} MB");
+    }
+}

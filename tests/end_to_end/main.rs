@@ -1,0 +1,15 @@
+//! Tests of `cmmc` as users run it. They share one binary, since linking takes longer than most of them.
+
+// They send signals and set limits through a POSIX shell.
+#![cfg(unix)]
+
+mod cases;
+mod checkpoint_files;
+mod commands;
+mod inputs;
+mod interruptions;
+mod limits;
+mod migration;
+mod outputs;
+mod samples;
+mod support;
