@@ -16,6 +16,8 @@ mod results;
 mod run;
 pub mod scheduler;
 mod state;
+#[cfg(test)]
+mod testing;
 mod wire;
 
 pub use job::{Columns, Each, InputValue, Job, JobBuilder, JobError};

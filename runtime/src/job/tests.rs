@@ -1,1 +1,162 @@
-//! Tests.
+//! Splits, seeds, refusals and the stored form of jobs.
+
+use cmm_vm::{Scalar, Value};
+
+use crate::testing::{builder, job, output_of, try_job};
+use crate::{Columns, Each, InputValue, Job, Reducer};
+
+const BOUNDS: &str = "<<rangeLowerBoundL, rangeUpperBoundL;";
+const DECIMAL_BOUNDS: &str = "<<rangeLowerBoundD, rangeUpperBoundD;";
+
+#[test]
+fn pieces_have_the_bounds_that_the_language_gives_them() {
+    let cases = [
+        (BOUNDS, "range=-3..7 grain=4", "-3 1 1 5 5 7"),
+        (BOUNDS, "range=0..=9 grain=4 inclusive-upper", "0 3 4 7 8 9"),
+        (BOUNDS, "range=5..5", ""),
+        (BOUNDS, "range=0..3 grain=1e30", "0 3"),
+        (BOUNDS, "runs=10 grain=4", "0 4 0 4 0 2"),
+        (DECIMAL_BOUNDS, "range=0..0.9 grain=0.3", "0.0 0.3 0.3 0.6 0.6 0.9"),
+        (DECIMAL_BOUNDS, "range=0..3 grain=2.0", "0.0 2.0 2.0 3.0"),
+        ("<<rangeLowerBound;", "range=2147483646..2147483648", "2147483646 2147483647"),
+        (
+            BOUNDS,
+            "range=-9223372036854775808..=9223372036854775807 grain=9223372036854775808 inclusive-upper",
+            "-9223372036854775808 -1 0 9223372036854775807",
+        ),
+    ];
+    for (source, settings, expected) in cases {
+        assert_eq!(output_of(source, settings), expected, "{settings}");
+    }
+}
+
+#[test]
+fn the_default_grain_makes_at_most_a_million_pieces_if_the_program_has_an_upper_bound() {
+    assert_eq!(job(BOUNDS, "range=0..1048576").microtasks(), 1 << 20);
+    assert_eq!(job(BOUNDS, "range=0..=1048576").microtasks(), (1 << 19) + 1);
+    assert_eq!(job("<<rangeLowerBoundL;", "range=0..1e15").microtasks(), 1_000_000_000_000_000);
+}
+
+#[test]
+fn each_gives_every_combination_with_the_first_input_slowest_and_the_range_fastest() {
+    let source = ">>int b; >>char a; <<b, int(a), rangeLowerBound;";
+    let expected = "9 1 0 9 1 1 9 2 0 9 2 1 4 1 0 4 1 1 4 2 0 4 2 1";
+    assert_eq!(output_of(source, "each=b=9..0:-5 each=a=1..=2 range=0..2"), expected);
+}
+
+#[test]
+fn a_decimal_each_gives_the_values_that_listing_them_would() {
+    assert_eq!(output_of(">>double x; <<x;", "each=x=-0.3..0.35:0.1"), "-0.3 -0.2 -0.1 0.0 0.1 0.2 0.3");
+    assert_eq!(output_of(">>float x; <<x;", "each=x=1e-30..=3e-30:1e-30"), "1e-30 2e-30 3e-30");
+}
+
+#[test]
+fn random_numbers_follow_from_what_a_microtask_works_on() {
+    let source = ">>int a := 0; >>float b := 0; <<random(long);";
+    let parts = [output_of(source, "range=0..4 seed=3"), output_of(source, "range=4..8 seed=3")];
+    assert_eq!(parts.join(" "), output_of(source, "runs=8 seed=3"));
+    assert_ne!(parts[0], output_of(source, "range=0..4 seed=4"));
+    let both = output_of(source, "each=a=-1..0 each=b=2..3");
+    assert_eq!(both, output_of(source, "each=b=2..3 each=a=-1..0"));
+    assert_ne!(both, output_of(source, "each=a=-1..0 each=b=3..4"));
+}
+
+#[test]
+fn a_split_that_cannot_work_is_refused_with_its_cause() {
+    let each = ">>int n := 0, m := 0; >>int[] xs := {1}; <<n, m, xs;";
+    let cases = [
+        (BOUNDS, "", "needs --range or --runs"),
+        (BOUNDS, "range=5..4", "runs backward"),
+        (BOUNDS, "range=0..4 runs=4", "together"),
+        (BOUNDS, "range=0..4 grain=0", "above 0"),
+        (BOUNDS, "range=0..1e19", "does not fit a long"),
+        (BOUNDS, "range=-9e18..9e18 grain=1", "more than 9223372036854775807 microtasks"),
+        (BOUNDS, "range=0..1 grain=0.5", "end in F or D"),
+        (BOUNDS, "runs=4 grain=0.5", "whole number of runs"),
+        (BOUNDS, "runs=4 inclusive-upper", "needs a --range"),
+        (DECIMAL_BOUNDS, "range=0..1.0", "needs a --grain"),
+        ("<<rangeLowerBoundF;", "range=0.0..1e39 grain=1e38", "use rangeLowerBoundD"),
+        ("<<rangeUpperBound;", "range=0..2147483648", "cannot hold 2147483648"),
+        ("<<rangeUpperBound;", "runs=3000000000 grain=3e9", "use rangeUpperBoundL"),
+        ("<<rangeLowerBound;", "range=0..4 grain=2", "one item per microtask"),
+        (each, "grain=2", "--grain needs"),
+        (each, "each=n=0..3e9", "its type, int, cannot hold"),
+        (each, "each=n=0..2:0.5", "its type, int, cannot hold"),
+        (each, "each=n=0..2:0", "the step is 0"),
+        (each, "each=n=2..0", "runs backward"),
+        (each, "each=xs=0..2", "it is an array"),
+        (each, "each=n=0..2 each=n=0..2", "more than once"),
+        (each, "each=n=0..2e9 each=m=0..2e9 runs=3", "microtasks"),
+        (each, "each=XS=0..2", "the nearest is `xs`"),
+        (">>long size; <<size;", "", "`size` (long) is missing"),
+        (each, "columns=0", "at least one column"),
+        (each, "columns=3 reduce=sum,max", "2 reductions for 3 columns"),
+        (each, "reduce=argmin,sum", "alone"),
+        (each, "columns=2000000 reduce=sum", "at most 1048576 columns"),
+    ];
+    for (source, settings, cause) in cases {
+        let message = try_job(source, settings).unwrap_err().to_string();
+        assert!(message.contains(cause), "{settings}: {message}");
+    }
+}
+
+#[test]
+fn an_input_of_another_type_is_refused() {
+    let error = builder(">>long n; <<n;").input("n", InputValue::Scalar(Value::Int(1))).unwrap_err();
+    assert_eq!(error.to_string(), "the input `n` has the type long, but was given a value of the type int");
+}
+
+fn rich_job() -> Job {
+    let mut job = builder(">>int n, k; >>double x; >>char[] text; <<n + k + rangeUpperBound, x * length(text);");
+    job.input("n", InputValue::Scalar(Value::Int(-4))).unwrap();
+    job.input("text", InputValue::Array(Scalar::Char, b"abc".to_vec())).unwrap();
+    job.each("x", Each::parse_range("0..1:0.25").unwrap()).unwrap();
+    job.each("k", Each::List(Scalar::Int, [7, 0, 0, 0, 5, 0, 0, 0].to_vec())).unwrap();
+    job.range("1..=9".parse().unwrap()).grain(2.into()).seed(11).debug(true);
+    job.columns(Columns::Named(vec!["a".into(), "b".into()])).reduce(vec![Reducer::Argmax]);
+    job.build().unwrap()
+}
+
+#[test]
+fn a_job_survives_being_stored() {
+    let (job, mut bytes) = (rich_job(), Vec::new());
+    job.write_to(&mut bytes).unwrap();
+    let read = Job::from_bytes(&bytes).unwrap();
+    assert!(read.is_same_as(&job));
+    assert_eq!(read.to_string(), job.to_string());
+    assert_eq!(read.header().unwrap(), ["x", "k", "a", "b"]);
+    assert_eq!(read.describe_microtask(19), "x=0.25, k=5, range 9..10");
+}
+
+#[test]
+fn a_stored_job_that_is_cut_short_is_refused_and_an_altered_one_does_no_harm() {
+    let mut bytes = Vec::new();
+    rich_job().write_to(&mut bytes).unwrap();
+    for position in 0..bytes.len() {
+        assert!(Job::from_bytes(&bytes[..position]).is_err());
+        for forged in [0, 1, 0x39, 0xFD, 0xFF] {
+            let mut bytes = bytes.clone();
+            bytes[position] = forged;
+            if let Ok(job) = Job::from_bytes(&bytes) {
+                job.describe_microtask(job.microtasks().saturating_sub(1));
+            }
+        }
+    }
+}
+
+#[test]
+fn the_hash_follows_what_a_job_means_and_not_how_it_is_spelt() {
+    let source = ">>double x := 0; <<x + rangeUpperBound;";
+    let hash = |settings| job(source, settings).hash();
+    assert_eq!(hash("range=0..10 each=x=0..1:0.5"), hash("range=0..=9 grain=1 each=x=0.0..=0.5:5e-1 columns=2"));
+    let others = ["range=0..10", "range=0..11", "range=0..10 grain=2", "range=0..10 seed=1", "runs=10"];
+    let mut hashes: Vec<_> =
+        others.into_iter().chain(["range=0..10 reduce=sum", "range=0..10 reduce=max"]).map(hash).collect();
+    hashes.push(job(">>double x := 1; <<x + rangeUpperBound;", others[0]).hash());
+    assert_eq!(hashes.iter().collect::<std::collections::HashSet<_>>().len(), hashes.len());
+}
+
+#[test]
+fn the_hash_is_the_same_in_every_release() {
+    assert_eq!(blake3::Hash::from(rich_job().hash()).to_string(), "?");
+}

@@ -1,0 +1,98 @@
+//! Runs on the first OpenCL device, which must exist.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use super::pauses::{LONG_LOOP, assert_pauses_change_nothing, first_safepoint};
+use super::*;
+use crate::run::gpu::Launcher;
+
+/// Many slices long on any device, with output all along.
+const LONG_WRITER: &str = "
+    long x := rangeLowerBound;
+    for (int i := 0; i < 3000000; i++) { x := x * 5 + i; if (i % 1000 = 0) { <<x % 1000; } }";
+
+fn on_device(engine: Engine) -> Options {
+    Options { device: Some(0), ..options(engine, 2) }
+}
+
+/// Lets so many launches through.
+fn failing_after(launches: u32) -> Launcher {
+    let count = AtomicU32::new(0);
+    Launcher(Arc::new(move |executor| match count.fetch_add(1, Ordering::Relaxed) < launches {
+        true => executor.run_slice(),
+        false => Err(cmm_gpu::Error::OpenCl(-5)),
+    }))
+}
+
+fn run_unchanged(job: &Job, options: &Options) -> (Stats, Vec<Warning>) {
+    let mut kept = Kept::default();
+    let report = run(job, options, &mut kept).unwrap();
+    assert_eq!(Results::new(&report, &kept), Results::reference(job), "{job}");
+    (report.stats, kept.warnings)
+}
+
+#[test]
+fn a_device_gives_what_the_interpreter_gives_also_under_tight_bounds() {
+    for job in uneven_jobs() {
+        for options in [on_device(Engine::GpuInterp), cramped(on_device(Engine::GpuInterp))] {
+            let (stats, _) = run_unchanged(&job, &options);
+            assert!(matches!(&stats.engines[..], [only] if only.name.starts_with("gpu-interp (")), "{stats:?}");
+        }
+    }
+}
+
+#[test]
+fn a_job_can_go_back_and_forth_between_a_device_and_the_cpu() {
+    for job in uneven_jobs() {
+        assert_pauses_change_nothing(&job, 8, &[on_device(Engine::GpuInterp), options(Engine::Auto, 2)]);
+    }
+}
+
+#[test]
+fn a_lone_microtask_on_a_device_pauses_at_the_first_safepoint_past_the_mark() {
+    let job = job(LONG_LOOP, "");
+    let options = Options { pause_after: Some(400_001), ..on_device(Engine::GpuInterp) };
+    assert_eq!(run(&job, &options, &mut Kept::default()).unwrap().stats.steps, first_safepoint(&job, 400_001));
+}
+
+#[test]
+fn a_microtask_too_large_for_the_device_goes_on_on_the_cpu_and_shows_in_the_stats() {
+    let source =
+        "int n := rangeLowerBound; <<n; int[n = 5 ? 4000000 : 10] a; a[length(a) - 1] := n; <<length(a), a[9];";
+    let options = Options { device_memory: Some(4 << 20), ..on_device(Engine::GpuInterp) };
+    let (stats, _) = run_unchanged(&job(source, "range=0..9"), &options);
+    assert_eq!(stats.moved, 1);
+    assert_eq!(stats.engines.iter().map(|engine| engine.microtasks).collect::<Vec<_>>(), [8, 1]);
+}
+
+#[test]
+fn auto_moves_the_last_long_microtasks_from_a_slow_device_to_the_cpu() {
+    let slow = Launcher(Arc::new(|executor| {
+        std::thread::sleep(Duration::from_millis(200));
+        executor.run_slice()
+    }));
+    let options = Options { launcher: slow, ..on_device(Engine::Auto) };
+    let (stats, _) = run_unchanged(&job(LONG_WRITER, "range=0..2"), &options);
+    assert!(stats.moved > 0 && stats.engines.len() == 2, "{stats:?}");
+    assert_eq!(stats.engines.iter().map(|engine| engine.steps).sum::<u64>(), stats.steps, "work was done twice");
+}
+
+#[test]
+fn auto_warns_of_a_failing_device_and_finishes_its_work_elsewhere() {
+    for settings in ["range=0..3", "range=0..3 columns=8 reduce=sum"] {
+        let options = Options { launcher: failing_after(2), ..on_device(Engine::Auto) };
+        let (stats, warnings) = run_unchanged(&job(LONG_WRITER, settings), &options);
+        assert!(matches!(&warnings[..], [Warning::DeviceFailed { .. }]), "{warnings:?}");
+        assert!(stats.engines.iter().any(|engine| engine.name.starts_with("gpu") && engine.steps > 0));
+    }
+}
+
+#[test]
+fn a_named_engine_whose_device_fails_or_is_missing_ends_the_run() {
+    let job = job(LONG_WRITER, "range=0..3");
+    let failing = Options { launcher: failing_after(1), ..on_device(Engine::GpuInterp) };
+    assert!(matches!(run(&job, &failing, &mut Kept::default()), Err(RunError::Device(_))));
+    let missing = Options { device: Some(999), ..options(Engine::Auto, 1) };
+    assert!(matches!(run(&job, &missing, &mut Kept::default()), Err(RunError::NoSuchDevice { number: 999, .. })));
+}

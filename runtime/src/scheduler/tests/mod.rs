@@ -1,0 +1,179 @@
+//! The scheduler's promises, under any order of events.
+
+mod fleet;
+
+use proptest::prelude::*;
+use proptest::sample::Index;
+
+use super::*;
+use fleet::{Fleet, Model, SLICE, TICK, Task};
+
+const TIGHT: Bounds = Bounds { waiting: 30, ready: 10 };
+const MOST_WORKERS: usize = 5;
+
+/// A worker waits while this many of its reports are under way.
+const WINDOW: usize = 2;
+
+#[derive(Clone, Debug)]
+enum Event {
+    Join {
+        wide: bool,
+    },
+    Act(Index),
+    /// One of a worker's reports arrives, and perhaps will again.
+    Arrive {
+        worker: Index,
+        report: Index,
+        doubled: bool,
+    },
+    /// A worker is given up, and what it has sent arrives late.
+    Silence(Index),
+    Deliver,
+    Snapshots,
+    /// The driver is killed, and starts again from the ledger.
+    Restart,
+}
+
+fn event() -> impl Strategy<Value = Event> {
+    let arrival = (any::<Index>(), any::<Index>(), prop::bool::weighted(0.2));
+    prop_oneof![
+        8 => any::<bool>().prop_map(|wide| Event::Join { wide }),
+        60 => any::<Index>().prop_map(Event::Act),
+        80 => arrival.prop_map(|(worker, report, doubled)| Event::Arrive { worker, report, doubled }),
+        3 => any::<Index>().prop_map(Event::Silence),
+        8 => Just(Event::Deliver),
+        3 => Just(Event::Snapshots),
+        1 => Just(Event::Restart),
+    ]
+}
+
+fn task() -> impl Strategy<Value = Task> {
+    let ticks = prop_oneof![6 => 1..3_u64, 1 => 1..120_u64];
+    (ticks, prop::bool::weighted(0.8), prop::bool::weighted(0.015), prop::bool::weighted(0.05))
+        .prop_map(|(ticks, writes, fails, large)| Task { ticks, writes, fails, large })
+}
+
+fn happen(fleet: &mut Fleet, event: Event) {
+    let count = fleet.workers.len();
+    match event {
+        Event::Join { wide } if count < MOST_WORKERS => {
+            fleet.join(wide, if wide { Intake::Small } else { Intake::All })
+        }
+        Event::Deliver => fleet.deliver(),
+        Event::Snapshots => fleet.scheduler.request_snapshots(),
+        Event::Restart => {
+            let ledger = fleet.scheduler.ledger();
+            let (pieces, bookmarks) = (ledger.pieces().cloned().collect(), ledger.bookmarks().cloned().collect());
+            let ledger = Ledger::from_parts(ledger.delivered(), ledger.end(), pieces, bookmarks).unwrap();
+            fleet.scheduler = Scheduler::new(ledger, TIGHT);
+            fleet.workers.clear();
+        }
+        _ if count == 0 => {}
+        Event::Act(worker) => {
+            let worker = &mut fleet.workers[worker.index(count)];
+            if worker.outbox.len() < WINDOW {
+                worker.act(&fleet.tasks);
+            }
+        }
+        Event::Arrive { worker, report, doubled } => {
+            let worker = &mut fleet.workers[worker.index(count)];
+            if !worker.outbox.is_empty() {
+                // Only a report's neighbours overtake it, so that what is under way stays bounded.
+                let position = if doubled { 0 } else { report.index(worker.outbox.len().min(WINDOW)) };
+                let overtakes = position > 0;
+                fleet.scheduler.report(worker.id, worker.outbox[position].clone());
+                if !doubled && !overtakes {
+                    worker.outbox.remove(0);
+                }
+            }
+        }
+        Event::Silence(worker) => {
+            let worker = fleet.workers.swap_remove(worker.index(count));
+            fleet.scheduler.leave(worker.id);
+            worker.outbox.into_iter().for_each(|late| fleet.scheduler.report(worker.id, late));
+        }
+        Event::Join { .. } => {}
+    }
+    fleet.post();
+}
+
+proptest! {
+    #[test]
+    fn each_value_comes_once_and_in_order_within_the_bound_while_one_worker_lives(
+        tasks in prop::collection::vec(task(), 0..80),
+        events in prop::collection::vec(event(), 0..900),
+        survivors in 0..3_usize,
+        rescuer in prop::sample::select(&[Intake::All, Intake::Large][..]),
+    ) {
+        let mut fleet = Fleet::new(tasks, TIGHT);
+        let under_way = MOST_WORKERS * (WINDOW + 1) * SLICE as usize;
+        for event in events {
+            happen(&mut fleet, event);
+            prop_assert!(fleet.scheduler.ledger().size() <= TIGHT.waiting + TIGHT.ready + under_way);
+        }
+        for gone in fleet.workers.split_off(survivors.min(fleet.workers.len())) {
+            fleet.scheduler.leave(gone.id);
+        }
+        fleet.join(false, rescuer);
+        if rescuer == Intake::Large {
+            fleet.join(true, Intake::Small);
+        }
+        fleet.finish();
+        prop_assert_eq!(&fleet.delivered, &fleet.expected());
+    }
+}
+
+fn plain(ticks: u64) -> Task {
+    Task { ticks, ..Task::default() }
+}
+
+#[test]
+fn a_heavy_hundredth_of_neighbouring_microtasks_is_shared_out() {
+    let tasks: Vec<_> = (0..10_000).map(|number| plain(if number / 100 == 57 { 2000 } else { 1 })).collect();
+    let total: u64 = tasks.iter().map(|task| task.ticks).sum();
+    let mut fleet = Fleet::new(tasks, Bounds::default());
+    (0..4).for_each(|_| fleet.join(false, Intake::All));
+    let ideal = total / SLICE / 4;
+    assert!(fleet.finish() < ideal + ideal / 20);
+}
+
+#[test]
+fn long_microtasks_move_from_a_slow_wide_worker_to_idle_ones_and_lose_no_work() {
+    let mut fleet = Fleet::new(vec![plain(400); 3], Bounds::default());
+    fleet.join(true, Intake::Small);
+    let wide = &mut fleet.workers[0];
+    fleet.scheduler.report(wide.id, wide.outbox.remove(0));
+    (0..2).for_each(|_| fleet.join(false, Intake::All));
+    fleet.finish();
+    assert_eq!(fleet.scheduler.moved(), 3);
+    assert_eq!(fleet.workers.iter().map(|worker| worker.ticks_done).sum::<u64>(), 1200);
+}
+
+fn lone_worker(microtasks: u64) -> (Model, WorkerId) {
+    let mut scheduler = Scheduler::new(Ledger::new(microtasks), Bounds::default());
+    let id = scheduler.join(Profile { pool: 0, wide: false, intake: Intake::All, speed: 1, span_time: TICK });
+    (scheduler, id)
+}
+
+fn finishing(span: std::ops::Range<u64>, sequence: u64) -> Report<Vec<Place>, u64> {
+    let piece = Piece { from: Place::start_of(span.start), to: Place::start_of(span.end), results: Vec::new() };
+    Report { sequence, pieces: vec![piece], ..Report::default() }
+}
+
+#[test]
+fn the_cost_of_a_job_follows_its_spans_and_not_its_microtasks() {
+    let (mut scheduler, id) = lone_worker(i64::MAX as u64);
+    for sequence in 0..100 {
+        let Some((_, Command::Run { span, .. })) = scheduler.commands().next() else { break };
+        scheduler.report(id, finishing(span, sequence));
+    }
+    assert_eq!((scheduler.unfinished(), scheduler.ledger().pieces().len()), (0, 1));
+}
+
+#[test]
+fn a_worker_that_reports_what_it_was_not_given_is_dismissed_and_its_work_freed() {
+    let (mut scheduler, id) = lone_worker(10);
+    scheduler.report(id, finishing(0..10, 0));
+    assert!(matches!(scheduler.commands().last(), Some((_, Command::Dismiss))));
+    assert_eq!((scheduler.unassigned(), scheduler.ready()), (10, None));
+}
