@@ -8,7 +8,7 @@ use super::nesting::brackets;
 use super::numbering::Numbering;
 use super::slots::{self, Slots};
 use super::statements::{self, Storage};
-use crate::ir::{Function, Instr, Interner, Kind, Label, Operand, Pure, Tables, Test};
+use crate::ir::{Function, Instr, Interner, Kind, Label, Local, Operand, Pure, Tables, Test};
 
 pub fn function(mut function: Function, tables: &Tables, numbering: &mut Numbering) -> bytecode::Function {
     let storage = statements::gather(&mut function);
@@ -118,7 +118,6 @@ impl Writer<'_> {
     }
 
     fn statement(&mut self, instr: &Instr) {
-        let slot = |local: crate::ir::Local| self.slots.of[local.index()];
         match instr.kind {
             Kind::Label(_) => return self.close(),
             Kind::Loop(label) => return self.open(Op::Loop, label, instr.site),
@@ -126,9 +125,8 @@ impl Writer<'_> {
             Kind::Set(to, Pure::Move) | Kind::CopyPiece { next: to, .. }
                 if self.storage[to.index()] == Storage::Slot =>
             {
-                let from = instr.operands[0].local().filter(|from| self.storage[from.index()] == Storage::Slot);
-                let to = slot(to);
-                if from.map(slot) != Some(to) {
+                let to = self.slot(to);
+                if instr.reads().next().and_then(|from| self.slots.of[from.index()]) != Some(to) {
                     self.operands(&instr.operands, instr.site);
                     self.push(Op::Set(to), instr.site);
                 }
@@ -149,7 +147,7 @@ impl Writer<'_> {
     fn effect(&mut self, kind: &Kind) -> Op {
         match *kind {
             Kind::Set(local, _) if self.storage[local.index()] == Storage::Dropped => Op::Drop,
-            Kind::Set(local, _) => Op::Set(self.slots.of[local.index()]),
+            Kind::Set(local, _) => Op::Set(self.slot(local)),
             Kind::SetGlobal(global) => Op::SetGlobal(self.numbering.globals.number(global)),
             Kind::Store(array, field) => Op::Store(self.array(array), field),
             Kind::Resize(array) => Op::Resize(self.array(array)),
@@ -158,9 +156,7 @@ impl Writer<'_> {
             Kind::Share(array, Source::Constant(constant)) => {
                 Op::Share(self.array(array), self.numbering.constants.number(constant))
             }
-            Kind::CopyPiece { to, from, next } => {
-                Op::Copy(self.array(to), self.array(from), self.slots.of[next.index()])
-            }
+            Kind::CopyPiece { to, from, next } => Op::Copy(self.array(to), self.array(from), self.slot(next)),
             Kind::Emit(Channel::Output, scalar) => Op::Output(scalar),
             Kind::Emit(Channel::Debug, scalar) => Op::Debug(scalar),
             Kind::EmitText(Channel::Output, array) => Op::OutputText(self.array(array)),
@@ -169,7 +165,7 @@ impl Writer<'_> {
             Kind::Call(ref call) => Op::Call(Box::new(bytecode::Call {
                 function: self.numbering.functions.number(call.function),
                 arrays: call.arrays.iter().map(|array| self.array(*array)).collect(),
-                results: call.results.iter().map(|local| self.slots.of[local.index()]).collect(),
+                results: call.results.iter().map(|local| self.slot(*local)).collect(),
             })),
             Kind::Return => Op::Return,
             Kind::Fail(message) => Op::Fail(self.numbering.strings.number(message)),
@@ -201,7 +197,7 @@ impl Writer<'_> {
                 Pending::Operation(pure, site) => self.operation(pure, site),
                 Pending::Operand(Operand::Constant(ty, bits), site) => self.push(constant(ty, bits), site),
                 Pending::Operand(Operand::Local(local), site) if self.storage[local.index()] == Storage::Slot => {
-                    self.push(Op::Get(self.slots.of[local.index()]), site);
+                    self.push(Op::Get(self.slot(local)), site);
                 }
                 Pending::Operand(Operand::Local(local), _) => {
                     let instr = &self.function.code[self.definitions[local.index()]];
@@ -231,6 +227,10 @@ impl Writer<'_> {
             Pure::Load(array, field, _) => Op::Load(self.array(array), field),
         };
         self.push(op, site);
+    }
+
+    fn slot(&self, local: Local) -> u32 {
+        self.slots.of[local.index()].expect("a local that is not on the stack has a slot")
     }
 
     fn array(&mut self, array: ArrayRef) -> ArrayRef {

@@ -1,5 +1,6 @@
 //! Turns the program into a module that holds only what its top level can reach.
 
+mod coalesce;
 mod code;
 mod nesting;
 mod numbering;
@@ -18,6 +19,7 @@ pub fn module(mut program: Program) -> Module {
     while let Some(&index) = numbering.functions.get(functions.len()) {
         let mut function = std::mem::take(&mut program.functions[index as usize]);
         function.tidy();
+        coalesce::remove_moves(&mut function);
         functions.push(code::function(function, &program.tables, &mut numbering));
     }
     Module { functions, ..numbering.into_tables(program) }

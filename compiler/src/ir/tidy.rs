@@ -33,8 +33,10 @@ impl Function {
                     _ => {}
                 },
                 Kind::Jump(label) => match returns_at[leads_to[label.index()].index()] {
-                    Some(at) => self.code[position] = self.code[at].clone(),
-                    None => self.code[position].kind = Kind::Jump(leads_to[label.index()]),
+                    Some(at) if self.code[position + 1..at].iter().any(|between| !between.is_label()) => {
+                        self.code[position] = self.code[at].clone();
+                    }
+                    _ => self.code[position].kind = Kind::Jump(leads_to[label.index()]),
                 },
                 Kind::Branch(test, label) => self.code[position].kind = Kind::Branch(test, leads_to[label.index()]),
                 _ => {}

@@ -9,7 +9,7 @@ use crate::ir::{Call, CallGraph, Function, Instr, Interner, Kind, Label, Local, 
 
 /// A callee up to this size is inlined wherever it is called.
 const SMALL: usize = 24;
-/// The same for a call that runs in a loop or in a recursion, until the caller has grown by its budget.
+/// The same for a call that runs in a loop or a recursion, or may fold away, until the caller has grown by its budget.
 const HOT: usize = 150;
 const HOT_GROWTH: usize = 2000;
 /// A callee with one call moves into its caller if the two together stay within this.
@@ -31,6 +31,8 @@ struct Profile {
     recursive: bool,
     /// The longest chain of inlined calls in it.
     depth: u32,
+    /// Its size once it has had its turn.
+    size: usize,
 }
 
 pub struct Inliner {
@@ -55,20 +57,21 @@ impl Inliner {
         Inliner { profiles, budget: MAX_COPIES.min(size + FREE_COPIES) }
     }
 
-    /// Inlines what is worth it into one function, whose callees have had their turn.
-    pub fn inline_calls(&mut self, program: &mut Program, index: usize) {
+    /// Inlines what is worth it into one function, whose callees have had their turn. Tells whether anything was.
+    pub fn inline_calls(&mut self, program: &mut Program, index: usize) -> bool {
         let mut caller = std::mem::take(&mut program.functions[index]);
         let is_standard = program.tables.files[program.tables.sites[caller.site].file as usize].built_in;
         let mut growth = 0;
         let mut chosen = Vec::new();
         for (call, place) in call_places(&caller) {
             let (profile, callee) = (self.profiles[call.function as usize], &program.functions[call.function as usize]);
-            let size = size(callee);
-            let is_hot = (place.in_loop || self.profiles[index].hot) && size <= HOT && growth <= HOT_GROWTH;
+            let size = profile.size;
+            let is_hot = place.in_loop || self.profiles[index].hot;
+            let is_gain = (is_hot || place.constant) && size <= HOT && growth <= HOT_GROWTH;
             let is_sole = profile.calls == 1 && caller.code.len() + growth + size <= MERGED;
             // The standard functions branch off to their rare cases.
             let is_rare = is_standard && place.conditional;
-            let wanted = size <= SMALL || (!is_rare && (is_hot || is_sole));
+            let wanted = size <= SMALL || (!is_rare && (is_gain || is_sole));
             let inlined = wanted && !profile.recursive && profile.depth < DEEPEST && size <= self.budget;
             if inlined {
                 growth += size;
@@ -80,11 +83,18 @@ impl Inliner {
         let mut chosen = chosen.into_iter();
         expand(&mut caller, &mut program.tables.sites, |_| chosen.next().flatten());
         program.functions[index] = caller;
+        growth > 0
+    }
+
+    /// Ends a function's turn.
+    pub fn finish(&mut self, program: &mut Program, index: usize) {
+        self.unfold_recursion(program, index);
+        self.profiles[index].size = size(&program.functions[index]);
     }
 
     /// Inlines a small function into itself if its calls form a tree, where most are leaves that do next to nothing. One
     /// that calls itself once is left alone: such recursion runs deep, and should meet the limit on depth where it is stated.
-    pub fn unfold_recursion(&mut self, program: &mut Program, index: usize) {
+    fn unfold_recursion(&mut self, program: &mut Program, index: usize) {
         let function = &mut program.functions[index];
         let own_calls = |function: &Function| function.calls().filter(|call| call.function as usize == index).count();
         let profile = self.profiles[index];
@@ -114,6 +124,8 @@ struct CallPlace {
     in_loop: bool,
     /// Whether a forward jump can pass it.
     conditional: bool,
+    /// Whether it has arguments, and all are constants.
+    constant: bool,
 }
 
 fn call_places(function: &Function) -> Vec<(&Call, CallPlace)> {
@@ -124,7 +136,8 @@ fn call_places(function: &Function) -> Vec<(&Call, CallPlace)> {
     for (position, instr) in function.code.iter().enumerate() {
         if let Some(call) = instr.call() {
             let conditional = position < skipped_until || may_have_returned;
-            places.push((call, CallPlace { in_loop: !open.at(position).is_empty(), conditional }));
+            let constant = !instr.operands.is_empty() && instr.reads().next().is_none() && call.arrays.is_empty();
+            places.push((call, CallPlace { in_loop: !open.at(position).is_empty(), conditional, constant }));
         }
         skipped_until = skipped_until.max(instr.target().map_or(0, |label| labels[label.index()]));
         may_have_returned |= matches!(instr.kind, Kind::Return);

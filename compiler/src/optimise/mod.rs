@@ -41,9 +41,11 @@ fn inline_bottom_up(program: &mut Program) {
     let effects = Effects::analyse(program, &graph);
     let mut inliner = Inliner::new(program, &graph);
     for &index in graph.groups.iter().flatten() {
-        inliner.inline_calls(program, index);
         simplify(&mut program.functions[index], &effects, &program.tables);
-        inliner.unfold_recursion(program, index);
+        if inliner.inline_calls(program, index) {
+            simplify(&mut program.functions[index], &effects, &program.tables);
+        }
+        inliner.finish(program, index);
     }
 }
 
