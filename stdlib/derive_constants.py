@@ -1,6 +1,6 @@
-"""Derives the constants of the maths functions and writes functions/constants_*.cmm.
+"""Derives the constants of the standard library, and writes the files constants_*.cmm.
 
-Run it with no arguments; it needs mpmath. It prints the relative error of each polynomial.
+Run it with no arguments; it needs mpmath.
 """
 
 from __future__ import annotations
@@ -32,9 +32,12 @@ class Format:
     def rounded(self, value: Real, spare_bits: int = 0, toward_zero: bool = False) -> Real:
         return mp.fadd(value, 0, prec=self.bits - spare_bits, rounding="d" if toward_zero else "n")
 
-    def declare(self, name: str, value: Real) -> str:
+    def literal(self, value: Real) -> str:
         digits = math.ceil(self.bits * math.log10(2)) + 1
-        return f"const {self.name} {name} := {mp.nstr(self.rounded(value), digits)}{self.name[0]};"
+        return f"{mp.nstr(self.rounded(value), digits)}{self.name[0]}"
+
+    def declare(self, name: str, value: Real) -> str:
+        return f"const {self.name} {name} := {self.literal(value)};"
 
 
 FLOAT = Format("float", 24, 8)
@@ -97,19 +100,51 @@ SERIES = [
 ]
 
 
+def scaled_erfc(q: Real) -> Real:
+    x = 4 * (1 + q) / (1 - q)
+    return (1 + 2 * x) * mp.exp(x * x) * mp.erfc(x)
+
+
+# For the module `math`, which reads them from arrays.
+MODULE_SERIES = [
+    Series("ERF", "erf(x) = x + x P(x^2)", mp.erf, lambda x: x, lambda x: x, 2, (0, 1), {DOUBLE: 12}),
+    Series(
+        "ERFC",
+        "(1 + 2 x) exp(x^2) erfc(x) = 1 + P(q), where q = (x - 4) / (x + 4) runs",
+        scaled_erfc,
+        lambda _: 1,
+        lambda _: 1,
+        1,
+        (-0.778, 0.75),
+        {DOUBLE: 21},
+    ),
+    Series(
+        "LGAMMA",
+        "lgamma(2 + x) = x P(x)",
+        lambda x: mp.loggamma(2 + x),
+        lambda _: 0,
+        lambda x: x,
+        1,
+        (-0.5, 0.5),
+        {DOUBLE: 19},
+    ),
+]
+
+
 def least_squares(columns: list[list[Real]], targets: list[Real], weights: list[Real]) -> list[Real]:
     weighted = [[entry * weight for entry, weight in zip(column, weights)] for column in columns]
     gram = mp.matrix([[mp.fdot(left, right) for right in columns] for left in weighted])
     return list(mp.lu_solve(gram, mp.matrix([mp.fdot(left, targets) for left in weighted])))
 
 
-def fit(series: Series, form: Format) -> tuple[list[Real], Real]:
-    """The coefficients of P, lowest first, and the greatest relative error that they leave at the nodes."""
+def fit(series: Series, form: Format) -> tuple[list[Real], str]:
+    """The coefficients of P, lowest first, and a comment with the greatest relative error at the nodes."""
     start, end = map(mp.mpf, series.interval)
     nodes = [start + (end - start) * (1 + mp.cospi(mp.mpf(2 * i + 1) / (2 * NODES))) / 2 for i in range(NODES)]
-    targets = [1 - series.head(x) / series.exact(x) for x in nodes]
+    values = [series.exact(x) for x in nodes]
+    targets = [1 - series.head(x) / value for x, value in zip(nodes, values)]
     columns = [
-        [series.factor(x) * x ** (series.power * term) / series.exact(x) for x in nodes]
+        [series.factor(x) * x ** (series.power * term) / value for x, value in zip(nodes, values)]
         for term in range(series.terms[form])
     ]
 
@@ -125,7 +160,16 @@ def fit(series: Series, form: Format) -> tuple[list[Real], Real]:
         coefficient = form.rounded(least_squares(columns[term:], targets, weights)[0])
         targets = [target - coefficient * entry for target, entry in zip(targets, column)]
         coefficients.append(coefficient)
-    return coefficients, max(map(abs, targets))
+    error = float(mp.log(max(map(abs, targets)), 2))
+    return (
+        coefficients,
+        f"\n// {series.formula} from {series.interval[0]} to {series.interval[1]}, within 2^{error:.1f}.",
+    )
+
+
+def array(declaration: str, elements: list[str]) -> str:
+    rows = ("    " + ", ".join(elements[row : row + 4]) for row in range(0, len(elements), 4))
+    return f"const {declaration} := {{\n" + ",\n".join(rows) + "\n};"
 
 
 def floating_constants(form: Format) -> Iterator[str]:
@@ -158,10 +202,8 @@ def floating_constants(form: Format) -> Iterator[str]:
 
     for series in SERIES:
         if form in series.terms:
-            coefficients, error = fit(series, form)
-            summary = f"from {series.interval[0]} to {series.interval[1]}, within 2^{float(mp.log(error, 2)):.1f}"
-            print(form.name, series.name, summary)
-            yield f"\n// {series.formula} {summary}."
+            coefficients, comment = fit(series, form)
+            yield comment
             yield from (form.declare(f"{series.name}{term}", value) for term, value in enumerate(coefficients))
 
 
@@ -173,17 +215,27 @@ def integer_constants() -> Iterator[str]:
         digits = int(mp.ldexp(2 / mp.pi, 64 * TWO_OVER_PI_WORDS))
     words = ["0L"] + [f"0x{(digits >> 64 * word) % 2**64:016X}" for word in reversed(range(TWO_OVER_PI_WORDS))]
     yield "\n// 2 / pi, 64 bits at a time; the first word stands before the point."
-    yield "const long[] TWO_OVER_PI_BITS := {"
-    yield ",\n".join("    " + ", ".join(words[row : row + 4]) for row in range(0, len(words), 4))
-    yield "};"
+    yield array("long[] TWO_OVER_PI_BITS", words)
+
+
+def module_constants() -> Iterator[str]:
+    yield HEADER.format("The polynomials of the module `math`, lowest term first").rstrip()
+    for series in MODULE_SERIES:
+        coefficients, comment = fit(series, DOUBLE)
+        yield comment
+        yield array(f"double[] {series.name}", [DOUBLE.literal(value) for value in coefficients])
 
 
 def main() -> None:
     mp.prec = 400
-    files = {"float": floating_constants(FLOAT), "double": floating_constants(DOUBLE), "long": integer_constants()}
+    files = {
+        "functions/constants_float.cmm": floating_constants(FLOAT),
+        "functions/constants_double.cmm": floating_constants(DOUBLE),
+        "functions/constants_long.cmm": integer_constants(),
+        "parts/constants_math.cmm": module_constants(),
+    }
     for name, lines in files.items():
-        path = Path(__file__).parent / "functions" / f"constants_{name}.cmm"
-        path.write_text("\n".join(lines) + "\n", encoding="utf-8")
+        (Path(__file__).parent / name).write_text("\n".join(lines) + "\n", encoding="utf-8")
 
 
 if __name__ == "__main__":

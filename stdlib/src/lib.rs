@@ -32,7 +32,11 @@ const FUNCTIONS: &[File] = embed!("functions":
 );
 
 /// The modules that users import by bare name.
-const MODULES: &[File] = embed!("modules":);
+const MODULES: &[File] = embed!("modules": "complex", "math", "sort", "stats", "text", "vec");
+
+/// What the modules import. Imports do not pass through, so none of these names reaches a program.
+const MODULE_PARTS: &[File] =
+    embed!("parts": "constants_math", "decimal", "number_syntax", "sorting", "special_functions");
 
 const RANDOM_PROCEDURES: &[&str] = &[
     "randomInt",
@@ -86,5 +90,5 @@ pub fn module_names() -> impl Iterator<Item = &'static str> {
 
 /// Every embedded file.
 pub fn files() -> impl Iterator<Item = File> {
-    FUNCTIONS.iter().chain(MODULES).copied()
+    FUNCTIONS.iter().chain(MODULES).chain(MODULE_PARTS).copied()
 }
