@@ -162,11 +162,7 @@ impl Compiler {
             Some(id) => id,
             None => jit.declare_anonymous_function(&self.context.func.signature)?,
         };
-        self.context.set_disasm(std::env::var_os("CMM_DISASM").is_some());
         jit.define_function(id, &mut self.context)?;
-        if let Some(text) = &self.context.compiled_code().unwrap().vcode {
-            eprintln!("== {unit:?}\n{text}");
-        }
         let layout = self.context.compiled_code().and_then(|code| code.buffer.frame_layout());
         Ok((id, LEAST_NATIVE_FRAME + layout.map_or(0, |layout| layout.frame_to_fp_offset.into())))
     }
