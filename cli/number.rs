@@ -215,7 +215,10 @@ mod tests {
     fn sizes_and_times_take_units() {
         assert_eq!(["1.5K", "2m", "4GiB", "1e3"].map(size), [1536, 2 << 20, 4 << 30, 1000].map(Ok));
         assert!(["-1", "G", "1e30G", "1X"].iter().all(|text| size(text).is_err()));
-        assert_eq!(["5ms", "0.5s", "2m", "1h", "3"].map(time), [5, 500, 120_000, 3_600_000, 3000].map(|ms| Ok(Duration::from_millis(ms))));
+        assert_eq!(
+            ["5ms", "0.5s", "2m", "1h", "3"].map(time),
+            [5, 500, 120_000, 3_600_000, 3000].map(|ms| Ok(Duration::from_millis(ms)))
+        );
         assert!(["-1s", "s", "1e30h", "NaN"].iter().all(|text| time(text).is_err()));
     }
 }

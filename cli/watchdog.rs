@@ -52,7 +52,8 @@ impl Watchdog {
     /// Starts the clock.
     pub fn start(timeout: Option<Duration>) -> Result<Watchdog> {
         let (signalled, advice, unsaved) = Default::default();
-        let watchdog = Watchdog { shared: Arc::new(Shared { started: Instant::now(), timeout, signalled, advice, unsaved }) };
+        let watchdog =
+            Watchdog { shared: Arc::new(Shared { started: Instant::now(), timeout, signalled, advice, unsaved }) };
         if timeout.is_some() {
             watchdog.spawn()?;
         }
@@ -95,7 +96,9 @@ impl Watchdog {
     fn spawn(&self) -> Result<()> {
         let shared = Arc::clone(&self.shared);
         let spawned = thread::Builder::new().name("watchdog".into()).spawn(move || shared.watch());
-        spawned.map(drop).map_err(|error| Failure::new(Status::Unavailable, format_args!("cannot start a thread: {error}")))
+        spawned
+            .map(drop)
+            .map_err(|error| Failure::new(Status::Unavailable, format_args!("cannot start a thread: {error}")))
     }
 }
 
@@ -119,7 +122,9 @@ impl Shared {
                 }
                 None if last_spared.elapsed() < GRACE => {}
                 None if signalled => end(self.paused()),
-                None if self.timeout.is_some_and(|timeout| self.started.elapsed() >= timeout + GRACE) => end(self.timed_out()),
+                None if self.timeout.is_some_and(|timeout| self.started.elapsed() >= timeout + GRACE) => {
+                    end(self.timed_out())
+                }
                 None => {}
             }
         }

@@ -11,15 +11,15 @@ pub fn devices() -> Result<()> {
         Err(error) => return console::print(format_args!("no OpenCL devices ({error}); programs run on the CPU\n")),
     };
     for (number, device) in devices.iter().enumerate() {
-        let double = if device.has_double { "with" } else { "without" };
+        let double = if device.has_double() { "with" } else { "without" };
         console::print(format_args!(
             "{number}: {}\n   {}, {} compute units, {} MiB, {double} double\n   {}, driver {}\n",
-            device.name,
-            device.kind,
-            device.compute_units,
-            device.memory >> 20,
-            device.platform,
-            device.driver,
+            device.name(),
+            device.kind(),
+            device.compute_units(),
+            device.memory() >> 20,
+            device.platform(),
+            device.driver(),
         ))?;
         if let Some(reason) = device.unusable() {
             console::print(format_args!("   unusable: {reason}\n"))?;

@@ -32,7 +32,14 @@ impl Launch<'_> {
     }
 
     /// Runs a job from `state` or from its start. Its output gathers in the checkpoint, and is written when it ends.
-    pub fn run_saving(mut self, job: &Job, state: Option<State>, mut checkpoint: Checkpoint, path: &Path, advice: String) -> Result<()> {
+    pub fn run_saving(
+        mut self,
+        job: &Job,
+        state: Option<State>,
+        mut checkpoint: Checkpoint,
+        path: &Path,
+        advice: String,
+    ) -> Result<()> {
         let mut options = self.options();
         options.save_every = Some(SAVE_EVERY);
         let mut receiver = Receiver::new(job, Store::Checkpoint(&mut checkpoint, path));
@@ -130,7 +137,9 @@ impl Sink for Receiver<'_> {
         }
         let stored = match &mut self.store {
             Store::Writer(writer) => writer.write(output),
-            Store::Checkpoint(checkpoint, path) => checkpoint.append(output).map_err(|error| checkpoint_failure(path, error)),
+            Store::Checkpoint(checkpoint, path) => {
+                checkpoint.append(output).map_err(|error| checkpoint_failure(path, error))
+            }
         };
         self.stop_unless(stored)
     }
@@ -148,7 +157,7 @@ impl Sink for Receiver<'_> {
 
 fn failure(error: &RunError, watchdog: &Watchdog) -> Failure {
     match error {
-        RunError::Timeout => watchdog.timed_out(),
+        RunError::Timeout(_) => watchdog.timed_out(),
         _ if error.status() == Status::Refused as u8 => Failure::refused(error),
         _ => Failure::new(Status::Unavailable, error),
     }
@@ -157,7 +166,9 @@ fn failure(error: &RunError, watchdog: &Watchdog) -> Failure {
 pub fn checkpoint_failure(path: &Path, error: checkpoint::Error) -> Failure {
     match error {
         checkpoint::Error::Read(error) => Failure::reading(path, &error),
-        checkpoint::Error::Write(error) => Failure::refused(format_args!("cannot write the checkpoint {}: {error}", path.display())),
+        checkpoint::Error::Write(error) => {
+            Failure::refused(format_args!("cannot write the checkpoint {}: {error}", path.display()))
+        }
         _ => Failure::refused(format_args!("{}: {error}", path.display())),
     }
 }
@@ -171,6 +182,9 @@ pub fn name_microtask(job: &Job, number: u64) -> String {
 }
 
 fn describe(stats: &Stats) -> String {
-    let engines = stats.engines.iter().map(|engine| format!("{}: {} microtasks, {} steps\n", engine.name, engine.microtasks, engine.steps));
+    let engines = stats
+        .engines
+        .iter()
+        .map(|engine| format!("{}: {} microtasks, {} steps\n", engine.name, engine.microtasks, engine.steps));
     format!("{}moved: {} microtasks\nsteps: {}\n", engines.collect::<String>(), stats.moved, stats.steps)
 }

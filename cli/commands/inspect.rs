@@ -12,10 +12,16 @@ use crate::{console, program};
 
 pub fn inspect(path: &Path) -> Result<()> {
     let lines = match checkpoint::read(path) {
-        Ok(contents) => describe_checkpoint(&contents).map_err(|error| Failure::refused(format_args!("{}: {error}", path.display())))?,
+        Ok(contents) => describe_checkpoint(&contents)
+            .map_err(|error| Failure::refused(format_args!("{}: {error}", path.display())))?,
         Err(checkpoint::Error::NotACheckpoint) => match program::module(path)? {
             Some(module) => describe_module(&module),
-            None => return Err(Failure::refused(format_args!("{}: this is neither a checkpoint nor a module", path.display()))),
+            None => {
+                return Err(Failure::refused(format_args!(
+                    "{}: this is neither a checkpoint nor a module",
+                    path.display()
+                )));
+            }
         },
         Err(error) => return Err(checkpoint_failure(path, error)),
     };
@@ -51,7 +57,9 @@ fn describe_module(verified: &VerifiedModule) -> Vec<String> {
         format!("module, format version {}", cmm_vm::bytecode::FORMAT_VERSION),
         format!("size: {} bytes, {instructions} instructions", module.to_bytes().len()),
     ];
-    lines.extend(module.files.iter().filter(|file| !file.built_in).map(|file| format!("source: {}", file.name.escape_debug())));
+    lines.extend(
+        module.files.iter().filter(|file| !file.built_in).map(|file| format!("source: {}", file.name.escape_debug())),
+    );
     lines.extend(module.keywords.iter().map(|keyword| format!("reads: {keyword}")));
     lines.extend(module.inputs.iter().map(describe_input));
     if module.inputs.is_empty() {

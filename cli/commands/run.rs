@@ -49,7 +49,13 @@ pub fn run(mut arguments: args::Run) -> Result<()> {
     }
     let columns = output.columns.as_ref().filter(|_| Shape::from(&job) != Shape::from(&stored.job));
     drop(job);
-    launch.run_saving(&stored.job, Some(stored.state), checkpoint, path, resume_command(path, output, execution, columns))
+    launch.run_saving(
+        &stored.job,
+        Some(stored.state),
+        checkpoint,
+        path,
+        resume_command(path, output, execution, columns),
+    )
 }
 
 pub fn resume(args::Resume { file, output, execution }: &args::Resume) -> Result<()> {
@@ -108,7 +114,12 @@ fn job(arguments: &args::Run) -> Result<Job> {
 }
 
 /// The advice to give after a pause. It repeats the options that the checkpoint does not hold.
-fn resume_command(path: &Path, output: &args::Output, execution: &args::Execution, columns: Option<&Columns>) -> String {
+fn resume_command(
+    path: &Path,
+    output: &args::Output,
+    execution: &args::Execution,
+    columns: Option<&Columns>,
+) -> String {
     let path_word = |path: &Path| match path.to_string_lossy() {
         text if text.len() > 1 && text.starts_with('-') => format!("./{text}"),
         text => text.into_owned(),

@@ -106,7 +106,10 @@ impl<R: BufRead> Cells<R> {
             for &byte in &input[..read] {
                 line = self.line;
                 if byte == 0 {
-                    return Err(ReadError::Line { line, cause: "this is not a text file: it holds a zero byte".into() });
+                    return Err(ReadError::Line {
+                        line,
+                        cause: "this is not a text file: it holds a zero byte".into(),
+                    });
                 }
                 self.line += u64::from(byte == b'\r' || (byte == b'\n' && !self.after_return));
                 self.after_return = byte == b'\r';

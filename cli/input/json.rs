@@ -145,7 +145,10 @@ mod tests {
 
     #[test]
     fn numbers_are_read_in_the_type_of_the_input() {
-        assert_eq!(list("[9007199254740993, 1e3]", Scalar::Long), Ok(vec![Value::Long(9_007_199_254_740_993), Value::Long(1000)]));
+        assert_eq!(
+            list("[9007199254740993, 1e3]", Scalar::Long),
+            Ok(vec![Value::Long(9_007_199_254_740_993), Value::Long(1000)])
+        );
         assert_eq!(
             list(r#"[[1.00000005960464477539062500001], ["-inf"]]"#, Scalar::Float),
             Ok(vec![Value::Float(1.000_000_1), Value::Float(f32::NEG_INFINITY)])

@@ -92,7 +92,8 @@ fn read(files: &mut Files, ty: InputType, text: &OsStr) -> Result<Elements> {
     let text = match text.strip_prefix("@").filter(|rest| !rest.is_empty()) {
         Some(rest) if scalar == Scalar::Char && rest.starts_with("@") => rest,
         Some(path) => {
-            let elements = if scalar == Scalar::Char { files.bytes(path.as_ref()) } else { files.numbers(path.as_ref(), scalar) };
+            let elements =
+                if scalar == Scalar::Char { files.bytes(path.as_ref()) } else { files.numbers(path.as_ref(), scalar) };
             return elements.map_err(|error| file::failure(path.as_ref(), error));
         }
         None => text,
@@ -109,7 +110,9 @@ fn shaped(elements: Elements, ty: InputType) -> Result<InputValue> {
     match (ty, Value::unpack(elements.scalar, &elements.bytes)) {
         (InputType::Array(scalar), _) => Ok(InputValue::Array(scalar, elements.bytes)),
         (InputType::Scalar(_), Some(value)) if count == 1 => Ok(InputValue::Scalar(value)),
-        (InputType::Scalar(_), _) => Err(Failure::refused(format_args!("expected one value, but the file holds {count}"))),
+        (InputType::Scalar(_), _) => {
+            Err(Failure::refused(format_args!("expected one value, but the file holds {count}")))
+        }
     }
 }
 

@@ -79,7 +79,9 @@ impl Notation {
         let decimal = last_mark.filter(|&(at, mark)| !text[..at].contains(MARKS[mark]));
         let (whole, fraction) = text.split_at(decimal.map_or(text.len(), |(at, _)| at));
         let spacer = whole.chars().find(|character| {
-            MARKS.contains(character) || SPACERS.contains(character) || (*character == ' ' && self.allows_decimal_comma())
+            MARKS.contains(character)
+                || SPACERS.contains(character)
+                || (*character == ' ' && self.allows_decimal_comma())
         });
         if spacer.is_some_and(|spacer| !is_grouped(whole, spacer)) {
             return Ok(cell.into());

@@ -65,7 +65,8 @@ impl Place {
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
             Err(error) => return Err(error),
         };
-        let chain: Vec<_> = std::iter::successors(Some(path.to_owned()), |path| link_target(path)).take(MAX_LINKS).collect();
+        let chain: Vec<_> =
+            std::iter::successors(Some(path.to_owned()), |path| link_target(path)).take(MAX_LINKS).collect();
         // These name an open stream, also where a shell has pointed it at a file.
         let is_descriptor = chain.iter().any(|path| path.starts_with("/dev/fd") || path.starts_with("/proc"));
         let permissions = match earlier {

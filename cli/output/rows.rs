@@ -175,7 +175,8 @@ fn json_string(bytes: &mut Vec<u8>, text: &[u8]) {
 /// any region's separator inside the cell, and tell the readers that heed them that `007` is a text.
 fn csv_field(bytes: &mut Vec<u8>, text: &[u8]) {
     let visible = text.trim_ascii();
-    let is_formula = matches!(visible.first(), Some(b'=' | b'+' | b'-' | b'@')) || matches!(text.first(), Some(b'\t' | b'\r'));
+    let is_formula =
+        matches!(visible.first(), Some(b'=' | b'+' | b'-' | b'@')) || matches!(text.first(), Some(b'\t' | b'\r'));
     let needs_quotes = visible.len() < text.len()
         || visible.first().is_none_or(|byte| byte.is_ascii_digit() || *byte == b'.')
         || text.iter().any(|byte| b",;\"\t\r\n".contains(byte));
@@ -211,7 +212,10 @@ mod tests {
     fn a_short_last_row_is_closed_in_every_syntax() {
         assert_eq!(written(Syntax::Text, named(), three_values), "a b\"\n-1 NaN\ntrue\n");
         assert_eq!(written(Syntax::Csv, named(), three_values), "a,\"b\"\"\"\n-1,NaN\ntrue\n");
-        assert_eq!(written(Syntax::Json, named(), three_values), "[\n{\"a\": -1, \"b\\\"\": \"NaN\"},\n{\"a\": true}\n]\n");
+        assert_eq!(
+            written(Syntax::Json, named(), three_values),
+            "[\n{\"a\": -1, \"b\\\"\": \"NaN\"},\n{\"a\": true}\n]\n"
+        );
         assert_eq!(written(Syntax::Json, (&Columns::Count(2)).into(), three_values), "[\n[-1, \"NaN\"],\n[true]\n]\n");
         assert_eq!(written(Syntax::Json, Shape::default(), three_values), "[\n-1,\n\"NaN\",\ntrue\n]\n");
     }

@@ -61,7 +61,12 @@ impl Case {
             }
         }
         assert!(!case.out.is_empty() || case.exit != 0, "{} expects nothing", case.path.display());
-        assert_eq!(case.line.is_some(), matches!(case.exit, 1 | 3), "{}: `line` goes with exit 1 and 3", case.path.display());
+        assert_eq!(
+            case.line.is_some(),
+            matches!(case.exit, 1 | 3),
+            "{}: `line` goes with exit 1 and 3",
+            case.path.display()
+        );
         case
     }
 
@@ -81,17 +86,25 @@ impl Case {
             ended.err.split(&place).skip(1).any(|after| !after.starts_with(|next: char| next.is_ascii_digit()))
         };
         if (ended.status, &ended.out) != (self.exit, &self.out) || !self.line.is_none_or(names_line) {
-            return Err(format!("expected status {}, line {:?} and {:?}, but got {ended:?}", self.exit, self.line, self.out));
+            return Err(format!(
+                "expected status {}, line {:?} and {:?}, but got {ended:?}",
+                self.exit, self.line, self.out
+            ));
         }
         if !self.reaches_an_engine() {
             return Ok(());
         }
         ended.steps();
         let no_opt = options.contains("--no-opt");
-        let reference = self.references[usize::from(no_opt)]
-            .get_or_init(|| self.run(&format!("--engine interp --threads 1 {}", if no_opt { "--no-opt" } else { "" })).essence());
+        let reference = self.references[usize::from(no_opt)].get_or_init(|| {
+            self.run(&format!("--engine interp --threads 1 {}", if no_opt { "--no-opt" } else { "" })).essence()
+        });
         if ended.essence() != *reference {
-            return Err(format!("the interpreter ends with {:?}, but this with {:?}", reference.err, ended.essence().err));
+            return Err(format!(
+                "the interpreter ends with {:?}, but this with {:?}",
+                reference.err,
+                ended.essence().err
+            ));
         }
         Ok(())
     }
@@ -103,7 +116,13 @@ fn check(options: &str, choose: impl Fn(&Case) -> bool) -> usize {
     let failure = |case: &&Case| case.check(options).err().map(|why| format!("{}: {why}", case.path.display()));
     let failures: Vec<_> = chosen.iter().filter_map(failure).collect();
     assert!(!chosen.is_empty());
-    assert!(failures.is_empty(), "{} of {} cases fail with {options}:\n{}", failures.len(), chosen.len(), failures.join("\n"));
+    assert!(
+        failures.is_empty(),
+        "{} of {} cases fail with {options}:\n{}",
+        failures.len(),
+        chosen.len(),
+        failures.join("\n")
+    );
     chosen.len()
 }
 

@@ -9,7 +9,9 @@ const SQUARES: &str = ">>int count := 1000;\nfor (int i; i < count; i++) { <<i, 
 
 fn paused() -> Folder {
     let folder = Folder::with_program(SQUARES);
-    folder.cmmc("run p.cmm --columns i,square --checkpoint c --pause-after 2000 -o out.csv").fails(75, "cmmc resume c -o out.csv\n");
+    folder
+        .cmmc("run p.cmm --columns i,square --checkpoint c --pause-after 2000 -o out.csv")
+        .fails(75, "cmmc resume c -o out.csv\n");
     assert_eq!(folder.names(), ["c", "p.cmm"]);
     folder
 }
@@ -17,7 +19,8 @@ fn paused() -> Folder {
 #[test]
 fn resume_needs_nothing_else_and_writes_any_format_again_and_again() {
     let folder = paused();
-    let expected = ["text", "csv", "json"].map(|format| (format, folder.cmmc(&format!("run p.cmm --columns i,square --format {format}")).ok()));
+    let expected = ["text", "csv", "json"]
+        .map(|format| (format, folder.cmmc(&format!("run p.cmm --columns i,square --format {format}")).ok()));
     folder.remove("p.cmm");
     for (format, out) in expected {
         assert_eq!(folder.cmmc(&format!("resume c --format {format}")).ok(), out);
@@ -138,7 +141,12 @@ fn version_1() -> Folder {
 fn version_1_files_still_run_on_every_engine() {
     for engine in ENGINES {
         let folder = version_1();
-        for words in ["run state.cmb xs=1,2,3 rounds=10 --range 0..3", "resume output.ckpt", "resume reduced.ckpt", "resume recursion.ckpt"] {
+        for words in [
+            "run state.cmb xs=1,2,3 rounds=10 --range 0..3",
+            "resume output.ckpt",
+            "resume reduced.ckpt",
+            "resume recursion.ckpt",
+        ] {
             let ended = folder.cmmc(&format!("{words} --engine {engine} --stats")).essence();
             let name = words.split([' ', '.']).nth(1).unwrap();
             assert_eq!(ended.out + &ended.err, folder.text(&format!("{name}.expected")), "{words} on {engine}");
@@ -157,5 +165,9 @@ fn a_version_1_snapshot_still_opens() {
 
 #[test]
 fn inspect_shows_the_job_its_progress_and_its_call_stacks() {
-    insta::assert_snapshot!(version_1().transcript(&["inspect state.cmb", "inspect reduced.ckpt", "inspect recursion.ckpt"]));
+    insta::assert_snapshot!(version_1().transcript(&[
+        "inspect state.cmb",
+        "inspect reduced.ckpt",
+        "inspect recursion.ckpt"
+    ]));
 }

@@ -11,7 +11,11 @@ const SCALED: &str = ">>int factor := 2;\n<<factor * rangeLowerBound;\n";
 #[test]
 fn flags_and_inputs_come_in_any_order_and_may_be_negative() {
     let folder = Folder::with_program(SCALED);
-    for words in ["run p.cmm factor=-3 --range -2..=0", "run --range=-2..1 factor=-3 --seed -1 p.cmm", "run p.cmm --range -2..1 factor=-3e0"] {
+    for words in [
+        "run p.cmm factor=-3 --range -2..=0",
+        "run --range=-2..1 factor=-3 --seed -1 p.cmm",
+        "run p.cmm --range -2..1 factor=-3e0",
+    ] {
         assert_eq!(folder.cmmc(words).ok(), "6\n3\n0\n");
     }
 }
@@ -160,7 +164,9 @@ fn devices_lists_what_the_gpu_engines_run_on() {
 fn without_opencl_only_the_gpu_engines_are_missing() {
     let folder = Folder::with_program("<<1;");
     fs::create_dir(folder.path("no-vendors")).unwrap();
-    let without = |words| finish(folder.command(words).env("OCL_ICD_VENDORS", folder.path("no-vendors")).env_remove("OCL_ICD_FILENAMES"));
+    let without = |words| {
+        finish(folder.command(words).env("OCL_ICD_VENDORS", folder.path("no-vendors")).env_remove("OCL_ICD_FILENAMES"))
+    };
     assert_eq!(without("run p.cmm").ok(), "1\n");
     assert!(without("devices").ok().starts_with("no OpenCL devices"));
     without("run p.cmm --engine gpu").fails(4, "OpenCL");

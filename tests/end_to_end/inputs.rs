@@ -94,5 +94,7 @@ fn bad_inputs_are_refused_with_their_place_and_cause() {
 
 #[test]
 fn an_endless_pipe_without_numbers_is_refused() {
-    Folder::with_program(ECHO).shell("yes 'a line of text and no more' | cmmc run p.cmm xs=@-").fails(2, "no number for 16 MiB");
+    Folder::with_program(ECHO)
+        .shell("yes 'a line of text and no more' | cmmc run p.cmm xs=@-")
+        .fails(2, "no number for 16 MiB");
 }

@@ -40,7 +40,8 @@ fn a_killed_run_leaves_no_file() {
 fn a_timeout_ends_a_process_that_waits_on_a_pipe() {
     let folder = Folder::with_program(">>int[] xs;\nwhile (true) { <<1; debug(2); }\n");
     for words in ["xs=@-", "xs=1", "xs=1 --debug -o /dev/null"] {
-        let mut running = Running::start(folder.command(&format!("run p.cmm --timeout 200ms {words}")).stdin(Stdio::piped()));
+        let mut running =
+            Running::start(folder.command(&format!("run p.cmm --timeout 200ms {words}")).stdin(Stdio::piped()));
         // The pipes stay open, and nothing reads or writes them.
         assert_eq!(wait_for("the timeout", || running.0.try_wait().unwrap()).code(), Some(4), "{words}");
     }
@@ -49,14 +50,18 @@ fn a_timeout_ends_a_process_that_waits_on_a_pipe() {
 fn a_signal_saves_a_loop_without_calls(engine: &str) {
     let folder = Folder::with_program(ANNOUNCED);
     for signal in ["INT", "TERM"] {
-        let mut running = folder.start(&format!("run p.cmm --debug --stats --checkpoint 'my job' -o 'a&b.csv' --engine {engine}"));
+        let mut running =
+            folder.start(&format!("run p.cmm --debug --stats --checkpoint 'my job' -o 'a&b.csv' --engine {engine}"));
         await_loop(running.0.stderr.as_mut().unwrap());
         running.signal(signal);
         let ended = running.finish();
         ended.fails(75, &format!("cmmc resume 'my job' -o 'a&b.csv' --engine {engine}\n"));
         assert_eq!(folder.names(), ["my job", "p.cmm"]);
         let inspected = folder.cmmc("inspect 'my job'").ok();
-        assert!(inspected.contains(&format!("steps: {}\n", ended.steps())) && inspected.contains("at p.cmm:4"), "{inspected}");
+        assert!(
+            inspected.contains(&format!("steps: {}\n", ended.steps())) && inspected.contains("at p.cmm:4"),
+            "{inspected}"
+        );
         folder.remove("my job");
     }
 }

@@ -51,7 +51,8 @@ mod memory {
         let mut peak = 0;
         wait_for("the process to end", || {
             let status = std::fs::read_to_string(format!("/proc/{}/status", running.0.id())).unwrap();
-            let kilobytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB")?.trim().parse().ok());
+            let kilobytes =
+                status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB")?.trim().parse().ok());
             peak = kilobytes.unwrap_or(peak);
             running.0.try_wait().unwrap()
         });

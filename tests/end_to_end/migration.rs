@@ -30,7 +30,8 @@ impl Subject {
 
     /// Starts the job in the checkpoint `name`, and pauses it.
     fn pause(&self, name: &str, engine: &str, steps: u64) -> Ended {
-        let words = format!("run p.cmm {} --checkpoint {name} --pause-after {steps} --engine {engine} --stats", self.arguments);
+        let words =
+            format!("run p.cmm {} --checkpoint {name} --pause-after {steps} --engine {engine} --stats", self.arguments);
         let ended = self.folder.cmmc(&words);
         ended.fails(75, "cmmc resume");
         assert_eq!(ended.out, "");
@@ -54,7 +55,11 @@ fn a_job_paused_on_this_engine_ends_the_same_on_each(first: &str) {
         assert!((half..subject.unbroken.steps()).contains(&steps));
         for second in ENGINES {
             subject.folder.write(second, subject.folder.bytes("c"));
-            assert_eq!(subject.resume(second, &format!("--engine {second}")).essence(), subject.unbroken, "on {second}");
+            assert_eq!(
+                subject.resume(second, &format!("--engine {second}")).essence(),
+                subject.unbroken,
+                "on {second}"
+            );
         }
     }
 }
@@ -72,7 +77,11 @@ fn at_the_same_step_all_engines_write_the_same_snapshot() {
             [first, subject.snapshots(engine)].concat()
         });
         for (engine, written) in ENGINES.iter().zip(&snapshots) {
-            assert!(written.len() == 2 && *written == snapshots[0], "{engine} differs on {}", subject.folder.text("p.cmm"));
+            assert!(
+                written.len() == 2 && *written == snapshots[0],
+                "{engine} differs on {}",
+                subject.folder.text("p.cmm")
+            );
         }
     }
 }
@@ -88,8 +97,10 @@ fn a_pause_can_fall_inside_a_large_copy() {
 /// Resumes the job in short stretches until it ends, and returns how often.
 fn resume_often(subject: &Subject, stretch: u64, engine: impl Fn(usize) -> &'static str) -> usize {
     subject.pause("c", "interp", stretch);
-    let options = |turn: usize| format!("--pause-after {stretch} --engine {} --threads {}", engine(turn), [1, 2, 7][turn % 3]);
-    let (turns, ended) = (1..).map(|turn| (turn, subject.resume("c", &options(turn)))).find(|(_, ended)| ended.status != 75).unwrap();
+    let options =
+        |turn: usize| format!("--pause-after {stretch} --engine {} --threads {}", engine(turn), [1, 2, 7][turn % 3]);
+    let (turns, ended) =
+        (1..).map(|turn| (turn, subject.resume("c", &options(turn)))).find(|(_, ended)| ended.status != 75).unwrap();
     assert_eq!(ended.essence(), subject.unbroken);
     turns
 }
@@ -137,5 +148,8 @@ for (int i; i < 20; i++) {
 #[test]
 fn auto_shares_a_job_with_a_named_device() {
     let subject = Subject::new(STATE, "xs=1,2,3 --range 0..300 --reduce sum");
-    assert_eq!(subject.folder.cmmc(&format!("run p.cmm {} --device 0 --stats", subject.arguments)).essence(), subject.unbroken);
+    assert_eq!(
+        subject.folder.cmmc(&format!("run p.cmm {} --device 0 --stats", subject.arguments)).essence(),
+        subject.unbroken
+    );
 }

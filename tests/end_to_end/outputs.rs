@@ -43,7 +43,10 @@ fn a_replaced_file_keeps_its_links_and_permissions() {
     folder.shell("umask 022; cmmc run p.cmm -o link && cmmc run p.cmm -o new").ok();
     assert!(folder.path("link").is_symlink());
     assert_eq!(folder.text("real"), "1\n");
-    assert_eq!(["real", "new"].map(|name| folder.path(name).metadata().unwrap().permissions().mode() & 0o777), [0o640, 0o644]);
+    assert_eq!(
+        ["real", "new"].map(|name| folder.path(name).metadata().unwrap().permissions().mode() & 0o777),
+        [0o640, 0o644]
+    );
 }
 
 #[test]

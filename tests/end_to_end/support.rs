@@ -40,7 +40,10 @@ impl Ended {
     /// Asserts the status, and that the message holds `cause`.
     #[track_caller]
     pub fn fails(&self, status: i32, cause: &str) {
-        assert!(self.status == status && self.err.contains(cause), "expected {status} and {cause:?}, but got {self:#?}");
+        assert!(
+            self.status == status && self.err.contains(cause),
+            "expected {status} and {cause:?}, but got {self:#?}"
+        );
     }
 
     /// What no engine, thread count or pause may change: the status, the output, the trap and the steps.
@@ -159,7 +162,8 @@ impl Folder {
 
     /// The names of its files, in order.
     pub fn names(&self) -> Vec<String> {
-        let mut names: Vec<_> = fs::read_dir(&self.0).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        let mut names: Vec<_> =
+            fs::read_dir(&self.0).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
         names.sort();
         names
     }

@@ -41,7 +41,8 @@ impl Header {
             version => return Err(Error::UnknownVersion(version)),
         }
         let mut read = || {
-            let (index, index_checksum, is_sealed, seal) = (fields.extent()?, fields.u32()?, fields.u32()?, fields.u32()?);
+            let (index, index_checksum, is_sealed, seal) =
+                (fields.extent()?, fields.u32()?, fields.u32()?, fields.u32()?);
             Some(Header { index, index_checksum, seal: (is_sealed == 1).then_some(seal) })
         };
         // Writing it again also compares its checksum.

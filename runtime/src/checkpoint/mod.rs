@@ -38,7 +38,9 @@ pub enum Error {
     #[error("this is not a checkpoint")]
     NotACheckpoint,
     /// It has a format version that this release does not know.
-    #[error("the checkpoint has format version {0}, but this release reads only up to version {FORMAT_VERSION}; a newer one may have written it")]
+    #[error(
+        "the checkpoint has format version {0}, but this release reads only up to version {FORMAT_VERSION}; a newer one may have written it"
+    )]
     UnknownVersion(u32),
     /// Its end is missing.
     #[error("the checkpoint is truncated: its end is missing")]

@@ -15,7 +15,8 @@ pub struct StagedFile {
 impl StagedFile {
     /// Makes one in the folder of `path`, and fails if a file could not be given that name.
     pub fn beside(path: &Path) -> io::Result<StagedFile> {
-        let names_a_folder = path.as_os_str().as_encoded_bytes().last().is_some_and(|byte| std::path::is_separator(char::from(*byte)));
+        let names_a_folder =
+            path.as_os_str().as_encoded_bytes().last().is_some_and(|byte| std::path::is_separator(char::from(*byte)));
         if names_a_folder || path.file_name().is_none() {
             return Err(io::Error::new(io::ErrorKind::InvalidInput, "this is not the name of a file"));
         }

@@ -164,7 +164,11 @@ fn holes(space: &FreeSpace) -> Stream {
     Stream { extents: space.holes.iter().cloned().collect(), checksum: 0 }
 }
 
-fn write_stream(file: &File, space: &mut FreeSpace, write: impl FnOnce(&mut Buffered<'_>) -> io::Result<()>) -> io::Result<Stream> {
+fn write_stream(
+    file: &File,
+    space: &mut FreeSpace,
+    write: impl FnOnce(&mut Buffered<'_>) -> io::Result<()>,
+) -> io::Result<Stream> {
     let mut stream = Stream::default();
     let mut writer = BufWriter::with_capacity(PIECE, Writer { file, space, stream: &mut stream });
     write(&mut writer).and_then(|()| writer.flush())?;
@@ -251,7 +255,8 @@ mod tests {
         let mut store = new_store();
         store.commit(|writer| writer.write_all(b"good")).unwrap();
         store.append(b"lost").unwrap();
-        let full = |writer: &mut Buffered<'_>| writer.write_all(&[1; 2 * PIECE]).and(Err(io::ErrorKind::StorageFull.into()));
+        let full =
+            |writer: &mut Buffered<'_>| writer.write_all(&[1; 2 * PIECE]).and(Err(io::ErrorKind::StorageFull.into()));
         assert!(store.commit(full).is_err());
         assert!(store.commit(|writer| writer.write_all(b"late")).is_err());
         store.seal().unwrap();

@@ -243,8 +243,8 @@ handlers! {
         };
         let bits = match scalar.size() {
             1 => field.read().into(),
-            4 => field.cast::<u32>().read_unaligned().into(),
-            _ => field.cast::<u64>().read_unaligned(),
+            4 => u32::from_le_bytes(*field.cast()).into(),
+            _ => u64::from_le_bytes(*field.cast()),
         };
         r.write(scalar.slot_type(), d, bits).next()
     }
@@ -259,8 +259,8 @@ handlers! {
         let bits = r.read(B, scalar.slot_type(), b);
         match scalar.size() {
             1 => field.write(bits as u8),
-            4 => field.cast::<u32>().write_unaligned(bits as u32),
-            _ => field.cast::<u64>().write_unaligned(bits),
+            4 => *field.cast() = (bits as u32).to_le_bytes(),
+            _ => *field.cast() = bits.to_le_bytes(),
         }
         r.next()
     }
