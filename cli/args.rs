@@ -6,11 +6,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
-use cmm_runtime::{Columns, Engine, Number, Range, Reducer};
+use cmm_runtime::{Engine, Number, Range, Reducer};
 
-use crate::failure::quoted;
-use crate::number;
-use crate::output::Format;
+use crate::commands::{fmt, lsp, test};
+use crate::{number, output};
 
 const MAX_THREADS: u64 = 1024;
 
@@ -72,6 +71,12 @@ pub enum Command {
     },
     /// List the OpenCL devices, with their numbers for --device
     Devices,
+    /// Run programs against their `// args:` and `// out:` comments
+    Test(test::Arguments),
+    /// Lay sources out in the standard way
+    Fmt(fmt::Arguments),
+    /// Serve an editor over the Language Server Protocol, on standard input and output
+    Lsp(lsp::Arguments),
 }
 
 #[derive(Args)]
@@ -100,7 +105,7 @@ pub struct Run {
     #[command(flatten)]
     pub split: Split,
     #[command(flatten)]
-    pub output: Output,
+    pub output: output::Options,
     /// Fold the rows into one: sum, mean, min, max or count, for all columns or for each; or argmin or argmax
     #[arg(long, value_name = "HOW", value_delimiter = ',', help_heading = "Output")]
     pub reduce: Vec<Reducer>,
@@ -118,7 +123,7 @@ pub struct Resume {
     /// The checkpoint
     pub file: PathBuf,
     #[command(flatten)]
-    pub output: Output,
+    pub output: output::Options,
     #[command(flatten)]
     pub execution: Execution,
 }
@@ -144,20 +149,6 @@ pub struct Split {
     /// The seed of random(…)
     #[arg(long, value_name = "N", value_parser = number::seed, allow_hyphen_values = true, default_value = "0")]
     pub seed: u64,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Output")]
-pub struct Output {
-    /// Write to this file, whole or not at all; its extension picks the format
-    #[arg(short = 'o', long = "output", value_name = "FILE")]
-    pub target: Option<PathBuf>,
-    /// The format, whatever the extension
-    #[arg(long, ignore_case = true)]
-    pub format: Option<Format>,
-    /// Put N values in each row, or one for each name, under a header
-    #[arg(long, value_name = "N|NAME,…", value_parser = columns, allow_negative_numbers = true)]
-    pub columns: Option<Columns>,
 }
 
 #[derive(Args)]
@@ -214,17 +205,4 @@ fn threads(text: &str) -> Result<NonZeroUsize, String> {
 
 fn device(text: &str) -> Result<usize, String> {
     number::count_between(text, 0, u16::MAX.into()).map(|number| number as usize)
-}
-
-fn columns(text: &str) -> Result<Columns, String> {
-    if text.parse::<Number>().is_ok() {
-        return number::count_between(text, 1, i32::MAX as u64).map(|count| Columns::Count(count as usize));
-    }
-    let names: Vec<_> = text.split(',').map(str::trim).collect();
-    let mut seen = std::collections::HashSet::new();
-    match names.iter().find(|name| name.is_empty() || !seen.insert(**name)) {
-        Some(&"") => Err("a column's name is empty".into()),
-        Some(name) => Err(format!("two columns are named {}", quoted(name))),
-        None => Ok(Columns::Named(names.into_iter().map(Into::into).collect())),
-    }
 }

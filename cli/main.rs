@@ -3,6 +3,7 @@
 mod args;
 mod commands;
 mod console;
+mod debug;
 mod failure;
 mod input;
 mod number;
@@ -38,6 +39,9 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Disasm(program) => console::print(program::load(&program)?.module()),
         Command::Inspect { file } => commands::inspect(&file),
         Command::Devices => commands::devices(),
+        Command::Test(arguments) => commands::test::run(&arguments),
+        Command::Fmt(arguments) => commands::fmt::run(&arguments),
+        Command::Lsp(arguments) => commands::lsp::run(&arguments),
     }
 }
 

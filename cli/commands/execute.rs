@@ -7,8 +7,9 @@ use std::time::Duration;
 use cmm_runtime::checkpoint::{self, Checkpoint};
 use cmm_runtime::{Job, Options, Outcome, Output, Report, RunError, Sink, State, Stats, Warning};
 
+use crate::debug::DebugLines;
 use crate::failure::{Failure, Result, Status};
-use crate::output::{DebugLines, Writer};
+use crate::output::Writer;
 use crate::watchdog::Watchdog;
 use crate::{args, console};
 

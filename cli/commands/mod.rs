@@ -2,8 +2,11 @@
 
 mod devices;
 mod execute;
+pub mod fmt;
 mod inspect;
+pub mod lsp;
 mod run;
+pub mod test;
 
 use std::path::{Path, PathBuf};
 

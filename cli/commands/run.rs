@@ -3,7 +3,6 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
-use clap::ValueEnum;
 use cmm_runtime::checkpoint::Checkpoint;
 use cmm_runtime::{Columns, Job};
 
@@ -116,7 +115,7 @@ fn job(arguments: &args::Run) -> Result<Job> {
 /// The advice to give after a pause. It repeats the options that the checkpoint does not hold.
 fn resume_command(
     path: &Path,
-    output: &args::Output,
+    output: &crate::output::Options,
     execution: &args::Execution,
     columns: Option<&Columns>,
 ) -> String {
@@ -130,7 +129,6 @@ fn resume_command(
     });
     let options = [
         ("-o", output.target.as_deref().map(path_word)),
-        ("--format", output.format.and_then(|format| Some(format.to_possible_value()?.get_name().into()))),
         ("--columns", columns),
         ("--engine", execution.engine.map(|engine| engine.to_string())),
         ("--threads", execution.threads.map(|threads| threads.to_string())),
@@ -139,6 +137,7 @@ fn resume_command(
     let cmmc = std::env::args_os().next().map_or("cmmc".into(), |name| name.to_string_lossy().into_owned());
     let mut words = vec![cmmc, "resume".into(), path_word(path)];
     words.extend(options.into_iter().filter_map(|(option, value)| Some([option.into(), value?])).flatten());
+    words.extend(output.form_words());
     let command = shlex::try_join(words.iter().map(String::as_str)).expect("arguments hold no zero byte");
     format!("to go on, run: {command}")
 }

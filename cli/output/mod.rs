@@ -1,18 +1,17 @@
 //! Writes a job's output: where it goes, and in what form.
 
-mod debug;
 mod destination;
+mod options;
 mod rows;
 
 use std::path::Path;
 
 use cmm_runtime::{Item, Output};
 
-pub use self::debug::DebugLines;
 pub use self::destination::{Destination, is_same_file};
+pub use self::options::Options;
 pub use self::rows::Shape;
 use self::rows::{Rows, Syntax};
-use crate::args;
 use crate::failure::{Failure, Result};
 
 /// The values of `--format`.
@@ -34,7 +33,7 @@ pub struct Target {
 }
 
 impl Target {
-    pub fn open(options: &args::Output) -> Result<Target> {
+    pub fn open(options: &Options) -> Result<Target> {
         let path = options.target.as_deref().filter(|path| *path != "-");
         let extension = path.and_then(Path::extension).and_then(|extension| extension.to_str());
         let format = options.format.or_else(|| clap::ValueEnum::from_str(extension?, true).ok());

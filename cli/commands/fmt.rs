@@ -1,0 +1,10 @@
+//! `cmmc fmt`.
+
+use crate::failure::{Failure, Result};
+
+#[derive(clap::Args)]
+pub struct Arguments {}
+
+pub fn run(_: &Arguments) -> Result<()> {
+    Err(Failure::refused("`cmmc fmt` is not built yet"))
+}
