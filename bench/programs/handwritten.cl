@@ -3,7 +3,7 @@
 
 #pragma OPENCL FP_CONTRACT OFF
 
-kernel void primes(global float *results, int count) {
+kernel void primes(global float *results, int count, int size) {
     int n = get_global_id(0);
     if (n >= count) return;
     bool prime = n >= 2;
@@ -16,8 +16,8 @@ kernel void primes(global float *results, int count) {
     results[n] = prime ? n : 0;
 }
 
-kernel void mandelbrot(global float *results, int count) {
-    int pixel = get_global_id(0), size = (int)sqrt((float)count);
+kernel void mandelbrot(global float *results, int count, int size) {
+    int pixel = get_global_id(0);
     if (pixel >= count) return;
     float c_re = (pixel % size) / (float)size * 2.5f - 2.0f, c_im = (pixel / size) / (float)size * 2.5f - 1.25f;
     float re = 0, im = 0;
@@ -51,11 +51,11 @@ static float uniform_draw(Xoshiro *s) {
     return (draw >> 8) * 0x1p-24f;
 }
 
-// The seed of each microtask is its number.
-kernel void options(global float *results, int count) {
+// Each piece of 1,000 runs has the generator that C-- gives it at seed 0.
+kernel void options(global float *results, int count, int size) {
     int piece = get_global_id(0);
     if (piece >= count) return;
-    ulong seed = piece, first = splitmix(&seed), second = splitmix(&seed);
+    ulong seed = 0, state = splitmix(&seed) + 1000ul * piece, first = splitmix(&state), second = splitmix(&state);
     Xoshiro generator = {(uint)first, (uint)(first >> 32), (uint)second, (uint)(second >> 32)};
     float drift = 0.05f - 0.5f * 0.2f * 0.2f, payoffs = 0;
     for (int run = 0; run < 1000; run++) {
