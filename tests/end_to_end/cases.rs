@@ -1,173 +1,74 @@
-//! Runs the programs under `tests/cases` against their comments, and compares the engines on them.
+//! `cmmc test`, and through it the programs under `tests/cases` on every engine.
 
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::sync::{LazyLock, OnceLock};
+use std::path::Path;
 
-use crate::support::{Ended, ROOT, command_in, finish};
+use crate::support::{Folder, ROOT, command_in, finish};
 
-/// Building a kernel takes seconds, so all other cases run on the compiled kernel only among the slow tests.
-const QUICK_KERNEL_CASES: [&str; 8] = [
-    "arithmetic/multiply_add_is_not_fused.cmm",
-    "arithmetic/transcendentals_are_near.cmm",
-    "arrays/global_resized_under_a_parameter.cmm",
-    "io/text_is_one_value.cmm",
-    "random/seeded_by_each_values_in_order_of_name.cmm",
-    "structs/in_arrays.cmm",
-    "traps/assert_inside_a_procedure.cmm",
-    "traps/lowest_numbered_microtask.cmm",
-];
-
-static CASES: LazyLock<Vec<Case>> = LazyLock::new(|| {
-    let mut paths = Vec::new();
-    collect(&Path::new(ROOT).join("tests/cases"), &mut paths);
-    paths.sort();
-    paths.into_iter().map(Case::read).collect()
-});
-
-#[derive(Default)]
-struct Case {
-    path: PathBuf,
-    args: String,
-    out: String,
-    exit: i32,
-    line: Option<u32>,
-    /// The interpreter's result on one thread, with the optimiser and without.
-    references: [OnceLock<Ended>; 2],
+/// The folders of `tests/cases`.
+fn kinds() -> Vec<String> {
+    let entries = fs::read_dir(Path::new(ROOT).join("tests/cases")).unwrap().map(Result::unwrap);
+    entries.filter(|entry| entry.path().is_dir()).map(|entry| entry.file_name().into_string().unwrap()).collect()
 }
 
-fn collect(folder: &Path, paths: &mut Vec<PathBuf>) {
-    for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
-        if path.is_dir() && !path.ends_with("parts") {
-            collect(&path, paths);
-        } else if path.extension().is_some_and(|extension| extension == "cmm") {
-            paths.push(path);
-        }
+/// A folder at a time, so that no one process outlasts the tests' patience on a busy machine.
+fn all_pass(options: &str) {
+    let run = |kind: &String| {
+        finish(&mut command_in(Path::new(ROOT), &format!("test tests/cases/{kind} --timeout 4m {options}")))
+    };
+    let failures: Vec<_> = kinds().iter().map(run).filter(|ended| ended.status != 0).collect();
+    assert!(failures.is_empty(), "{}", failures.iter().flat_map(|ended| [&*ended.out, &ended.err]).collect::<String>());
+}
+
+#[test]
+fn the_cpu_engines_pass_and_agree_on_1_2_and_7_threads() {
+    all_pass("--engine interp,jit --threads 1,2,7");
+}
+
+#[test]
+fn the_cpu_engines_pass_and_agree_without_the_optimiser() {
+    all_pass("--engine interp,jit --no-opt");
+}
+
+#[test]
+fn auto_and_both_kernels_pass_and_agree_with_the_interpreter() {
+    all_pass("--engine interp,auto,gpu-interp,gpu");
+}
+
+#[test]
+fn each_way_to_fail_is_reported_with_its_cause() {
+    let folder =
+        Folder::with_program("// args: n=2 --range 0..2\n// out: 2\n// out: 3\n>>int n;\n<<n + rangeLowerBound;\n");
+    fs::create_dir_all(folder.path("more/parts")).unwrap();
+    for (name, source) in [
+        ("more/parts/two.cmm", "const int TWO := 2;"),
+        ("more/imports.cmm", "// out: 2\nimport \"parts/two.cmm\";\n<<TWO;"),
+        ("more/-a=b.cmm", "// exit: 3\n// line: 3\nassert(false);"),
+        ("more/notes.txt", "no case"),
+        ("bad_comment.cmm", "// exit: never\n"),
+        ("bad_quotes.cmm", "// args: a='\n// out: 1\n"),
+        ("does_not_compile.cmm", "// out: 1\n<<one;\n"),
+        ("expects_nothing.cmm", "<<1;\n// out: 1\n"),
+        ("floods.cmm", "// out: 1\nwhile (true) { <<1; }\n"),
+        ("other_line.cmm", "// exit: 3\n// line: 1\n\n\n\n\n\n\n\n\nassert(false);\n"),
+        ("other_output.cmm", "// out: 1\n// out: 2\n<<1, 2.0;\n"),
+        ("short_output.cmm", "// out: 1\n// out: 2\n<<1;\n"),
+    ] {
+        folder.write(name, source);
     }
-}
-
-impl Case {
-    fn read(path: PathBuf) -> Case {
-        let source = fs::read(&path).unwrap();
-        let source = String::from_utf8_lossy(&source);
-        let mut case = Case { path, ..Case::default() };
-        for comment in source.trim_start_matches('\u{feff}').lines().map_while(|line| line.strip_prefix("//")) {
-            match comment.split_once(':') {
-                Some((" args", words)) => case.args += words,
-                Some((" out", line)) => case.out += &format!("{}\n", line.strip_prefix(' ').unwrap_or(line)),
-                Some((" exit", status)) => case.exit = status.trim().parse().unwrap(),
-                Some((" line", line)) => case.line = Some(line.trim().parse().unwrap()),
-                _ => {}
-            }
-        }
-        assert!(!case.out.is_empty() || case.exit != 0, "{} expects nothing", case.path.display());
-        assert_eq!(
-            case.line.is_some(),
-            matches!(case.exit, 1 | 3),
-            "{}: `line` goes with exit 1 and 3",
-            case.path.display()
-        );
-        case
-    }
-
-    fn reaches_an_engine(&self) -> bool {
-        matches!(self.exit, 0 | 3)
-    }
-
-    fn run(&self, options: &str) -> Ended {
-        let name = self.path.file_name().unwrap().display();
-        finish(&mut command_in(self.path.parent().unwrap(), &format!("run {name} {} --stats {options}", self.args)))
-    }
-
-    fn check(&self, options: &str) -> Result<(), String> {
-        let ended = self.run(options);
-        let names_line = |line| {
-            let place = format!("{}:{line}", self.path.file_name().unwrap().display());
-            ended.err.split(&place).skip(1).any(|after| !after.starts_with(|next: char| next.is_ascii_digit()))
-        };
-        if (ended.status, &ended.out) != (self.exit, &self.out) || !self.line.is_none_or(names_line) {
-            return Err(format!(
-                "expected status {}, line {:?} and {:?}, but got {ended:?}",
-                self.exit, self.line, self.out
-            ));
-        }
-        if !self.reaches_an_engine() {
-            return Ok(());
-        }
-        ended.steps();
-        let no_opt = options.contains("--no-opt");
-        let reference = self.references[usize::from(no_opt)].get_or_init(|| {
-            self.run(&format!("--engine interp --threads 1 {}", if no_opt { "--no-opt" } else { "" })).essence()
-        });
-        if ended.essence() != *reference {
-            return Err(format!(
-                "the interpreter ends with {:?}, but this with {:?}",
-                reference.err,
-                ended.essence().err
-            ));
-        }
-        Ok(())
-    }
-}
-
-/// Checks the chosen cases, and returns how many they are.
-fn check(options: &str, choose: impl Fn(&Case) -> bool) -> usize {
-    let chosen: Vec<_> = CASES.iter().filter(|case| choose(case)).collect();
-    let failure = |case: &&Case| case.check(options).err().map(|why| format!("{}: {why}", case.path.display()));
-    let failures: Vec<_> = chosen.iter().filter_map(failure).collect();
-    assert!(!chosen.is_empty());
-    assert!(
-        failures.is_empty(),
-        "{} of {} cases fail with {options}:\n{}",
-        failures.len(),
-        chosen.len(),
-        failures.join("\n")
-    );
-    chosen.len()
+    fs::create_dir(folder.path("empty")).unwrap();
+    insta::assert_snapshot!(folder.transcript(&[
+        "test .",
+        "test p.cmm more",
+        "test other_output.cmm --engine jit,interp",
+        "test absent.cmm",
+        "test empty",
+    ]));
 }
 
 #[test]
-fn bad_programs_and_arguments_are_refused() {
-    check("", |case| !case.reaches_an_engine());
-}
-
-#[test]
-fn the_interpreter_passes_on_2_and_7_threads() {
-    check("--engine interp --threads 2", Case::reaches_an_engine);
-    check("--engine interp --threads 7", Case::reaches_an_engine);
-}
-
-#[test]
-fn the_jit_passes_on_1_2_and_7_threads() {
-    for threads in [1, 2, 7] {
-        check(&format!("--engine jit --threads {threads}"), Case::reaches_an_engine);
-    }
-}
-
-#[test]
-fn the_cpu_engines_pass_without_the_optimiser() {
-    check("--engine interp --no-opt", Case::reaches_an_engine);
-    check("--engine jit --no-opt", Case::reaches_an_engine);
-}
-
-#[test]
-fn auto_passes() {
-    check("--engine auto", Case::reaches_an_engine);
-}
-
-#[test]
-fn the_kernel_interpreter_passes() {
-    check("--engine gpu-interp", Case::reaches_an_engine);
-}
-
-#[test]
-fn the_compiled_kernel_passes_a_case_of_each_kind() {
-    let checked = check("--engine gpu", |case| QUICK_KERNEL_CASES.iter().any(|name| case.path.ends_with(name)));
-    assert_eq!(checked, QUICK_KERNEL_CASES.len());
-}
-
-#[test]
-#[ignore = "slow"]
-fn the_compiled_kernel_passes() {
-    check("--engine gpu", Case::reaches_an_engine);
+fn a_case_that_never_ends_fails_at_the_timeout() {
+    let folder = Folder::with_program("// out: 1\nwhile (true) {}\n");
+    let ended = folder.cmmc("test p.cmm --timeout 100ms");
+    assert!(ended.status == 1 && ended.out.contains("the exit status is 4"), "{ended:?}");
 }

@@ -1,0 +1,142 @@
+//! Runs one case in each of several ways, and says what is wrong with the first that fails.
+
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus, Stdio};
+use std::thread;
+
+use super::expectation::Expectation;
+use crate::failure::{Status, quoted};
+
+/// How much output past the expected is read. Then the pipe closes, which ends a program that prints for ever.
+const SURPLUS: u64 = 4 << 10;
+
+/// How much of the end of standard error is kept, at least.
+const KEPT_MESSAGES: usize = 1 << 20;
+
+/// The most lines of a run's messages that a report repeats.
+const SHOWN_LINES: usize = 12;
+
+/// How each case is run. A run is a process of its own, so that a case means just what its command line does.
+pub struct Plan {
+    pub cmmc: PathBuf,
+    /// Options that a case may override.
+    pub common: Vec<String>,
+    /// For each run, the options that pick the engine.
+    pub ways: Vec<Vec<String>>,
+}
+
+struct Ended {
+    status: ExitStatus,
+    out: Vec<u8>,
+    err: String,
+}
+
+impl Plan {
+    pub fn check(&self, case: &Path) -> Result<(), String> {
+        let expected = Expectation::of_file(case)?;
+        let mut first: Option<(String, String)> = None;
+        for way in &self.ways {
+            let ended = self.run(case, &expected, way).map_err(|error| format!("cannot run it: {error}"))?;
+            let way = way.join(" ").replace('=', " ");
+            if let Some(fault) = ended.fault(case, &expected) {
+                let way = if self.ways.len() > 1 { format!("with {way}, ") } else { String::new() };
+                return Err(format!("{way}{fault}{}", indented(ended.messages())));
+            }
+            if expected.exit == Status::CompileError as u8 {
+                break;
+            }
+            let promised = indented(ended.promised());
+            let (first_way, agreed) = first.get_or_insert_with(|| (way.clone(), promised.clone()));
+            if *agreed != promised {
+                return Err(format!("with {first_way}, it ends in{agreed}\n  but with {way}, in{promised}"));
+            }
+        }
+        Ok(())
+    }
+
+    fn run(&self, case: &Path, expected: &Expectation, way: &[String]) -> io::Result<Ended> {
+        let here = Path::new(".");
+        let mut child = Command::new(&self.cmmc)
+            .current_dir(here.join(case.parent().unwrap_or(here)))
+            .arg("run")
+            .arg(program_word(case))
+            .args(self.common.iter().chain(&expected.args).chain(way))
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()?;
+        let (stdout, stderr) = child.stdout.take().zip(child.stderr.take()).expect("both are piped");
+        let mut out = Vec::new();
+        let err = thread::scope(|scope| {
+            let err = thread::Builder::new().spawn_scoped(scope, || read_end(stderr))?;
+            stdout.take(expected.out.len() as u64 + SURPLUS).read_to_end(&mut out)?;
+            err.join().expect("reading does not panic")
+        });
+        Ok(Ended { status: child.wait()?, out, err: err? })
+    }
+}
+
+/// The file's name, in a form that passes for neither an option nor an input.
+fn program_word(case: &Path) -> PathBuf {
+    let name = Path::new(case.file_name().unwrap_or_default());
+    let bytes = name.as_os_str().as_encoded_bytes();
+    if bytes.starts_with(b"-") || bytes.contains(&b'=') { Path::new(".").join(name) } else { name.into() }
+}
+
+fn read_end(mut stream: impl Read) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    while stream.by_ref().take(KEPT_MESSAGES as u64).read_to_end(&mut bytes)? == KEPT_MESSAGES {
+        bytes.drain(..bytes.len() - KEPT_MESSAGES);
+    }
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+fn indented<'a>(lines: impl Iterator<Item = &'a str>) -> String {
+    lines.flat_map(|line| ["\n    ", line]).collect()
+}
+
+impl Ended {
+    fn fault(&self, case: &Path, expected: &Expectation) -> Option<String> {
+        let was_cut_off = self.out.len() as u64 == expected.out.len() as u64 + SURPLUS;
+        match self.status.code() {
+            Some(status) if was_cut_off || status == i32::from(expected.exit) => {}
+            Some(status) => return Some(format!("the exit status is {status}, but should be {}", expected.exit)),
+            None => return Some(format!("it ended by {}", self.status)),
+        }
+        first_difference(&self.out, &expected.out).or_else(|| {
+            let line = expected.line?;
+            let place = format!("{}:{line}", case.file_name()?.display());
+            let mut afterwards = self.err.split(&place).skip(1);
+            let is_named = afterwards.any(|after| !after.starts_with(|next: char| next.is_ascii_digit()));
+            (!is_named).then(|| format!("no message names line {line}"))
+        })
+    }
+
+    /// The error, if there is one, with what explains it but without the statistics.
+    fn messages(&self) -> impl Iterator<Item = &str> {
+        let lines = self.err.lines().skip_while(|line| !line.starts_with("error")).enumerate();
+        let is_part = |line: &str| line.starts_with(|first: char| first == ' ' || first.is_ascii_digit());
+        lines.take_while(move |(index, line)| *index == 0 || is_part(line)).map(|(_, line)| line).take(SHOWN_LINES)
+    }
+
+    /// What every engine must say alike: the trap, and the steps.
+    fn promised(&self) -> impl Iterator<Item = &str> {
+        let has_trapped = self.status.code() == Some(Status::Trap as i32);
+        let steps = self.err.lines().next_back().filter(|line| line.starts_with("steps: "));
+        self.messages().filter(move |_| has_trapped).chain(steps)
+    }
+}
+
+fn first_difference(actual: &[u8], expected: &[u8]) -> Option<String> {
+    let [mut actual, mut expected] = [actual, expected].map(|text| text.split_inclusive(|byte| *byte == b'\n'));
+    let mut pairs = std::iter::repeat_with(|| (actual.next(), expected.next())).zip(1..);
+    let (pair, number) = pairs.find(|((actual, expected), _)| actual != expected || actual.is_none())?;
+    let shown = |line: &[u8]| quoted(line.strip_suffix(b"\n").unwrap_or(line));
+    Some(match (pair.0.map(shown), pair.1.map(shown)) {
+        (Some(actual), Some(expected)) => format!("output line {number} is {actual}, but should be {expected}"),
+        (Some(actual), None) => format!("output line {number} is {actual}, but the output should have ended"),
+        (None, Some(expected)) => format!("output line {number} is missing, but should be {expected}"),
+        (None, None) => return None,
+    })
+}
