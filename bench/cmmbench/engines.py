@@ -50,7 +50,7 @@ def ratios_of(workload: Workload, engines: list[str], setting: Setting) -> dict[
         for engine, result in zip(runnable, runs, strict=True):
             tolerance = (workload.lua_tolerance or 0) if engine == "luajit" else workload.tolerance
             check_number(f"{workload.name} on {engine}", result.output, size.checksum, tolerance)
-            ratios[engine] = result.cpu / base.cpu
+            ratios[engine] = peers.cpu_time(engine, result) / base.cpu
     return ratios
 
 
@@ -74,7 +74,9 @@ def speed(setting: Setting) -> None:
         means = (f"**{report.figure(geometric_mean(cell))}**" if cell else "" for cell in cells)
         report.row(f"**geometric mean of {title}**", *means)
     for title, targets, summary in (("the mean of all", MEAN_TARGETS, geometric_mean), ("each", WORST_TARGETS, max)):
-        verdicts = [report.at_most(summary(columns[it].values()), targets[it]) if it in targets else "" for it in engines]
+        verdicts = [
+            report.at_most(summary(columns[it].values()), targets[it]) if it in targets else "" for it in engines
+        ]
         if any(verdicts):
             report.row(f"target for {title}", *verdicts)
     if versions := sorted({peers.version(engine) for engine in engines if engine in peers.PEERS}):

@@ -45,12 +45,16 @@ def machine(cmmc: Path) -> str:
 def main() -> int:
     workloads = read_workloads()
     parser = argparse.ArgumentParser(description="Measures cmmc against its speed targets, and prints Markdown tables.")
-    parser.add_argument("cmmc", nargs="?", type=Path, default=BENCH.parent / "target/release/cmmc", help="a release build")
+    parser.add_argument(
+        "cmmc", nargs="?", type=Path, default=BENCH.parent / "target/release/cmmc", help="a release build"
+    )
     add_list(parser, "sections", SECTIONS)
     add_list(parser, "engines", ENGINES)
     add_list(parser, "workloads", [workload.name for workload in workloads])
     parser.add_argument("--size", choices=["full", "small"], help="for all engines (default: small for interpreters)")
-    parser.add_argument("-r", "--repeats", type=int, default=2, metavar="N", help="take the best of N runs (default: 2)")
+    parser.add_argument(
+        "-r", "--repeats", type=int, default=2, metavar="N", help="take the best of N runs (default: 2)"
+    )
     parser.add_argument("--device", type=int, default=0, metavar="N", help="the OpenCL device (default: 0)")
     parser.add_argument("--kernel-scale", type=float, default=1, metavar="X", help="X times the work for the kernels")
     options = parser.parse_args()

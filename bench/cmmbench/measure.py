@@ -7,7 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 Command = Sequence[str | Path]
@@ -55,13 +55,8 @@ def run(command: Command, output_file: Path | None = None) -> Run:
 
 def best(runs: Sequence[Run]) -> Run:
     """The least of each figure: whatever else a machine does can only add to them."""
-    return Run(
-        runs[0].output,
-        runs[0].messages,
-        min(it.wall for it in runs),
-        min(it.cpu for it in runs),
-        min(it.memory for it in runs),
-    )
+    quickest = min(runs, key=lambda it: it.cpu)
+    return replace(quickest, wall=min(it.wall for it in runs), memory=min(it.memory for it in runs))
 
 
 def compare(commands: Sequence[Command], repeats: int) -> list[Run]:

@@ -52,7 +52,7 @@ def cold_start(setting: Setting) -> None:
     [ours] = compare([[setting.cmmc, "run", PROGRAMS / "first.cmm"]], 5 * setting.repeats)
     cells = ["not installed", "", "at least 50: not measured"]
     if importlib.util.find_spec("numba"):
-        [theirs] = compare([[sys.executable, PROGRAMS / "first.py"]], setting.repeats)
+        [theirs] = compare([[sys.executable, PROGRAMS / "numba_twin.py"]], setting.repeats)
         check_number("first.cmm", ours.output, float(theirs.output), 1e-9)
         ratio = theirs.wall / ours.wall
         cells = [report.seconds(theirs.wall), report.figure(ratio), report.at_least(ratio, 50)]
@@ -67,17 +67,19 @@ def check_same_numbers(ours: Path, theirs: Path, kind: str) -> None:
         pairs = itertools.zip_longest(our_lines, their_lines, fillvalue="nan")
         for our, their in itertools.islice(pairs, 999, None, 1000):
             if struct.pack(code, float(our)) != struct.pack(code, float(their)):
-                raise Failure(f"numbers.cmm writes {our.strip()} where printf writes {their.strip()}")
+                raise Failure(f"writing.cmm writes {our.strip()} where printf writes {their.strip()}")
 
 
 def writing(setting: Setting) -> None:
     count = 10_000_000
-    twin = setting.build_c(PROGRAMS / "numbers.c")
+    twin = setting.build_c(PROGRAMS / "writing.c")
     our_file, their_file = setting.scratch / "ours.txt", setting.scratch / "theirs.txt"
     report.table("Writing ten million numbers, in CPU time", ["type", "`printf`", "ours", "ratio", "target"])
     for number, kind in enumerate(("int", "float", "double")):
-        job = setting.cmmc_run(PROGRAMS / "numbers.cmm", "jit", f"kind={number}", f"count={count}")
-        rounds = [(run(job, our_file), run([twin, str(number), str(count)], their_file)) for _ in range(setting.repeats)]
+        job = setting.cmmc_run(PROGRAMS / "writing.cmm", "jit", f"kind={number}", f"count={count}")
+        rounds = [
+            (run(job, our_file), run([twin, str(number), str(count)], their_file)) for _ in range(setting.repeats)
+        ]
         ours, theirs = (best(runs).cpu for runs in zip(*rounds, strict=True))
         check_same_numbers(our_file, their_file, kind)
         ratio = ours / theirs

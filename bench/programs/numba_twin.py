@@ -5,6 +5,7 @@ import math
 import numba  # type: ignore[import-not-found, unused-ignore]
 
 
+@numba.njit  # type: ignore[untyped-decorator, unused-ignore]
 def total(count: int) -> float:
     result = 0.0
     for i in range(1, count + 1):
@@ -12,4 +13,4 @@ def total(count: int) -> float:
     return result
 
 
-print(numba.njit(total)(1000))
+print(total(1000))
