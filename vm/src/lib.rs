@@ -21,6 +21,7 @@ mod verify;
 pub use instance::{BindError, Instance, Limits};
 #[cfg(feature = "jit")]
 pub use jit::JitError;
+pub use machine::profile::{Profile, Profiler, Share};
 pub use machine::{Executable, Machine, OutOfMemory, Stop};
 pub use trap::{CallStack, StackFrame, Trap, TrapKind};
 pub use value::{NAN_F32, NAN_F64, Scalar, Type, Value};

@@ -34,6 +34,8 @@ pub enum TrapKind {
     OutputLimit { limit: u64 },
     /// The microtask took more than so many steps.
     StepLimit { limit: u64 },
+    /// A module that checks numbers has found this.
+    NumberCheck { message: String },
 }
 
 impl fmt::Display for TrapKind {
@@ -53,6 +55,7 @@ impl fmt::Display for TrapKind {
             }
             TrapKind::OutputLimit { limit } => write!(f, "output limit reached: a microtask may output {limit} bytes"),
             TrapKind::StepLimit { limit } => write!(f, "step limit reached: a microtask may take {limit} steps"),
+            TrapKind::NumberCheck { message } => Printable(message).fmt(f),
         }
     }
 }
@@ -136,7 +139,19 @@ pub struct Trap {
 
 impl Trap {
     /// A trap at the first of these instructions, inside the calls at the others.
+    /// A `fail` in a built-in file is no assertion of the user's, but one of the compiler's checks of numbers.
     pub fn new(module: &VerifiedModule, kind: TrapKind, frames: impl IntoIterator<Item = (u32, Pc)>) -> Trap {
+        let mut frames = frames.into_iter().peekable();
+        let is_built_in = |&(function, pc): &(u32, Pc)| {
+            let site = module.module().sites[module.functions()[function as usize].site(pc) as usize];
+            module.module().files[site.file as usize].built_in
+        };
+        let kind = match kind {
+            TrapKind::AssertionFailed { message } if frames.peek().is_some_and(is_built_in) => {
+                TrapKind::NumberCheck { message }
+            }
+            other => other,
+        };
         Trap { kind, stack: CallStack::new(module, frames) }
     }
 }

@@ -14,6 +14,9 @@ const MAX_SHOWN: usize = 60;
 impl Display for Module {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         writeln!(f, "module version {FORMAT_VERSION}")?;
+        if self.checks_numbers {
+            writeln!(f, "checks numbers")?;
+        }
         for (index, input) in self.inputs.iter().enumerate() {
             write!(f, "input {index}: {} {}", input.ty, shown(&input.name))?;
             match (&input.default, input.ty) {

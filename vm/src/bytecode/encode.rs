@@ -76,7 +76,10 @@ macro_rules! stored_in_order {
 }
 
 stored_in_order! {
-    Module { source_hash, inputs, keywords, layouts, constants, globals, global_arrays, functions, strings, files, sites }
+    Module {
+        source_hash, checks_numbers, inputs, keywords, layouts, constants, globals, global_arrays, functions, strings,
+        files, sites
+    }
     Input { name, ty, default }
     ConstantArray { layout, bytes }
     SourceFile { name, built_in }

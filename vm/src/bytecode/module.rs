@@ -8,6 +8,8 @@ use crate::{Scalar, Type};
 pub struct Module {
     /// A hash of the program's own source texts, by which a checkpoint recognises its program under any compiler.
     pub source_hash: [u8; 32],
+    /// Whether it was compiled to trap on overflow, lossy narrowing, NaN and infinity.
+    pub checks_numbers: bool,
     /// The inputs, with distinct names.
     pub inputs: Vec<Input>,
     /// The range keywords that the source mentions, even in code that was optimised away.

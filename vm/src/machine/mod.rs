@@ -2,6 +2,7 @@
 
 mod array;
 mod buffer;
+pub(crate) mod profile;
 mod services;
 pub(crate) mod state;
 
@@ -69,6 +70,19 @@ enum Code {
     Interpreter(Arc<interpreter::Code>),
     #[cfg(feature = "jit")]
     Jit(crate::jit::Runner),
+    Profiled(Box<profile::Sampler>),
+}
+
+impl Code {
+    #[inline]
+    fn run(&mut self, state: &mut State) -> Exit {
+        match self {
+            Code::Interpreter(code) => code.run(state),
+            #[cfg(feature = "jit")]
+            Code::Jit(runner) => runner.run(state),
+            Code::Profiled(sampler) => sampler.run(state),
+        }
+    }
 }
 
 impl Executable {
@@ -143,11 +157,7 @@ impl Machine {
 
     #[inline]
     fn enter_engine(&mut self) -> Exit {
-        match &mut self.executable.code {
-            Code::Interpreter(code) => code.run(&mut self.state),
-            #[cfg(feature = "jit")]
-            Code::Jit(runner) => runner.run(&mut self.state),
-        }
+        self.executable.code.run(&mut self.state)
     }
 
     fn run_on(&mut self, mut exit: Exit) -> Stop {
