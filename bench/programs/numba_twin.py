@@ -1,11 +1,9 @@
 """The twin of first.cmm, for Numba."""
 
+import importlib
 import math
 
-import numba  # type: ignore[import-not-found, unused-ignore]
 
-
-@numba.njit  # type: ignore[untyped-decorator, unused-ignore]
 def total(count: int) -> float:
     result = 0.0
     for i in range(1, count + 1):
@@ -13,4 +11,5 @@ def total(count: int) -> float:
     return result
 
 
-print(total(1000))
+# Imported by name, so that checking types does not depend on whether Numba is installed.
+print(importlib.import_module("numba").njit(total)(1000))

@@ -9,11 +9,12 @@ use cmm_vm::Instance;
 use opencl3::kernel::Kernel;
 use opencl3::program::Program;
 
+use crate::kernel::probe::Probe;
 use crate::kernel::protocol::ORDER_PARAMETERS;
 use crate::kernel::{self, Dialect};
 use crate::layout::Layout;
 use crate::opencl::{Argument, BUILD_OPTIONS, Connection};
-use crate::{Device, DeviceKind, Error, Fallback, KernelKind, Options, cache, interpreter, translate, words};
+use crate::{Device, Error, Fallback, KernelKind, Options, Unusable, cache, interpreter, translate, words};
 
 /// A device's compiler runs on the thread that calls it, and recurses as deep as the code nests.
 const COMPILER_STACK: usize = 256 << 20;
@@ -42,32 +43,35 @@ pub(crate) fn kernel_for(
     dialect: Dialect,
     options: &Options,
 ) -> Result<(Built, Option<Fallback>), Error> {
-    let build = |body: &str, timeout| {
+    let build = |kind, body: &str, timeout| {
         let order = Order {
             device: device.clone(),
             source: kernel::source(dialect, body),
-            interleaved: dialect.interleaved,
+            kind,
+            dialect,
             cache: options.cache.clone(),
         };
         order.fill_within(timeout)
     };
     let mut fallback = None;
     if options.kernel == KernelKind::Compiled {
-        fallback = Some(match translate::body(instance, layout).map(|body| build(&body, options.build_timeout)) {
+        let body = translate::body(instance, layout);
+        fallback = Some(match body.map(|body| build(KernelKind::Compiled, &body, options.build_timeout)) {
             Ok(Some(Ok(built))) => return Ok((built, None)),
             Ok(Some(Err(error))) => Fallback::BuildFailed(error.to_string()),
             Ok(None) => Fallback::BuildTimeout(options.build_timeout),
             Err(fallback) => fallback,
         });
     }
-    let built = build(&interpreter::body(dialect.double), Duration::MAX).expect("there is no time limit");
-    Ok((built?, fallback))
+    let built = build(KernelKind::Interpreter, &interpreter::body(dialect.double), Duration::MAX);
+    Ok((built.expect("there is no time limit")?, fallback))
 }
 
 struct Order {
     device: Device,
     source: String,
-    interleaved: bool,
+    kind: KernelKind,
+    dialect: Dialect,
     cache: Option<PathBuf>,
 }
 
@@ -95,15 +99,18 @@ impl Order {
         };
         let run_slice = Kernel::create(&program, "run_slice")?;
         // A CPU runs the items of a group one after the other.
-        let is_cpu = self.device.kind() == DeviceKind::Cpu;
         let built = Built {
-            group: if is_cpu { 1 } else { connection.largest_group(&run_slice)?.min(GPU_GROUP) },
+            group: if self.dialect.on_cpu { 1 } else { connection.largest_group(&run_slice)?.min(GPU_GROUP) },
             run_slice,
-            transfer: self.interleaved.then(|| Kernel::create(&program, "transfer")).transpose()?,
+            transfer: self.dialect.interleaved.then(|| Kernel::create(&program, "transfer")).transpose()?,
             connection,
         };
-        built.warm_up()?;
-        Ok(built)
+        match built.probe(self.dialect.double)? {
+            None => Ok(built),
+            // The interpreter stores each result before it fetches the next instruction, so it has nothing to fuse.
+            Some(Unusable::Fuses) if self.kind == KernelKind::Interpreter => Ok(built),
+            Some(reason) => Err(Error::Unusable { device: self.device.name().to_owned(), reason }),
+        }
     }
 
     fn through_cache(&self, connection: &Connection, folder: &Path) -> Result<Program, Error> {
@@ -125,10 +132,50 @@ impl Order {
 }
 
 impl Built {
-    /// Launches the kernel on no lanes. Some drivers generate machine code only then, which must not delay a slice.
-    fn warm_up(&self) -> Result<(), Error> {
-        let orders = self.connection.buffer_with(&[0; words::size(ORDER_PARAMETERS)])?;
-        self.connection.launch(&self.run_slice, &[Argument::Buffer(&orders); SLICE_BUFFERS], 1, self.group)?;
-        self.connection.read(&orders, 0, &mut [0; 4])
+    /// Tells what is wrong with the kernel's arithmetic, if anything. Some drivers generate machine code only at the
+    /// first launch, so this also keeps that from delaying a slice.
+    fn probe(&self, double: bool) -> Result<Option<Unusable>, Error> {
+        let (connection, probe) = (&self.connection, Probe::new(double));
+        let mut results = vec![0; probe.expected.len()];
+        let orders = connection.buffer_with(&[0; words::size(ORDER_PARAMETERS)])?;
+        let (code, log) = (connection.buffer_with(&probe.operands)?, connection.buffer_with(&results)?);
+        let buffers: [_; SLICE_BUFFERS] = [&orders, &orders, &code, &orders, &orders, &orders, &log];
+        connection.launch(&self.run_slice, &buffers.map(Argument::Buffer), 1, self.group)?;
+        connection.read(&log, 0, &mut results)?;
+        Ok(probe.fault(&results))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Why a kernel is refused that is built with one piece of its source replaced.
+    fn refusal(kind: KernelKind, right: &str, wrong: &str) -> Option<Unusable> {
+        let device = crate::devices().unwrap().into_iter().find(|device| device.unusable().is_none()).unwrap();
+        let dialect = Dialect { double: false, interleaved: false, on_cpu: true };
+        let source = kernel::source(dialect, "#define execute(lane, code, fuel, resume) halt(lane, FINISHED, 0, 0)\n");
+        assert!(source.contains(right));
+        match (Order { device, source: source.replace(right, wrong), kind, dialect, cache: None }).fill() {
+            Ok(_) => None,
+            Err(Error::Unusable { reason, .. }) => Some(reason),
+            Err(error) => panic!("{error}"),
+        }
+    }
+
+    #[test]
+    fn a_compiler_that_fuses_may_build_only_the_interpreter() {
+        let fusing = |kind| refusal(kind, "add_##T(mul_##T(a, b), c)", "fma(a, b, c)");
+        assert_eq!(fusing(KernelKind::Compiled), Some(Unusable::Fuses));
+        assert_eq!(fusing(KernelKind::Interpreter), None);
+    }
+
+    #[test]
+    fn a_kernel_that_divides_inexactly_or_drops_subnormals_is_refused() {
+        for (right, wrong) in
+            [("return a / b;", "return a * (1 / b);"), ("return a + b;", "return a + b < FLT_MIN ? 0 : a + b;")]
+        {
+            assert_eq!(refusal(KernelKind::Interpreter, right, wrong), Some(Unusable::WrongBits));
+        }
     }
 }

@@ -45,6 +45,10 @@ pub enum Unusable {
     InexactDivision,
     #[error("the program uses double, which it lacks")]
     NoDouble,
+    #[error("its compiler fuses multiplications with additions although it is told not to")]
+    Fuses,
+    #[error("a trial of its floating arithmetic gave other bits than IEEE 754 asks for")]
+    WrongBits,
 }
 
 /// An OpenCL device.
@@ -116,8 +120,13 @@ impl Device {
         })
     }
 
+    /// For a simulator that divides exactly without reporting it. Each kernel's arithmetic is still tried before use.
+    pub fn assuming_exact_division(self) -> Device {
+        Device { unusable: self.unusable.filter(|reason| *reason != Unusable::InexactDivision), ..self }
+    }
+
     /// The device as OpenCL calls take it.
-    pub fn opencl(&self) -> &cl::Device {
+    pub(crate) fn opencl(&self) -> &cl::Device {
         &self.handle
     }
 

@@ -169,7 +169,8 @@ impl Executor {
         let mut stopped = Vec::new();
         while words::size(at) < log.len() {
             let head = words::get(log, at + BLOCK_LANE);
-            let lane = head & !(SPENT_BUDGET | FILLED_OUTBOX);
+            let lane = head & !(SPENT_EFFORT | SPENT_BUDGET | FILLED_OUTBOX);
+            measurement.spent_effort |= head & SPENT_EFFORT != 0;
             measurement.spent_budget |= head & SPENT_BUDGET != 0;
             measurement.filled_outbox |= head & FILLED_OUTBOX != 0;
             let end = at + BLOCK_WORDS + words::get(log, at + BLOCK_LENGTH);
@@ -188,7 +189,6 @@ impl Executor {
                 if status != FINISHED {
                     entry.state = State::Running;
                     self.lanes[lane as usize] = Some(entry.microtask);
-                    measurement.spent_effort |= status == BUSY;
                     stopped.push(Stopped { lane, status, entry: index });
                 }
             }

@@ -64,21 +64,27 @@ impl Executor {
         let is_cpu = device.kind() == DeviceKind::Cpu;
         let layout = Layout::new(module);
         let mut capacity = Capacity::new(device, &instance, &layout, options)?;
-        let dialect = Dialect { double: module.uses_double(), interleaved: options.interleave.unwrap_or(!is_cpu) };
+        let interleaved = options.interleave.unwrap_or(!is_cpu);
+        let dialect = Dialect { double: module.uses_double(), interleaved, on_cpu: is_cpu };
         let (built, fallback) = build::kernel_for(device, &instance, &layout, dialect, options)?;
 
         let interprets = options.kernel == KernelKind::Interpreter || fallback.is_some();
         let (code, addresses) = interprets.then(|| interpreter::encode(&instance, &layout)).unzip();
         let buffers = Buffers::new(&built, &code.unwrap_or_default())?;
-        let sources = Sources::new(&built.connection, &instance, &layout, device.opencl().max_mem_alloc_size()?)?;
+        let sources = Sources::new(&built.connection, &instance, &layout, capacity.largest_buffer)?;
         capacity.set_aside(sources.size);
 
+        let ceilings = match (is_cpu, module.module().layouts.is_empty()) {
+            (true, _) => Ceilings::CPU,
+            (false, true) => Ceilings::GPU,
+            (false, false) => Ceilings::GPU_WITH_ARRAYS,
+        };
         let mut executor = Executor {
             backlog: Backlog::new(module.parameters().len()),
             codec: Codec { instance, job, layout, addresses },
             fallback,
             capacity,
-            pace: Pace::new(options.slice, if is_cpu { Ceilings::CPU } else { Ceilings::GPU }),
+            pace: Pace::new(options.slice, ceilings),
             target: u64::MAX,
             last_allowed: u64::MAX,
             lanes: Vec::new(),
@@ -91,6 +97,27 @@ impl Executor {
         };
         executor.lay_out_afresh()?;
         Ok(executor)
+    }
+
+    /// Turns an executor with nothing pending to another job, which has the same module and the same choice of
+    /// `debug`. It keeps the built kernel and what it has learnt of the device. After an error it is of no further use.
+    pub fn rebind(&mut self, instance: Arc<Instance>, job: [u8; 32]) -> Result<(), Error> {
+        let (old, new) = (self.codec.instance.module(), instance.module());
+        assert!(
+            Arc::ptr_eq(old, new) || old.module().to_bytes() == new.module().to_bytes(),
+            "the kernel is the module's"
+        );
+        assert_eq!(self.codec.instance.debug(), instance.debug(), "the kernel was built with or without `debug`");
+        assert_eq!(self.pending(), 0, "the last job has ended");
+
+        let connection = &self.built.connection;
+        // The device may not hold both jobs' arrays.
+        self.sources.buffer = connection.buffer(0)?;
+        self.sources = Sources::new(connection, &instance, &self.codec.layout, self.capacity.largest_buffer)?;
+        self.capacity.set_aside(self.sources.size);
+        (self.codec.instance, self.codec.job) = (instance, job);
+        (self.target, self.last_allowed) = (u64::MAX, u64::MAX);
+        Ok(())
     }
 
     /// The kernel in use.

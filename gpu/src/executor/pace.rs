@@ -23,6 +23,8 @@ pub(super) struct Ceilings {
 impl Ceilings {
     pub const CPU: Ceilings = Ceilings { budget: 1 << 26, effort: 1 << 22, outbox_words: 1 << 19 };
     pub const GPU: Ceilings = Ceilings { budget: 1 << 23, effort: 1 << 16, outbox_words: 1 << 15 };
+    /// Scattered reads by all lanes at once are the dearest steps, and a desktop resets its GPU after about 2 s.
+    pub const GPU_WITH_ARRAYS: Ceilings = Ceilings { budget: 1 << 21, ..Ceilings::GPU };
 }
 
 /// What a launch did.

@@ -29,7 +29,11 @@ const GROUP_BYTES: usize = 64 << 20;
 /// What the device offers, in words.
 pub(super) struct Capacity {
     lanes: u32,
-    /// For all buffers together, and for any one lane.
+    /// In bytes.
+    pub largest_buffer: u64,
+    /// For all buffers together, and for any one lane, before anything is set aside.
+    whole: (u64, u64),
+    /// The same, after that.
     device: u64,
     lane: u64,
     first_room: Room,
@@ -44,7 +48,8 @@ impl Capacity {
         let lanes = options.lanes.unwrap_or(device.compute_units().saturating_mul(per_unit)).clamp(1, MOST_LANES);
         // The rest is left to the outboxes, the driver and the desktop.
         let all = device.memory() / 4 * 3;
-        let lane = device.opencl().max_mem_alloc_size()?.min(all).min(options.memory.unwrap_or(u64::MAX));
+        let largest_buffer = device.opencl().max_mem_alloc_size()?;
+        let lane = largest_buffer.min(all).min(options.memory.unwrap_or(u64::MAX));
         let lane = (lane / 4).min(u64::from(SHARED - 1));
         if layout.least_stack > lane {
             return Err(too_large(layout.least_stack, lane));
@@ -53,13 +58,14 @@ impl Capacity {
         let has_arrays = !module.module().layouts.is_empty();
         let heap = if has_arrays { FIRST_HEAP.min(lane - layout.least_stack) } else { 0 };
         let (first_room, patience) = (Room { stack: layout.least_stack, heap }, Duration::from_millis(500));
-        Ok(Capacity { lanes, device: all / 4, lane, first_room, shrink_at: Instant::now(), patience })
+        let (device, shrink_at) = (all / 4, Instant::now());
+        Ok(Capacity { lanes, largest_buffer, whole: (device, lane), device, lane, first_room, shrink_at, patience })
     }
 
-    /// Notes bytes that another buffer takes.
+    /// Notes the bytes that the sources take now.
     pub fn set_aside(&mut self, bytes: u64) {
-        self.device = self.device.saturating_sub(bytes / 4);
-        self.lane = self.lane.min(self.device).max(self.first_room.total());
+        self.device = self.whole.0.saturating_sub(bytes / 4);
+        self.lane = self.whole.1.min(self.device).max(self.first_room.total());
     }
 
     fn lanes_with(&self, room: Room) -> u32 {

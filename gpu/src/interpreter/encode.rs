@@ -127,7 +127,7 @@ impl Encoder<'_> {
             && condition == Operand::Slot(dst)
         {
             let opcode = variant(self.arithmetic[&Arithmetic::Branch(op, ty)], when.into());
-            self.jump(opcode, target, self.input(a), self.input(b));
+            self.branch(opcode, target, self.input(a), self.input(b));
             return true;
         }
         false
@@ -137,13 +137,10 @@ impl Encoder<'_> {
         let debug = self.instance.debug();
         match *instr {
             Instr::Safepoint { steps } => self.jump(OP_SAFEPOINT, pc + 1, Number(steps.into()), Nothing),
-            Instr::Jump { target } => match self.function.code()[target as usize] {
-                ref head @ Instr::Safepoint { .. } => self.instruction(target, head),
-                _ => self.jump(OP_JUMP, target, Nothing, Nothing),
-            },
+            Instr::Jump { target } => self.branch(OP_JUMP, target, Nothing, Nothing),
             Instr::Branch { condition, when, target } => {
                 let opcode = variant(self.arithmetic[&Arithmetic::Branch(BinaryOp::Ne, Type::I32)], when.into());
-                self.jump(opcode, target, self.input(condition), Number(0));
+                self.branch(opcode, target, self.input(condition), Number(0));
             }
             Instr::Call(ref call) => self.call(call),
             Instr::Return(ref results) => {
@@ -271,6 +268,16 @@ impl Encoder<'_> {
 
     fn get(&mut self, dst: Slot, address: u32) {
         self.emit(sized(OP_GET, self.type_of(dst)), self.slot(dst), Number(address.into()), Nothing);
+    }
+
+    /// A jump that also passes the safepoint at its target, if there is one and its steps fit.
+    fn branch(&mut self, opcode: u32, target: Pc, a: Input, b: Input) {
+        match self.function.steps_at(target) {
+            Some(steps) if steps <= u32::MAX >> (VARIANT_SHIFT + 1) => {
+                self.jump(variant(opcode, 2 * steps), target + 1, a, b)
+            }
+            _ => self.jump(opcode, target, a, b),
+        }
     }
 
     fn jump(&mut self, opcode: u32, target: Pc, a: Input, b: Input) {

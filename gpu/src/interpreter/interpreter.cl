@@ -29,7 +29,7 @@ typedef struct __attribute__((aligned(16))) {
 #define GIVE_f32(value) GIVE_i32(as_uint(value))
 #define GIVE_i64(value) { wide_result = (value); goto give_wide; }
 #define GIVE_f64(value) GIVE_i64(as_ulong(value))
-#define BRANCH(condition) { if ((condition) == VARIANT) goto jump; continue; }
+#define BRANCH(condition) { if ((condition) == (VARIANT & 1)) goto jump; continue; }
 #define VARIANT (instruction.x >> VARIANT_SHIFT)
 
 #define STOP(why) { status = (why); goto stop; }
@@ -72,11 +72,13 @@ INLINE void execute(Lane *lane, global const uint *code, int fuel, bool resume) 
         case OP_SET: WORD(lane, instruction.y) = a; continue;
         case OP_SET_WIDE: set_wide(lane, instruction.y, A_i64); continue;
 
-        case OP_JUMP:
-        jump: next = instructions + instruction.y; continue;
         case OP_SAFEPOINT:
-            next = instructions + instruction.y;
             fuel -= (int)a;
+            goto jump;
+        case OP_JUMP:
+        jump:
+            next = instructions + instruction.y;
+            fuel -= (int)(VARIANT >> 1);
             if (RARELY(fuel < 0)) {
                 pc = next;
                 STOP(AT_SAFEPOINT)

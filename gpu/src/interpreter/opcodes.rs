@@ -26,7 +26,7 @@ constants! { OPCODES:
     /// Writes `a` to the lane's address `y`.
     OP_SET = 8;
     OP_SET_WIDE = 9;
-    /// Goes to `y`.
+    /// Goes to `y`, and takes half the variant in steps. That spares a loop the dispatch of the safepoint at its head.
     OP_JUMP = 10;
     /// Takes `a` steps and goes to `y`.
     OP_SAFEPOINT = 11;
@@ -78,7 +78,7 @@ pub(super) enum Arithmetic {
         from: Type,
         to: Type,
     },
-    /// Goes to `y` if the comparison's result is the variant.
+    /// Does as `OP_JUMP` if the comparison's result is the variant's lowest bit.
     Branch(BinaryOp, Type),
 }
 

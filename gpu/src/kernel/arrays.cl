@@ -151,6 +151,7 @@ APART uint copy(Lane *lane, uint to_array, uint from_array, uint stride, uint pi
     for (; at + 4 <= end; at += 4) VIEW_WORD(to, at / 4) = VIEW_WORD(from, at / 4);
     for (; at < end; at++) VIEW_BYTE(to, at) = VIEW_BYTE(from, at);
     lane->bulk_steps = count * stride / BYTES_PER_STEP;
+    lane->effort -= min(lane->effort, count * stride / 4);
     return cursor + count;
 }
 

@@ -1,7 +1,14 @@
 // A lane: one work item, its share of the state buffer, and what it keeps in private memory during a launch.
 
 #define INLINE static inline __attribute__((always_inline))
+
+// Keeping the rare paths apart makes a CPU's build far quicker. On a GPU one real call would put the whole `Lane` in
+// slow private memory, so there the compiler decides.
+#if ON_CPU
 #define APART static __attribute__((noinline))
+#else
+#define APART static
+#endif
 
 #ifdef __clang__
 #define RARELY(condition) __builtin_expect(!!(condition), 0)
@@ -59,9 +66,11 @@ INLINE global uint *lane_words(global uint *state, uint number, uint shift, uint
     return state + (size_t)first_in_tile * room + (number - first_in_tile);
 }
 
+// A step of bulk work can take a hundred times as long as another. So when the effort is spent, all the fuel goes, which
+// stops the lane at its next safepoint.
 INLINE int charge(Lane *lane, int fuel) {
-    uint paid = min(lane->bulk_steps, (uint)fuel);
-    lane->horizon += lane->bulk_steps - paid;
+    uint paid = lane->effort == 0 ? (uint)fuel : min(lane->bulk_steps, (uint)fuel);
+    lane->horizon += (ulong)lane->bulk_steps - paid;
     return fuel - (int)paid;
 }
 

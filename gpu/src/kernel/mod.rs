@@ -1,6 +1,9 @@
 //! Puts a kernel's source together from the parts that both kernels share. It holds only our own text and numbers.
 
+pub(crate) mod probe;
 pub(crate) mod protocol;
+#[cfg(test)]
+mod targets;
 
 use std::fmt::Write;
 
@@ -15,6 +18,7 @@ use cmm_vm::{NAN_F32, NAN_F64, Type};
 pub(crate) struct Dialect {
     pub double: bool,
     pub interleaved: bool,
+    pub on_cpu: bool,
 }
 
 /// The whole source, around a `body` that defines `execute`.
@@ -22,19 +26,21 @@ pub(crate) fn source(dialect: Dialect, body: &str) -> String {
     let mut source = defines(&[
         ("USES_DOUBLE", dialect.double.into()),
         ("INTERLEAVED", dialect.interleaved.into()),
+        ("ON_CPU", dialect.on_cpu.into()),
         ("BYTES_PER_STEP", BYTES_PER_STEP as u32),
         ("MAX_CALL_DEPTH", MAX_CALL_DEPTH),
         ("TEXT_TAG", TEXT_TAG.into()),
         ("NAN_F32", NAN_F32),
     ]);
     let _ = writeln!(source, "#define NAN_F64 {NAN_F64}ul");
-    source.extend([protocol::LANE, protocol::STATUS, protocol::LAUNCH].map(defines));
+    source.extend([protocol::LANE, protocol::STATUS, protocol::LAUNCH, probe::PROBE].map(defines));
     source.extend([
         include_str!("lane.cl"),
         include_str!("arithmetic.cl"),
         include_str!("heap.cl"),
         include_str!("arrays.cl"),
         include_str!("output.cl"),
+        include_str!("probe.cl"),
         body,
         include_str!("slice.cl"),
     ]);

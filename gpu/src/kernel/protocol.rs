@@ -87,6 +87,7 @@ constants! { STATUS:
 
 constants! { LAUNCH:
     /// A launch's orders are these settings, the parameters of the microtasks on offer, and an order for each lane.
+    /// With no lanes, the kernel runs the probe instead, from the code's buffer to the log.
     ORDER_LANE_COUNT = 0;
     ORDER_OFFERED = 1;
     /// The steps that each lane may take.
@@ -124,6 +125,7 @@ constants! { LAUNCH:
     /// The words of the reports that follow.
     BLOCK_LENGTH = 1;
     BLOCK_WORDS = 2;
+    SPENT_EFFORT = 1 << 29;
     SPENT_BUDGET = 1 << 30;
     FILLED_OUTBOX = 1 << 31;
 

@@ -2,9 +2,6 @@
 //
 // No lane ever waits for another. They meet only in two counters: of the microtasks taken, and of the log's words.
 
-// What starting a microtask counts towards the budget.
-#define START_COST 24
-
 // A lane takes a microtask only while its outbox has room for the report and a few records.
 #define START_ROOM (4 * REPORT_WORDS + 32)
 
@@ -42,6 +39,7 @@ INLINE void save(const Lane *lane) {
 APART void run_lane(uint number, global uint *restrict state, global uint *restrict shared,
                     global const uint *restrict code, global const uint *restrict orders,
                     global uint *restrict counters, global uint *restrict outboxes, global uint *restrict log) {
+    if (orders[ORDER_LANE_COUNT] == 0 && number == 0) probe((global const ulong *)code, (global ulong *)log);
     uint order = number < orders[ORDER_LANE_COUNT] ? orders[orders[ORDER_FIRST_ORDER] + number] : REST;
     if (order == REST) return;
 
@@ -79,9 +77,10 @@ APART void run_lane(uint number, global uint *restrict state, global uint *restr
         outbox[used + REPORT_STEPS + 1] = (uint)(lane.horizon >> 32);
         used = (lane.records_end + 3) / 4;
 
-        budget -= (uint)min(lane.horizon - steps + START_COST, (ulong)budget);
+        // Starting a microtask costs about a step for each word that it sets.
+        budget -= (uint)min(lane.horizon - steps + (orders[ORDER_GLOBALS_END] - LANE_PARAMETERS) + 20, (ulong)budget);
         bool crowded = lane.outbox_size - 4 * used < START_ROOM || lane.status == OUTBOX_FULL;
-        flags = (budget == 0 ? SPENT_BUDGET : 0) | (crowded ? FILLED_OUTBOX : 0);
+        flags = (budget == 0 ? SPENT_BUDGET : 0) | (lane.effort == 0 ? SPENT_EFFORT : 0) | (crowded ? FILLED_OUTBOX : 0);
         if (lane.status != FINISHED) save(&lane);
         if (lane.status != FINISHED || flags != 0) break;
     }

@@ -10,5 +10,6 @@ mod generated;
 mod language;
 mod memory;
 mod scheduling;
+mod simulated;
 mod snapshots;
 mod support;

@@ -1,6 +1,10 @@
 //! Which microtasks an executor runs, holds and drops.
 
+use std::sync::Arc;
+
 use cmm_gpu::{Executor, KernelKind};
+use cmm_vm::output::Records;
+use cmm_vm::{Instance, Limits};
 
 use crate::support::*;
 
@@ -70,5 +74,41 @@ fn held_microtasks_wait_and_then_go_on() {
     for (last, expected) in [(Some(100_000), 1), (None, 4)] {
         executor.hold_above(last);
         assert_eq!(executor.run_slice().unwrap().reports().len(), expected);
+    }
+}
+
+#[test]
+fn an_executor_goes_on_to_other_inputs_on_another_thread() {
+    let first = Job::of(">>char[] text; <<text, length(text) + rangeLowerBound;");
+    let mut executor = executor(&first);
+    for length in [70_000, 0, 5] {
+        executor.hold_above(Some(0));
+        executor.set_target(Some(0));
+        let text = Arc::new((0..length).map(|index| (index % 251) as u8).collect::<Vec<_>>());
+        let module = Arc::clone(first.instance.module());
+        let instance = Arc::new(Instance::new(module, |_| Some(Arc::clone(&text)), Limits::default(), true).unwrap());
+        let job = Job { instance: Arc::clone(&instance), input: Box::new(|_, _| 0) };
+        executor =
+            std::thread::spawn(move || executor.rebind(instance, [1; 32]).map(|()| executor)).join().unwrap().unwrap();
+
+        let mut outcomes = Outcomes::new();
+        job.submit(&mut executor, 0..3);
+        finish(&mut executor, &mut outcomes);
+        assert_eq!(outcomes.len(), 3);
+        job.assert_all_expected(&outcomes);
+    }
+}
+
+#[test]
+fn copying_ends_a_launch_sooner_than_its_steps_would() {
+    let job = Job::of("int[260] a, b; while (true) { a -> b; <<1; }");
+    let mut executor = executor(&job);
+    job.submit(&mut executor, 0..1);
+    // The shortest launch may write 256 words, and a copy of 260 takes under half of its 256 steps.
+    (0..10).for_each(|_| step(&mut executor, &mut Outcomes::new()));
+    for _ in 0..10 {
+        let mut outcomes = Outcomes::new();
+        step(&mut executor, &mut outcomes);
+        assert_eq!(Records::new(&outcomes[&0].output).count(), 1);
     }
 }

@@ -23,7 +23,13 @@ const JOB_HASH: [u8; 32] = [7; 32];
 
 pub fn device() -> Device {
     let devices = cmm_gpu::devices().expect("the tests need OpenCL; scripts/test installs PoCL");
-    devices.into_iter().find(|device| device.unusable().is_none()).expect("the tests need a usable OpenCL device")
+    let trusted =
+        |device: Device| if device.platform() == "Oclgrind" { device.assuming_exact_division() } else { device };
+    devices
+        .into_iter()
+        .map(trusted)
+        .find(|device| device.unusable().is_none())
+        .expect("the tests need a usable OpenCL device")
 }
 
 /// Lays lanes out as on a GPU, whatever the device is.
