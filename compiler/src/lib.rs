@@ -15,18 +15,26 @@ use cmm_vm::bytecode::rules::MAX_INSTRUCTIONS;
 pub struct Options {
     /// Whether the optimiser runs, as it does by default.
     pub optimise: bool,
+    /// Whether the user's code traps on integer overflow, on lossy narrowing, and where it makes NaN or infinity from
+    /// finite operands. By default it does not.
+    pub check_numbers: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Options { optimise: true }
+        Options { optimise: true, check_numbers: false }
     }
 }
 
 impl Options {
     /// These options, with the optimiser on or off.
     pub fn optimised(self, optimise: bool) -> Self {
-        Options { optimise }
+        Options { optimise, ..self }
+    }
+
+    /// These options, with the checks of numbers on or off.
+    pub fn checking_numbers(self, check_numbers: bool) -> Self {
+        Options { check_numbers, ..self }
     }
 }
 
@@ -63,7 +71,8 @@ fn translate(tree: &typed::Program, options: Options) -> Result<Module, TooLarge
     if options.optimise {
         optimise::program(&mut program);
     }
-    let module = Module { source_hash: source_hash(tree), ..emit::module(program) };
+    let module =
+        Module { source_hash: source_hash(tree), checks_numbers: options.check_numbers, ..emit::module(program) };
     if module.functions.iter().map(|function| function.code.len()).sum::<usize>() > MAX_INSTRUCTIONS {
         return Err(TooLarge { span: Span::default(), help: "move repeated code into procedures and loops" });
     }

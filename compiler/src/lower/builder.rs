@@ -26,7 +26,7 @@ pub struct Builder<'a, 'tree> {
     /// If all returns must pass one place: its label, and the locals that carry the results there.
     pub exit: Option<(Label, Vec<Local>)>,
     name: Option<u32>,
-    site: u32,
+    pub site: u32,
     newest_temporary: Option<Local>,
 }
 

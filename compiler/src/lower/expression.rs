@@ -84,20 +84,24 @@ impl Builder<'_, '_> {
             }
             ExprKind::Convert(from) => {
                 let value = self.scalar(from);
-                self.at(expr.span).convert_to(value, scalar_of(expr.ty))
+                self.at(expr.span).check_conversion(value, scalar_of(expr.ty));
+                self.convert_to(value, scalar_of(expr.ty))
             }
             ExprKind::Unary(op, a) => {
                 let a = self.scalar(a);
                 self.at(expr.span);
                 match op {
-                    typed::UnaryOp::Negate => self.compute(Pure::Unary(UnaryOp::Neg), &[a], ty),
+                    typed::UnaryOp::Negate => {
+                        self.check_negation(a);
+                        self.compute(Pure::Unary(UnaryOp::Neg), &[a], ty)
+                    }
                     typed::UnaryOp::Not => self.compute(Pure::Unary(UnaryOp::Not), &[a], ty),
                     typed::UnaryOp::Complement => self.binary(BinaryOp::Xor, a, Operand::integer(ty, -1)),
                 }
             }
             ExprKind::Binary(op, a, b) => {
                 let (a, b) = (self.scalar(a), self.scalar(b));
-                self.at(expr.span).binary(arithmetic(op), a, b)
+                self.at(expr.span).checked_binary(arithmetic(op), a, b)
             }
             ExprKind::Compare(op, a, b) => {
                 let (a, b) = (self.scalar(a), self.scalar(b));
@@ -168,7 +172,13 @@ impl Builder<'_, '_> {
             Builtin::Rotl => Pure::Binary(BinaryOp::Rotl),
         };
         let operands: Vec<_> = arguments.iter().map(|argument| self.scalar(*argument)).collect();
-        self.at(expr.span).compute(pure, &operands, ty)
+        let result = self.at(expr.span).compute(pure, &operands, ty);
+        match builtin {
+            Builtin::Sqrt => self.check_finite("sqrt", &operands, result),
+            Builtin::Fma => self.check_finite("fma", &operands, result),
+            _ => {}
+        }
+        result
     }
 
     fn call(&mut self, expr: &Expr, procedure: ProcId, arguments: &[ExprId]) -> Vec<Local> {
@@ -181,6 +191,9 @@ impl Builder<'_, '_> {
             }
         }
         let results = self.at(expr.span).emit_call(procedure, &scalars, arrays.iter().map(|held| held.array).collect());
+        if arrays.is_empty() {
+            self.check_standard_call(procedure, &scalars, &results);
+        }
         arrays.into_iter().for_each(|held| self.release(held));
         results
     }

@@ -8,6 +8,7 @@ mod builder;
 mod captures;
 mod expression;
 mod inputs;
+mod number_checks;
 mod shared;
 mod size;
 mod statement;

@@ -30,6 +30,7 @@ impl<'a> Shared<'a> {
         program.tables.keywords = tree.range_keywords.iter().copied().map(keyword).collect();
         let files = tree.files.iter().map(|file| SourceFile { name: file.name().into(), built_in: file.is_built_in() });
         program.tables.files = files.collect();
+        program.tables.files.push(SourceFile { name: "<checks>".into(), built_in: true });
 
         let mut captured = FxHashMap::<_, Vec<_>>::default();
         for (id, variable) in (0..).map(VarId).zip(&tree.variables) {

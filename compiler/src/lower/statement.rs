@@ -150,8 +150,9 @@ impl Builder<'_, '_> {
         let mut old = Vec::new();
         self.at(place.span).read(home, place.offset..place.offset + 1, &mut old);
         let value = self.scalar(value);
-        let mut new = self.at(span).binary(arithmetic(op), old[0], value);
+        let mut new = self.at(span).checked_binary(arithmetic(op), old[0], value);
         if place.ty == typed::Type::Scalar(typed::Scalar::Char) {
+            self.check_char_step(new);
             new = self.low_byte(new);
         }
         self.at(place.span).write(home, place.offset, &[new]);

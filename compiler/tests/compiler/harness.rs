@@ -13,12 +13,19 @@ use cmm_vm::{Executable, Instance, Limits, Machine, Stop, Trap, Type, Value, Ver
 const RANGE: std::ops::Range<u64> = 3..7;
 
 pub fn module(source: &str, optimise: bool) -> Module {
-    let options = Options::default().optimised(optimise);
+    module_with(source, Options::default().optimised(optimise))
+}
+
+pub fn module_with(source: &str, options: Options) -> Module {
     compile(Source::new("main.cmm", source), &mut NoImports, options).unwrap_or_else(|errors| panic!("{errors}")).module
 }
 
 pub fn verified(source: &str, optimise: bool) -> Arc<VerifiedModule> {
-    Arc::new(VerifiedModule::new(module(source, optimise)).unwrap_or_else(|error| panic!("{error}\n{source}")))
+    verified_with(source, Options::default().optimised(optimise))
+}
+
+pub fn verified_with(source: &str, options: Options) -> Arc<VerifiedModule> {
+    Arc::new(VerifiedModule::new(module_with(source, options)).unwrap_or_else(|error| panic!("{error}\n{source}")))
 }
 
 /// What a microtask did.

@@ -4,3 +4,5 @@ mod differential;
 mod generator;
 mod harness;
 mod language;
+mod number_checks;
+mod profile;
