@@ -1,0 +1,16 @@
+//! Tests the compiler and the engines against each other with generated programs. `docs/testing.md` explains how.
+
+mod case;
+pub mod checker;
+mod choices;
+pub mod engines;
+mod evaluate;
+mod generate;
+pub mod properties;
+mod shrink;
+mod trace;
+pub mod work;
+
+pub use case::Case;
+pub use choices::Choices;
+pub use shrink::Shrinker;

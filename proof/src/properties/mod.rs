@@ -1,0 +1,224 @@
+//! What must hold of every program.
+
+mod cpu;
+mod devices;
+mod jobs;
+mod source;
+
+use std::fmt;
+use std::sync::Arc;
+
+use bincode::{Decode, Encode};
+use cmm_gpu::KernelKind;
+use cmm_lang::{NoImports, Source};
+use cmm_vm::{Executable, Instance, Limits, VerifiedModule};
+
+use crate::engines::{Cpu, Stretch};
+use crate::trace::{Cause, Ending};
+use crate::work::Work;
+use crate::{Case, Choices, evaluate, generate};
+
+/// What the evaluator may spend on the first microtask.
+const FUEL: u64 = 300_000;
+
+/// Later microtasks are run while all earlier ones together took less.
+const FUEL_FOR_MORE: u64 = 3_000;
+const MOST_MICROTASKS: u64 = 3;
+
+/// The steps that a microtask is given if the evaluator gave up on it: mostly few, but now and then enough for endless
+/// recursion to reach the limit on depth.
+const STEPS_IF_UNDECIDED: &[(u64, u64)] = &[(3, 100_000), (1, 5_000_000)];
+
+/// Far more than the bytecode for any one node of the tree is charged.
+const STEPS_PER_FUEL: u64 = 100_000;
+
+const MEMORY: u64 = 64 << 20;
+const OUTPUT: u64 = 4 << 20;
+
+/// Which engines to check, and how hard.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, clap::ValueEnum)]
+pub enum Scope {
+    /// The interpreter and the JIT, with each of the dearer properties on a share of the programs.
+    Cpu,
+    /// The same with every property on every program.
+    CpuFull,
+    /// The kernel interpreter.
+    GpuInterp,
+    /// The compiled kernel.
+    Gpu,
+}
+
+/// What a check found.
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+pub enum Verdict {
+    /// Every property holds.
+    Passed {
+        /// How the first microtask ended.
+        fate: Fate,
+        /// Its steps.
+        steps: u64,
+    },
+    /// The program is recursive, so it has no compiled kernel to check.
+    NoKernel,
+    /// The front end gave these errors.
+    Rejected(String),
+    /// A property does not hold.
+    Failed(Fault),
+}
+
+/// How the evaluator saw a microtask end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+pub enum Fate {
+    /// It ran to its end.
+    Finished,
+    /// It trapped.
+    Trapped,
+    /// The evaluator gave up, so it vouches only for the start of the output.
+    Undecided,
+}
+
+/// A broken property.
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+pub struct Fault {
+    /// What should hold.
+    pub property: String,
+    /// What happened instead.
+    pub detail: String,
+}
+
+impl Fault {
+    pub(crate) fn new(property: &str, detail: impl ToString) -> Fault {
+        Fault { property: property.to_owned(), detail: detail.to_string() }
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "it does not hold that {}:\n{}", self.property, self.detail)
+    }
+}
+
+fn require(property: &str, circumstances: impl fmt::Display, difference: Option<String>) -> Result<(), Fault> {
+    difference.map_or(Ok(()), |difference| Err(Fault::new(property, format!("{circumstances}: {difference}"))))
+}
+
+/// A module with work to do, and the interpreter that the other engines are held to.
+pub struct Subject<'a> {
+    module: Arc<VerifiedModule>,
+    interpreter: Executable,
+    work: &'a Work,
+    limits: Limits,
+    settings: u64,
+    /// What the first microtasks do on the interpreter.
+    expected: Vec<Stretch>,
+}
+
+impl<'a> Subject<'a> {
+    /// Runs the first so many microtasks on the interpreter, each for at most so many steps.
+    pub fn new(module: Arc<VerifiedModule>, work: &'a Work, microtasks: u64, steps: u64, settings: u64) -> Self {
+        let mut limits = Limits::default();
+        (limits.steps, limits.memory, limits.output) = (steps, MEMORY, OUTPUT);
+        let interpreter = Executable::interpreter(Arc::clone(&module));
+        let mut subject = Subject { module, interpreter, work, limits, settings, expected: Vec::new() };
+        subject.expected = subject.run(&subject.interpreter, limits, microtasks);
+        subject
+    }
+
+    fn instance(&self, limits: Limits) -> Arc<Instance> {
+        self.work.instance(&self.module, limits)
+    }
+
+    fn parameters(&self, microtask: u64) -> Vec<u64> {
+        self.work.parameters(&self.module, microtask)
+    }
+
+    fn run(&self, executable: &Executable, limits: Limits, microtasks: u64) -> Vec<Stretch> {
+        let mut cpu = Cpu::new(&self.instance(limits), executable);
+        (0..microtasks).map(|microtask| cpu.start(microtask, &self.parameters(microtask), u64::MAX)).collect()
+    }
+
+    /// The limits with one of them so tight that the first microtask may well meet it.
+    fn tight_limits(&self, choices: &mut Choices<'_>) -> Limits {
+        let (mut limits, first) = (self.limits, &self.expected[0]);
+        match choices.below(8) {
+            0 => limits.steps = first.steps.saturating_sub(choices.below(2)).min(limits.steps),
+            1 | 2 => {
+                let most = choices.pick(&[500, 2000, 20_000]);
+                limits.memory = choices.below(most);
+            }
+            3 => limits.output = choices.below(first.output.len() as u64),
+            _ => limits.steps = choices.below(first.steps.min(limits.steps)),
+        }
+        limits
+    }
+}
+
+/// Checks a case in this process. A fault of the JIT may well end it.
+pub fn check(case: &Case, scope: Scope) -> Verdict {
+    let checked = cmm_lang::check(Source::new(source::NAME, &*case.source), &mut NoImports);
+    match checked.program {
+        Some(tree) => check_correct(case, &tree, scope).unwrap_or_else(Verdict::Failed),
+        None => Verdict::Rejected(checked.diagnostics.to_string()),
+    }
+}
+
+fn check_correct(case: &Case, tree: &cmm_lang::typed::Program, scope: Scope) -> Result<Verdict, Fault> {
+    let (Some(plain), Some(optimised)) = (source::compile(&case.source, false)?, source::compile(&case.source, true)?)
+    else {
+        return Ok(Verdict::Rejected(source::TOO_LARGE.to_owned()));
+    };
+    let work = Work::new(&plain, case.settings);
+    let mut choices = Choices::about(case.settings, "the properties");
+    let mut sampled = |percent| choices.chance(percent) || scope == Scope::CpuFull;
+
+    let (mut meanings, mut fuel) = (Vec::new(), 0);
+    while fuel < FUEL_FOR_MORE && (meanings.len() as u64) < MOST_MICROTASKS {
+        let (trace, used) = evaluate::run(tree, &work.microtask(meanings.len() as u64), work.debug, FUEL);
+        fuel += if trace.ending == Ending::Cut { FUEL } else { used };
+        meanings.push(trace);
+    }
+    let fate = match &meanings[0].ending {
+        Ending::Finished => Fate::Finished,
+        Ending::Trapped { cause: Cause::Assertion(message), stack, .. } if message == generate::CONSTANT_DIFFERS => {
+            return Err(Fault::new("a constant has the value of its expression", format!("{stack:?}")));
+        }
+        Ending::Trapped { .. } => Fate::Trapped,
+        Ending::Cut => Fate::Undecided,
+    };
+    let steps = match meanings.iter().any(|trace| trace.ending == Ending::Cut) {
+        true if meanings.len() == 1 => Choices::about(case.settings, "the steps").weighted(STEPS_IF_UNDECIDED),
+        true => {
+            meanings.retain(|trace| trace.ending != Ending::Cut);
+            FUEL_FOR_MORE * STEPS_PER_FUEL
+        }
+        false => (fuel + 1) * STEPS_PER_FUEL,
+    };
+
+    let subject = |module| Subject::new(module, &work, meanings.len() as u64, steps, case.settings);
+    let (plain, optimised) = (subject(plain), subject(optimised));
+    for (subject, property) in [
+        (&plain, "the plain module does what the evaluator does"),
+        (&optimised, "the optimised module does what the evaluator does"),
+    ] {
+        for (number, (stretch, meaning)) in subject.expected.iter().zip(&meanings).enumerate() {
+            require(property, format_args!("microtask {number}"), stretch.trace().difference(meaning))?;
+        }
+    }
+
+    let passed = Verdict::Passed { fate, steps: optimised.expected[0].steps };
+    let chosen = if sampled(85) { &optimised } else { &plain };
+    if let Scope::GpuInterp | Scope::Gpu = scope {
+        let kernel = if scope == Scope::Gpu { KernelKind::Compiled } else { KernelKind::Interpreter };
+        return Ok(if chosen.check_device(kernel)? { passed } else { Verdict::NoKernel });
+    }
+    source::survives_storage(chosen.module.module())?;
+    let (migrate, as_job) = (sampled(12), sampled(8));
+    chosen.check_jit(migrate)?;
+    if as_job {
+        chosen.check_job()?;
+    }
+    if scope == Scope::CpuFull {
+        plain.check_jit(true)?;
+    }
+    Ok(passed)
+}
