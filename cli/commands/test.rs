@@ -75,9 +75,15 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     }
     let plan = plan(arguments)?;
     let mut failed = 0;
-    check_in_order(&plan, &cases, |case, fault| {
-        failed += 1;
-        console::print(format_args!("FAIL {}: {fault}\n", case.display()))
+    check_in_order(&plan, &cases, |case, verdict| match verdict {
+        Ok(warnings) => {
+            warnings.iter().for_each(|warning| console::tell(format!("warning: {}: {warning}\n", case.display())));
+            Ok(())
+        }
+        Err(fault) => {
+            failed += 1;
+            console::print(format_args!("FAIL {}: {fault}\n", case.display()))
+        }
     })
     .and_then(|()| console::print(format_args!("{} passed, {failed} failed\n", cases.len() - failed)))
     // A closed pipe must not turn a failed case into success.
@@ -126,8 +132,12 @@ fn plan(arguments: &Arguments) -> Result<Plan> {
     Ok(Plan { cmmc, common, ways })
 }
 
-/// Checks a case on each core, and reports the faults in the order of the cases.
-fn check_in_order(plan: &Plan, cases: &[PathBuf], mut report: impl FnMut(&Path, String) -> Result<()>) -> Result<()> {
+/// Checks a case on each core, and reports the verdicts in the order of the cases.
+fn check_in_order(
+    plan: &Plan,
+    cases: &[PathBuf],
+    mut report: impl FnMut(&Path, Result<Vec<String>, String>) -> Result<()>,
+) -> Result<()> {
     let next = AtomicUsize::new(0);
     thread::scope(|scope| {
         let (sender, verdicts) = mpsc::channel();
@@ -147,7 +157,7 @@ fn check_in_order(plan: &Plan, cases: &[PathBuf], mut report: impl FnMut(&Path, 
         for (number, verdict) in verdicts {
             waiting.insert(number, verdict);
             while let Some(verdict) = waiting.remove(&due) {
-                verdict.or_else(|fault| report(&cases[due], fault))?;
+                report(&cases[due], verdict)?;
                 due += 1;
             }
         }

@@ -1,5 +1,6 @@
 //! Collects the packed elements of an array input.
 
+use std::fmt::Display;
 use std::io;
 
 use cmm_vm::{Scalar, Value};
@@ -20,9 +21,35 @@ pub enum ReadError {
 }
 
 impl ReadError {
+    pub fn file(cause: impl Display) -> ReadError {
+        ReadError::File(cause.to_string())
+    }
+
     pub fn too_long() -> ReadError {
         ReadError::File(format!("it holds more than {MAX_ELEMENTS} elements, the most that an array can"))
     }
+}
+
+/// What a file gave.
+pub struct Loaded {
+    pub elements: Elements,
+    pub picture: Option<Size>,
+    /// A line that the rules settle, but perhaps not as it was meant, and how it was read.
+    pub doubt: Option<(u64, String)>,
+}
+
+impl From<Elements> for Loaded {
+    fn from(elements: Elements) -> Loaded {
+        Loaded { elements, picture: None, doubt: None }
+    }
+}
+
+/// The size of a picture.
+#[derive(Clone, Copy)]
+pub struct Size {
+    pub width: u32,
+    pub height: u32,
+    pub channels: u32,
 }
 
 /// An array that grows as it is read.
@@ -44,6 +71,11 @@ impl Elements {
         self.bytes.try_reserve(size).map_err(io::Error::from)?;
         value.pack(&mut self.bytes);
         Ok(())
+    }
+
+    /// Makes room for exactly this many more.
+    pub fn reserve(&mut self, count: usize) -> Result<(), ReadError> {
+        Ok(self.bytes.try_reserve_exact(count.saturating_mul(self.scalar.size())).map_err(io::Error::from)?)
     }
 
     #[cfg(test)]

@@ -1,29 +1,50 @@
 //! Opens the files that inputs come from, and picks the reader for each.
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::Path;
 
+use clap_lex::OsStrExt;
 use cmm_vm::Scalar;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::array::{Elements, MAX_ELEMENTS, ReadError};
-use super::cells::Separator;
+use super::array::{Elements, Loaded, MAX_ELEMENTS, ReadError};
 use super::json::Document;
-use super::table;
-use crate::failure::{Failure, Result, quoted};
+use super::separator::Separator;
+use super::{column, npy, picture, table};
+use crate::console;
+use crate::failure::{Failure, Result};
 
 /// How much of a file decides its kind and its separator.
 const START_BYTES: usize = 256 << 10;
 
 /// Files that are not read, by their first bytes.
-const FOREIGN: [(&[u8], &str); 5] = [
-    (b"\x93NUMPY", "this release does not read .npy files; save the array as CSV or JSON"),
-    (b"\x89PNG", "this release does not read pictures; save the pixels as CSV or JSON"),
-    (b"PK\x03\x04", "it is a workbook or a ZIP archive; save the table as CSV"),
+const FOREIGN: [(&[u8], &str); 9] = [
+    (b"\xFF\xD8\xFF", "it is a JPEG picture; save it as PNG"),
+    (b"GIF8", "it is a GIF picture; save it as PNG"),
+    (b"II*\0", "it is a TIFF picture; save it as PNG"),
+    (b"MM\0*", "it is a TIFF picture; save it as PNG"),
+    (b"PK\x03\x04", "it is a workbook, an .npz file or another archive; save a table as CSV, or an array as .npy"),
     (b"\xD0\xCF\x11\xE0", "it is a workbook; save the table as CSV"),
+    (b"PAR1\x15", "it is a Parquet file; save the table as CSV"),
+    (b"\x89HDF", "it is an HDF5 file; save the array as .npy"),
     (b"\x1F\x8B", "it is compressed; unpack it first"),
 ];
+
+/// Splits `FILE` or `FILE:COLUMN`. Either may hold a colon, so the files that exist decide.
+pub fn locate(source: &OsStr) -> (&Path, Option<&str>) {
+    let whole = Path::new(source);
+    let is_table = |path: &Path| path == "-" || path.metadata().is_ok_and(|metadata| !metadata.is_dir());
+    let columns = std::iter::successors(source.split_once(":"), |(_, rest)| rest.split_once(":")).map(|(_, rest)| rest);
+    let mut splits = columns.filter_map(|column| {
+        let column = column.to_str()?;
+        // A path that is not Unicode can be cut only at its first colon.
+        let path = source.to_str().map(|text| OsStr::new(&text[..text.len() - column.len() - 1]));
+        Some((Path::new(path.or(source.split(":").next())?), Some(column)))
+    });
+    splits.find(|(path, _)| !is_table(whole) && is_table(path)).unwrap_or((whole, None))
+}
 
 /// Opens the files of one job.
 #[derive(Default)]
@@ -33,7 +54,29 @@ pub struct Files {
 
 impl Files {
     /// Reads a file's bytes, as a `char[]` takes them.
-    pub fn bytes(&mut self, path: &Path) -> Result<Elements, ReadError> {
+    pub fn bytes(&mut self, source: &OsStr) -> Result<Elements> {
+        let (path, column) = locate(source);
+        let read = match column {
+            Some(_) => {
+                Err(ReadError::file("a char[] takes a file's bytes, and a column goes into an array of numbers"))
+            }
+            None => self.read_bytes(path),
+        };
+        read.map_err(|error| failure(path, error))
+    }
+
+    /// Reads a table or one of its columns, a JSON list, an `.npy` array or a picture.
+    pub fn numbers(&mut self, source: &OsStr, scalar: Scalar) -> Result<Loaded> {
+        let (path, column) = locate(source);
+        let mut loaded = self.read_numbers(path, column, scalar).map_err(|error| failure(path, error))?;
+        loaded.elements.bytes.shrink_to_fit();
+        if let Some((line, doubt)) = &loaded.doubt {
+            console::tell(format!("warning: {}:{line}: {doubt}\n", shown(path).display()));
+        }
+        Ok(loaded)
+    }
+
+    fn read_bytes(&mut self, path: &Path) -> Result<Elements, ReadError> {
         if path.metadata().is_ok_and(|metadata| metadata.len() > MAX_ELEMENTS as u64) {
             return Err(ReadError::too_long());
         }
@@ -42,20 +85,23 @@ impl Files {
         if length > MAX_ELEMENTS { Err(ReadError::too_long()) } else { Ok(elements) }
     }
 
-    /// Reads a table or a JSON list.
-    pub fn numbers(&mut self, path: &Path, scalar: Scalar) -> Result<Elements, ReadError> {
+    fn read_numbers(&mut self, path: &Path, column: Option<&str>, scalar: Scalar) -> Result<Loaded, ReadError> {
         let (start, rest) = self.open_text(path)?;
         if let Some((_, advice)) = FOREIGN.iter().find(|(magic, _)| start.starts_with(magic)) {
-            return Err(ReadError::File((*advice).into()));
+            return Err(ReadError::file(advice));
         }
         let whole = Cursor::new(&start).chain(rest);
-        let mut elements = if is_json(&start) {
-            Document::read(whole)?.list(scalar)?
-        } else {
-            table::read(whole, Separator::of_table(&start), scalar)?
-        };
-        elements.bytes.shrink_to_fit();
-        Ok(elements)
+        let (is_npy, is_picture) = (start.starts_with(npy::MAGIC), start.starts_with(picture::MAGIC));
+        match column {
+            Some(_) if is_npy || is_picture || is_json(&start) => {
+                Err(ReadError::file("only a table has named columns, and this is not one"))
+            }
+            Some(name) => column::read(whole, Separator::of_column(&start, name), name, scalar),
+            None if is_picture => picture::read(whole, scalar),
+            None if is_npy => npy::read(&start, whole, scalar).map(Loaded::from),
+            None if is_json(&start) => Document::read(whole)?.list(scalar).map(Loaded::from),
+            None => table::read(whole, Separator::of_table(&start), scalar),
+        }
     }
 
     /// Reads a JSON object.
@@ -67,7 +113,7 @@ impl Files {
         Document::read(Cursor::new(start).chain(rest))
     }
 
-    /// The start of a text and the rest of it, as UTF-8 if it has a byte-order mark and else as they are.
+    /// The start of a file and the rest of it: as UTF-8 if it has a byte-order mark, and else byte for byte.
     fn open_text(&mut self, path: &Path) -> Result<(Vec<u8>, impl BufRead + use<>), ReadError> {
         let mut text = DecodeReaderBytesBuilder::new().strip_bom(true).build(self.open(path)?);
         let mut start = Vec::new();
@@ -80,20 +126,11 @@ impl Files {
     fn open(&mut self, path: &Path) -> Result<Box<dyn Read>, ReadError> {
         if path == "-" {
             if std::mem::replace(&mut self.standard_input_taken, true) {
-                return Err(ReadError::File("it can feed only one input".into()));
+                return Err(ReadError::file("it can feed only one input; save it as a file"));
             }
             return Ok(Box::new(io::stdin()));
         }
-        File::open(path).map(|file| Box::new(file) as _).map_err(|error| {
-            let name = path.to_string_lossy();
-            match name.rsplit_once(':').filter(|(table, _)| Path::new(table).is_file() || *table == "-") {
-                Some((_, column)) => ReadError::File(format!(
-                    "this release cannot pick the column {} from a table; save it as a file of its own",
-                    quoted(column)
-                )),
-                None => error.into(),
-            }
-        })
+        Ok(Box::new(File::open(path)?))
     }
 }
 
@@ -109,10 +146,14 @@ fn is_json(start: &[u8]) -> bool {
 
 /// Says what is wrong with the file at `path`.
 pub fn failure(path: &Path, error: ReadError) -> Failure {
-    let path = if path == "-" { Path::new("standard input") } else { path };
+    let path = shown(path);
     match error {
         ReadError::Io(error) => Failure::reading(path, &error),
         ReadError::File(cause) => Failure::refused(format_args!("cannot read {}: {cause}", path.display())),
         ReadError::Line { line, cause } => Failure::refused(format_args!("{}:{line}: {cause}", path.display())),
     }
+}
+
+fn shown(path: &Path) -> &Path {
+    if path == "-" { Path::new("standard input") } else { path }
 }

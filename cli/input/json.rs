@@ -34,12 +34,18 @@ impl Document {
     /// The members of the object that the file is, in order and with any repeats.
     pub fn members(&self) -> Result<Vec<(String, &RawValue)>, ReadError> {
         let mut parser = Deserializer::from_slice(&self.0);
-        parser.deserialize_map(Members).and_then(|members| parser.end().map(|()| members)).map_err(syntax_error)
+        parser
+            .deserialize_map(Members)
+            .and_then(|members| parser.end().map(|()| members))
+            .map_err(|error| self.syntax_error(&error))
     }
 
     /// The elements of the list that the file is.
     pub fn list(&self, scalar: Scalar) -> Result<Elements, ReadError> {
-        self.input(serde_json::from_slice(&self.0).map_err(syntax_error)?, InputType::Array(scalar))
+        self.input(
+            serde_json::from_slice(&self.0).map_err(|error| self.syntax_error(&error))?,
+            InputType::Array(scalar),
+        )
     }
 
     /// Reads a part of this file as an input. Lists of lists are read by row.
@@ -68,7 +74,7 @@ impl Document {
             outcome.is_ok()
         });
         let parsed = Deserializer::from_str(list.get()).deserialize_seq(each);
-        outcome.and(parsed.map_err(syntax_error))
+        outcome.and(parsed.map_err(|error| self.syntax_error(&error)))
     }
 
     /// A number may stand in a string, which is the only place that JSON has for NaN and the infinities.
@@ -94,10 +100,15 @@ impl Document {
         let line = 1 + self.0[..offset].iter().filter(|byte| **byte == b'\n').count() as u64;
         ReadError::Line { line, cause: format!("{} {complaint}", quoted(json.get())) }
     }
-}
 
-fn syntax_error(error: serde_json::Error) -> ReadError {
-    ReadError::Line { line: error.line() as u64, cause: format!("bad JSON: {:.200}", error.to_string()) }
+    fn syntax_error(&self, error: &serde_json::Error) -> ReadError {
+        let line = self.0.split(|byte| *byte == b'\n').nth(error.line().saturating_sub(1)).unwrap_or_default();
+        let rest = line.get(error.column().saturating_sub(1)..).unwrap_or_default();
+        // Python's `json` writes these.
+        let is_special = rest.starts_with(b"NaN") || rest.starts_with(b"Infinity");
+        let advice = if is_special { r#"; JSON has NaN and infinity only as strings, "NaN" and "inf""# } else { "" };
+        ReadError::Line { line: error.line() as u64, cause: format!("bad JSON: {:.200}{advice}", error.to_string()) }
+    }
 }
 
 struct Members;
@@ -158,6 +169,13 @@ mod tests {
     #[test]
     fn a_bad_item_is_named_with_its_line() {
         assert_eq!(list("[[1,\n2,\nnull,\n4]]", Scalar::Int), Err("3: `null` is not a number".into()));
+    }
+
+    #[test]
+    fn a_bare_nan_or_infinity_is_explained() {
+        for json in ["[1,\n NaN]", "[Infinity]", "[-Infinity]"] {
+            assert!(list(json, Scalar::Float).unwrap_err().contains("only as strings"), "{json}");
+        }
     }
 
     #[test]

@@ -2,9 +2,13 @@
 
 mod array;
 mod cells;
+mod column;
 mod file;
 mod json;
 mod notation;
+mod npy;
+mod picture;
+mod separator;
 mod table;
 
 use std::collections::HashSet;
@@ -16,7 +20,7 @@ use cmm_runtime::{Each, InputValue, JobBuilder};
 use cmm_vm::bytecode::InputType;
 use cmm_vm::{Scalar, Value};
 
-use self::array::Elements;
+use self::array::{Elements, Loaded, Size};
 use self::file::Files;
 use crate::failure::{Failure, Result, quoted};
 use crate::number;
@@ -46,14 +50,28 @@ pub fn bind(job: &mut JobBuilder, assignments: &[OsString], each: &[OsString], o
     let mut files = Files::default();
     for (name, ty, value, varies) in wanted {
         let in_input = |failure: Failure| failure.note(format_args!("note: the input `{name}` has the type {ty}"));
-        let bound = if varies {
-            job.each(name, values(&mut files, ty, value).map_err(in_input)?)
-        } else {
-            job.input(name, read(&mut files, ty, value).and_then(|read| shaped(read, ty)).map_err(in_input)?)
-        };
-        bound.map_err(Failure::refused)?;
+        if varies {
+            job.each(name, values(&mut files, ty, value).map_err(in_input)?).map_err(Failure::refused)?;
+            continue;
+        }
+        let Loaded { elements, picture, .. } = read(&mut files, ty, value).map_err(in_input)?;
+        job.input(name, shaped(elements, ty).map_err(in_input)?).map_err(Failure::refused)?;
+        picture.map_or(Ok(()), |size| bind_size(job, name, size, &names))?;
     }
     object.map_or(Ok(()), |path| bind_object(job, &mut files, path, &names))
+}
+
+/// Gives `NAME_width` and its like, where the program reads them and the user has not.
+fn bind_size(job: &mut JobBuilder, picture: &str, size: Size, given: &HashSet<&str>) -> Result<()> {
+    for (measure, count) in [("width", size.width), ("height", size.height), ("channels", size.channels)] {
+        let name = format!("{picture}_{measure}");
+        let Some(ty) = job.input_type(&name).ok().filter(|_| !given.contains(name.as_str())) else { continue };
+        let value = number::value(&count.to_string(), ty.scalar()).map_err(|_| {
+            Failure::refused(format_args!("the input `{name}` has the type {ty}, which cannot hold {count}"))
+        })?;
+        job.input(&name, InputValue::Scalar(value)).map_err(Failure::refused)?;
+    }
+    Ok(())
 }
 
 fn bind_object(job: &mut JobBuilder, files: &mut Files, path: &Path, overridden: &HashSet<&str>) -> Result<()> {
@@ -79,30 +97,31 @@ fn bind_object(job: &mut JobBuilder, files: &mut Files, path: &Path, overridden:
 fn values(files: &mut Files, ty: InputType, text: &OsStr) -> Result<Each> {
     let InputType::Scalar(scalar) = ty else { return Err(Failure::refused("--each can vary only a scalar input")) };
     let elements = match text.strip_prefix("@") {
-        Some(path) => files.numbers(path.as_ref(), scalar).map_err(|error| file::failure(path.as_ref(), error))?,
+        Some(source) => files.numbers(source, scalar)?.elements,
         None if text.contains("..") => return Each::parse_range(&text.to_string_lossy()).map_err(Failure::refused),
         None => list(text, scalar, lone_value)?,
     };
     Ok(Each::List(scalar, elements.bytes))
 }
 
-fn read(files: &mut Files, ty: InputType, text: &OsStr) -> Result<Elements> {
+fn read(files: &mut Files, ty: InputType, text: &OsStr) -> Result<Loaded> {
     let scalar = ty.scalar();
     // A lone `@` is that character, and `@@` stands for an `@` that starts a text.
     let text = match text.strip_prefix("@").filter(|rest| !rest.is_empty()) {
         Some(rest) if scalar == Scalar::Char && rest.starts_with("@") => rest,
-        Some(path) => {
-            let elements =
-                if scalar == Scalar::Char { files.bytes(path.as_ref()) } else { files.numbers(path.as_ref(), scalar) };
-            return elements.map_err(|error| file::failure(path.as_ref(), error));
-        }
+        Some(source) if scalar == Scalar::Char => return files.bytes(source).map(Loaded::from),
+        Some(source) => return files.numbers(source, scalar),
         None => text,
     };
-    match ty {
+    let elements = match ty {
         InputType::Array(Scalar::Char) => Ok(Elements { scalar, bytes: text.as_encoded_bytes().into() }),
         InputType::Array(_) => list(text, scalar, |item, scalar| parsed(item, scalar, number::element)),
         InputType::Scalar(_) => packed(scalar, [lone_value(text, scalar)]),
-    }
+    };
+    elements.map(Loaded::from).map_err(|failure| match file::locate(text) {
+        (path, _) if path.is_file() => failure.note("note: to read a file, put `@` before its name"),
+        _ => failure,
+    })
 }
 
 fn shaped(elements: Elements, ty: InputType) -> Result<InputValue> {

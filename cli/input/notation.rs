@@ -2,9 +2,12 @@
 
 use std::borrow::Cow;
 
+use cmm_vm::{Scalar, Value};
+
 use super::array::ReadError;
-use super::cells::Separator;
+use super::separator::Separator;
 use crate::failure::quoted;
+use crate::number;
 
 const MARKS: [char; 2] = ['.', ','];
 const POINT: usize = 0;
@@ -32,7 +35,9 @@ pub fn resembles_number(text: &str) -> bool {
 
 /// Whether a cell is what people and programs write for a missing value.
 pub fn is_placeholder(text: &str) -> bool {
-    ["na", "n/a", "null", "none"].iter().any(|word| text.eq_ignore_ascii_case(word))
+    ["na", "n/a", "#n/a", "null", "none", "nil", "-", "–", "—", "?", "."]
+        .iter()
+        .any(|word| text.eq_ignore_ascii_case(word))
 }
 
 /// What the cells so far have shown of one mark.
@@ -59,8 +64,16 @@ impl Notation {
         matches!(self.separator, Separator::Semicolon | Separator::Tab)
     }
 
+    /// Reads a cell that must be a number.
+    pub fn value(&mut self, cell: &str, line: u64, scalar: Scalar) -> Result<Value, ReadError> {
+        number::element(&self.plain(cell, line)?, scalar).map_err(|why| {
+            let advice = if is_placeholder(cell) { "; write NaN for a missing value" } else { "" };
+            ReadError::Line { line, cause: format!("{} {}{advice}", quoted(cell), why.explain(scalar)) }
+        })
+    }
+
     /// Rewrites a cell with a decimal point and no grouping. What is no number stays none.
-    pub fn plain<'a>(&mut self, cell: &'a str, line: u64) -> Result<Cow<'a, str>, ReadError> {
+    fn plain<'a>(&mut self, cell: &'a str, line: u64) -> Result<Cow<'a, str>, ReadError> {
         let (mut points, mut unusual) = (0, false);
         for byte in cell.bytes() {
             points += usize::from(byte == b'.');

@@ -5,14 +5,14 @@ use std::ops::Range;
 
 use cmm_vm::Scalar;
 
-use super::array::{Elements, ReadError};
-use super::cells::{Cell, Cells, Separator};
+use super::array::{Elements, Loaded, ReadError};
+use super::cells::{Cell, Cells};
 use super::notation::{Notation, is_placeholder, resembles_number};
+use super::separator::Separator;
 use crate::failure::quoted;
-use crate::number;
 
 /// Reads the table from `source`.
-pub fn read(source: impl BufRead, separator: Separator, scalar: Scalar) -> Result<Elements, ReadError> {
+pub fn read(source: impl BufRead, separator: Separator, scalar: Scalar) -> Result<Loaded, ReadError> {
     let mut cells = Cells::new(source, separator);
     let mut notation = Notation::new(separator);
     let mut elements = Elements::new(scalar);
@@ -21,7 +21,6 @@ pub fn read(source: impl BufRead, separator: Separator, scalar: Scalar) -> Resul
     let mut last_title = None;
 
     while let Some(Cell { text, line, ends_row }) = cells.next()? {
-        let text = str::from_utf8(text).map_or_else(|_| String::from_utf8_lossy(text), Into::into);
         row.is_comment |= row.cells == 0 && (text.starts_with("# ") || (text == "#" && separator == Separator::Spaces));
         if row.is_comment {
         } else if text.trim().is_empty() {
@@ -33,13 +32,16 @@ pub fn read(source: impl BufRead, separator: Separator, scalar: Scalar) -> Resul
         } else {
             let at_line = |cause| ReadError::Line { line, cause };
             if let Some(word) = &row.first_word {
-                return Err(at_line(format!("{} is not a number, but its row holds {}", quoted(word), quoted(&*text))));
+                let cause = format!("{} is not a number, but its row holds {}", quoted(word), quoted(&*text));
+                return Err(at_line(cause + shape.advice()));
             }
             if row.filled.end < row.cells && !row.filled.is_empty() {
                 return Err(empty_cell(line, row.filled.end));
             }
-            let value = number::element(&notation.plain(&text, line)?, scalar);
-            elements.push(value.map_err(|why| at_line(format!("{} {}", quoted(&*text), why.explain(scalar))))?)?;
+            elements.push(notation.value(&text, line, scalar).map_err(|error| match error {
+                ReadError::Line { cause, .. } if shape.left.is_none() => at_line(cause + shape.advice()),
+                error => error,
+            })?)?;
             row.has_marks |= separator == Separator::Comma && row.cells < 2 && text.contains('.');
             row.fill();
             cells.found_number();
@@ -63,7 +65,7 @@ pub fn read(source: impl BufRead, separator: Separator, scalar: Scalar) -> Resul
         return Err(ReadError::Line { line, cause: format!("{} is not a number, and no row holds one", quoted(word)) });
     }
     notation.finish()?;
-    Ok(elements)
+    Ok(Loaded { doubt: shape.doubt(separator), ..elements.into() })
 }
 
 /// The row being read.
@@ -108,6 +110,18 @@ struct Shape {
 }
 
 impl Shape {
+    /// One name above rows like `1,5` is how a spreadsheet with decimal commas saves a single column.
+    fn doubt(&self, separator: Separator) -> Option<(u64, String)> {
+        let is_doubtful = separator == Separator::Comma && (self.header.len(), self.right) == (1, 2) && !self.has_marks;
+        let reading = "one name stands above two columns; if the commas are decimal marks, write points instead";
+        self.left.filter(|_| is_doubtful).map(|(line, _)| (line, reading.into()))
+    }
+
+    /// What to add to a complaint about the first row of numbers, which may well hold dates or names too.
+    fn advice(&self) -> &'static str {
+        if self.header.len() > 1 { "; to read one column, name it: @FILE:COLUMN" } else { "" }
+    }
+
     fn add(&mut self, row: &Row, line: u64, separator: Separator) -> Result<(), ReadError> {
         let Range { start, end } = row.filled;
         let (first_line, left) = *self.left.get_or_insert((line, start));
@@ -142,7 +156,7 @@ impl Shape {
     }
 }
 
-fn empty_cell(line: u64, column: usize) -> ReadError {
+pub fn empty_cell(line: u64, column: usize) -> ReadError {
     let cause = format!("the cell in column {} is empty; fill it in, or write NaN for a missing value", column + 1);
     ReadError::Line { line, cause }
 }
@@ -153,7 +167,7 @@ mod tests {
 
     fn numbers(table: &str) -> String {
         match read(table.as_bytes(), Separator::of_table(table.as_bytes()), Scalar::Double) {
-            Ok(elements) => elements.values().map(|value| value.to_string()).collect::<Vec<_>>().join(" "),
+            Ok(loaded) => loaded.elements.values().map(|value| value.to_string()).collect::<Vec<_>>().join(" "),
             Err(error) => error.to_string(),
         }
     }
@@ -206,6 +220,7 @@ mod tests {
             ("a,b\n1,\n", "2: the cell in column 2 is empty"),
             ("1,2\ntotal,3\n", "2: `total` is not a number"),
             ("May,1\nJune,2\n", "1: `May` is not a number, but its row holds `1`"),
+            ("a,b\n1,May\n", "2: `May` is not a number; to read one column"),
             ("5%\n6\n", "1: `5%` is not a number"),
             ("#DIV/0!\n6\n", "1: `#DIV/0!` is not a number"),
             ("price\nn/a\n6\n", "2: `n/a` is not a number"),

@@ -36,11 +36,34 @@ impl Destination {
     }
 
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        let written = match &mut self.place {
-            Place::Stream(stream) => stream.write_all(bytes).and_then(|()| stream.flush()),
-            Place::File { staged, .. } => staged.file().write_all(bytes),
-        };
-        written.map_err(|error| Failure::writing(&self.name, &error))
+        let mut stream = self.stream();
+        let written = stream.write_all(bytes).and_then(|()| stream.flush());
+        drop(stream);
+        written.map_err(|error| self.failure(&error))
+    }
+
+    /// A folder with room for a copy of the output: the file's own, since the temporary one may lie in memory.
+    pub fn scratch_folder(&self) -> PathBuf {
+        match &self.place {
+            Place::File { real, .. } => Path::new(".").join(real.parent().unwrap_or(Path::new(""))),
+            Place::Stream(_) => std::env::temp_dir(),
+        }
+    }
+
+    pub fn is_file(&self) -> bool {
+        matches!(self.place, Place::File { .. })
+    }
+
+    pub fn failure(&self, error: &io::Error) -> Failure {
+        Failure::writing(&self.name, error)
+    }
+
+    /// Where a library can write the bytes.
+    pub fn stream(&mut self) -> Box<dyn Write + '_> {
+        match &mut self.place {
+            Place::Stream(stream) => Box::new(stream),
+            Place::File { staged, .. } => Box::new(staged.file()),
+        }
     }
 
     /// Gives the file its name.

@@ -1,103 +1,139 @@
 //! Writes a job's output: where it goes, and in what form.
 
+mod array;
+mod colormap;
 mod destination;
+mod npy;
 mod options;
+mod picture;
 mod rows;
+mod shape;
+mod spool;
 
-use std::path::Path;
+use std::io::{self, IsTerminal};
 
 use cmm_runtime::{Item, Output};
 
+use self::array::{Array, Layout};
 pub use self::destination::{Destination, is_same_file};
+use self::options::Format;
 pub use self::options::Options;
-pub use self::rows::Shape;
+use self::picture::Palette;
 use self::rows::{Rows, Syntax};
+pub use self::shape::Shape;
 use crate::failure::{Failure, Result};
 
-/// The values of `--format`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Format {
-    Text,
-    Csv,
-    Json,
-    #[value(hide = true)]
-    Npy,
-    #[value(hide = true)]
-    Png,
-}
+/// Formatted text waits in memory up to this size, and never past the end of a call.
+const BUFFER: usize = 64 << 10;
 
-/// A destination that has been checked, and the syntax to use there.
+/// A destination that has been checked, and the format to use there.
 pub struct Target {
     destination: Destination,
-    syntax: Syntax,
+    format: Format,
+    palette: Option<Palette>,
 }
 
 impl Target {
     pub fn open(options: &Options) -> Result<Target> {
-        let path = options.target.as_deref().filter(|path| *path != "-");
-        let extension = path.and_then(Path::extension).and_then(|extension| extension.to_str());
-        let format = options.format.or_else(|| clap::ValueEnum::from_str(extension?, true).ok());
-        let syntax = match format.unwrap_or(Format::Text) {
-            Format::Text => Syntax::Text,
-            Format::Csv => Syntax::Csv,
-            Format::Json => Syntax::Json,
-            Format::Npy | Format::Png => {
-                return Err(Failure::refused("this release writes text, CSV and JSON, not .npy or .png"));
-            }
-        };
-        Ok(Target { destination: path.map_or(Ok(Destination::standard_output()), Destination::open)?, syntax })
+        let format = options.chosen_format()?;
+        if matches!(format, Format::Npy | Format::Png) && options.path().is_none() && io::stdout().is_terminal() {
+            return Err(Failure::refused("this format is not for a terminal: add -o FILE"));
+        }
+        let destination = options.path().map_or(Ok(Destination::standard_output()), Destination::open)?;
+        Ok(Target { destination, format, palette: options.palette() })
     }
 
     pub fn writer(self, shape: Shape) -> Writer {
-        Writer { rows: Rows::new(self.syntax, shape), destination: self.destination }
+        self.start(shape).unwrap_or_else(|failure| {
+            crate::console::tell(failure.message);
+            crate::watchdog::exit(failure.status)
+        })
+    }
+
+    /// Fails if the format cannot take output of this shape.
+    pub fn start(self, shape: Shape) -> Result<Writer> {
+        let Target { destination, format, palette } = self;
+        let form = match format {
+            Format::Text => Form::Rows(Rows::new(Syntax::Text, shape)),
+            Format::Csv => Form::Rows(Rows::new(Syntax::Csv, shape)),
+            Format::Json => Form::Rows(Rows::new(Syntax::Json, shape)),
+            Format::Npy => Form::Array(Array::new(Layout::npy(&shape), &destination)),
+            Format::Png => Form::Array(Array::new(Layout::picture(&shape, palette)?, &destination)),
+        };
+        Ok(Writer { form, destination })
     }
 }
 
-/// Formats output as it comes.
+/// Takes output as it comes.
 pub struct Writer {
-    rows: Rows,
+    form: Form,
     destination: Destination,
 }
 
-impl Writer {
-    /// Formatted output waits in memory up to this size, and never past the end of a call.
-    const BUFFER: usize = 64 << 10;
+enum Form {
+    Rows(Rows),
+    Array(Array),
+}
 
+impl Writer {
     pub fn write(&mut self, output: Output<'_>) -> Result<()> {
-        for item in output.items() {
-            match item {
-                Item::Value(value) => self.rows.value(value),
-                Item::Wide(sum) => self.rows.integer(sum),
-                Item::Text(text) => self.rows.text(text),
-                _ => continue,
-            }
-            if self.rows.bytes.len() >= Self::BUFFER {
-                self.flush()?;
-            }
+        match &mut self.form {
+            Form::Rows(rows) => write_rows(rows, output, &mut self.destination),
+            Form::Array(array) => array.add(output, &self.destination),
         }
-        self.flush()
     }
 
-    /// Ends the output of a job that is done.
+    /// Ends the output of a job that is done. If it does not fill its array, a file keeps the rows that are whole.
     pub fn finish(mut self) -> Result<()> {
-        self.end()?;
+        if let Form::Array(array) = &self.form
+            && let Err(failure) = array.check_whole()
+        {
+            let note = if self.destination.is_file() { self.finish_partial()? } else { None };
+            return Err(note.into_iter().fold(failure, Failure::note));
+        }
+        self.form.end(&mut self.destination)?;
         self.destination.commit()
     }
 
     /// Ends the output of a job that has trapped. A note says where it went, if not where it was meant to.
     pub fn finish_partial(mut self) -> Result<Option<String>> {
-        self.end()?;
+        if !self.form.end(&mut self.destination)? {
+            return Ok(None);
+        }
         Ok(self.destination.commit_partial()?.map(|path| format!("note: the output so far is in {}", path.display())))
     }
+}
 
-    fn end(&mut self) -> Result<()> {
-        self.rows.end();
-        self.flush()
+impl Form {
+    /// Writes what is left. Gives false if the output makes no file.
+    fn end(self, destination: &mut Destination) -> Result<bool> {
+        match self {
+            Form::Rows(mut rows) => {
+                rows.end();
+                drain(&mut rows, destination).map(|()| true)
+            }
+            Form::Array(array) => array.write(destination),
+        }
     }
+}
 
-    fn flush(&mut self) -> Result<()> {
-        let written = self.destination.write(&self.rows.bytes);
-        self.rows.bytes.clear();
-        written
+fn write_rows(rows: &mut Rows, output: Output<'_>, destination: &mut Destination) -> Result<()> {
+    for item in output.items() {
+        match item {
+            Item::Value(value) => rows.value(value),
+            Item::Wide(sum) => rows.integer(sum),
+            Item::Text(text) => rows.text(text),
+            _ => continue,
+        }
+        if rows.bytes.len() >= BUFFER {
+            drain(rows, destination)?;
+        }
     }
+    drain(rows, destination)
+}
+
+fn drain(rows: &mut Rows, destination: &mut Destination) -> Result<()> {
+    let written = destination.write(&rows.bytes);
+    rows.bytes.clear();
+    written
 }

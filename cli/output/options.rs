@@ -1,13 +1,28 @@
 //! The options that say where output goes, and in what form.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 use cmm_runtime::{Columns, Number};
 
-use super::Format;
-use crate::failure::quoted;
+use super::colormap::Colormap;
+use super::picture::Palette;
+use crate::failure::{Failure, quoted};
 use crate::number;
+
+/// Extensions that promise a format which is not written.
+const FOREIGN: [&str; 13] =
+    ["bmp", "gif", "h5", "jpeg", "jpg", "npz", "ods", "parquet", "tif", "tiff", "webp", "xls", "xlsx"];
+
+/// The values of `--format`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Text,
+    Csv,
+    Json,
+    Npy,
+    Png,
+}
 
 #[derive(Args)]
 #[group(id = "output_options")]
@@ -19,17 +34,60 @@ pub struct Options {
     /// The format, whatever the extension
     #[arg(long, ignore_case = true)]
     pub format: Option<Format>,
-    /// Put N values in each row, or one for each name, under a header
+    /// Put N values in each row, or one for each name, under a header; for a picture, its width in pixels
     #[arg(long, value_name = "N|NAME,…", value_parser = columns, allow_negative_numbers = true)]
     pub columns: Option<Columns>,
+    /// Colour a picture's values, from the least to the greatest [default: grey levels from 0 to 255]
+    #[arg(long, value_name = "NAME", ignore_case = true, conflicts_with = "channels")]
+    colormap: Option<Colormap>,
+    /// The values in a pixel, each from 0 to 255: 1 is grey, 3 is red, green and blue; 2 and 4 add opacity
+    #[arg(long, value_name = "N", value_parser = channels, allow_negative_numbers = true)]
+    channels: Option<u64>,
 }
 
 impl Options {
     /// The options that `cmmc resume` must be given again for the same form: all but `-o` and `--columns`.
     pub fn form_words(&self) -> Vec<String> {
-        let format = self.format.and_then(|format| format.to_possible_value());
-        format.into_iter().flat_map(|format| ["--format".into(), format.get_name().into()]).collect()
+        let options = [
+            ("--format", self.format.and_then(word)),
+            ("--colormap", self.colormap.and_then(word)),
+            ("--channels", self.channels.map(|channels| channels.to_string())),
+        ];
+        options.into_iter().filter_map(|(option, value)| Some([option.into(), value?])).flatten().collect()
     }
+
+    /// The file, or none for standard output.
+    pub(super) fn path(&self) -> Option<&Path> {
+        self.target.as_deref().filter(|path| *path != "-")
+    }
+
+    pub(super) fn chosen_format(&self) -> Result<Format, Failure> {
+        let extension = self.path().and_then(Path::extension).unwrap_or_default().to_string_lossy().to_lowercase();
+        let format = match self.format.or(Format::from_str(&extension, false).ok()) {
+            None if FOREIGN.contains(&extension.as_str()) => {
+                return Err(Failure::refused(format_args!(
+                    "cmmc does not write .{extension} files; end the name in .txt, .csv, .json, .npy or .png"
+                )));
+            }
+            format => format.unwrap_or(Format::Text),
+        };
+        if format != Format::Png && (self.colormap.is_some() || self.channels.is_some()) {
+            return Err(Failure::refused("--colormap and --channels are for pictures: add -o FILE.png"));
+        }
+        Ok(format)
+    }
+
+    pub(super) fn palette(&self) -> Option<Palette> {
+        self.colormap.map(Palette::Map).or(self.channels.map(Palette::Levels))
+    }
+}
+
+fn word(value: impl ValueEnum) -> Option<String> {
+    Some(value.to_possible_value()?.get_name().into())
+}
+
+fn channels(text: &str) -> Result<u64, String> {
+    number::count_between(text, 1, 4).map_err(|_| "expected 1, 2, 3 or 4".into())
 }
 
 fn columns(text: &str) -> Result<Columns, String> {

@@ -3,36 +3,15 @@
 use std::fmt::Debug;
 use std::io::Write;
 
-use cmm_runtime::{Columns, Job};
 use cmm_vm::Value;
+
+use super::Shape;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Syntax {
     Text,
     Csv,
     Json,
-}
-
-/// How many values make a row, and what they are called.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Shape {
-    pub width: Option<usize>,
-    pub names: Option<Vec<String>>,
-}
-
-impl From<&Job> for Shape {
-    fn from(job: &Job) -> Shape {
-        Shape { width: job.row_width(), names: job.header() }
-    }
-}
-
-impl From<&Columns> for Shape {
-    fn from(columns: &Columns) -> Shape {
-        match columns {
-            Columns::Count(count) => Shape { width: Some(*count), names: None },
-            Columns::Named(names) => Shape { width: Some(names.len()), names: Some(names.clone()) },
-        }
-    }
 }
 
 /// Formats values into [`Rows::bytes`], which the caller drains.
@@ -191,6 +170,8 @@ fn csv_field(bytes: &mut Vec<u8>, text: &[u8]) {
 
 #[cfg(test)]
 mod tests {
+    use cmm_runtime::Columns;
+
     use super::*;
 
     fn written(syntax: Syntax, shape: Shape, fill: impl FnOnce(&mut Rows)) -> String {

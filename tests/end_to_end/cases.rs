@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use crate::support::{Folder, ROOT, command_in, finish};
+use crate::support::{Ended, Folder, ROOT, command_in, finish};
 
 /// The folders of `tests/cases`.
 fn kinds() -> Vec<String> {
@@ -16,7 +16,9 @@ fn all_pass(options: &str) {
     let run = |kind: &String| {
         finish(&mut command_in(Path::new(ROOT), &format!("test tests/cases/{kind} --timeout 4m {options}")))
     };
-    let failures: Vec<_> = kinds().iter().map(run).filter(|ended| ended.status != 0).collect();
+    // Only recursion may keep a case from the engine that was named.
+    let has_failed = |ended: &Ended| ended.status != 0 || !ended.err.lines().all(|line| line.contains("recursive"));
+    let failures: Vec<_> = kinds().iter().map(run).filter(has_failed).collect();
     assert!(failures.is_empty(), "{}", failures.iter().flat_map(|ended| [&*ended.out, &ended.err]).collect::<String>());
 }
 

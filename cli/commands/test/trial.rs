@@ -33,7 +33,9 @@ struct Ended {
 }
 
 impl Plan {
-    pub fn check(&self, case: &Path) -> Result<(), String> {
+    /// A case that passes gives the warnings of its runs, so that no engine stands in for another unseen.
+    pub fn check(&self, case: &Path) -> Result<Vec<String>, String> {
+        let mut warnings = Vec::new();
         let expected = Expectation::of_file(case)?;
         let mut first: Option<(String, String)> = None;
         for way in &self.ways {
@@ -46,13 +48,14 @@ impl Plan {
             if expected.exit == Status::CompileError as u8 {
                 break;
             }
+            warnings.extend(ended.warnings().map(|warning| format!("with {way}, {warning}")));
             let promised = indented(ended.promised());
             let (first_way, agreed) = first.get_or_insert_with(|| (way.clone(), promised.clone()));
             if *agreed != promised {
                 return Err(format!("with {first_way}, it ends in{agreed}\n  but with {way}, in{promised}"));
             }
         }
-        Ok(())
+        Ok(warnings)
     }
 
     fn run(&self, case: &Path, expected: &Expectation, way: &[String]) -> io::Result<Ended> {
@@ -118,6 +121,12 @@ impl Ended {
         let lines = self.err.lines().skip_while(|line| !line.starts_with("error")).enumerate();
         let is_part = |line: &str| line.starts_with(|first: char| first == ' ' || first.is_ascii_digit());
         lines.take_while(move |(index, line)| *index == 0 || is_part(line)).map(|(_, line)| line).take(SHOWN_LINES)
+    }
+
+    /// The warnings about the run. Those about the source go on with an excerpt of it.
+    fn warnings(&self) -> impl Iterator<Item = &str> {
+        let with_next = self.err.lines().zip(self.err.lines().skip(1).chain([""]));
+        with_next.filter(|(_, next)| !next.starts_with(' ')).filter_map(|(line, _)| line.strip_prefix("warning: "))
     }
 
     /// What every engine must say alike: the trap, and the steps.

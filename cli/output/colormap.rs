@@ -1,0 +1,35 @@
+//! The colour scales of `--colormap`.
+
+/// The values of `--colormap`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Colormap {
+    Viridis,
+    Magma,
+    Inferno,
+    Plasma,
+    Cividis,
+    Turbo,
+    /// From blue through white to red
+    Bluered,
+    #[value(alias = "gray")]
+    Grey,
+}
+
+impl Colormap {
+    /// The red, green and blue of 256 even steps, from the least value to the greatest.
+    pub fn colours(self) -> [[u8; 3]; 256] {
+        std::array::from_fn(|step| {
+            let (gradient, step) = match self {
+                Colormap::Viridis => (colorous::VIRIDIS, step),
+                Colormap::Magma => (colorous::MAGMA, step),
+                Colormap::Inferno => (colorous::INFERNO, step),
+                Colormap::Plasma => (colorous::PLASMA, step),
+                Colormap::Cividis => (colorous::CIVIDIS, step),
+                Colormap::Turbo => (colorous::TURBO, step),
+                Colormap::Bluered => (colorous::RED_BLUE, 255 - step),
+                Colormap::Grey => return [step as u8; 3],
+            };
+            gradient.eval_rational(step, 256).as_array()
+        })
+    }
+}
