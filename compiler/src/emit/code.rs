@@ -149,7 +149,7 @@ impl Writer<'_> {
             Kind::Set(local, _) if self.storage[local.index()] == Storage::Dropped => Op::Drop,
             Kind::Set(local, _) => Op::Set(self.slot(local)),
             Kind::SetGlobal(global) => Op::SetGlobal(self.numbering.globals.number(global)),
-            Kind::Store(array, field) => Op::Store(self.array(array), field),
+            Kind::Store(array, field, _) => Op::Store(self.array(array), field),
             Kind::Resize(array) => Op::Resize(self.array(array)),
             Kind::Clear(array) => Op::Clear(self.array(array)),
             Kind::Share(array, Source::Input(input)) => Op::ShareInput(self.array(array), input),
@@ -225,6 +225,7 @@ impl Writer<'_> {
             Pure::Global(global) => Op::GetGlobal(self.numbering.globals.number(global)),
             Pure::Length(array) => Op::Length(self.array(array)),
             Pure::Load(array, field, _) => Op::Load(self.array(array), field),
+            Pure::Maths(_) => unreachable!("the optimiser turns these back into calls"),
         };
         self.push(op, site);
     }

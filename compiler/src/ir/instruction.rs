@@ -81,11 +81,11 @@ impl From<Local> for Operand {
     }
 }
 
-/// Whether a load can trap.
+/// Whether a load or a store can trap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Bounds {
     Unknown,
-    /// The index is in bounds where the load stands. The load may be dropped, but not moved.
+    /// The index is in bounds where the instruction stands. A load may be dropped, but not moved.
     Within,
 }
 
@@ -102,6 +102,8 @@ pub enum Pure {
     Global(u32),
     Length(ArrayRef),
     Load(ArrayRef, u32, Bounds),
+    /// A call of the maths function with this number. It stands only in the middle of the optimiser.
+    Maths(u32),
 }
 
 /// When a branch is taken: if whether the comparison of its two operands holds equals `holds`.
@@ -141,7 +143,7 @@ pub struct Call {
 pub enum Kind {
     Set(Local, Pure),
     SetGlobal(u32),
-    Store(ArrayRef, u32),
+    Store(ArrayRef, u32, Bounds),
     Resize(ArrayRef),
     Clear(ArrayRef),
     Share(ArrayRef, Source),
@@ -174,6 +176,9 @@ pub struct Instr {
 }
 
 impl Instr {
+    /// In code that is made only to be inlined, this stands for the site of the call itself.
+    pub const CALLERS_SITE: u32 = u32::MAX;
+
     pub fn new(kind: Kind, operands: &[Operand], site: u32) -> Instr {
         Instr { kind, operands: Operands::from_slice(operands), site }
     }
@@ -221,7 +226,7 @@ impl Instr {
     pub fn map_arrays(&mut self, mut rename: impl FnMut(ArrayRef) -> ArrayRef) {
         match &mut self.kind {
             Kind::Set(_, Pure::Length(array) | Pure::Load(array, ..))
-            | Kind::Store(array, _)
+            | Kind::Store(array, ..)
             | Kind::Resize(array)
             | Kind::Clear(array)
             | Kind::Share(array, _)
@@ -252,6 +257,14 @@ impl Instr {
         match &self.kind {
             Kind::Call(call) => Some(call),
             _ => None,
+        }
+    }
+
+    /// The function that it calls, even as a [`Pure::Maths`].
+    pub fn callee(&self) -> Option<usize> {
+        match self.kind {
+            Kind::Set(_, Pure::Maths(function)) => Some(function as usize),
+            _ => self.call().map(|call| call.function as usize),
         }
     }
 

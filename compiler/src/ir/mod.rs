@@ -30,6 +30,13 @@ pub struct Program {
     pub tables: Tables,
 }
 
+impl Program {
+    /// Whether the function with this number stands behind a standard function.
+    pub fn is_built_in(&self, function: usize) -> bool {
+        self.tables.files[self.tables.sites[self.functions[function].site].file as usize].built_in
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Global {
     pub ty: Type,
@@ -115,6 +122,10 @@ impl Function {
             instr.writes().iter().for_each(|local| writes[local.index()].push(position));
         }
         writes
+    }
+
+    pub fn has_loops(&self) -> bool {
+        self.code.iter().any(|instr| matches!(instr.kind, Kind::Loop(_)))
     }
 
     /// The function's calls.

@@ -103,7 +103,7 @@ impl Builder<'_, '_> {
             Home::Element { array, index, .. } => {
                 (offset..)
                     .zip(values)
-                    .for_each(|(field, value)| self.emit(Kind::Store(array, field), &[index, *value]));
+                    .for_each(|(field, value)| self.emit(Kind::Store(array, field, Bounds::Unknown), &[index, *value]));
             }
         }
     }

@@ -26,6 +26,10 @@ impl Regions {
         Regions::run(global, 1)
     }
 
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
     pub fn meets(self, other: Regions) -> bool {
         self.0 & other.0 != 0
     }
@@ -109,7 +113,7 @@ impl Effects {
     pub fn writes(&self, instr: &Instr, arrays: &[Array]) -> Regions {
         match instr.kind {
             Kind::SetGlobal(global) => Regions::of_global(global),
-            Kind::Store(array, field) => self.field(array, field, arrays),
+            Kind::Store(array, field, _) => self.field(array, field, arrays),
             Kind::Resize(array) | Kind::Clear(array) | Kind::Share(array, _) => {
                 self.part(array, arrays, |array| Regions::run(array.region, 1 + self.widths[array.layout as usize]))
             }

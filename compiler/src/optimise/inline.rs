@@ -3,6 +3,7 @@
 use cmm_vm::bytecode::rules::MAX_INLINE_DEPTH;
 use cmm_vm::bytecode::{ArrayRef, Site};
 
+use super::base_cases;
 use crate::ir::{Call, CallGraph, Function, Instr, Interner, Kind, Label, Local, OpenLoops, Program, loops};
 
 // Sizes count instructions of the three-address form.
@@ -35,6 +36,13 @@ struct Profile {
     size: usize,
 }
 
+/// Which functions may be inlined.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Callees {
+    All,
+    BuiltIn,
+}
+
 pub struct Inliner {
     profiles: Vec<Profile>,
     budget: usize,
@@ -57,10 +65,16 @@ impl Inliner {
         Inliner { profiles, budget: MAX_COPIES.min(size + FREE_COPIES) }
     }
 
+    pub fn recount_calls(&mut self, program: &Program) {
+        self.profiles.iter_mut().for_each(|profile| profile.calls = 0);
+        let calls = program.functions.iter().flat_map(Function::calls);
+        calls.for_each(|call| self.profiles[call.function as usize].calls += 1);
+    }
+
     /// Inlines what is worth it into one function, whose callees have had their turn. Tells whether anything was.
-    pub fn inline_calls(&mut self, program: &mut Program, index: usize) -> bool {
+    pub fn inline_calls(&mut self, program: &mut Program, index: usize, callees: Callees) -> bool {
+        let is_standard = program.is_built_in(index);
         let mut caller = std::mem::take(&mut program.functions[index]);
-        let is_standard = program.tables.files[program.tables.sites[caller.site].file as usize].built_in;
         let mut growth = 0;
         let mut chosen = Vec::new();
         for (call, place) in call_places(&caller) {
@@ -72,7 +86,9 @@ impl Inliner {
             // The standard functions branch off to their rare cases.
             let is_rare = is_standard && place.conditional;
             let wanted = size <= SMALL || (!is_rare && (is_gain || is_sole));
-            let inlined = wanted && !profile.recursive && profile.depth < DEEPEST && size <= self.budget;
+            let allowed =
+                !profile.recursive && (callees == Callees::All || program.is_built_in(call.function as usize));
+            let inlined = wanted && allowed && profile.depth < DEEPEST && size <= self.budget;
             if inlined {
                 growth += size;
                 self.budget -= size;
@@ -98,7 +114,7 @@ impl Inliner {
         let function = &mut program.functions[index];
         let own_calls = |function: &Function| function.calls().filter(|call| call.function as usize == index).count();
         let profile = self.profiles[index];
-        if own_calls(function) < 2 || !loops(function).is_empty() || profile.depth + UNFOLDINGS > DEEPEST {
+        if own_calls(function) < 2 || !loops(function).is_empty() || profile.depth + UNFOLDINGS >= DEEPEST {
             return;
         }
         let original = function.clone();
@@ -109,6 +125,12 @@ impl Inliner {
             }
             self.budget -= growth;
             expand(function, &mut program.tables.sites, |call| (call.function as usize == index).then_some(&original));
+        }
+        if let Some(front) = base_cases::split_off(&original, index as u32)
+            && let Some(left) = self.budget.checked_sub(own_calls(function) * size(&front))
+        {
+            self.budget = left;
+            expand(function, &mut program.tables.sites, |call| (call.function as usize == index).then_some(&front));
         }
     }
 }
@@ -197,6 +219,9 @@ fn append_copy(caller: &mut Function, at: &Instr, call: &Call, callee: &Function
 
 /// The site with `call` added at the outer end of its chain of callers.
 fn called_from(site: u32, call: u32, sites: &mut Interner<Site>) -> u32 {
+    if site == Instr::CALLERS_SITE {
+        return call;
+    }
     let site = sites[site];
     let caller = site.caller.map_or(call, |inner| called_from(inner, call, sites));
     sites.number(Site { caller: Some(caller), ..site })

@@ -21,12 +21,14 @@ impl<'a> Invariance<'a> {
 
     /// Whether nothing that a `Set` depends on changes in the loop with this number.
     pub fn holds(&self, instr: &Instr, number: usize) -> bool {
-        let Loop { head, last, .. } = self.loops[number];
-        let is_written = |local: Local| {
-            let writes = &self.writes[local.index()];
-            writes.get(writes.partition_point(|at| *at as usize <= head)).is_some_and(|at| *at as usize <= last)
-        };
-        !self.effects.reads(instr, &self.function.arrays).meets(self.changed[number]) && !instr.reads().any(is_written)
+        !self.effects.reads(instr, &self.function.arrays).meets(self.changed[number])
+            && instr.reads().all(|local| self.keeps(local, number))
+    }
+
+    /// Whether the loop with this number leaves a local alone.
+    pub fn keeps(&self, local: Local, number: usize) -> bool {
+        let (Loop { head, last, .. }, writes) = (self.loops[number], &self.writes[local.index()]);
+        writes.get(writes.partition_point(|at| *at as usize <= head)).is_none_or(|at| *at as usize > last)
     }
 
     /// Notes that the one write of `local` now stands before the loop with this number.

@@ -1,6 +1,8 @@
 //! The optimiser. It keeps the output, and every trap with its order and its call stack; it takes linear time, as each
 //! pass runs a fixed number of times and all growth has a budget.
 
+mod base_cases;
+mod carry;
 mod dead_code;
 mod effects;
 mod global_caching;
@@ -9,44 +11,63 @@ mod hoist;
 mod inline;
 mod invariance;
 mod masks;
+mod maths;
 mod peel;
 mod propagate;
+mod regroup;
 mod select;
+mod small_arrays;
 
-use crate::ir::{CallGraph, Function, Program, Tables};
+use crate::ir::{CallGraph, Function, Instr, Program, Tables};
 use effects::Effects;
-use inline::Inliner;
+use inline::{Callees, Inliner};
 
 /// How many levels of nested loops are unrolled at most.
-const UNROLLING_ROUNDS: usize = 2;
+const UNROLLING_ROUNDS: usize = 3;
 
 pub fn program(program: &mut Program) {
-    inline_bottom_up(program);
+    program.functions.iter_mut().for_each(Function::tidy);
+    let graph = CallGraph::new(&program.functions);
+    let mut inliner = Inliner::new(program, &graph);
+    inline_bottom_up(program, &graph, &mut inliner);
     drop_unreachable(program);
     global_scope::narrow(program);
 
-    let graph = CallGraph::new(&program.functions);
-    let effects = Effects::analyse(program, &graph);
-    for (index, function) in program.functions.iter_mut().enumerate() {
-        if !function.code.is_empty() {
-            improve(function, index == 0, &effects, &program.tables);
-        }
+    let effects = Effects::analyse(program, &CallGraph::new(&program.functions));
+    inline_maths(program, &effects, &mut inliner);
+    for function in program.functions.iter_mut().filter(|function| !function.code.is_empty()) {
+        improve(function, &effects, &program.tables);
     }
 }
 
 /// A callee is simplified first, so that it is judged by the size at which it would be copied.
-fn inline_bottom_up(program: &mut Program) {
-    program.functions.iter_mut().for_each(Function::tidy);
-    let graph = CallGraph::new(&program.functions);
-    let effects = Effects::analyse(program, &graph);
-    let mut inliner = Inliner::new(program, &graph);
+fn inline_bottom_up(program: &mut Program, graph: &CallGraph, inliner: &mut Inliner) {
+    let effects = Effects::analyse(program, graph);
     for &index in graph.groups.iter().flatten() {
         simplify(&mut program.functions[index], &effects, &program.tables);
-        if inliner.inline_calls(program, index) {
+        maths::seal_calls(program, index, &effects);
+        if inliner.inline_calls(program, index, Callees::All) {
             simplify(&mut program.functions[index], &effects, &program.tables);
         }
         inliner.finish(program, index);
     }
+}
+
+/// The calls of maths functions go as far out of their loops as they can before they are inlined.
+fn inline_maths(program: &mut Program, effects: &Effects, inliner: &mut Inliner) {
+    let callers: Vec<_> =
+        (0..program.functions.len()).filter(|index| maths::has_sealed_calls(&program.functions[*index])).collect();
+    for &index in &callers {
+        let function = &mut program.functions[index];
+        simplify(function, effects, &program.tables);
+        hoist::hoist_invariants(function, effects);
+        maths::unseal_calls(function);
+    }
+    inliner.recount_calls(program);
+    for index in callers {
+        inliner.inline_calls(program, index, Callees::BuiltIn);
+    }
+    drop_unreachable(program);
 }
 
 /// Empties the functions that nothing calls any more, so that they no longer count as users of globals and arrays.
@@ -55,7 +76,7 @@ fn drop_unreachable(program: &mut Program) {
     let mut pending = vec![0];
     while let Some(index) = pending.pop() {
         if !std::mem::replace(&mut reached[index], true) {
-            pending.extend(program.functions[index].calls().map(|call| call.function as usize));
+            pending.extend(program.functions[index].code.iter().filter_map(Instr::callee));
         }
     }
     for (function, _) in program.functions.iter_mut().zip(reached).filter(|(_, reached)| !reached) {
@@ -63,17 +84,28 @@ fn drop_unreachable(program: &mut Program) {
     }
 }
 
-fn improve(function: &mut Function, is_top_level: bool, effects: &Effects, tables: &Tables) {
+fn improve(function: &mut Function, effects: &Effects, tables: &Tables) {
     global_caching::cache_in_loops(function, effects);
     simplify(function, effects, tables);
     for _ in 0..UNROLLING_ROUNDS {
-        if !peel::unroll_short_loops(function, is_top_level) {
+        if !peel::unroll_short_loops(function) {
             break;
         }
         simplify(function, effects, tables);
     }
-    let hoisted = hoist::hoist_invariants(function, effects);
-    if peel::peel_invariant_checks(function, effects) || hoisted {
+    if small_arrays::replace_with_locals(function, tables) {
+        simplify(function, effects, tables);
+    }
+    let mut hoisted = hoist::hoist_invariants(function, effects);
+    if function.has_loops() && regroup::group_invariants(function, effects) {
+        hoisted |= hoist::hoist_invariants(function, effects);
+    }
+    let peeled = peel::peel_for_reuse(function, effects);
+    if peeled {
+        // The copy needs locals of its own, or the loop would seem to overwrite what the copy has computed.
+        dead_code::remove(function);
+    }
+    if peeled || hoisted {
         simplify(function, effects, tables);
         hoist::hoist_invariants(function, effects);
     }

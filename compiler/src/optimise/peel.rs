@@ -1,37 +1,47 @@
 //! Copies the first rounds of an innermost loop in front of it, tests and all, which is right for any loop.
 //!
 //! Propagation does the rest: it folds the tests of a short counted loop, so that the loop itself is never reached, and
-//! it reuses what the first round has loaded or divided, which hoisting cannot move for fear of a trap.
+//! it reuses what the first round has loaded or divided, which hoisting cannot move for fear of a trap. The first
+//! round also gives the values that are carried from round to round their start.
 
 use cmm_vm::arithmetic;
 use cmm_vm::bytecode::BinaryOp;
 use rustc_hash::FxHashMap;
 
+use super::carry::{self, Carried};
 use super::effects::Effects;
 use super::invariance::Invariance;
-use crate::ir::{Function, Instr, Kind, Loop, OpenLoops, Operand, Pure, WritePositions, loops};
+use crate::ir::{Function, Instr, Kind, Loop, Operand, Pure, WritePositions, loops};
 
 const MAX_UNROLLED_ROUNDS: usize = 10;
 /// The most instructions in all rounds of an unrolled loop, and in a peeled round.
 const MAX_UNROLLED: usize = 250;
-const MAX_PEELED: usize = 80;
+const MAX_PEELED: usize = 100;
 /// What one pass may add to a function.
 const MAX_GROWTH: usize = 1500;
 
-/// Tells whether there were any. A loop that runs once in a microtask is not worth it.
-pub fn unroll_short_loops(function: &mut Function, is_top_level: bool) -> bool {
+/// An innermost loop, and how many of its rounds to copy.
+struct Plan {
+    extent: Loop,
+    rounds: usize,
+    carried: Vec<Carried>,
+}
+
+/// Tells whether there were any.
+pub fn unroll_short_loops(function: &mut Function) -> bool {
     let loops = loops(function);
     if loops.is_empty() {
         return false;
     }
     let writes = function.write_positions();
-    let mut open = OpenLoops::new(&loops);
     let plans = loops.iter().filter_map(|&extent| {
-        let repeated = !is_top_level || open.at(extent.head).len() > 1;
-        let rounds = rounds(&function.code, extent, &writes).filter(|_| repeated && extent.innermost)?;
+        let rounds = rounds(&function.code, extent, &writes).filter(|_| extent.innermost)?;
         let body = &function.code[extent.positions()];
-        (rounds * body.len() <= MAX_UNROLLED && body.iter().all(|instr| instr.call().is_none()))
-            .then_some((extent, rounds))
+        (rounds * body.len() <= MAX_UNROLLED && body.iter().all(|instr| instr.call().is_none())).then_some(Plan {
+            extent,
+            rounds,
+            carried: Vec::new(),
+        })
     });
     let plans = plans.collect();
     peel(function, plans)
@@ -61,8 +71,12 @@ fn rounds(code: &[Instr], extent: Loop, writes: &WritePositions) -> Option<usize
     }
 }
 
-/// Peels one round off each loop that makes the same checked load or division in every round. Tells whether there were any.
-pub fn peel_invariant_checks(function: &mut Function, effects: &Effects) -> bool {
+/// Peels one round off each loop that makes the same checked load or division in every round, or that can carry values
+/// from one round to the next. Tells whether there were any.
+pub fn peel_for_reuse(function: &mut Function, effects: &Effects) -> bool {
+    if !function.has_loops() {
+        return false;
+    }
     let (invariance, labels) = (Invariance::new(function, effects), function.label_positions());
     let repeats_a_check = |number: usize, extent: Loop| {
         let mut skipped_until = 0;
@@ -75,19 +89,20 @@ pub fn peel_invariant_checks(function: &mut Function, effects: &Effects) -> bool
         })
     };
     let plans = (invariance.loops.iter().copied().enumerate())
-        .filter(|&(number, extent)| {
-            extent.innermost && extent.last - extent.head <= MAX_PEELED && repeats_a_check(number, extent)
+        .filter(|(_, extent)| extent.innermost && extent.last - extent.head <= MAX_PEELED)
+        .filter_map(|(number, extent)| {
+            let carried = carry::find(function, extent, &labels, effects);
+            (!carried.is_empty() || repeats_a_check(number, extent)).then_some(Plan { extent, rounds: 1, carried })
         })
-        .map(|(_, extent)| (extent, 1))
         .collect();
     peel(function, plans)
 }
 
-/// `plans` are innermost loops in order, each with its number of rounds.
-fn peel(function: &mut Function, mut plans: Vec<(Loop, usize)>) -> bool {
+/// `plans` are in order.
+fn peel(function: &mut Function, mut plans: Vec<Plan>) -> bool {
     let mut growth = 0;
-    plans.retain(|(extent, rounds)| {
-        growth += rounds * extent.positions().count();
+    plans.retain(|plan| {
+        growth += plan.rounds * plan.extent.positions().count();
         growth <= MAX_GROWTH
     });
     if plans.is_empty() {
@@ -95,9 +110,10 @@ fn peel(function: &mut Function, mut plans: Vec<(Loop, usize)>) -> bool {
     }
     let mut rest = std::mem::take(&mut function.code).into_iter();
     let mut position = 0;
-    for (extent, rounds) in plans {
+    for Plan { extent, rounds, carried } in plans {
         function.code.extend(rest.by_ref().take(extent.head - position));
         let body: Vec<_> = rest.by_ref().take(extent.positions().count()).collect();
+        let [body, later_body] = with_carriers(function, &body, &carried);
         position = extent.last + 1;
 
         let (after, site) = (function.new_label(), body[0].site);
@@ -116,10 +132,27 @@ fn peel(function: &mut Function, mut plans: Vec<(Loop, usize)>) -> bool {
                 function.code.push(instr);
             }
         }
-        function.code.extend(body);
+        function.code.extend(later_body);
         function.code.push(Instr::new(Kind::Label(after), &[], site));
     }
     function.code.extend(rest);
     function.tidy();
     true
+}
+
+/// The body for the first rounds, which only saves the carried values, and for the later ones, which uses them too.
+fn with_carriers(function: &mut Function, body: &[Instr], carried: &[Carried]) -> [Vec<Instr>; 2] {
+    let carriers: Vec<_> = carried.iter().map(|one| (one, function.new_local(function.type_of(one.value)))).collect();
+    [false, true].map(|is_later| {
+        let mut code = Vec::new();
+        for (position, instr) in body.iter().enumerate() {
+            code.push(match carriers.iter().find(|(one, _)| is_later && one.consumer == position) {
+                Some(&(_, carrier)) => Instr::moving(instr.writes()[0], carrier.into(), instr.site),
+                None => instr.clone(),
+            });
+            let produced = carriers.iter().filter(|(one, _)| one.producer == position);
+            code.extend(produced.map(|(one, carrier)| Instr::moving(*carrier, one.value, instr.site)));
+        }
+        code
+    })
 }

@@ -73,6 +73,9 @@ impl Algebra<'_> {
                 just(a)
             }
             (Mul | And, Some(0)) | (Rem, Some(1 | -1)) => just(Operand::zero(ty)),
+            (Div, Some(divisor @ 2..)) if divisor.count_ones() == 1 && self.values.is_multiple(a, b, ty) => {
+                binary(Shr, a, Operand::int(divisor.ilog2() as i32))
+            }
             (Sub, Some(constant)) => binary(Add, a, Operand::integer(ty, constant.wrapping_neg())),
             (Add | Mul | And | Or | Xor, Some(second)) => {
                 let (_, inner) = self.values.computation(a).filter(|(inner, _)| *inner == Pure::Binary(op))?;
@@ -96,6 +99,7 @@ impl Algebra<'_> {
             {
                 just(a)
             }
+            BinaryOp::Mul => self.scaled_integer(a, constant, ty),
             // Dividing by a power of two and multiplying by its inverse round the same exact value.
             BinaryOp::Div if is_invertible_power_of_two(constant) => binary(
                 BinaryOp::Mul,
@@ -106,12 +110,52 @@ impl Algebra<'_> {
         }
     }
 
+    /// An integer times a modest power of two is exact, as in `random(float)`, so a further factor can join that one.
+    fn scaled_integer(&mut self, scaled: Operand, factor: f64, ty: Type) -> Rewritten {
+        let (Pure::Binary(BinaryOp::Mul), inner) = self.values.computation(scaled)? else { return None };
+        let Operand::Constant(_, bits) = inner[1] else { return None };
+        let scale = f64::from_bits(arithmetic::convert(ty, Type::F64, bits));
+        let (Pure::Convert(_), whole) = self.values.computation(inner[0])? else { return None };
+        let is_exact = self.type_of(whole[0]).is_integer()
+            && is_invertible_power_of_two(scale)
+            && scale.abs() <= 1.0
+            && (scale * factor).abs() > f32::MIN_POSITIVE.into();
+        let both = Operand::constant(ty, arithmetic::convert(Type::F64, ty, (scale * factor).to_bits()));
+        binary(BinaryOp::Mul, inner[0], both).filter(|_| is_exact)
+    }
+
+    /// A rounded root never falls as its argument grows, so comparing it with a constant compares that with another.
+    pub fn without_root(&mut self, op: BinaryOp, operands: &[Operand]) -> Option<(BinaryOp, Operands)> {
+        use BinaryOp::{Ge, Gt, Le, Lt};
+        let (Gt | Ge | Lt | Le, Operand::Constant(ty @ (Type::F32 | Type::F64), limit)) = (op, operands[1]) else {
+            return None;
+        };
+        let (Pure::Unary(UnaryOp::Sqrt), inner) = self.values.computation(operands[0])? else { return None };
+        // The bits of the values from zero to infinity are in their order.
+        let infinity = arithmetic::convert(Type::F64, ty, f64::INFINITY.to_bits());
+        let is_upward = matches!(op, Gt | Ge);
+        // A negative argument is less than any constant, but its root is not.
+        if !(1..infinity).contains(&limit) || !(is_upward || self.values.is_sum_of_squares(inner[0])) {
+            return None;
+        }
+        let (mut low, mut high) = (0, infinity);
+        while high - low > 1 {
+            let middle = low.midpoint(high);
+            let holds = arithmetic::binary(op, ty, arithmetic::unary(UnaryOp::Sqrt, ty, middle), limit) == Some(1);
+            *if holds == is_upward { &mut high } else { &mut low } = middle;
+        }
+        Some((if is_upward { Ge } else { Lt }, smallvec![inner[0], Operand::constant(ty, high)]))
+    }
+
     fn comparison(&mut self, op: BinaryOp, a: Operand, b: Operand) -> Rewritten {
         if let Some(holds) = self.values.passes(Test::that(op), &[a, b], self.type_of(a)) {
             return just(Operand::int(holds.into()));
         }
         if op == BinaryOp::Ne && b == Operand::int(0) && self.values.is_boolean(a) {
             return just(a);
+        }
+        if let Some((op, operands)) = self.without_root(op, &[a, b]) {
+            return Some((Pure::Binary(op), operands));
         }
         let (test, operands) = self.inner_test(Test::that(op), &[a, b])?;
         Some((Pure::Binary(test.as_comparison(self.type_of(operands[0]))?), operands))

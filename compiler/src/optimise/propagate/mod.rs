@@ -88,19 +88,28 @@ impl Walk<'_> {
     fn instruction(&mut self, mut instr: Instr, position: usize) {
         instr.operands.iter_mut().for_each(|operand| *operand = self.values.canonical(*operand));
         match instr.kind {
-            Kind::Set(local, pure) => self.set(local, pure, instr),
+            Kind::Set(local, pure) => self.set(local, pure, instr, position),
             Kind::Jump(label) => self.jump(label, position, instr.site),
             Kind::Branch(test, label) => self.branch(test, label, instr, position),
             _ => self.effect(instr),
         }
     }
 
-    fn set(&mut self, local: Local, mut pure: Pure, mut instr: Instr) {
+    fn set(&mut self, local: Local, mut pure: Pure, mut instr: Instr, position: usize) {
         let ty = self.function.locals[local.index()];
         // A counter keeps its own step, even if the sum is at hand: that is how engines recognise a counted loop.
+        if pure == Pure::Move
+            && ty.is_integer()
+            && self.ends_a_round(position)
+            && let Some((step @ Pure::Binary(BinaryOp::Add), operands)) = self.values.computation(instr.operands[0])
+            && operands[0] == local.into()
+            && operands[1].as_integer().is_some()
+        {
+            (pure, instr.operands) = (step, operands);
+        }
         let is_step = matches!(pure, Pure::Binary(BinaryOp::Add | BinaryOp::Sub))
             && ty.is_integer()
-            && instr.operands[0] == local.into();
+            && instr.operands[..2].contains(&local.into());
         for _ in 0..MAX_STEPS {
             let Some(simpler) = self.algebra().rewrite(pure, &instr.operands, ty) else { break };
             (pure, instr.operands) = simpler;
@@ -121,11 +130,18 @@ impl Walk<'_> {
         self.function.code.push(instr);
     }
 
+    /// Whether only a few computations stand between an instruction and a branch back.
+    fn ends_a_round(&self, position: usize) -> bool {
+        let mut ahead = self.code[position..].iter().take(2 * MAX_STEPS);
+        let next = ahead.find(|instr| !matches!(instr.kind, Kind::Set(..)));
+        next.and_then(Instr::target).is_some_and(|label| self.labels[label.index()] < position)
+    }
+
     fn check_index(&mut self, array: ArrayRef, index: Operand) -> Bounds {
         self.values.check_index(array, self.source(Pure::Length(array)), index)
     }
 
-    fn effect(&mut self, instr: Instr) {
+    fn effect(&mut self, mut instr: Instr) {
         // The read that gives back what the instruction writes, and that value.
         let written = match instr.kind {
             Kind::SetGlobal(global) => {
@@ -135,8 +151,10 @@ impl Walk<'_> {
                 }
                 Some((read, &[][..], instr.operands[0]))
             }
-            Kind::Store(array, field) => {
-                self.check_index(array, instr.operands[0]);
+            Kind::Store(array, field, _) => {
+                if self.check_index(array, instr.operands[0]) == Bounds::Within {
+                    instr.kind = Kind::Store(array, field, Bounds::Within);
+                }
                 Some((Pure::Load(array, field, Bounds::Unknown), &instr.operands[..1], instr.operands[1]))
             }
             Kind::Resize(array) => Some((Pure::Length(array), &[][..], instr.operands[0])),
@@ -198,6 +216,9 @@ impl Walk<'_> {
         for _ in 0..MAX_STEPS {
             let Some(inner) = self.algebra().inner_test(test, &instr.operands) else { break };
             (test, instr.operands) = inner;
+        }
+        if let Some((comparison, operands)) = self.algebra().without_root(test.comparison, &instr.operands) {
+            (test.comparison, instr.operands) = (comparison, operands);
         }
         let ty = self.function.type_of(instr.operands[0]);
         match self.values.passes(test, &instr.operands, ty) {

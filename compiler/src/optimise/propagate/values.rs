@@ -121,6 +121,29 @@ impl Values {
         matches!(self.origins[value.0 as usize], Origin::Operation(Pure::Binary(op), _) if op.is_comparison())
     }
 
+    /// Whether a floating value is a sum of a few squares, and so not negative.
+    pub fn is_sum_of_squares(&mut self, operand: Operand) -> bool {
+        const MAX_DEPTH: u32 = 4;
+        fn is_one(origins: &[Origin], value: Value, depth: u32) -> bool {
+            match &origins[value.0 as usize] {
+                Origin::Operation(Pure::Binary(BinaryOp::Mul), factors) => factors[0] == factors[1],
+                Origin::Operation(Pure::Binary(BinaryOp::Add), terms) if depth < MAX_DEPTH => {
+                    terms.iter().all(|term| is_one(origins, *term, depth + 1))
+                }
+                _ => false,
+            }
+        }
+        let value = self.of(operand);
+        is_one(&self.origins, value, 0)
+    }
+
+    /// Whether this path has found the remainder of a division to be zero.
+    pub fn is_multiple(&mut self, dividend: Operand, divisor: Operand, ty: Type) -> bool {
+        let remainder = self.result(Pure::Binary(BinaryOp::Rem), &[dividend, divisor], Regions::default());
+        let zero = self.of(Operand::zero(ty));
+        self.truth(Fact::Comparison(BinaryOp::Eq, remainder.min(zero), remainder.max(zero))) == Some(true)
+    }
+
     fn origin(&mut self, pure: Pure, operands: &[Operand], source: Regions) -> Origin {
         let mut values: SmallVec<_> = operands.iter().map(|operand| self.of(*operand)).collect();
         values.extend(source.numbers().map(|region| self.content(region)));
