@@ -1,9 +1,9 @@
 //! Chooses the kernel for a module, and gets it built: from the cache, or by the device's compiler within a time.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use cmm_vm::Instance;
 use opencl3::kernel::Kernel;
@@ -51,7 +51,7 @@ pub(crate) fn kernel_for(
             dialect,
             cache: options.cache.clone(),
         };
-        order.fill_within(timeout)
+        if device.is_simulator() { Some(order.fill()) } else { order.fill_within(timeout) }
     };
     let mut fallback = None;
     if options.kernel == KernelKind::Compiled {
@@ -80,54 +80,55 @@ impl Order {
     /// It has a context of its own, as a driver may lock that while it compiles.
     fn fill_within(self, timeout: Duration) -> Option<Result<Built, Error>> {
         let (sender, receiver) = mpsc::channel();
+        let started = Instant::now();
         let builder = thread::Builder::new().name("kernel build".to_owned()).stack_size(COMPILER_STACK);
         if let Err(error) = builder.spawn(move || drop(sender.send(self.fill()))) {
             return Some(Err(Error::Build(error.to_string())));
         }
         match receiver.recv_timeout(timeout) {
-            Ok(result) => Some(result),
+            Ok(result) => (started.elapsed() <= timeout).then_some(result),
             Err(RecvTimeoutError::Timeout) => None,
             Err(RecvTimeoutError::Disconnected) => Some(Err(Error::Build("the build ended early".to_owned()))),
         }
     }
 
     fn fill(self) -> Result<Built, Error> {
+        let (device, version) = (&self.device, self.device.opencl().version()?);
+        let key = [&self.source, BUILD_OPTIONS, device.platform(), device.name(), &version, device.driver()];
+        let entry = self.cache.as_ref().map(|folder| cache::Entry::new(folder, &key));
+        // A driver may change without its version, and then fail on its old binaries at any stage.
+        if let Some(binary) = entry.as_ref().and_then(cache::Entry::load)
+            && let Ok((built, _)) = self.make(|connection| connection.load(&binary))
+        {
+            return Ok(built);
+        }
+        let (built, program) = self.make(|connection| connection.compile(&self.source))?;
+        if let Some(entry) = entry
+            && let Some(binary) = program.get_binaries().ok().and_then(|mut binaries| binaries.pop())
+        {
+            let _ = entry.store(&binary);
+        }
+        Ok(built)
+    }
+
+    /// Takes the kernels from a program, and tries them.
+    fn make(&self, program: impl FnOnce(&Connection) -> Result<Program, Error>) -> Result<(Built, Program), Error> {
         let connection = Connection::open(&self.device)?;
-        let program = match &self.cache {
-            Some(folder) => self.through_cache(&connection, folder)?,
-            None => connection.compile(&self.source)?,
-        };
+        let program = program(&connection)?;
         let run_slice = Kernel::create(&program, "run_slice")?;
-        // A CPU runs the items of a group one after the other.
         let built = Built {
+            // A CPU runs the items of a group one after the other.
             group: if self.dialect.on_cpu { 1 } else { connection.largest_group(&run_slice)?.min(GPU_GROUP) },
             run_slice,
             transfer: self.dialect.interleaved.then(|| Kernel::create(&program, "transfer")).transpose()?,
             connection,
         };
         match built.probe(self.dialect.double)? {
-            None => Ok(built),
+            None => Ok((built, program)),
             // The interpreter stores each result before it fetches the next instruction, so it has nothing to fuse.
-            Some(Unusable::Fuses) if self.kind == KernelKind::Interpreter => Ok(built),
+            Some(Unusable::Fuses) if self.kind == KernelKind::Interpreter => Ok((built, program)),
             Some(reason) => Err(Error::Unusable { device: self.device.name().to_owned(), reason }),
         }
-    }
-
-    fn through_cache(&self, connection: &Connection, folder: &Path) -> Result<Program, Error> {
-        let device = &self.device;
-        let (platform, version) = (device.platform(), device.opencl().version()?);
-        let entry = cache::Entry::new(
-            folder,
-            &[&self.source, BUILD_OPTIONS, platform, device.name(), &version, device.driver()],
-        );
-        if let Some(program) = entry.load().and_then(|binary| connection.load(&binary).ok()) {
-            return Ok(program);
-        }
-        let program = connection.compile(&self.source)?;
-        if let Some(binary) = program.get_binaries().ok().and_then(|mut binaries| binaries.pop()) {
-            let _ = entry.store(&binary);
-        }
-        Ok(program)
     }
 }
 

@@ -63,6 +63,7 @@ pub struct Device {
     compute_units: u32,
     has_double: bool,
     unusable: Option<Unusable>,
+    simulator: bool,
 }
 
 /// Lists the devices of all platforms, usable or not, in the drivers' order. The list may be empty.
@@ -117,12 +118,19 @@ impl Device {
             compute_units: handle.max_compute_units()?.max(1),
             has_double: handle.double_fp_config().is_ok_and(|flags| has(flags, ieee)),
             unusable: requirements.into_iter().find(|(met, _)| !met).map(|(_, reason)| reason),
+            simulator: false,
         })
     }
 
-    /// For a simulator that divides exactly without reporting it. Each kernel's arithmetic is still tried before use.
-    pub fn assuming_exact_division(self) -> Device {
-        Device { unusable: self.unusable.filter(|reason| *reason != Unusable::InexactDivision), ..self }
+    /// For tests on Oclgrind, which divides exactly without reporting it. Its check for uninitialised values also needs
+    /// all calls to come from one thread, and takes the host's first write to a buffer for the whole buffer.
+    pub fn into_simulator(self) -> Device {
+        let unusable = self.unusable.filter(|reason| *reason != Unusable::InexactDivision);
+        Device { unusable, simulator: true, ..self }
+    }
+
+    pub(crate) fn is_simulator(&self) -> bool {
+        self.simulator
     }
 
     /// The device as OpenCL calls take it.

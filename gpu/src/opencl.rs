@@ -8,7 +8,7 @@ use opencl3::command_queue::CommandQueue;
 use opencl3::context::Context;
 use opencl3::error_codes::CL_BUILD_PROGRAM_FAILURE;
 use opencl3::kernel::Kernel;
-use opencl3::memory::{CL_MEM_READ_WRITE, ClMem};
+use opencl3::memory::{CL_MEM_READ_WRITE, ClMem, retain_mem_object};
 use opencl3::program::Program;
 use opencl3::types::CL_BLOCKING;
 
@@ -34,12 +34,13 @@ pub(crate) enum Argument<'a> {
 pub(crate) struct Connection {
     queue: CommandQueue,
     context: Context,
+    simulator: bool,
 }
 
 impl Connection {
     pub fn open(device: &Device) -> Result<Connection, Error> {
         let context = Context::from_device(device.opencl())?;
-        Ok(Connection { queue: CommandQueue::create_default(&context, 0)?, context })
+        Ok(Connection { queue: CommandQueue::create_default(&context, 0)?, context, simulator: device.is_simulator() })
     }
 
     pub fn compile(&self, source: &str) -> Result<Program, Error> {
@@ -70,8 +71,13 @@ impl Connection {
         let memory =
             unsafe { opencl3::memory::Buffer::create(&self.context, CL_MEM_READ_WRITE, size, ptr::null_mut()) };
         let mut buffer = Buffer { memory: memory?, size };
-        // Many drivers allocate only at the first use, and that is when they report a lack of memory.
-        self.write(&mut buffer, 0, &[0; 4])?;
+        if self.simulator {
+            // SAFETY: the buffer is alive. It is never freed now, so no later one inherits the simulator's notes on it.
+            unsafe { retain_mem_object(buffer.memory.get()) }.map_err(Error::OpenCl)?;
+        } else {
+            // Many drivers allocate only at the first use, and that is when they report a lack of memory.
+            self.write(&mut buffer, 0, &[0; 4])?;
+        }
         Ok(buffer)
     }
 

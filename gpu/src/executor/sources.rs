@@ -38,12 +38,18 @@ impl Sources {
             return Err(Error::TooLarge { what: "the constants and input arrays", needed: size, available });
         }
 
-        let mut buffer = connection.buffer(size as usize)?;
-        let (mut end, mut gathered) = (descriptors.len(), Vec::new());
+        let mut end = descriptors.len();
         for source in &sources {
             let ((bytes, length), name) = (instance.source(*source), layout.source(*source));
             let stride = bytes.len().checked_div(length as usize).unwrap_or(0) as u32;
             describe(&mut descriptors[words::size(name - SHARED)..], length, (end / 4) as u32, name, stride);
+            end += padded(source);
+        }
+
+        let mut buffer = connection.buffer(size as usize)?;
+        let (mut end, mut gathered) = (descriptors.len(), descriptors.clone());
+        for source in &sources {
+            let bytes = instance.source(*source).0;
             if bytes.len() < LARGE_SOURCE {
                 gathered.extend(bytes);
                 gathered.resize(gathered.len().next_multiple_of(4), 0);
@@ -54,7 +60,6 @@ impl Sources {
             end += padded(source);
         }
         connection.write(&mut buffer, end - gathered.len(), &gathered)?;
-        connection.write(&mut buffer, 0, &descriptors)?;
         Ok(Sources { buffer, size, descriptors })
     }
 }

@@ -76,6 +76,7 @@ APART void run_lane(uint number, global uint *restrict state, global uint *restr
         outbox[used + REPORT_STEPS] = (uint)lane.horizon;
         outbox[used + REPORT_STEPS + 1] = (uint)(lane.horizon >> 32);
         used = (lane.records_end + 3) / 4;
+        for (uint byte = lane.records_end; byte < 4 * used; byte++) lane.outbox[byte] = 0;
 
         // Starting a microtask costs about a step for each word that it sets.
         budget -= (uint)min(lane.horizon - steps + (orders[ORDER_GLOBALS_END] - LANE_PARAMETERS) + 20, (ulong)budget);

@@ -38,6 +38,13 @@ fn the_cache_is_filled_by_two_at_once_then_used_and_mended() {
     fs::write(&entry, &damaged).unwrap();
     run();
     assert!(fs::read(only_file(folder.path())).unwrap() != damaged);
+
+    // The checksum is right here, but the driver cannot use what follows it.
+    let key = blake3::Hash::from_hex(entry.file_stem().unwrap().as_encoded_bytes()).unwrap();
+    let foreign = [blake3::keyed_hash(key.as_bytes(), &[b'?'; 64]).as_bytes().as_slice(), &[b'?'; 64]].concat();
+    fs::write(&entry, &foreign).unwrap();
+    run();
+    assert!(fs::read(only_file(folder.path())).unwrap() != foreign);
 }
 
 #[test]

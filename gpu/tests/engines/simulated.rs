@@ -1,34 +1,39 @@
-//! Runs short enough for Oclgrind, which checks each of a kernel's accesses to memory but is a thousand times slower.
+//! Runs short enough for Oclgrind, which checks each of a kernel's accesses to memory but is thousands of times slower.
 
 use cmm_gpu::{KernelKind, Options};
 
 use crate::snapshots::compare_at_every_pause;
 use crate::support::*;
 
-/// Eight lanes in one tile, or three side by side.
-fn layouts(kernel: KernelKind) -> [Options; 2] {
-    [(true, 8), (false, 3)].map(|(interleave, lanes)| {
-        let mut options = options(kernel);
-        (options.interleave, options.lanes) = (Some(interleave), Some(lanes));
-        options
-    })
+fn few_lanes(kernel: KernelKind, interleave: bool) -> Options {
+    let mut options = options(kernel);
+    (options.interleave, options.lanes) = (Some(interleave), Some(4));
+    options
 }
 
-#[test]
-fn a_few_lanes_run_and_resume_the_whole_language() {
+fn run_and_resume(interleave: bool) {
     let job = Job::of(TOUR);
-    for options in KERNELS.into_iter().flat_map(layouts) {
-        job.check(&options, 0..TOUR_CASES);
-        let mut executor = job.executor(&options);
-        for case in [1, 3, 7] {
+    for kernel in KERNELS {
+        let mut executor = job.executor(&few_lanes(kernel, interleave));
+        assert_eq!(executor.kernel(), kernel);
+        job.submit(&mut executor, 0..TOUR_CASES);
+        let mut outcomes = Outcomes::new();
+        finish(&mut executor, &mut outcomes);
+        assert_eq!(outcomes.len() as u64, TOUR_CASES);
+        job.assert_all_expected(&outcomes);
+        for case in [0, 3] {
             assert!(compare_at_every_pause(&job, &mut executor, case, job.expected(case).steps / 5) > 1);
         }
     }
+    Job::of(RECURSION).check(&few_lanes(KernelKind::Interpreter, interleave), 1..2);
 }
 
 #[test]
-fn a_few_lanes_recurse() {
-    for options in layouts(KernelKind::Interpreter) {
-        Job::of(RECURSION).check(&options, 0..2);
-    }
+fn a_few_interleaved_lanes_run_and_resume_the_whole_language() {
+    run_and_resume(true);
+}
+
+#[test]
+fn a_few_separate_lanes_run_and_resume_the_whole_language() {
+    run_and_resume(false);
 }

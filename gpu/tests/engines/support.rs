@@ -19,12 +19,12 @@ pub const TOUR: &str = include_str!("programs/tour.cmm");
 pub const TOUR_CASES: u64 = 14;
 pub const RECURSION: &str = include_str!("programs/recursion.cmm");
 
+const SIMULATOR: &str = "Oclgrind";
 const JOB_HASH: [u8; 32] = [7; 32];
 
 pub fn device() -> Device {
     let devices = cmm_gpu::devices().expect("the tests need OpenCL; scripts/test installs PoCL");
-    let trusted =
-        |device: Device| if device.platform() == "Oclgrind" { device.assuming_exact_division() } else { device };
+    let trusted = |device: Device| if device.platform() == SIMULATOR { device.into_simulator() } else { device };
     devices
         .into_iter()
         .map(trusted)
@@ -36,6 +36,10 @@ pub fn device() -> Device {
 pub fn options(kernel: KernelKind) -> Options {
     let mut options = Options::new(kernel);
     options.cache = Some(Path::new(env!("CARGO_TARGET_TMPDIR")).join("kernels"));
+    if device().platform() == SIMULATOR {
+        // What it builds depends on its settings, which the cache does not know.
+        options.cache = None;
+    }
     options.build_timeout = Duration::MAX;
     options.interleave = Some(true);
     options.lanes = Some(64);
