@@ -302,6 +302,13 @@ impl Instr {
         matches!(self, Call(_) | Own { .. } | Resize { .. } | Emit { .. } | EmitText { .. } | Mark(_))
     }
 
+    /// Whether this runs other code, which may change the shapes of arrays or take steps.
+    #[cfg(feature = "jit")]
+    pub(crate) fn calls_out(&self) -> bool {
+        use Instr::*;
+        matches!(self, Call(_) | Resize { .. } | Clear { .. } | Share { .. } | Copy { .. } | EmitText { .. })
+    }
+
     /// Where it may jump to.
     pub fn target(&self) -> Option<Pc> {
         match self {

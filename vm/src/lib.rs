@@ -22,7 +22,7 @@ pub use instance::{BindError, Instance, Limits};
 #[cfg(feature = "jit")]
 pub use jit::JitError;
 pub use machine::profile::{Profile, Profiler, Share};
-pub use machine::{Executable, Machine, OutOfMemory, Stop};
+pub use machine::{Batch, BatchEnd, Executable, Machine, OutOfMemory, Stop};
 pub use trap::{CallStack, StackFrame, Trap, TrapKind};
 pub use value::{NAN_F32, NAN_F64, Scalar, Type, Value};
 pub use verify::{VerifiedModule, VerifyError};

@@ -2,13 +2,14 @@
 
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_frontend::FunctionBuilderContext;
 use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{FuncId, Module, ModuleError};
 
 use super::plan::{self, Unit};
-use super::{LEAST_NATIVE_FRAME, helpers, translate};
+use super::{LEAST_NATIVE_FRAME, helpers, passes, translate};
 use crate::VerifiedModule;
 use crate::ir::Pc;
 use crate::machine::OutOfMemory;
@@ -16,12 +17,17 @@ use crate::machine::state::State;
 
 /// Why a module could not be compiled to machine code.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("the JIT is unavailable: {0}")]
+#[error("{0}")]
 pub struct JitError(String);
 
 impl JitError {
     fn new(cause: impl ToString) -> JitError {
         JitError(cause.to_string())
+    }
+
+    /// Only the debug form says what Cranelift objects to.
+    fn refused(cause: Box<ModuleError>) -> JitError {
+        JitError(format!("{cause:?}"))
     }
 }
 
@@ -46,11 +52,11 @@ impl Code {
         let (mut largest_frame, mut ratio) = (0, 1);
         for unit in units.iter().flatten() {
             let counted = module.functions()[unit.function as usize].frame_bytes();
-            let (_, native) = compiler.define(&module, unit).map_err(JitError::new)?;
+            let (_, native) = compiler.define(&module, unit).map_err(JitError::refused)?;
             largest_frame = counted.max(largest_frame);
             ratio = counted.div_ceil(native).max(ratio);
         }
-        let top_level = compiler.region(&module, 0, 0).map_err(JitError::new)?;
+        let top_level = compiler.region(&module, 0, 0).map_err(JitError::refused)?;
 
         let empty = |length| (0..length).map(|_| OnceLock::new()).collect::<Box<[_]>>();
         let mut regions: Vec<_> = module.functions().iter().map(|function| empty(function.code().len())).collect();
@@ -103,6 +109,8 @@ impl Code {
 struct Compiler {
     /// Present until it is freed.
     jit: Option<JITModule>,
+    /// The settings for Cranelift's optimiser, which runs apart from the back end in `jit`.
+    optimiser: OwnedTargetIsa,
     context: cranelift_codegen::Context,
     builder_context: FunctionBuilderContext,
     /// For each function that machine code can call.
@@ -113,7 +121,6 @@ impl Compiler {
     fn new() -> Result<Compiler, JitError> {
         let mut flags = settings::builder();
         for (name, value) in [
-            ("opt_level", "speed"),
             ("enable_verifier", if cfg!(debug_assertions) { "true" } else { "false" }),
             // The state's address, which only cold paths and calls need, then costs no moves and no saving.
             ("enable_pinned_reg", "true"),
@@ -127,6 +134,9 @@ impl Compiler {
             flags.set(name, value).map_err(JitError::new)?;
         }
         let isa = cranelift_native::builder().map_err(JitError::new)?;
+        let mut optimising = flags.clone();
+        optimising.set("opt_level", "speed").map_err(JitError::new)?;
+        let optimiser = isa.finish(settings::Flags::new(optimising)).map_err(JitError::new)?;
         let isa = isa.finish(settings::Flags::new(flags)).map_err(JitError::new)?;
         if isa.pointer_bits() != 64 {
             return Err(JitError::new("it needs a 64-bit processor"));
@@ -137,6 +147,7 @@ impl Compiler {
         Ok(Compiler {
             context: jit.make_context(),
             jit: Some(jit),
+            optimiser,
             builder_context: FunctionBuilderContext::new(),
             functions: Vec::new(),
         })
@@ -162,6 +173,7 @@ impl Compiler {
             Some(id) => id,
             None => jit.declare_anonymous_function(&self.context.func.signature)?,
         };
+        passes::optimise(&mut self.context, &*self.optimiser).map_err(ModuleError::Compilation)?;
         jit.define_function(id, &mut self.context)?;
         let layout = self.context.compiled_code().and_then(|code| code.buffer.frame_layout());
         Ok((id, LEAST_NATIVE_FRAME + layout.map_or(0, |layout| layout.frame_to_fp_offset.into())))

@@ -55,6 +55,12 @@ pub(super) extern "C" fn release(state: &mut State, fuel: i64, array: usize, _: 
     fuel
 }
 
+/// Readies the state for the next microtask of a batch. It takes the number of globals in place of an array.
+pub(super) extern "C" fn forget(state: &mut State, fuel: i64, globals: usize, _: u64, _: u64) -> i64 {
+    state.forget(globals);
+    fuel
+}
+
 /// What Cranelift calls where the processor lacks an instruction, by the names that it uses.
 pub(super) fn library() -> impl Iterator<Item = (&'static str, *const u8)> {
     macro_rules! symbols {

@@ -12,6 +12,8 @@
 mod code;
 mod exit;
 mod helpers;
+mod loops;
+mod passes;
 mod plan;
 mod translate;
 

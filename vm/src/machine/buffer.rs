@@ -20,7 +20,7 @@ pub(crate) struct OutputBuffer {
     /// Of the current microtask.
     pub values: u64,
     /// Makes `used - values` the bytes that count towards the limit, which holds on through quick writes.
-    correction: u64,
+    pub correction: u64,
     limit: u64,
     bytes: Vec<u8>,
 }

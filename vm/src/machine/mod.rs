@@ -1,6 +1,7 @@
 //! Runs microtasks on a CPU, one at a time and in slices.
 
 mod array;
+mod batch;
 mod buffer;
 pub(crate) mod profile;
 mod services;
@@ -9,6 +10,7 @@ pub(crate) mod state;
 use std::sync::Arc;
 
 pub(crate) use array::Array;
+pub use batch::{Batch, BatchEnd};
 pub(crate) use buffer::OutputBuffer;
 use state::{Obstacle, State};
 
@@ -74,6 +76,10 @@ enum Code {
 }
 
 impl Code {
+    fn runs_sequels(&self) -> bool {
+        !matches!(self, Code::Interpreter(_) | Code::Profiled(_))
+    }
+
     #[inline]
     fn run(&mut self, state: &mut State) -> Exit {
         match self {
@@ -137,17 +143,36 @@ impl Machine {
     /// Runs the microtask until it ends, or has taken `target` steps in all and reaches a safepoint.
     #[inline]
     pub fn run(&mut self, target: u64) -> Stop {
-        let (module, state) = (&*self.executable.module, &mut self.state);
-        if self.fresh {
-            match state.enter(module, 0) {
-                Ok(_) => self.fresh = false,
-                Err(obstacle) => return self.stop_at(obstacle),
-            }
-        } else if state.frames.is_empty() {
-            return Stop::OutOfMemory;
+        if let Some(stop) = self.prepare(target) {
+            return stop;
         }
-        state.set_horizon(target.saturating_sub(1).min(state.instance.limits().steps));
         let exit = self.enter_engine();
+        self.conclude(exit)
+    }
+
+    /// Readies the state for an engine, unless the microtask stops before that.
+    #[inline]
+    fn prepare(&mut self, target: u64) -> Option<Stop> {
+        if self.fresh {
+            match self.state.enter(&self.executable.module, 0) {
+                Ok(_) => self.fresh = false,
+                Err(obstacle) => return Some(self.stop_at(obstacle)),
+            }
+        } else if self.state.frames.is_empty() {
+            return Some(Stop::OutOfMemory);
+        }
+        self.state.set_horizon(self.last_step(target));
+        None
+    }
+
+    /// The highest count of steps with which a safepoint neither pauses nor traps.
+    #[inline]
+    fn last_step(&self, target: u64) -> u64 {
+        target.saturating_sub(1).min(self.state.instance.limits().steps)
+    }
+
+    #[inline]
+    fn conclude(&mut self, exit: Exit) -> Stop {
         if let Exit::Finished = exit {
             self.state.frames.clear();
             return Stop::Finished;

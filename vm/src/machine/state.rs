@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::batch::Sequel;
 use super::{Array, OutOfMemory, OutputBuffer};
 use crate::bytecode::ArrayRef;
 use crate::bytecode::rules::MAX_CALL_DEPTH;
@@ -83,6 +84,7 @@ pub(crate) struct State {
     pub arrays: Vec<Array>,
     pub arrays_used: usize,
     pub output: OutputBuffer,
+    pub sequel: Sequel,
     #[cfg(feature = "jit")]
     pub native: crate::jit::Native,
     /// How many of `arrays` are constants.
@@ -99,13 +101,16 @@ impl State {
         for (index, array) in (0..).zip(&mut arrays[..constants]) {
             array.share(&instance, Source::Constant(index));
         }
+        let cells = vec![0; module.globals.len() + verified.parameters().len()];
+        let parameters = cells.as_ptr().wrapping_add(module.globals.len()).expose_provenance();
         State {
             fuel: 0,
             horizon: 0,
             overdraft: 0,
             memory: 0,
             memory_limit: instance.memory_limit(),
-            cells: vec![0; module.globals.len() + verified.parameters().len()],
+            cells,
+            sequel: Sequel { parameters, ..Sequel::default() },
             frames: Vec::new(),
             slots: Vec::new(),
             headroom: verified.functions()[1..].iter().map(frame_length).max().unwrap_or(0),
@@ -132,6 +137,15 @@ impl State {
         self.frames.clear();
         (self.fuel, self.horizon, self.memory) = (0, progress.steps, 0);
         self.output.set_counts(progress.values, progress.output_bytes);
+    }
+
+    /// Empties the arrays and so many globals, in the frame of a top level that is to start again.
+    #[cfg(feature = "jit")]
+    pub fn forget(&mut self, globals: usize) {
+        let used = self.arrays_used;
+        self.release_arrays(self.constants);
+        self.arrays_used = used;
+        self.cells[..globals].fill(0);
     }
 
     #[inline]

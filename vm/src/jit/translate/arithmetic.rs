@@ -22,6 +22,11 @@ pub(super) fn conditions(op: BinaryOp) -> (IntCC, FloatCC) {
     }
 }
 
+/// Adding the greatest value below a half carries exactly those fractions that are a half or more.
+pub(super) fn almost_half(ty: Type) -> u64 {
+    if ty.is_wide() { 0.5f64.next_down().to_bits() } else { 0.5f32.next_down().to_bits().into() }
+}
+
 impl Translator<'_> {
     /// The result of a pure instruction, from the values of its operands.
     pub(super) fn compute(&mut self, instr: &Instr, operands: &[Value]) -> Value {
@@ -41,7 +46,14 @@ impl Translator<'_> {
         }
     }
 
-    fn unary(&mut self, op: UnaryOp, ty: Type, a: Value) -> Value {
+    /// Adds a constant to a value that is not needed afterwards. [`passes`](crate::jit::passes) explains the form.
+    pub(super) fn add_in_place(&mut self, value: Value, term: i64) -> Value {
+        let ty = self.b.func.dfg.value_type(value);
+        let term = self.b.ins().iconst(ty, term);
+        self.b.ins().sadd_overflow(value, term).0
+    }
+
+    pub(super) fn unary(&mut self, op: UnaryOp, ty: Type, a: Value) -> Value {
         let ins = self.b.ins();
         let count = match op {
             UnaryOp::Neg => return if ty.is_integer() { ins.ineg(a) } else { ins.fneg(a) },
@@ -70,10 +82,8 @@ impl Translator<'_> {
         self.b.ins().select(is_nan, nan, bits)
     }
 
-    /// Adding the greatest value below a half carries exactly those fractions that are a half or more.
     fn round(&mut self, ty: Type, a: Value) -> Value {
-        let bits = if ty.is_wide() { 0.5f64.next_down().to_bits() } else { 0.5f32.next_down().to_bits().into() };
-        let almost_half = self.constant(ty, bits);
+        let almost_half = self.constant(ty, almost_half(ty));
         let almost_half = self.b.ins().fcopysign(almost_half, a);
         let sum = self.b.ins().fadd(a, almost_half);
         self.b.ins().trunc(sum)
@@ -109,11 +119,23 @@ impl Translator<'_> {
         }
     }
 
+    /// `divisor` is not 0.
+    pub(super) fn divide_by_constant(&mut self, op: BinaryOp, ty: Type, a: Value, divisor: i64) -> Value {
+        let b = self.b.ins().iconst(clif_type(ty), divisor);
+        match (op, divisor) {
+            (BinaryOp::Div, -1) => self.b.ins().ineg(a),
+            (_, -1) => self.constant(ty, 0),
+            _ => self.divide_unchecked(op, a, b),
+        }
+    }
+
+    fn divide_unchecked(&mut self, op: BinaryOp, a: Value, b: Value) -> Value {
+        if op == BinaryOp::Div { self.b.ins().sdiv(a, b) } else { self.b.ins().srem(a, b) }
+    }
+
     fn divide(&mut self, op: BinaryOp, ty: Type, a: Value, b: Value, divisor: Operand) -> Value {
-        let plain =
-            |this: &mut Self| if op == BinaryOp::Div { this.b.ins().sdiv(a, b) } else { this.b.ins().srem(a, b) };
-        if matches!(divisor, Operand::Constant(_, bits) if ty.canonical(bits.wrapping_add(1)) > 1) {
-            return plain(self);
+        if let Operand::Constant(_, bits @ 1..) = divisor {
+            return self.divide_by_constant(op, ty, a, if ty.is_wide() { bits as i64 } else { (bits as i32).into() });
         }
         // One comparison catches both 0 and -1, which the processor may trap on.
         let done = self.b.create_block();
@@ -125,10 +147,10 @@ impl Translator<'_> {
             this.exit_if(is_zero, Reason::DivisionByZero);
             let block = this.b.current_block().expect("a block is open");
             this.b.set_cold_block(block);
-            let by_minus_one = if op == BinaryOp::Div { this.b.ins().ineg(a) } else { this.constant(ty, 0) };
+            let by_minus_one = this.divide_by_constant(op, ty, a, -1);
             this.b.ins().jump(done, &[by_minus_one.into()]);
         });
-        let quotient = plain(self);
+        let quotient = self.divide_unchecked(op, a, b);
         self.b.ins().jump(done, &[quotient.into()]);
         self.b.seal_block(done);
         self.b.switch_to_block(done);

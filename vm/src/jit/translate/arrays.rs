@@ -8,6 +8,7 @@ use cranelift_codegen::ir::{InstBuilder, Value, types};
 
 use super::memory::{FIXED, field};
 use super::{Translator, clif_type};
+use crate::Scalar;
 use crate::bytecode::ArrayRef;
 use crate::ir::{Field, Instr, Operand, Pc, Source};
 use crate::jit::exit::Reason;
@@ -36,21 +37,18 @@ impl Translator<'_> {
                 self.write(dst, length);
             }
             Instr::Load { dst, field, index } => {
-                let element = self.element(field, index);
-                let (ty, offset) = (clif_type(field.scalar.slot_type()), field.offset as i32);
-                let value = match field.scalar.size() {
-                    1 => self.b.ins().uload8(ty, self.areas.elements, element, offset),
-                    _ => self.b.ins().load(ty, self.areas.elements, element, offset),
-                };
+                let (address, offset) = self.locate(field, index);
+                let value = self.load_field(field.scalar, address, offset);
                 self.write(dst, value);
             }
             Instr::Store { field, index, value } => {
-                let (element, value) = (self.element(field, index), self.read(value));
+                let ((address, offset), value) = (self.locate(field, index), self.read(value));
                 match field.scalar.size() {
-                    1 => self.b.ins().istore8(self.areas.elements, value, element, field.offset as i32),
-                    _ => self.b.ins().store(self.areas.elements, value, element, field.offset as i32),
+                    1 => self.b.ins().istore8(self.areas.elements, value, address, offset),
+                    _ => self.b.ins().store(self.areas.elements, value, address, offset),
                 };
             }
+            Instr::Own { array } if self.checked.as_ref().is_some_and(|checked| checked.owned.contains(&array)) => {}
             Instr::Own { array } => {
                 let shared = self.view(array).shared;
                 self.exit_if(shared, Reason::Serve);
@@ -83,8 +81,19 @@ impl Translator<'_> {
         }
     }
 
-    /// Checks an index, and gives the address of its element.
-    fn element(&mut self, field: Field, index: Operand) -> Value {
+    pub(super) fn load_field(&mut self, scalar: Scalar, address: Value, offset: i32) -> Value {
+        let ty = clif_type(scalar.slot_type());
+        match scalar.size() {
+            1 => self.b.ins().uload8(ty, self.areas.elements, address, offset),
+            _ => self.b.ins().load(ty, self.areas.elements, address, offset),
+        }
+    }
+
+    /// Checks an index unless a guard has, and gives its field's address as a register and a displacement.
+    fn locate(&mut self, field: Field, index: Operand) -> (Value, i32) {
+        if let Some(place) = self.checked.as_ref().and_then(|checked| checked.fields.get(&self.pc)) {
+            return *place;
+        }
         let (View { elements, length, .. }, value) = (self.view(field.array), self.read(index));
         let is_wide = self.function.type_of(index).is_wide();
         let bound = if is_wide { self.b.ins().uextend(types::I64, length) } else { length };
@@ -92,7 +101,7 @@ impl Translator<'_> {
         self.rarely(outside, |this| this.exit_out_of_bounds(value, length));
         let value = if is_wide { value } else { self.b.ins().uextend(types::I64, value) };
         let offset = self.b.ins().imul_imm_u(value, i64::from(field.stride));
-        self.b.ins().iadd(elements, offset)
+        (self.b.ins().iadd(elements, offset), field.offset as i32)
     }
 
     /// The address of an array's entry in the state's table.
@@ -141,10 +150,7 @@ impl Translator<'_> {
     pub(super) fn read_views(&mut self, range: Range<Pc>) {
         use Instr::*;
         let code = &self.function.code()[range.start as usize..range.end as usize];
-        let calls = |instr: &Instr| {
-            matches!(instr, Call(_) | Resize { .. } | Clear { .. } | Share { .. } | Copy { .. } | EmitText { .. })
-        };
-        if code.iter().any(calls) {
+        if code.iter().any(Instr::calls_out) {
             return;
         }
         let loops = self.function.loops();

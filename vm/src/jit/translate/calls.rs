@@ -87,19 +87,25 @@ impl Translator<'_> {
     }
 
     pub(super) fn leave(&mut self, results: &[Operand]) {
-        let fuel = self.b.use_var(self.fuel);
         if self.unit.kind == Kind::Function {
-            let mut values = vec![fuel];
+            let mut values = vec![self.b.use_var(self.fuel)];
             values.extend(results.iter().map(|result| self.read(*result)));
             self.b.ins().return_(&values);
+        } else if let Some(batch) = &mut self.batch {
+            let end = *batch.end.get_or_insert_with(|| self.b.create_block());
+            self.b.ins().jump(end, &[]);
         } else if self.unit.function == 0 {
-            let state = self.pinned_state();
-            self.store_state(state, field!(fuel), fuel);
-            let code = self.word(ExitPoint { function: 0, pc: 0, reason: Reason::Finished }.code());
-            self.return_to_runner(code);
+            self.finish_top_level();
         } else {
             self.exit_now(Reason::Serve);
         }
+    }
+
+    pub(super) fn finish_top_level(&mut self) {
+        let (state, fuel) = (self.pinned_state(), self.b.use_var(self.fuel));
+        self.store_state(state, field!(fuel), fuel);
+        let code = self.word(ExitPoint { function: 0, pc: 0, reason: Reason::Finished }.code());
+        self.return_to_runner(code);
     }
 
     /// Calls a helper that may decline, and leave the instruction in hand to the runner.

@@ -2,11 +2,15 @@
 
 mod arithmetic;
 mod arrays;
+mod batch;
 mod calls;
+mod counted;
 mod exits;
 mod memory;
 mod output;
 mod slots;
+mod vector;
+mod vector_loop;
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -19,9 +23,10 @@ use cranelift_jit::JITModule;
 use cranelift_module::{FuncId, Module};
 
 use super::exit::Reason;
+use super::loops::CountedLoop;
 use super::plan::{Kind, Unit};
-use crate::bytecode::ArrayRef;
-use crate::ir::{Function, Instr, Pc, Slot};
+use crate::bytecode::{ArrayRef, BinaryOp};
+use crate::ir::{Function, Instr, Operand, Pc, Slot};
 use crate::{Type, VerifiedModule};
 
 pub(super) fn unit(
@@ -66,6 +71,9 @@ pub(super) fn unit(
         views: Vec::new(),
         labels: HashMap::new(),
         heads: Vec::new(),
+        batch: None,
+        checked: None,
+        masks: HashMap::new(),
         stack_checked: false,
         callees: HashMap::new(),
         helper_signature: None,
@@ -75,7 +83,10 @@ pub(super) fn unit(
         Kind::Function => translator.enter_function(&arguments),
         Kind::Region | Kind::Piece => translator.enter_region(),
     }
-    translator.walk(unit.range.clone());
+    if translator.walk_to(unit.range.clone()) {
+        translator.jump(unit.range.end);
+    }
+    translator.close_batch();
     translator.finish_exits();
     translator.b.seal_all_blocks();
     translator.b.finalize(translator.jit.target_config());
@@ -127,6 +138,11 @@ struct Translator<'a> {
     labels: HashMap<Pc, Label>,
     /// The open loops, and where their back edges go.
     heads: Vec<(Range<Pc>, Block)>,
+    batch: Option<batch::BatchLoop>,
+    /// Present in the fast copy of a counted loop.
+    checked: Option<counted::Checked>,
+    /// The masks that the results of comparisons in lanes were made from.
+    masks: HashMap<Value, vector::Vector>,
     stack_checked: bool,
     callees: HashMap<u32, FuncRef>,
     helper_signature: Option<SigRef>,
@@ -134,10 +150,10 @@ struct Translator<'a> {
 }
 
 impl Translator<'_> {
-    /// Translates these instructions from the current block on, and ends with a jump to what follows them.
-    fn walk(&mut self, range: Range<Pc>) {
+    /// Translates these instructions from the current block on. Gives whether that leaves a block open for what follows.
+    fn walk_to(&mut self, range: Range<Pc>) -> bool {
         let mut reachable = true;
-        for pc in range.clone() {
+        for pc in range.start..=range.end {
             self.pc = pc;
             self.close_loops();
             if self.labels.contains_key(&pc) {
@@ -149,15 +165,11 @@ impl Translator<'_> {
                 self.b.seal_block(label.block);
                 (reachable, self.stack_checked) = (true, label.stack_checked);
             }
-            if reachable {
+            if reachable && pc < range.end {
                 reachable = self.instruction(&self.function.code()[pc as usize]);
             }
         }
-        if reachable {
-            self.jump(range.end);
-        }
-        self.pc = range.end;
-        self.close_loops();
+        reachable
     }
 
     fn close_loops(&mut self) {
@@ -180,9 +192,25 @@ impl Translator<'_> {
             Instr::Call(ref call) => return self.call(call),
             Instr::Return(ref results) => self.leave(results),
             Instr::Fail { .. } | Instr::FailRandom { .. } => self.exit_now(Reason::Serve),
-            Instr::GetGlobal { dst, global } => self.get_cell(dst, global as usize),
-            Instr::Parameter { dst, index } => self.get_cell(dst, self.module.module().globals.len() + index as usize),
-            Instr::SetGlobal { global, src } => self.set_cell(global as usize, src),
+            Instr::GetGlobal { dst, global } => {
+                let value = self.global(global);
+                self.write(dst, value);
+            }
+            Instr::Parameter { dst, index } => {
+                let value = self.parameter(index, self.function.slots()[dst as usize]);
+                self.write(dst, value);
+            }
+            Instr::SetGlobal { global, src } => {
+                let value = self.read(src);
+                self.set_global(global, value);
+            }
+            Instr::Binary { op: BinaryOp::Add, ty, dst, a: a @ Operand::Slot(slot), b: Operand::Constant(_, by) }
+                if slot == dst && dst < self.function.locals() && ty.is_integer() && self.checked.is_none() =>
+            {
+                let value = self.read(a);
+                let sum = self.add_in_place(value, by as i64);
+                self.write(dst, sum);
+            }
             Instr::Emit { .. } | Instr::EmitText { .. } | Instr::Mark(_) => self.emit(instr),
             Instr::Move { dst, .. }
             | Instr::Unary { dst, .. }
@@ -205,12 +233,16 @@ impl Translator<'_> {
             let range = loops[index].start..loops[index].end.min(self.unit.range.end);
             self.read_views(range.clone());
             let head = self.b.create_block();
-            self.b.ins().jump(head, &[]);
+            let is_whole = range == loops[index] && self.unit.kind != Kind::Piece;
+            match is_whole.then(|| CountedLoop::find(self.module, self.function, range.clone())).flatten() {
+                Some(counted) => self.counted_loop(&counted, head),
+                None => _ = self.b.ins().jump(head, &[]),
+            }
             self.b.switch_to_block(head);
             self.heads.push((range, head));
         }
         let fuel = self.b.use_var(self.fuel);
-        let fuel = self.b.ins().iadd_imm_s(fuel, -i64::from(steps));
+        let fuel = self.add_in_place(fuel, -i64::from(steps));
         self.b.def_var(self.fuel, fuel);
         let spent = self.b.ins().icmp_imm_s(IntCC::SignedLessThan, fuel, 0);
         self.exit_if(spent, Reason::Safepoint);

@@ -25,6 +25,9 @@ impl Translator<'_> {
         if self.unit.kind == Kind::Piece {
             return;
         }
+        if self.unit.function == 0 && range.start == 0 {
+            self.open_batch();
+        }
 
         let locals = |slots: &mut dyn Iterator<Item = Slot>| {
             let mut locals: Vec<_> = slots.filter(|slot| *slot < function.locals()).collect();
@@ -93,17 +96,24 @@ impl Translator<'_> {
         }
     }
 
-    pub(super) fn get_cell(&mut self, dst: Slot, cell: usize) {
+    pub(super) fn global(&mut self, global: u32) -> Value {
         let cells = self.fixed(field!(native.cells));
-        let (base, offset) = self.nth_word(cells, cell);
-        let flags = if cell < self.module.module().globals.len() { self.areas.cells } else { FIXED };
-        let value = self.b.ins().load(clif_type(self.function.slots()[dst as usize]), flags, base, offset);
-        self.write(dst, value);
+        let (base, offset) = self.nth_word(cells, global as usize);
+        self.b.ins().load(clif_type(self.module.module().globals[global as usize]), self.areas.cells, base, offset)
     }
 
-    pub(super) fn set_cell(&mut self, cell: usize, src: Operand) {
-        let (cells, value) = (self.fixed(field!(native.cells)), self.read(src));
-        let (base, offset) = self.nth_word(cells, cell);
+    pub(super) fn set_global(&mut self, global: u32, value: Value) {
+        let cells = self.fixed(field!(native.cells));
+        let (base, offset) = self.nth_word(cells, global as usize);
         self.b.ins().store(self.areas.cells, value, base, offset);
+    }
+
+    pub(super) fn parameter(&mut self, index: u32, ty: Type) -> Value {
+        let row = match &self.batch {
+            Some(batch) => self.b.use_var(batch.parameters),
+            None => self.fixed(field!(sequel.parameters)),
+        };
+        let (base, offset) = self.nth_word(row, index as usize);
+        self.b.ins().load(clif_type(ty), FIXED, base, offset)
     }
 }

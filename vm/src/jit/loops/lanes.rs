@@ -1,0 +1,206 @@
+//! Decides whether the turns of a counted loop can run side by side in vector lanes with no bit changed: each operation
+//! is then done for several turns before the next. Floating sums keep their order, so they are never spread over lanes.
+
+use super::{CountedLoop, Id, Iteration, Motion, Origin};
+use crate::bytecode::{ArrayRef, BinaryOp, UnaryOp};
+use crate::ir::{Field, Function, Instr, Pc, Slot};
+use crate::{Type, VerifiedModule};
+
+/// Past this the guard would cost more than short loops gain.
+const MOST_HAZARDS: usize = 16;
+
+/// A local that gathers one term from each turn, by an operation whose order does not matter.
+#[derive(Debug)]
+pub(in crate::jit) struct Reduction {
+    pub slot: Slot,
+    pub start: Id,
+    pub op: BinaryOp,
+}
+
+/// Two accesses, one of them a store, that may meet in memory. The guard must see that they do not.
+#[derive(Debug)]
+pub(in crate::jit) enum Hazard {
+    /// `later` follows `earlier` in the body, so it must not touch what `earlier` does a few turns on.
+    Overtaking { earlier: Pc, later: Pc },
+    /// `load` reads one element in all turns, so `store` must never reach it.
+    Overwriting { load: Pc, store: Pc },
+}
+
+#[derive(Debug)]
+pub(in crate::jit) struct Lanes {
+    /// The turns in one go: as many as the narrowest value fits a vector.
+    pub count: u32,
+    /// How often the body is repeated between two tests.
+    pub repeats: u32,
+    pub reductions: Vec<Reduction>,
+    pub hazards: Vec<Hazard>,
+}
+
+impl Lanes {
+    pub(super) fn find(module: &VerifiedModule, function: &Function, counted: &CountedLoop) -> Option<Lanes> {
+        let iteration = &counted.iteration;
+        let (_, body) = iteration.actions.split_last()?;
+        // What must be computed lane by lane. Indices and the test are not.
+        let mut needed = vec![false; iteration.nodes.len()];
+        let mut memory = Vec::new();
+        for action in body {
+            match function.code()[action.pc as usize] {
+                Instr::Load { field, .. } => memory.push((action.pc, field, false)),
+                Instr::Store { field, .. } => {
+                    memory.push((action.pc, field, true));
+                    needed[action.operands[1]] = true;
+                }
+                Instr::Own { .. } => {}
+                _ if action.result.is_some_and(|id| cannot_trap(iteration, id)) => {}
+                _ => return None,
+            }
+        }
+
+        let mut reductions = Vec::new();
+        let outlives_loop = function.liveness.test_at(counted.range.end);
+        let outlives_turn = function.liveness.test_at(counted.range.start);
+        for (&slot, &end) in &iteration.ends {
+            if counted.counters.iter().any(|(counter, _)| *counter == slot) {
+                continue;
+            }
+            if let Some(start) = iteration.start_of(slot) {
+                reductions.push(Reduction { slot, start, op: gathering(iteration, start, end)? });
+                needed[end] = true;
+            } else if outlives_loop(slot) || outlives_turn(slot) {
+                return None;
+            }
+        }
+        if !reductions.iter().all(|reduction| is_private(counted, function, reduction, &reductions)) {
+            return None;
+        }
+
+        let (mut operations, mut is_narrow) = (0, false);
+        for id in (0..iteration.nodes.len()).rev() {
+            let node = &iteration[id];
+            if !needed[id] {
+                continue;
+            }
+            operations += u32::from(node.motion != Motion::Fixed);
+            is_narrow |= !node.ty.is_wide() && node.motion != Motion::Fixed;
+            if node.motion == Motion::Free && !matches!(node.origin, Origin::Load(_) | Origin::Start(_)) {
+                has_vector_form(iteration, id).then_some(())?;
+                node.operands.iter().for_each(|operand| needed[*operand] = true);
+            }
+        }
+        is_narrow |= memory.iter().any(|(_, field, _)| field.scalar.size() < 8);
+        let count = if is_narrow { 4 } else { 2 };
+        let hazards = hazards(module, function, counted, &memory, count)?;
+        let repeats = match operations {
+            ..8 => 8 / count,
+            8..24 => 2,
+            _ => 1,
+        };
+        needed.contains(&true).then_some(Lanes { count, repeats, reductions, hazards })
+    }
+}
+
+fn cannot_trap(iteration: &Iteration, id: Id) -> bool {
+    match iteration[id].origin {
+        Origin::Binary(BinaryOp::Div | BinaryOp::Rem, ty) if ty.is_integer() => {
+            iteration.constant(iteration[id].operands[1]).is_some_and(|divisor| divisor != 0)
+        }
+        _ => true,
+    }
+}
+
+fn has_vector_form(iteration: &Iteration, id: Id) -> bool {
+    let node = &iteration[id];
+    match node.origin {
+        Origin::Unary(op, _) => !matches!(op, UnaryOp::Clz | UnaryOp::Popcount),
+        Origin::Binary(op, _) if op.is_shift() => iteration[node.operands[1]].motion == Motion::Fixed,
+        Origin::Binary(BinaryOp::Div | BinaryOp::Rem, Type::I32) => {
+            iteration.constant(node.operands[1]).is_some_and(|divisor| divisor > 1)
+        }
+        Origin::Binary(BinaryOp::Div | BinaryOp::Rem, Type::I64) => false,
+        Origin::Convert(from) => {
+            matches!((from, node.ty), (Type::I32, _) | (Type::F32, Type::I32 | Type::F64) | (Type::F64, Type::F32))
+                || (from.is_wide() && node.ty == Type::I32)
+        }
+        Origin::Binary(..) | Origin::Fma | Origin::Select => true,
+        _ => false,
+    }
+}
+
+/// The nodes whose values depend on `start`.
+fn dependents(iteration: &Iteration, start: Id) -> Vec<bool> {
+    let mut depends = vec![false; iteration.nodes.len()];
+    for (id, node) in iteration.nodes.iter().enumerate() {
+        depends[id] = id == start || node.operands.iter().any(|operand| depends[*operand]);
+    }
+    depends
+}
+
+/// The operation by which terms are gathered on every way from `start` to `end`, if there is just one.
+fn gathering(iteration: &Iteration, start: Id, end: Id) -> Option<BinaryOp> {
+    use BinaryOp::*;
+    let depends = dependents(iteration, start);
+    let mut found = None;
+    for id in (start + 1..iteration.nodes.len()).filter(|id| depends[*id]) {
+        let through: Vec<_> = iteration[id].operands.iter().map(|operand| depends[*operand]).collect();
+        let op = match (iteration[id].origin, &through[..]) {
+            (Origin::Select, [false, true, true]) => continue,
+            (Origin::Binary(Sub, ty), [true, false]) if ty.is_integer() => Add,
+            (Origin::Binary(op @ (Add | Mul | And | Or | Xor), ty), [a, b]) if a != b && ty.is_integer() => op,
+            (Origin::Binary(op @ (Min | Max), _), [a, b]) if a != b => op,
+            _ => return None,
+        };
+        if *found.get_or_insert(op) != op {
+            return None;
+        }
+    }
+    found.filter(|_| depends[end])
+}
+
+/// Whether nothing sees a reduction's partial results, which differ in lanes.
+fn is_private(counted: &CountedLoop, function: &Function, reduction: &Reduction, all: &[Reduction]) -> bool {
+    let iteration = &counted.iteration;
+    let depends = dependents(iteration, reduction.start);
+    let stores = iteration.actions.iter().filter(|a| matches!(function.code()[a.pc as usize], Instr::Store { .. }));
+    let others = all.iter().filter(|other| other.slot != reduction.slot).map(|other| &iteration.ends[&other.slot]);
+    !stores.flat_map(|store| &store.operands).chain(others).any(|id| depends[*id])
+}
+
+/// What the guard must rule out, unless some access cannot be made in lanes. Each comes with whether it is a store.
+fn hazards(
+    module: &VerifiedModule,
+    function: &Function,
+    counted: &CountedLoop,
+    memory: &[(Pc, Field, bool)],
+    lanes: u32,
+) -> Option<Vec<Hazard>> {
+    let motion = |pc| Some(counted.iteration[counted.streams[counted.accesses.get(&pc)?.stream].index].motion);
+    let is_parameter = |array| matches!(array, ArrayRef::Local(index) if index < function.array_parameters());
+    let may_be_one = |a: ArrayRef, b: ArrayRef| {
+        a == b
+            || (is_parameter(a) || is_parameter(b))
+                && module.layout_of(function, a).stride() == module.layout_of(function, b).stride()
+    };
+    let mut hazards = Vec::new();
+    for (position, &(later, field, is_store)) in memory.iter().enumerate() {
+        let stays = motion(later)? == Motion::Fixed && !is_store;
+        if !stays && (motion(later)? != Motion::Linear(Some(1)) || field.stride as usize != field.scalar.size()) {
+            return None;
+        }
+        for &(earlier, other, other_is_store) in &memory[..position] {
+            if !(is_store || other_is_store) || !may_be_one(field.array, other.array) {
+                continue;
+            }
+            let (first, second) = (counted.accesses[&earlier], counted.accesses[&later]);
+            if stays {
+                hazards.push(Hazard::Overwriting { load: later, store: earlier });
+            } else if motion(earlier)? == Motion::Fixed {
+                hazards.push(Hazard::Overwriting { load: earlier, store: later });
+            } else if first.stream != second.stream {
+                hazards.push(Hazard::Overtaking { earlier, later });
+            } else if (1..(lanes * field.stride) as i32).contains(&(second.displacement - first.displacement)) {
+                return None;
+            }
+        }
+    }
+    (hazards.len() <= MOST_HAZARDS).then_some(hazards)
+}

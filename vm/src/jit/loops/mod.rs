@@ -1,0 +1,173 @@
+//! Finds the innermost loops whose turns can be counted beforehand, so that one guard can stand for the checks of
+//! steps and bounds in all of them. The guard tests the values in hand, so it holds for a resumed frame as well.
+
+mod iteration;
+mod lanes;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+pub(super) use iteration::{Id, Iteration, Motion, Origin};
+pub(super) use lanes::{Hazard, Lanes};
+
+use crate::bytecode::{ArrayRef, BinaryOp};
+use crate::ir::{Function, Instr, Pc, Slot};
+use crate::{Type, VerifiedModule};
+
+/// A longer loop gains little, and would be compiled twice.
+const LONGEST: usize = 400;
+/// Each stream takes a register, or a place on the stack.
+const MOST_STREAMS: usize = 12;
+/// The checks that are saved must be one part in this many of the loop.
+const LEAST_GAIN: usize = 12;
+/// The most bytes between the accesses of one stream, which must fit a displacement.
+const WIDEST_STREAM: i64 = 1 << 28;
+
+/// The test at the loop's end. It goes round again while `value` has not passed `bound`.
+#[derive(Debug)]
+pub(super) struct Test {
+    pub value: Id,
+    /// One of `<`, `<=`, `>` and `>=`, which `value` moves against.
+    pub op: BinaryOp,
+    /// How the loop itself compares them: by `op`, or for being unequal.
+    pub written: BinaryOp,
+    pub bound: Id,
+    pub step: i64,
+}
+
+/// Accesses to one array whose indices move together: `index` plus one of `offsets`.
+#[derive(Debug)]
+pub(super) struct Stream {
+    pub array: ArrayRef,
+    pub stride: u32,
+    pub index: Id,
+    pub offsets: Range<i64>,
+}
+
+/// A load or store that the guard has checked.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Access {
+    pub stream: usize,
+    /// The bytes from the stream's lowest element to the field.
+    pub displacement: i32,
+}
+
+#[derive(Debug)]
+pub(super) struct CountedLoop {
+    pub range: Range<Pc>,
+    /// What each turn is charged.
+    pub steps: u32,
+    pub iteration: Iteration,
+    pub test: Test,
+    /// The locals that move linearly, each with the node of its value at the start of a turn.
+    pub counters: Vec<(Slot, Id)>,
+    pub streams: Vec<Stream>,
+    pub accesses: BTreeMap<Pc, Access>,
+    /// The arrays that must not be shared, since every turn writes them.
+    pub owned: Vec<ArrayRef>,
+    /// How several turns can run at once, if they can.
+    pub lanes: Option<Lanes>,
+}
+
+impl CountedLoop {
+    /// The loop in `range`, if it is counted and a guard would pay.
+    pub fn find(module: &VerifiedModule, function: &Function, range: Range<Pc>) -> Option<CountedLoop> {
+        if range.len() > LONGEST {
+            return None;
+        }
+        let [Instr::Safepoint { steps }, ref body @ .., Instr::Branch { when: true, target, .. }] =
+            function.code()[range.start as usize..range.end as usize]
+        else {
+            return None;
+        };
+        let disturbs = |instr: &Instr| {
+            instr.calls_out()
+                || matches!(instr, Instr::Safepoint { .. })
+                || instr.target().is_some_and(|target| target <= range.start)
+        };
+        if target != range.start || body.iter().any(disturbs) {
+            return None;
+        }
+
+        let iteration = Iteration::new(function, range.clone());
+        let test = Test::of(&iteration, iteration.actions.last()?.operands[0])?;
+        let starts = iteration.ends.keys().filter_map(|slot| Some((*slot, iteration.start_of(*slot)?)));
+        let counters = starts.filter(|(_, id)| matches!(iteration[*id].motion, Motion::Linear(_))).collect();
+        let (streams, accesses, owned) = Default::default();
+        let mut counted =
+            CountedLoop { range, steps, iteration, test, counters, streams, accesses, owned, lanes: None };
+        counted.find_streams(function);
+        counted.lanes = Lanes::find(module, function, &counted);
+        let saved = 1 + counted.accesses.len() + counted.owned.len();
+        (counted.lanes.is_some() || saved * LEAST_GAIN >= body.len()).then_some(counted)
+    }
+
+    /// Only what every turn does may start or widen a stream: a guard for more could fail in a correct program.
+    fn find_streams(&mut self, function: &Function) {
+        let iteration = &self.iteration;
+        let mut members = Vec::new();
+        for action in &iteration.actions {
+            let field = match function.code()[action.pc as usize] {
+                Instr::Own { array } if action.always && !self.owned.contains(&array) => {
+                    self.owned.push(array);
+                    continue;
+                }
+                Instr::Load { field, .. } | Instr::Store { field, .. } => field,
+                _ => continue,
+            };
+            let (index, offset) = iteration.split_offset(action.operands[0]);
+            members.push((action.pc, field, index, offset));
+            let can_be_bounded = match iteration[index].motion {
+                Motion::Fixed | Motion::Linear(Some(_)) => true,
+                Motion::Linear(None) => iteration[index].ty == Type::I32,
+                Motion::Free => false,
+            };
+            if !action.always || !can_be_bounded {
+                continue;
+            }
+            let has_room = self.streams.len() < MOST_STREAMS;
+            match self.streams.iter_mut().find(|stream| (stream.array, stream.index) == (field.array, index)) {
+                Some(stream) => {
+                    let wider = stream.offsets.start.min(offset)..stream.offsets.end.max(offset + 1);
+                    if (wider.end - wider.start) * i64::from(field.stride) <= WIDEST_STREAM {
+                        stream.offsets = wider;
+                    }
+                }
+                None if has_room => {
+                    let offsets = offset..offset + 1;
+                    self.streams.push(Stream { array: field.array, stride: field.stride, index, offsets });
+                }
+                None => {}
+            }
+        }
+        for (pc, field, index, offset) in members {
+            let holds = |s: &Stream| (s.array, s.index) == (field.array, index) && s.offsets.contains(&offset);
+            if let Some(stream) = self.streams.iter().position(holds) {
+                let elements = offset - self.streams[stream].offsets.start;
+                let displacement = (elements * i64::from(field.stride) + i64::from(field.offset)) as i32;
+                self.accesses.insert(pc, Access { stream, displacement });
+            }
+        }
+    }
+}
+
+impl Test {
+    fn of(iteration: &Iteration, condition: Id) -> Option<Test> {
+        use BinaryOp::*;
+        let (Origin::Binary(op, _), &[a, b]) = (iteration[condition].origin, &iteration[condition].operands[..]) else {
+            return None;
+        };
+        let (value, written, bound, step) = match (iteration[a].motion, iteration[b].motion) {
+            (Motion::Linear(Some(step)), Motion::Fixed) => (a, op, b, step),
+            (Motion::Fixed, Motion::Linear(Some(step))) => (b, op.swapped()?, a, step),
+            _ => return None,
+        };
+        let op = match (written, step) {
+            (Lt | Le, 1..) | (Gt | Ge, ..0) => written,
+            (Ne, 1) => Lt,
+            (Ne, -1) => Gt,
+            _ => return None,
+        };
+        Some(Test { value, op, written, bound, step })
+    }
+}

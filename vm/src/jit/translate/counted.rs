@@ -1,0 +1,238 @@
+//! The second, fast copy of a counted loop, and the guard before it.
+//!
+//! The guard works out how many turns are sure to come, checks the bounds of every stream for all of them, and lowers
+//! the number to what the fuel covers. The copy runs those turns without checks. Whatever is left, such as a turn that
+//! pauses or traps, runs in the plain loop, so both give the same results, steps and exits.
+
+use std::collections::HashMap;
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::{Block, InstBuilder, Value, types};
+
+use super::arithmetic::conditions;
+use super::{Translator, clif_type};
+use crate::Type;
+use crate::bytecode::{ArrayRef, BinaryOp};
+use crate::ir::{Instr, Operand, Pc};
+use crate::jit::loops::{CountedLoop, Id, Motion, Origin, Stream};
+
+/// A loop that counts in `i64` is guarded for this many turns at most, which keeps the guard's products in range.
+const MOST_TURNS: u64 = 1 << 32;
+
+/// What the guard has done for the instructions of the turn in hand.
+#[derive(Default)]
+pub(super) struct Checked {
+    /// An address and a displacement for each load and store that is within bounds.
+    pub fields: HashMap<Pc, (Value, i32)>,
+    pub owned: Vec<ArrayRef>,
+}
+
+/// What is known once the guard has passed.
+pub(super) struct Course<'a> {
+    pub counted: &'a CountedLoop,
+    /// The value in the first turn of each node that is fixed or linear.
+    pub first: Vec<Option<Value>>,
+    /// What each linear node grows by.
+    pub steps: Vec<Option<Value>>,
+    /// For each stream, the address of its lowest element in the first turn, and the bytes that it moves in a turn.
+    pub streams: Vec<(Value, Value)>,
+    /// The turns to run, at least one.
+    pub turns: Value,
+}
+
+impl Translator<'_> {
+    /// Ends the current block with the guard and the copy, which go to `plain`, the head of the plain loop, if more
+    /// turns are left.
+    pub(super) fn counted_loop(&mut self, counted: &CountedLoop, plain: Block) {
+        let (refused, scalar, done) = (self.b.create_block(), self.b.create_block(), self.b.create_block());
+        let fuel = self.b.use_var(self.fuel);
+        let course = self.guard(counted, fuel, refused);
+        self.b.append_block_param(scalar, types::I64);
+        let zero = self.word(0);
+        if let Some(lanes) = &counted.lanes {
+            self.vector_loop(&course, lanes, scalar, done);
+        } else {
+            self.b.ins().jump(scalar, &[zero.into()]);
+        }
+
+        self.b.switch_to_block(scalar);
+        let turn = self.b.block_params(scalar)[0];
+        self.advance(&course, fuel, turn, 1);
+        let addresses = self.stream_addresses(&course, turn);
+        let fields = counted.accesses.iter().map(|(pc, access)| (*pc, (addresses[access.stream], access.displacement)));
+        self.checked = Some(Checked { fields: fields.collect(), owned: counted.owned.clone() });
+        let test = counted.range.end - 1;
+        if self.walk_to(counted.range.start + 1..test) {
+            let next = self.add_in_place(turn, 1);
+            let more = self.b.ins().icmp(IntCC::UnsignedLessThan, next, course.turns);
+            self.b.ins().brif(more, scalar, &[next.into()], done, &[]);
+        }
+        self.checked = None;
+        self.b.seal_block(scalar);
+
+        self.b.seal_block(done);
+        self.b.switch_to_block(done);
+        self.advance(&course, fuel, course.turns, 0);
+        let last = self.b.ins().iadd_imm_s(course.turns, -1);
+        let (value, bound) = (self.in_turn(&course, counted.test.value, last), course.value(counted.test.bound));
+        let more = self.b.ins().icmp(conditions(counted.test.written).0, value, bound);
+        let after = self.block_for(counted.range.end);
+        self.b.ins().brif(more, plain, &[], after, &[]);
+
+        self.b.seal_block(refused);
+        self.b.switch_to_block(refused);
+        self.b.ins().jump(plain, &[]);
+        self.pc = counted.range.start;
+    }
+
+    /// Sets the counters as they are at the start of a turn, and the fuel as it is after `charged` more safepoints.
+    /// Cranelift computes them only where they are used, which for most is in an exit.
+    fn advance(&mut self, course: &Course, fuel: Value, turn: Value, charged: i64) {
+        for &(slot, start) in &course.counted.counters {
+            let value = self.in_turn(course, start, turn);
+            self.write(slot, value);
+        }
+        let steps = i64::from(course.counted.steps);
+        let spent = self.b.ins().imul_imm_s(turn, steps);
+        let fuel = self.b.ins().isub(fuel, spent);
+        let fuel = self.b.ins().iadd_imm_s(fuel, -charged * steps);
+        self.b.def_var(self.fuel, fuel);
+    }
+
+    /// The value of a linear node in a turn.
+    pub(super) fn in_turn(&mut self, course: &Course, id: Id, turn: Value) -> Value {
+        let turn = self.convert(Type::I64, course.counted.iteration[id].ty, turn);
+        let grown = self.b.ins().imul(turn, course.steps[id].expect("the node is linear"));
+        self.b.ins().iadd(course.value(id), grown)
+    }
+
+    pub(super) fn stream_addresses(&mut self, course: &Course, turn: Value) -> Vec<Value> {
+        let address = |&(first, pace): &(Value, Value)| {
+            let moved = self.b.ins().imul(turn, pace);
+            self.b.ins().iadd(first, moved)
+        };
+        course.streams.iter().map(address).collect()
+    }
+
+    fn guard<'c>(&mut self, counted: &'c CountedLoop, fuel: Value, refused: Block) -> Course<'c> {
+        let iteration = &counted.iteration;
+        let first = self.evaluate(counted, None);
+        let second = self.evaluate(counted, Some(&first));
+        let step = |(id, (first, second)): (Id, (&Option<Value>, &Option<Value>))| match iteration[id].motion {
+            Motion::Linear(Some(step)) => Some(self.b.ins().iconst(clif_type(iteration[id].ty), step)),
+            Motion::Linear(None) => Some(self.b.ins().isub((*second)?, (*first)?)),
+            _ => None,
+        };
+        let steps = first.iter().zip(&second).enumerate().map(step).collect();
+        let covered = self.b.ins().udiv_imm_u(fuel, i64::from(counted.steps));
+        let mut course = Course { counted, first, steps, streams: Vec::new(), turns: covered };
+
+        let last = self.last_turn(&course, refused);
+        for array in &counted.owned {
+            let shared = self.view(*array).shared;
+            self.branch(shared, true, refused);
+        }
+        course.streams = counted.streams.iter().map(|stream| self.bound(&course, stream, last, refused)).collect();
+        self.branch(covered, false, refused);
+        let turns = self.b.ins().iadd_imm_u(last, 1);
+        course.turns = self.b.ins().umin(turns, covered);
+        course
+    }
+
+    /// The values of the fixed and linear nodes in the first turn, or in the turn after that with the values `before`.
+    fn evaluate(&mut self, counted: &CountedLoop, before: Option<&[Option<Value>]>) -> Vec<Option<Value>> {
+        let iteration = &counted.iteration;
+        let mut values: Vec<Option<Value>> = Vec::with_capacity(iteration.nodes.len());
+        for (id, node) in iteration.nodes.iter().enumerate() {
+            let value = match (node.motion, node.origin, before) {
+                (Motion::Free, ..) => None,
+                (Motion::Fixed, _, Some(before)) => before[id],
+                (_, Origin::Start(slot), Some(before)) => before[iteration.ends[&slot]],
+                (_, Origin::Start(slot), None) => Some(self.read(Operand::Slot(slot))),
+                (_, Origin::Constant(bits), _) => Some(self.constant(node.ty, bits)),
+                (_, Origin::Global(global), _) => Some(self.global(global)),
+                (_, Origin::Parameter(index), _) => Some(self.parameter(index, node.ty)),
+                (_, Origin::Length(array), _) => Some(self.view(array).length),
+                _ => {
+                    let operands: Option<Vec<_>> = node.operands.iter().map(|operand| values[*operand]).collect();
+                    operands.map(|operands| match (node.origin, &self.function.code()[node.pc as usize]) {
+                        (Origin::Binary(op @ (BinaryOp::Div | BinaryOp::Rem), ty), &Instr::Binary { .. })
+                            if ty.is_integer() =>
+                        {
+                            let divisor = iteration.constant(node.operands[1]).expect("a fixed divisor is constant");
+                            self.divide_by_constant(op, ty, operands[0], divisor)
+                        }
+                        (_, instr) => self.compute(instr, &operands),
+                    })
+                }
+            };
+            values.push(value);
+        }
+        values
+    }
+
+    /// The number, from 0, of a turn that is sure to come unless the loop is left early. The test holds in all turns
+    /// before it, so the value has not wrapped in those.
+    fn last_turn(&mut self, course: &Course, refused: Block) -> Value {
+        let test = &course.counted.test;
+        let (value, bound) = (course.value(test.value), course.value(test.bound));
+        let goes_on = self.b.ins().icmp(conditions(test.op).0, value, bound);
+        self.branch(goes_on, false, refused);
+        let distance = if test.step > 0 { self.b.ins().isub(bound, value) } else { self.b.ins().isub(value, bound) };
+        let is_strict = matches!(test.op, BinaryOp::Lt | BinaryOp::Gt);
+        let distance = self.unsigned_word(distance);
+        let distance = self.b.ins().iadd_imm_s(distance, -i64::from(is_strict));
+        let mut further = self.b.ins().udiv_imm_u(distance, test.step.abs());
+        if course.counted.iteration[test.value].ty.is_wide() {
+            let most = self.word(MOST_TURNS - 1);
+            further = self.b.ins().umin(further, most);
+        }
+        self.b.ins().iadd_imm_u(further, 1)
+    }
+
+    /// Checks a stream's indices up to the turn `last`, and gives its entry of [`Course::streams`]. An index moves in
+    /// one direction, so if the exact first and last ones are within bounds, all are, and none has wrapped.
+    fn bound(&mut self, course: &Course, stream: &Stream, last: Value, refused: Block) -> (Value, Value) {
+        let node = &course.counted.iteration[stream.index];
+        let view = self.view(stream.array);
+        let length = self.unsigned_word(view.length);
+        let lowest = self.b.ins().iadd_imm_s(course.value(stream.index), stream.offsets.start);
+        let lowest = self.unsigned_word(lowest);
+        let span = stream.offsets.end - 1 - stream.offsets.start;
+        let step = match course.steps[stream.index] {
+            Some(step) => self.convert(node.ty, Type::I64, step),
+            None => self.word(0),
+        };
+        let moved = self.b.ins().imul(last, step);
+        let lowest_last = self.b.ins().iadd(lowest, moved);
+
+        let require_below = |this: &mut Self, index: Value, more: i64| {
+            let index = this.b.ins().iadd_imm_u(index, more);
+            let inside = this.b.ins().icmp(IntCC::UnsignedLessThan, index, length);
+            this.branch(inside, false, refused);
+        };
+        // A narrow index that never falls cannot overflow 64 bits, so its highest value says it all.
+        if node.ty.is_wide() || !matches!(node.motion, Motion::Fixed | Motion::Linear(Some(0..))) {
+            require_below(self, lowest, 0);
+            if span > 0 {
+                require_below(self, lowest, span);
+                require_below(self, lowest_last, 0);
+            }
+        }
+        require_below(self, lowest_last, span);
+
+        let offset = self.b.ins().imul_imm_u(lowest, i64::from(stream.stride));
+        (self.b.ins().iadd(view.elements, offset), self.b.ins().imul_imm_u(step, i64::from(stream.stride)))
+    }
+
+    fn unsigned_word(&mut self, value: Value) -> Value {
+        if self.b.func.dfg.value_type(value) == types::I64 { value } else { self.b.ins().uextend(types::I64, value) }
+    }
+}
+
+impl Course<'_> {
+    /// The value in the first turn of a fixed or linear node.
+    pub fn value(&self, id: Id) -> Value {
+        self.first[id].expect("the node is fixed or linear")
+    }
+}
