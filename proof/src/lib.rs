@@ -6,6 +6,7 @@ mod choices;
 pub mod engines;
 mod evaluate;
 mod generate;
+pub mod hostile;
 pub mod properties;
 mod shrink;
 mod trace;

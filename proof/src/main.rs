@@ -9,7 +9,7 @@ use std::time::Duration;
 use clap::Parser;
 use cmm_proof::checker::{self, Checker};
 use cmm_proof::properties::{self, Fate, Scope, Verdict};
-use cmm_proof::{Case, Shrinker};
+use cmm_proof::{Case, Shrinker, hostile};
 use cpu_time::ProcessTime;
 
 /// The processor time after which a failing case is left as small as it has become.
@@ -45,6 +45,11 @@ enum Command {
     },
     /// Prints the program with this number.
     Show { number: u64 },
+    /// Writes the first inputs of the fuzz targets that start from generated programs.
+    Seed {
+        /// Such as fuzz/corpus.
+        folder: PathBuf,
+    },
     #[command(hide = true)]
     Serve,
 }
@@ -66,12 +71,33 @@ fn main() -> ExitCode {
             print!("{}", Case::numbered(number));
             Ok(true)
         }
+        Command::Seed { folder } => seed(&folder).map(|()| true),
         Command::Serve => checker::serve().map(|()| true),
     };
     clean.map(|clean| ExitCode::from(u8::from(!clean))).unwrap_or_else(|error| {
         eprintln!("error: {error}");
         ExitCode::from(2)
     })
+}
+
+fn seed(folder: &Path) -> io::Result<()> {
+    let write = |target: &str, name: String, bytes: &[u8]| {
+        std::fs::create_dir_all(folder.join(target))?;
+        std::fs::write(folder.join(target).join(name), bytes)
+    };
+    let sources = (0..).map(|number| (number, Case::numbered(number).source));
+    for (number, source) in sources.filter(|(_, source)| (500..1200).contains(&source.len())).take(16) {
+        write("source", format!("generated-{number}.cmm"), source.as_bytes())?;
+        write("modules", format!("generated-{number}.cmb"), &hostile::original(number as usize).to_bytes())?;
+    }
+    for (target, length) in [("mutations", 48), ("snapshots", 24), ("differential", 600)] {
+        for number in 0..4 {
+            let mut bytes = vec![0; length];
+            fastrand::Rng::with_seed(number).fill(&mut bytes);
+            write(target, format!("random-{number}"), &bytes)?;
+        }
+    }
+    Ok(())
 }
 
 fn complaint(verdict: &Verdict) -> Option<String> {

@@ -32,6 +32,9 @@ const STEPS_IF_UNDECIDED: &[(u64, u64)] = &[(3, 100_000), (1, 5_000_000)];
 /// Far more than the bytecode for any one node of the tree is charged.
 const STEPS_PER_FUEL: u64 = 100_000;
 
+/// Only a generated program can break this property, by an assertion that it makes.
+pub(crate) const CONSTANTS: &str = "a constant has the value of its expression";
+
 const MEMORY: u64 = 64 << 20;
 const OUTPUT: u64 = 4 << 20;
 
@@ -114,10 +117,8 @@ pub struct Subject<'a> {
 }
 
 impl<'a> Subject<'a> {
-    /// Runs the first so many microtasks on the interpreter, each for at most so many steps.
-    pub fn new(module: Arc<VerifiedModule>, work: &'a Work, microtasks: u64, steps: u64, settings: u64) -> Self {
-        let mut limits = Limits::default();
-        (limits.steps, limits.memory, limits.output) = (steps, MEMORY, OUTPUT);
+    /// Runs the first so many microtasks on the interpreter.
+    pub fn new(module: Arc<VerifiedModule>, work: &'a Work, microtasks: u64, limits: Limits, settings: u64) -> Self {
         let interpreter = Executable::interpreter(Arc::clone(&module));
         let mut subject = Subject { module, interpreter, work, limits, settings, expected: Vec::new() };
         subject.expected = subject.run(&subject.interpreter, limits, microtasks);
@@ -180,7 +181,7 @@ fn check_correct(case: &Case, tree: &cmm_lang::typed::Program, scope: Scope) -> 
     let fate = match &meanings[0].ending {
         Ending::Finished => Fate::Finished,
         Ending::Trapped { cause: Cause::Assertion(message), stack, .. } if message == generate::CONSTANT_DIFFERS => {
-            return Err(Fault::new("a constant has the value of its expression", format!("{stack:?}")));
+            return Err(Fault::new(CONSTANTS, format!("{stack:?}")));
         }
         Ending::Trapped { .. } => Fate::Trapped,
         Ending::Cut => Fate::Undecided,
@@ -194,7 +195,9 @@ fn check_correct(case: &Case, tree: &cmm_lang::typed::Program, scope: Scope) -> 
         false => (fuel + 1) * STEPS_PER_FUEL,
     };
 
-    let subject = |module| Subject::new(module, &work, meanings.len() as u64, steps, case.settings);
+    let mut limits = Limits::default();
+    (limits.steps, limits.memory, limits.output) = (steps, MEMORY, OUTPUT);
+    let subject = |module| Subject::new(module, &work, meanings.len() as u64, limits, case.settings);
     let (plain, optimised) = (subject(plain), subject(optimised));
     for (subject, property) in [
         (&plain, "the plain module does what the evaluator does"),
