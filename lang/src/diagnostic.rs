@@ -7,49 +7,76 @@ use crate::render::{self, Colour};
 use crate::source::{SourceFile, Span};
 use crate::typed::Program;
 
+/// Whether a message refuses the program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Severity {
+pub enum Severity {
+    /// It does.
     Error,
+    /// It does not.
     Warning,
 }
 
 /// One message: the place, the cause and, where there is one, the fix.
 #[derive(Clone, Debug)]
-pub(crate) struct Diagnostic {
+pub struct Diagnostic {
+    /// Whether it is an error.
     pub severity: Severity,
+    /// The marked text.
     pub span: Span,
+    /// The cause.
     pub message: String,
     /// What stands under the marked text.
     pub label: String,
     /// A second place that explains the first.
     pub related: Option<(Span, &'static str)>,
+    /// What to do about it, in words.
     pub help: Option<String>,
+    /// The same as an edit, where no choice is left.
+    pub fix: Option<Box<Fix>>,
+}
+
+/// An edit that removes an error.
+#[derive(Clone, Debug)]
+pub struct Fix {
+    /// What is replaced. It may be empty.
+    pub span: Span,
+    /// What takes its place.
+    pub text: String,
 }
 
 impl Diagnostic {
-    pub fn error(span: Span, message: impl Into<String>) -> Self {
+    pub(crate) fn error(span: Span, message: impl Into<String>) -> Self {
         let message = message.into();
-        Self { severity: Severity::Error, span, message, label: String::new(), related: None, help: None }
+        Self { severity: Severity::Error, span, message, label: String::new(), related: None, help: None, fix: None }
     }
 
-    pub fn warning(span: Span, message: impl Into<String>) -> Self {
+    pub(crate) fn warning(span: Span, message: impl Into<String>) -> Self {
         Self { severity: Severity::Warning, ..Self::error(span, message) }
     }
 
-    pub fn label(self, label: impl Into<String>) -> Self {
+    pub(crate) fn label(self, label: impl Into<String>) -> Self {
         Self { label: label.into(), ..self }
     }
 
-    pub fn related(self, span: Span, label: &'static str) -> Self {
+    pub(crate) fn related(self, span: Span, label: &'static str) -> Self {
         Self { related: Some((span, label)), ..self }
     }
 
-    pub fn help(self, help: impl Into<String>) -> Self {
+    pub(crate) fn help(self, help: impl Into<String>) -> Self {
         self.maybe_help(Some(help.into()))
     }
 
-    pub fn maybe_help(self, help: Option<String>) -> Self {
+    pub(crate) fn maybe_help(self, help: Option<String>) -> Self {
         Self { help, ..self }
+    }
+
+    pub(crate) fn fix(self, span: Span, text: impl Into<String>) -> Self {
+        Self { fix: Some(Box::new(Fix { span, text: text.into() })), ..self }
+    }
+
+    /// Says how C-- spells what stands at `span`.
+    pub(crate) fn respelt(self, span: Span, spelling: &str) -> Self {
+        self.help(format!("write `{spelling}`")).fix(span, spelling)
     }
 }
 
@@ -112,6 +139,18 @@ impl Diagnostics {
         let mut reports = Reports::default();
         reports.error(Diagnostic::error(span, message).help(help));
         reports.finish(&program.files)
+    }
+
+    /// Each message, in the order of their places.
+    #[doc(hidden)]
+    pub fn list(&self) -> &[Diagnostic] {
+        &self.reports.list
+    }
+
+    /// The file in which a message has a place.
+    #[doc(hidden)]
+    pub fn file(&self, span: Span) -> &SourceFile {
+        &self.files[span.file.0 as usize]
     }
 
     /// Whether there is neither an error nor a warning.

@@ -12,7 +12,10 @@
 
 mod check;
 mod diagnostic;
+#[doc(hidden)]
+pub mod editing;
 mod eval;
+mod format;
 mod library;
 mod limits;
 mod render;
@@ -22,6 +25,7 @@ mod syntax;
 pub mod typed;
 
 pub use diagnostic::Diagnostics;
+pub use format::format;
 #[doc(hidden)]
 pub use library::{Library, LibraryError};
 pub use limits::MAX_SOURCE_BYTES;

@@ -4,7 +4,7 @@
 pub const MAX_SOURCE_BYTES: usize = 64 << 20;
 
 /// How deep brackets, braces and unary operators nest.
-pub(crate) const MAX_NESTING: usize = 1000;
+pub const MAX_NESTING: usize = 1000;
 
 /// How many operators of one precedence, or `else if`s, follow each other.
 pub(crate) const MAX_CHAIN: usize = 10_000;

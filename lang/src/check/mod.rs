@@ -18,7 +18,9 @@ mod variables;
 use std::collections::HashMap;
 
 pub(crate) use modules::Session;
+pub use names::nearest;
 pub(crate) use scopes::Symbol;
+pub use standard::names as standard_function_names;
 
 use crate::diagnostic::{Diagnostic, Reported};
 use crate::source::{Role, Span};

@@ -49,6 +49,11 @@ impl<'host> Session<'host> {
         }
     }
 
+    /// Lowers the work that the constants may take.
+    pub fn limit_work(&mut self, work: u64) {
+        self.machine.work_left = work;
+    }
+
     pub fn load_main(&mut self, main: Source) {
         // Whether it failed shows in the reports.
         let _ = self.load(Identity::Host(main.identity), main.name, &main.bytes, Role::Main, None);

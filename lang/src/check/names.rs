@@ -10,7 +10,7 @@ use crate::syntax::{self, ast};
 const LONGEST_COMPARED: usize = 64;
 
 /// The candidate that `name` is most likely a slip for. Letter case counts only between equals.
-pub(super) fn nearest<'n>(name: &str, candidates: impl Iterator<Item = &'n str>) -> Option<&'n str> {
+pub fn nearest<'n>(name: &str, candidates: impl Iterator<Item = &'n str>) -> Option<&'n str> {
     let tolerance = match name.len() {
         0..2 => 0,
         2..6 => 1,

@@ -82,7 +82,8 @@ pub(super) fn find(name: &str) -> Option<Function> {
     FUNCTIONS.iter().find(|&&(known, _)| known == name).map(|&(_, function)| function)
 }
 
-pub(super) fn names<'n>() -> impl Iterator<Item = &'n str> {
+/// The names of the standard functions.
+pub fn names<'n>() -> impl Iterator<Item = &'n str> {
     FUNCTIONS.iter().map(|&(name, _)| name)
 }
 

@@ -98,7 +98,7 @@ pub(crate) struct Machine {
     /// Operations that wait for their left operand.
     waiting: Vec<ExprId>,
     decoded: HashMap<DataId, Cells>,
-    work_left: u64,
+    pub work_left: u64,
 }
 
 /// A machine at work on a program.

@@ -82,6 +82,16 @@ impl Site<'_> {
         Some(Diagnostic::error(self.span(distance), message).help(help))
     }
 
+    /// An error whose fix is to write `spelling` in place of the tokens from the first distance to the second.
+    fn respelt(&self, (first, last): (isize, isize), message: &str, spelling: &str) -> Option<Diagnostic> {
+        Some(Diagnostic::error(self.span(first), message).respelt(self.span(first).to(self.span(last)), spelling))
+    }
+
+    /// The empty span just before a token.
+    fn before(&self, distance: isize) -> Span {
+        Span { end: self.span(distance).start, ..self.span(distance) }
+    }
+
     fn habit(&self) -> Option<Diagnostic> {
         self.declaration_habit().or_else(|| self.statement_habit()).or_else(|| self.operator_habit())
     }
@@ -91,20 +101,29 @@ impl Site<'_> {
         match (self.token(-2), self.token(-1), self.token(0)) {
             (Procedure, Name, OpenParen) => {
                 let help = format!("write `procedure void {}(…)` if it gives no result", self.word(-1));
-                self.error(-1, "the procedure's result type is missing", help)
+                Some(self.error(-1, "the procedure's result type is missing", help)?.fix(self.before(-1), "void "))
             }
             (ty, Name, OpenParen)
                 if matches!(ty, Scalar(_) | Name) && self.starts_statement(-2) && !self.is_two_lines() =>
             {
                 let is_foreign = matches!(self.word(-2), "function" | "func" | "fn" | "def" | "Procedure");
                 let result = if is_foreign { "void" } else { self.word(-2) };
-                self.error(-2, needs_procedure, format!("write `procedure {result} {}(…)`", self.word(-1)))
+                let error =
+                    self.error(-2, needs_procedure, format!("write `procedure {result} {}(…)`", self.word(-1)))?;
+                Some(if is_foreign {
+                    error.fix(self.span(-2), "procedure void")
+                } else {
+                    error.fix(self.before(-2), "procedure ")
+                })
             }
             (_, _, Void) if self.starts_statement(0) && self.token(2) == OpenParen => {
-                self.error(0, needs_procedure, format!("write `procedure void {}(…)`", self.word(1)))
+                let error = self.error(0, needs_procedure, format!("write `procedure void {}(…)`", self.word(1)))?;
+                Some(error.fix(self.before(0), "procedure "))
             }
             (_, OpenParen, Void) if self.token(1) == CloseParen => {
-                self.error(0, "`void` is only a procedure's result type", "without parameters, write `()`")
+                let error =
+                    self.error(0, "`void` is only a procedure's result type", "without parameters, write `()`")?;
+                Some(error.fix(self.span(0), ""))
             }
             (_, Name, OpenBracket) => {
                 let ty = if matches!(self.token(-2), Scalar(_) | Name) { self.word(-2) } else { "int" };
@@ -113,11 +132,10 @@ impl Site<'_> {
                     (_, CloseBracket) => self.word(1),
                     _ => "…",
                 };
-                self.error(
-                    0,
-                    "an array's brackets follow its type",
-                    format!("write `{ty}[{length}] {}`", self.word(-1)),
-                )
+                let spelling = format!("{ty}[{length}] {}", self.word(-1));
+                let error = self.error(0, "an array's brackets follow its type", format!("write `{spelling}`"))?;
+                let written = self.span(-2).to(self.span(if length.is_empty() { 1 } else { 2 }));
+                Some(if ty == self.word(-2) && length != "…" { error.fix(written, spelling) } else { error })
             }
             (_, CloseBracket, OpenBracket) => self.error(
                 0,
@@ -150,7 +168,7 @@ impl Site<'_> {
 
     fn statement_habit(&self) -> Option<Diagnostic> {
         match (self.token(-1), self.token(0)) {
-            (_, Equal) if self.expects(":=") => self.error(0, "C-- assigns with `:=`; `=` compares", "write `:=`"),
+            (_, Equal) if self.expects(":=") => self.respelt((0, 0), "C-- assigns with `:=`; `=` compares", ":="),
             (CloseParen | Else, found) if self.expects("{") && !self.expects(";") && found != CloseParen => {
                 let before = self.span(-1);
                 let error = Diagnostic::error(Span { start: before.end, ..before }, "braces are required here");
@@ -177,11 +195,12 @@ impl Site<'_> {
                 if self.starts_statement(0) || self.token(2) == CloseParen && self.token(1) == Name =>
             {
                 let name = if self.token(1) == Name { self.word(1) } else { "i" };
-                self.error(
-                    0,
-                    &format!("`{}` follows its variable", self.word(0)),
-                    format!("write `{name}{}`", self.word(0)),
-                )
+                let (message, spelling) =
+                    (format!("`{}` follows its variable", self.word(0)), format!("{name}{}", self.word(0)));
+                match (self.token(1), self.token(2)) {
+                    (Name, Semicolon | CloseParen) => self.respelt((0, 1), &message, &spelling),
+                    _ => self.error(0, &message, format!("write `{spelling}`")),
+                }
             }
             (_, Increment | Decrement) => {
                 let message = format!("`{}` is a statement, and has no value", self.word(0));
@@ -223,7 +242,11 @@ impl Site<'_> {
                 } else {
                     "…"
                 };
-                Some(error.help(format!("write `{}({operand})`", self.word(-1))))
+                let spelling = format!("{}({operand})", self.word(-1));
+                Some(match operand {
+                    "…" => error.help(format!("write `{spelling}`")),
+                    _ => error.respelt(self.span(-2).to(self.span(1)), &spelling),
+                })
             }
             (_, Star, Star) => self.error(0, "C-- has no `**`", "write `pow(x, y)`"),
             (_, _, Assign) if self.expects("&&") && !self.expects(";") => {
@@ -231,7 +254,7 @@ impl Site<'_> {
             }
             (_, _, Name) if follows_operand && self.expects("&&") && matches!(self.word(0), "and" | "or") => {
                 let meant = if self.word(0) == "and" { "&&" } else { "||" };
-                self.error(0, &format!("C-- has no `{}`", self.word(0)), format!("write `{meant}`"))
+                self.respelt((0, 0), &format!("C-- has no `{}`", self.word(0)), meant)
             }
             _ => None,
         }
@@ -248,7 +271,8 @@ impl Site<'_> {
             "a value"
         } else if self.expects(";") && (self.starts_line() || self.word(0).is_empty() || self.token(0) == CloseBrace) {
             let before = self.span(-1);
-            return Diagnostic::error(Span { start: before.end, ..before }, "a `;` is missing").label("expected `;`");
+            let end = Span { start: before.end, ..before };
+            return Diagnostic::error(end, "a `;` is missing").label("expected `;`").fix(end, ";");
         } else if self.expects(":=") && self.expects("++") {
             "`:=`, another assignment, or a call"
         } else {

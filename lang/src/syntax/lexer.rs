@@ -9,10 +9,10 @@ use crate::limits::{MAX_MESSAGES, MAX_NESTING};
 use crate::source::{FileId, Span};
 
 /// A token between its offsets, as the parser takes it.
-pub(super) type Lexeme = (u32, Token, u32);
+pub(crate) type Lexeme = (u32, Token, u32);
 
 /// The tokens of `text`, or the one error that ends all work on the file. Other errors go to `errors`.
-pub(super) fn lex(file: FileId, text: &str, errors: &mut Vec<Diagnostic>) -> Result<Vec<Lexeme>, Box<Diagnostic>> {
+pub(crate) fn lex(file: FileId, text: &str, errors: &mut Vec<Diagnostic>) -> Result<Vec<Lexeme>, Box<Diagnostic>> {
     let mut lexer = Lexer { tokens: Vec::new(), open: Vec::new(), errors };
     let mut last_stray = None;
     for (token, range) in Token::lexer(text).spanned() {
@@ -75,14 +75,9 @@ impl Lexer<'_> {
         use Token::*;
         let previous = self.tokens.last().map_or(Semicolon, |&(_, token, _)| token);
         let mut token = match token {
-            ForeignEqual => self.respell(span, Equal, "C-- tests for equality with `=`", "write `=`"),
-            ForeignNotEqual => self.respell(span, NotEqual, "C-- tests for inequality with `#`", "write `#`"),
-            OpenBrace => match previous {
-                Assign | Equal | Output | Return | OpenParen | OpenBracket | OpenArray | Comma | Question | Colon => {
-                    OpenArray
-                }
-                _ => OpenBrace,
-            },
+            ForeignEqual => self.respell(span, Equal, "C-- tests for equality with `=`", "="),
+            ForeignNotEqual => self.respell(span, NotEqual, "C-- tests for inequality with `#`", "#"),
+            OpenBrace if previous.precedes_array() => OpenArray,
             _ => token,
         };
         if previous.ends_operand() && !matches!(token, OpenParen | OpenBracket | Dot) {
@@ -114,8 +109,8 @@ impl Lexer<'_> {
         self.tokens.push((span.start, token, span.end));
     }
 
-    fn respell(&mut self, span: Span, meant: Token, message: &str, help: &str) -> Token {
-        self.errors.push(Diagnostic::error(span, message).help(help));
+    fn respell(&mut self, span: Span, meant: Token, message: &str, spelling: &str) -> Token {
+        self.errors.push(Diagnostic::error(span, message).respelt(span, spelling));
         meant
     }
 

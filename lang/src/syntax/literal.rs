@@ -58,7 +58,7 @@ pub(crate) fn too_large_for_long(span: Span) -> Diagnostic {
 }
 
 fn half_a_fraction(span: Span, side: &str, fixed: String) -> Box<Diagnostic> {
-    Diagnostic::error(span, format!("a number needs a digit {side} its point")).help(format!("write `{fixed}`")).into()
+    Diagnostic::error(span, format!("a number needs a digit {side} its point")).respelt(span, &fixed).into()
 }
 
 pub(super) fn character(written: &str, span: Span) -> Result<u8> {
@@ -71,7 +71,7 @@ pub(super) fn character(written: &str, span: Span) -> Result<u8> {
 }
 
 /// The bytes between the quotes of `written`, which starts with one.
-pub(super) fn text(written: &str, span: Span) -> Result<Vec<u8>> {
+pub(crate) fn text(written: &str, span: Span) -> Result<Vec<u8>> {
     let source = written.as_bytes();
     let quote = source[0];
     let mut bytes = Vec::new();

@@ -13,13 +13,14 @@ lalrpop_util::lalrpop_mod!(
     "/syntax/grammar.rs"
 );
 
-pub(crate) use literal::too_large_for_long;
+pub(crate) use lexer::lex;
+pub(crate) use literal::{text as text_literal, too_large_for_long};
+pub use token::Token;
 
 use crate::diagnostic::Diagnostic;
 use crate::source::FileId;
 use builder::{Builder, Progress};
 use lexer::Lexeme;
-use token::Token;
 
 /// More tokens than correct text ever has between two actions, opening brackets aside.
 const MOST_UNUSED_TOKENS: u32 = 32;

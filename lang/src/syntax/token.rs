@@ -8,7 +8,8 @@ use crate::typed::{RangeEnd, RangeKeyword, Scalar};
 #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
 #[logos(skip r"[ \t\r\n\x0C]+")]
 #[rustfmt::skip]
-pub(crate) enum Token {
+#[allow(missing_docs, reason = "each variant shows its spelling")]
+pub enum Token {
     #[regex("[A-Za-z_][A-Za-z0-9_]*")] Name,
     #[regex("[0-9]", number)] #[regex(r"\.[0-9]", number)] Number,
     #[token("'", |lexer| quoted(lexer, b'\''))] Char,
@@ -105,11 +106,22 @@ impl Token {
         matches!(self, Name | Number | Char | Text | Range(_) | True | False | CloseParen | CloseBracket | CloseArray)
     }
 
+    /// Whether a `{` after this token opens an array, not a block.
+    pub fn precedes_array(self) -> bool {
+        use Token::*;
+        matches!(
+            self,
+            Assign | Equal | Output | Return | OpenParen | OpenBracket | OpenArray | Comma | Question | Colon
+        )
+    }
+
+    /// Whether this is one of `= # < <= > >=`.
     pub fn is_comparison(self) -> bool {
         use Token::*;
         matches!(self, Equal | NotEqual | Less | LessEqual | Greater | GreaterEqual)
     }
 
+    /// Whether this is a reserved word.
     pub fn is_keyword(self) -> bool {
         use Token::*;
         matches!(self, Scalar(_) | Range(_) | True | False | Void | Procedure | Const | Struct | Import)

@@ -1,6 +1,7 @@
 //! Tests of the front end through its entry point.
 
 mod constants;
+mod formatting;
 mod limits;
 mod messages;
 mod robustness;
