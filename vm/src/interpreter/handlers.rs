@@ -31,6 +31,12 @@ macro_rules! handlers {
     )+};
 }
 
+macro_rules! scalar {
+    ($number:ident) => {
+        const { Scalar::ALL[$number as usize] }
+    };
+}
+
 macro_rules! ty {
     ($number:ident) => {
         const { Type::ALL[$number as usize] }
@@ -71,6 +77,50 @@ unsafe fn locate(r: Registers, array_place: u8, index: u64, wide: bool) -> Resul
     }
     Ok(std::ptr::with_exposed_provenance_mut(array.address + index as usize * a as u32 as usize + (a >> 32) as usize))
 }
+
+/// The address in the array `c` of scalars at the index that is the sum of the halves of `a`, in these places.
+#[inline(always)]
+unsafe fn locate_plain(r: Registers, scalar: Scalar, [array, first, second]: [u8; 3]) -> Result<*mut u8, Outcome> {
+    let Cell { a, c, .. } = r.cell();
+    let array = r.array(array, c);
+    let index =
+        (r.read(first, Type::I32, (a as u32).into()) as u32).wrapping_add(r.read(second, Type::I32, a >> 32) as u32);
+    if index >= array.length {
+        ((*r.context).index, (*r.context).length) = ((index as i32).into(), array.length);
+        return Err(r.stop(Outcome::OutOfBounds));
+    }
+    Ok(std::ptr::with_exposed_provenance_mut(array.address + index as usize * scalar.size()))
+}
+
+/// Reads a located field into the slot `d`. `read_unaligned` would cost the tail call in a build with debug assertions.
+#[inline(always)]
+unsafe fn load_from(r: Registers, scalar: Scalar, field: Result<*mut u8, Outcome>) -> Outcome {
+    let bits = match (field, scalar.size()) {
+        (Err(outcome), _) => return outcome,
+        (Ok(field), 1) => field.read().into(),
+        (Ok(field), 4) => u32::from_le_bytes(*field.cast()).into(),
+        (Ok(field), _) => u64::from_le_bytes(*field.cast()),
+    };
+    r.write(scalar.slot_type(), r.cell().d, bits).next()
+}
+
+/// Writes `b`, which is in this place, to a located field.
+#[inline(always)]
+unsafe fn store_to(r: Registers, scalar: Scalar, place: u8, field: Result<*mut u8, Outcome>) -> Outcome {
+    let bits = r.read(place, scalar.slot_type(), r.cell().b);
+    match (field, scalar.size()) {
+        (Err(outcome), _) => return outcome,
+        (Ok(field), 1) => field.write(bits as u8),
+        (Ok(field), 4) => *field.cast() = (bits as u32).to_le_bytes(),
+        (Ok(field), _) => *field.cast() = bits.to_le_bytes(),
+    }
+    r.next()
+}
+
+/// How a product `p` goes into a sum with `c`.
+pub(super) const PLUS: u8 = 0;
+pub(super) const P_MINUS_C: u8 = 1;
+pub(super) const C_MINUS_P: u8 = 2;
 
 /// The place of an index that is an `i64`, which is always in a slot.
 pub(super) const WIDE_SLOT: u8 = 3;
@@ -190,6 +240,18 @@ handlers! {
         }
     }
 
+    /// The product of `a` and `b`, rounded, in a sum with `c`. Only a narrow `c` can be a constant.
+    fn product<SUM, T, A, B, C>(r, Cell { a, b, c, d, .. }) {
+        let apply = |op, a, b| arithmetic::binary(op, ty!(T), a, b).unwrap_or_default();
+        let (p, c) = (apply(BinaryOp::Mul, r.read(A, ty!(T), a), r.read(B, ty!(T), b)), r.read(C, ty!(T), c.into()));
+        let sum = match SUM {
+            PLUS => apply(BinaryOp::Add, p, c),
+            P_MINUS_C => apply(BinaryOp::Sub, p, c),
+            _ => apply(BinaryOp::Sub, c, p),
+        };
+        r.write(ty!(T), d, sum).next()
+    }
+
     /// `a * b + c`, where only a `float` can be a constant in the narrow field.
     fn fma<T, A, B, C>(r, Cell { a, b, c, d, .. }) {
         let result = arithmetic::fma(ty!(T), r.read(A, ty!(T), a), r.read(B, ty!(T), b), r.read(C, ty!(T), c.into()));
@@ -235,38 +297,25 @@ handlers! {
     }
 
     /// Reads at the index `b`.
-    fn load<S, ARRAY, INDEX>(r, Cell { b, d, .. }) {
-        let scalar = const { Scalar::ALL[S as usize] };
-        let field = match locate(r, ARRAY, index(r, INDEX, b), INDEX == WIDE_SLOT) {
-            Ok(field) => field,
-            Err(outcome) => return outcome,
-        };
-        let bits = match scalar.size() {
-            1 => field.read().into(),
-            4 => u32::from_le_bytes(*field.cast()).into(),
-            _ => u64::from_le_bytes(*field.cast()),
-        };
-        r.write(scalar.slot_type(), d, bits).next()
+    fn load<S, ARRAY, INDEX>(r, Cell { b, .. }) {
+        load_from(r, scalar!(S), locate(r, ARRAY, index(r, INDEX, b), INDEX == WIDE_SLOT))
     }
 
     /// Writes `b` at the index `d`.
-    fn store<S, ARRAY, INDEX, B>(r, Cell { b, d, .. }) {
-        let scalar = const { Scalar::ALL[S as usize] };
-        let field = match locate(r, ARRAY, index(r, INDEX, d.into()), INDEX == WIDE_SLOT) {
-            Ok(field) => field,
-            Err(outcome) => return outcome,
-        };
-        let bits = r.read(B, scalar.slot_type(), b);
-        match scalar.size() {
-            1 => field.write(bits as u8),
-            4 => *field.cast() = (bits as u32).to_le_bytes(),
-            _ => *field.cast() = bits.to_le_bytes(),
-        }
-        r.next()
+    fn store<S, ARRAY, INDEX, B>(r, Cell { d, .. }) {
+        store_to(r, scalar!(S), B, locate(r, ARRAY, index(r, INDEX, d.into()), INDEX == WIDE_SLOT))
+    }
+
+    fn load_plain<S, ARRAY, FIRST, SECOND>(r, _) {
+        load_from(r, scalar!(S), locate_plain(r, scalar!(S), [ARRAY, FIRST, SECOND]))
+    }
+
+    fn store_plain<S, ARRAY, FIRST, SECOND, B>(r, _) {
+        store_to(r, scalar!(S), B, locate_plain(r, scalar!(S), [ARRAY, FIRST, SECOND]))
     }
 
     fn output<S, A>(r, Cell { a, .. }) {
-        let scalar = const { Scalar::ALL[S as usize] };
+        let scalar = scalar!(S);
         let value = Value::from_bits(scalar, r.read(A, scalar.slot_type(), a));
         if r.state().output.quick_write(value) { r.next() } else { r.stop(Outcome::Serve) }
     }

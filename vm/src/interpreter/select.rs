@@ -1,6 +1,6 @@
 //! Picks the handler that is specialised for values known only at load.
 
-use super::handlers::{self, BACK_IF_TRUE, IF_FALSE, IF_TRUE, WIDE_SLOT};
+use super::handlers::{self, BACK_IF_TRUE, C_MINUS_P, IF_FALSE, IF_TRUE, P_MINUS_C, PLUS, WIDE_SLOT};
 use super::registers::{CONSTANT, Handler, LAST, SLOT};
 use crate::bytecode::{BinaryOp as B, UnaryOp as U};
 use crate::{Scalar, Type};
@@ -98,6 +98,12 @@ pub(super) fn binary(op: B, ty: Type, a: u8, b: u8) -> Handler {
 }
 
 /// The factors follow the rule of [`branch`].
+pub(super) fn product(sum: u8, ty: Type, a: u8, b: u8, c: u8) -> Handler {
+    pick!(product, sum => [PLUS, P_MINUS_C, C_MINUS_P], ty => types, a => [SLOT, LAST], b => [SLOT, CONSTANT],
+        c => [SLOT, CONSTANT])
+}
+
+/// The factors follow the rule of [`branch`].
 pub(super) fn fma(ty: Type, a: u8, b: u8, c: u8) -> Handler {
     #[cfg(target_arch = "x86_64")]
     if std::arch::is_x86_feature_detected!("fma") {
@@ -145,6 +151,19 @@ pub(super) fn store(scalar: Scalar, array: u8, index: u8, value: u8) -> Handler 
     use Scalar::*;
     pick!(store, stored(scalar) => [Char, Int, Long, Float, Double], array => [SLOT, CONSTANT],
         index => [SLOT, CONSTANT, LAST, WIDE_SLOT], value => places)
+}
+
+/// The terms of the index follow the rule of [`branch`].
+pub(super) fn load_plain(scalar: Scalar, array: u8, [first, second]: [u8; 2]) -> Handler {
+    use Scalar::*;
+    pick!(load_plain, stored(scalar) => [Char, Int, Long, Float, Double], array => [SLOT, CONSTANT],
+        first => [SLOT, LAST], second => [SLOT, CONSTANT])
+}
+
+pub(super) fn store_plain(scalar: Scalar, array: u8, [first, second]: [u8; 2], value: u8) -> Handler {
+    use Scalar::*;
+    pick!(store_plain, stored(scalar) => [Char, Int, Long, Float, Double], array => [SLOT, CONSTANT],
+        first => [SLOT, LAST], second => [SLOT, CONSTANT], value => places)
 }
 
 pub(super) fn output(scalar: Scalar, a: u8) -> Handler {

@@ -37,10 +37,10 @@ pub(super) extern "C" fn share(state: &mut State, fuel: i64, array: usize, is_in
     with_fuel(state, fuel, |state| state.share(index(state, array), source, state.native.reserve))
 }
 
-/// The last word holds the stride and the cursor, high half first. The cursor's new value is left in `Native::length`.
+/// The last word holds the stride and the cursor, high half first. The cursor's new value is left in `Native::cursor`.
 pub(super) extern "C" fn copy(state: &mut State, fuel: i64, to: usize, from: u64, both: u64) -> i64 {
     state.fuel = fuel;
-    state.native.length = state.copy(index(state, to), index(state, from as usize), (both >> 32) as u32, both as u32);
+    state.native.cursor = state.copy(index(state, to), index(state, from as usize), (both >> 32) as u32, both as u32);
     state.fuel
 }
 

@@ -24,6 +24,7 @@ pub use code::JitError;
 use exit::{ExitPoint, Reason};
 
 use crate::bytecode::rules::MAX_CALL_DEPTH;
+use crate::ir::Instr;
 use crate::machine::state::State;
 use crate::machine::{Exit, OutOfMemory};
 use crate::{TrapKind, VerifiedModule};
@@ -54,7 +55,8 @@ pub(crate) struct Native {
     spill: usize,
     /// Of an access out of bounds.
     index: i64,
-    length: u32,
+    /// How far a copy has come.
+    cursor: u32,
     debug: bool,
 }
 
@@ -123,14 +125,26 @@ impl Runner {
             state.arrays_used = arrays_used;
             reason = self.adopt_frames(state)?;
         }
-        let Native { index, length, .. } = state.native;
         Ok(match reason {
             Reason::Safepoint => Some(Exit::Safepoint),
             Reason::Serve => Some(Exit::Serve),
             Reason::DivisionByZero => Some(Exit::Trap(TrapKind::DivisionByZero)),
-            Reason::OutOfBounds => Some(Exit::Trap(TrapKind::IndexOutOfBounds { index, length })),
+            Reason::OutOfBounds => Some(Exit::Trap(self.out_of_bounds(state))),
             Reason::Continue | Reason::Waiting | Reason::Finished => None,
         })
+    }
+
+    /// Machine code tells only the index, so that it can compare with the length where that lies in memory.
+    #[cold]
+    fn out_of_bounds(&self, state: &State) -> TrapKind {
+        let (module, top) = (self.code.module(), state.top());
+        let (Instr::Load { field, .. } | Instr::Store { field, .. }) =
+            module.functions()[top.function as usize].code()[top.pc as usize]
+        else {
+            unreachable!("only loads and stores go out of bounds")
+        };
+        let length = state.arrays[state.array_index(module, top, field.array)].length;
+        TrapKind::IndexOutOfBounds { index: state.native.index, length }
     }
 
     /// Turns the limits on depth and memory into one on the stack pointer, which errs on the safe side.

@@ -5,5 +5,6 @@ mod batches;
 mod generate;
 mod harness;
 mod hostile;
+mod manual;
 mod rules;
 mod verifier;

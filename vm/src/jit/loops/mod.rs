@@ -16,6 +16,8 @@ use crate::{Type, VerifiedModule};
 
 /// A longer loop gains little, and would be compiled twice.
 const LONGEST: usize = 400;
+/// With no more steps in a turn, the cost of all turns fits 64 bits.
+const MOST_STEPS: u32 = 1 << 24;
 /// Each stream takes a register, or a place on the stack.
 const MOST_STREAMS: usize = 12;
 /// The checks that are saved must be one part in this many of the loop.
@@ -32,6 +34,7 @@ pub(super) struct Test {
     /// How the loop itself compares them: by `op`, or for being unequal.
     pub written: BinaryOp,
     pub bound: Id,
+    /// A step that varies would need a division in the guard, which costs short loops more than long ones gain.
     pub step: i64,
 }
 
@@ -72,7 +75,7 @@ pub(super) struct CountedLoop {
 impl CountedLoop {
     /// The loop in `range`, if it is counted and a guard would pay.
     pub fn find(module: &VerifiedModule, function: &Function, range: Range<Pc>) -> Option<CountedLoop> {
-        if range.len() > LONGEST {
+        if range.len() > LONGEST || function.steps_at(range.start)? > MOST_STEPS {
             return None;
         }
         let [Instr::Safepoint { steps }, ref body @ .., Instr::Branch { when: true, target, .. }] =

@@ -18,10 +18,10 @@ use crate::machine::Array;
 use crate::machine::state::{fixed_handle, handle};
 
 /// More arrays than this would not stay in registers anyway.
-const MOST_VIEWS: usize = 12;
+const MOST_VIEWS: usize = 16;
 
-/// The shape of an array at one moment. Cranelift drops the loads of the parts that go unused.
-#[derive(Clone, Copy)]
+/// The shape of an array at one moment. The loads of the parts that go unused are dropped later.
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct View {
     pub elements: Value,
     /// An `i32`.
@@ -74,7 +74,7 @@ impl Translator<'_> {
                 let start = self.b.ins().uextend(types::I64, start);
                 let both = self.b.ins().bor_imm_u(start, i64::from(stride) << 32);
                 self.call_sure_helper(helpers::copy, to, [from, both]);
-                let end = self.b.ins().load(types::I32, self.areas.state, self.state, field!(native.length));
+                let end = self.b.ins().load(types::I32, self.areas.state, self.state, field!(native.cursor));
                 self.write(cursor, end);
             }
             _ => unreachable!("{instr:?} is not about arrays"),
@@ -98,7 +98,7 @@ impl Translator<'_> {
         let is_wide = self.function.type_of(index).is_wide();
         let bound = if is_wide { self.b.ins().uextend(types::I64, length) } else { length };
         let outside = self.b.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, value, bound);
-        self.rarely(outside, |this| this.exit_out_of_bounds(value, length));
+        self.rarely(outside, |this| this.exit_out_of_bounds(value));
         let value = if is_wide { value } else { self.b.ins().uextend(types::I64, value) };
         let offset = self.b.ins().imul_imm_u(value, i64::from(field.stride));
         (self.b.ins().iadd(elements, offset), field.offset as i32)
@@ -124,9 +124,18 @@ impl Translator<'_> {
     }
 
     pub(super) fn view(&mut self, array: ArrayRef) -> View {
-        if let Some((.., view)) = self.views.iter().find(|(_, viewed, _)| *viewed == array) {
+        if let Some((_, view)) = self.known.views.iter().find(|(viewed, _)| *viewed == array) {
             return *view;
         }
+        let view = self.read_view(array);
+        if self.known.views.len() == MOST_VIEWS {
+            self.known.views.remove(0);
+        }
+        self.known.views.push((array, view));
+        view
+    }
+
+    fn read_view(&mut self, array: ArrayRef) -> View {
         if let ArrayRef::Constant(index) = array {
             // The module outlives its code.
             let bytes = &self.module.module().constants[index as usize].bytes;
@@ -151,7 +160,7 @@ impl Translator<'_> {
         use Instr::*;
         let code = &self.function.code()[range.start as usize..range.end as usize];
         if code.iter().any(Instr::calls_out) {
-            return;
+            return self.known.views.clear();
         }
         let loops = self.function.loops();
         let mut inner = loops[loops.partition_point(|inner| inner.start <= range.start)..].iter().peekable();
@@ -163,11 +172,8 @@ impl Translator<'_> {
             | Load { field: Field { array, .. }, .. }
             | Store { field: Field { array, .. }, .. } = *instr
                 && pc >= inner_end
-                && self.views.len() < MOST_VIEWS
-                && !self.views.iter().any(|(_, viewed, _)| *viewed == array)
             {
-                let view = self.view(array);
-                self.views.push((range.end, array, view));
+                self.view(array);
             }
         }
     }

@@ -44,7 +44,7 @@ impl Translator<'_> {
             return false;
         };
         // The limit does not change while machine code runs, so one check serves all of a frame's later calls.
-        if !std::mem::replace(&mut self.stack_checked, true) {
+        if !std::mem::replace(&mut self.known.is_stack_checked, true) {
             let (state, stack) = (self.pinned_state(), self.b.ins().get_stack_pointer(types::I64));
             let limit = self.load_state(state, field!(native.stack_limit));
             let too_deep = self.b.ins().icmp(IntCC::UnsignedLessThan, stack, limit);

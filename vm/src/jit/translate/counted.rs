@@ -20,8 +20,9 @@ use crate::jit::loops::{CountedLoop, Id, Motion, Origin, Stream};
 const MOST_TURNS: u64 = 1 << 32;
 
 /// What the guard has done for the instructions of the turn in hand.
-#[derive(Default)]
 pub(super) struct Checked {
+    /// The instruction after the loop.
+    pub end: Pc,
     /// An address and a displacement for each load and store that is within bounds.
     pub fields: HashMap<Pc, (Value, i32)>,
     pub owned: Vec<ArrayRef>,
@@ -45,7 +46,7 @@ impl Translator<'_> {
     /// turns are left.
     pub(super) fn counted_loop(&mut self, counted: &CountedLoop, plain: Block) {
         let (refused, scalar, done) = (self.b.create_block(), self.b.create_block(), self.b.create_block());
-        let fuel = self.b.use_var(self.fuel);
+        let (fuel, known) = (self.b.use_var(self.fuel), self.known.clone());
         let course = self.guard(counted, fuel, refused);
         self.b.append_block_param(scalar, types::I64);
         let zero = self.word(0);
@@ -60,14 +61,14 @@ impl Translator<'_> {
         self.advance(&course, fuel, turn, 1);
         let addresses = self.stream_addresses(&course, turn);
         let fields = counted.accesses.iter().map(|(pc, access)| (*pc, (addresses[access.stream], access.displacement)));
-        self.checked = Some(Checked { fields: fields.collect(), owned: counted.owned.clone() });
+        self.checked = Some(Checked { end: counted.range.end, fields: fields.collect(), owned: counted.owned.clone() });
         let test = counted.range.end - 1;
         if self.walk_to(counted.range.start + 1..test) {
             let next = self.add_in_place(turn, 1);
             let more = self.b.ins().icmp(IntCC::UnsignedLessThan, next, course.turns);
             self.b.ins().brif(more, scalar, &[next.into()], done, &[]);
         }
-        self.checked = None;
+        (self.checked, self.known) = (None, known);
         self.b.seal_block(scalar);
 
         self.b.seal_block(done);
@@ -124,8 +125,7 @@ impl Translator<'_> {
             _ => None,
         };
         let steps = first.iter().zip(&second).enumerate().map(step).collect();
-        let covered = self.b.ins().udiv_imm_u(fuel, i64::from(counted.steps));
-        let mut course = Course { counted, first, steps, streams: Vec::new(), turns: covered };
+        let mut course = Course { counted, first, steps, streams: Vec::new(), turns: fuel };
 
         let last = self.last_turn(&course, refused);
         for array in &counted.owned {
@@ -133,10 +133,24 @@ impl Translator<'_> {
             self.branch(shared, true, refused);
         }
         course.streams = counted.streams.iter().map(|stream| self.bound(&course, stream, last, refused)).collect();
-        self.branch(covered, false, refused);
         let turns = self.b.ins().iadd_imm_u(last, 1);
-        course.turns = self.b.ins().umin(turns, covered);
+        course.turns = self.affordable(turns, counted.steps, fuel, refused);
         course
+    }
+
+    /// Lowers a number of turns to what the fuel covers, unless that is none.
+    fn affordable(&mut self, turns: Value, steps: u32, fuel: Value, refused: Block) -> Value {
+        let settled = self.b.create_block();
+        let cost = self.b.ins().imul_imm_u(turns, i64::from(steps));
+        let is_short = self.b.ins().icmp(IntCC::UnsignedGreaterThan, cost, fuel);
+        self.rarely(is_short, |this| {
+            let covered = this.b.ins().udiv_imm_u(fuel, i64::from(steps));
+            this.b.ins().brif(covered, settled, &[covered.into()], refused, &[]);
+        });
+        self.b.ins().jump(settled, &[turns.into()]);
+        self.b.seal_block(settled);
+        self.b.switch_to_block(settled);
+        self.b.append_block_param(settled, types::I64)
     }
 
     /// The values of the fixed and linear nodes in the first turn, or in the turn after that with the values `before`.

@@ -4,6 +4,7 @@ use cranelift_codegen::ir::{Block, BlockArg, InstBuilder, Value, types};
 
 use super::Translator;
 use super::memory::field;
+use crate::Type;
 use crate::ir::Operand;
 use crate::jit::exit::{ExitPoint, Reason};
 use crate::jit::plan::Kind;
@@ -14,8 +15,8 @@ const LEFT: i64 = -1;
 /// Blocks that many exits end in. Each takes the exit's code first.
 #[derive(Default)]
 pub(super) struct Shared {
-    /// It takes the fuel, the index and the length too.
-    out_of_bounds: Option<Block>,
+    /// For an `i32` and an `i64` index. They take the fuel and the index too.
+    out_of_bounds: [Option<Block>; 2],
     /// In a function, it takes the address for the code too.
     last: Option<Block>,
 }
@@ -59,12 +60,12 @@ impl Translator<'_> {
     }
 
     /// Ends the current block with the trap for an index that is an `i32` or an `i64`.
-    pub(super) fn exit_out_of_bounds(&mut self, index: Value, length: Value) {
-        let is_narrow = self.b.func.dfg.value_type(index) == types::I32;
-        let index = if is_narrow { self.b.ins().sextend(types::I64, index) } else { index };
+    pub(super) fn exit_out_of_bounds(&mut self, index: Value) {
+        let width = usize::from(self.b.func.dfg.value_type(index) == types::I64);
         let code = self.word(self.exit_point(Reason::OutOfBounds).code());
-        let arguments = [code, self.b.use_var(self.fuel), index, length];
-        self.shared_exits.out_of_bounds = Some(self.jump_to_shared(self.shared_exits.out_of_bounds, &arguments));
+        let arguments = [code, self.b.use_var(self.fuel), index];
+        let block = self.jump_to_shared(self.shared_exits.out_of_bounds[width], &arguments);
+        self.shared_exits.out_of_bounds[width] = Some(block);
     }
 
     fn exit_point(&self, reason: Reason) -> ExitPoint {
@@ -105,13 +106,14 @@ impl Translator<'_> {
             self.exit_now(Reason::Continue);
         }
 
-        if let Some(block) = self.shared_exits.out_of_bounds {
+        for (block, ty) in self.shared_exits.out_of_bounds.into_iter().zip([Type::I32, Type::I64]) {
+            let Some(block) = block else { continue };
             self.b.switch_to_block(block);
-            let &[code, fuel, index, length] = self.b.block_params(block) else { unreachable!("it takes four values") };
+            let &[code, fuel, index] = self.b.block_params(block) else { unreachable!("it takes three values") };
+            let index = self.convert(ty, Type::I64, index);
             let state = self.pinned_state();
             self.store_state(state, field!(fuel), fuel);
             self.store_state(state, field!(native.index), index);
-            self.store_state(state, field!(native.length), length);
             let spill = (self.unit.kind == Kind::Function).then(|| self.load_state(state, field!(native.spill)));
             self.jump_to_last(&[&[code], spill.as_slice()].concat());
         }

@@ -68,13 +68,12 @@ pub(super) fn unit(
         temporaries: HashMap::new(),
         changed: Vec::new(),
         array_arguments: Vec::new(),
-        views: Vec::new(),
         labels: HashMap::new(),
         heads: Vec::new(),
         batch: None,
         checked: None,
         masks: HashMap::new(),
-        stack_checked: false,
+        known: Known::default(),
         callees: HashMap::new(),
         helper_signature: None,
         shared_exits: Default::default(),
@@ -107,8 +106,22 @@ fn clif_type(ty: Type) -> clif::Type {
 /// Where forward jumps to one instruction go.
 struct Label {
     block: Block,
-    /// Whether the stack has been checked on every way there.
-    stack_checked: bool,
+    known: Known,
+}
+
+/// What holds on every way to a place.
+#[derive(Clone, Default)]
+struct Known {
+    is_stack_checked: bool,
+    /// The shapes that have been read since anything could change them.
+    views: Vec<(ArrayRef, arrays::View)>,
+}
+
+impl Known {
+    fn keep_shared_with(&mut self, other: &Known) {
+        self.is_stack_checked &= other.is_stack_checked;
+        self.views.retain(|view| other.views.contains(view));
+    }
 }
 
 struct Translator<'a> {
@@ -132,8 +145,6 @@ struct Translator<'a> {
     changed: Vec<Slot>,
     /// In a function, the address of each array parameter, then that of its first own array.
     array_arguments: Vec<Value>,
-    /// Arrays whose shape no open loop changes, each with the end of the loop that it was read for.
-    views: Vec<(Pc, ArrayRef, arrays::View)>,
 
     labels: HashMap<Pc, Label>,
     /// The open loops, and where their back edges go.
@@ -143,7 +154,7 @@ struct Translator<'a> {
     checked: Option<counted::Checked>,
     /// The masks that the results of comparisons in lanes were made from.
     masks: HashMap<Value, vector::Vector>,
-    stack_checked: bool,
+    known: Known,
     callees: HashMap<u32, FuncRef>,
     helper_signature: Option<SigRef>,
     shared_exits: exits::Shared,
@@ -163,10 +174,14 @@ impl Translator<'_> {
                 let label = self.labels.remove(&pc).expect("it was just found");
                 self.b.switch_to_block(label.block);
                 self.b.seal_block(label.block);
-                (reachable, self.stack_checked) = (true, label.stack_checked);
+                (reachable, self.known) = (true, label.known);
             }
             if reachable && pc < range.end {
-                reachable = self.instruction(&self.function.code()[pc as usize]);
+                let instr = &self.function.code()[pc as usize];
+                reachable = self.instruction(instr);
+                if instr.calls_out() {
+                    self.known.views.clear();
+                }
             }
         }
         reachable
@@ -176,7 +191,6 @@ impl Translator<'_> {
         while let Some((_, head)) = self.heads.pop_if(|(range, _)| range.end <= self.pc) {
             self.b.seal_block(head);
         }
-        while self.views.pop_if(|(end, ..)| *end <= self.pc).is_some() {}
     }
 
     /// Gives whether the next instruction can follow.
@@ -187,7 +201,11 @@ impl Translator<'_> {
             Instr::Branch { condition, when, target } => {
                 let condition = self.read(condition);
                 let taken = self.block_for(target);
-                self.branch(condition, when, taken);
+                if self.checked.as_ref().is_some_and(|checked| target >= checked.end) {
+                    self.branch_through_block(condition, when, taken);
+                } else {
+                    self.branch(condition, when, taken);
+                }
             }
             Instr::Call(ref call) => return self.call(call),
             Instr::Return(ref results) => self.leave(results),
@@ -258,9 +276,8 @@ impl Translator<'_> {
         if let Some((_, head)) = self.heads.iter().rfind(|(range, _)| range.start == target) {
             return *head;
         }
-        let label =
-            self.labels.entry(target).or_insert_with(|| Label { block: self.b.create_block(), stack_checked: true });
-        label.stack_checked &= self.stack_checked;
+        let label = self.labels.entry(target).and_modify(|label| label.known.keep_shared_with(&self.known));
+        let label = label.or_insert_with(|| Label { block: self.b.create_block(), known: self.known.clone() });
         label.block
     }
 
@@ -270,6 +287,17 @@ impl Translator<'_> {
         let (if_true, if_false) = if when { (taken, next) } else { (next, taken) };
         self.b.ins().brif(condition, if_true, &[], if_false, &[]);
         self.b.seal_block(next);
+        self.b.switch_to_block(next);
+    }
+
+    /// Branches by way of an empty block. What only `taken` needs is then computed there, and not before the branch.
+    fn branch_through_block(&mut self, condition: Value, when: bool, taken: Block) {
+        let way = self.b.create_block();
+        self.branch(condition, when, way);
+        let next = self.b.current_block().expect("a block is open");
+        self.b.seal_block(way);
+        self.b.switch_to_block(way);
+        self.b.ins().jump(taken, &[]);
         self.b.switch_to_block(next);
     }
 

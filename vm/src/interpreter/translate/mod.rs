@@ -1,4 +1,6 @@
-//! Turns the verified form into cells, fusing comparisons with branches and counters with their loops' ends.
+//! Turns the verified form into cells.
+
+mod fuse;
 
 use std::collections::HashMap;
 
@@ -30,6 +32,7 @@ pub(super) fn module(module: &VerifiedModule) -> Code {
             pc: 0,
             last: None,
             redirected: HashMap::new(),
+            sums: HashMap::new(),
         };
         let entries = translator.function();
         code.entries.push(entries);
@@ -59,6 +62,8 @@ struct Translator<'a> {
     last: Option<Slot>,
     /// Instructions that compute an argument, and the slot of the callee's frame that they write instead.
     redirected: HashMap<Pc, Slot>,
+    /// Temporaries that were not computed, because the access that they index adds up these terms itself.
+    sums: HashMap<Slot, [Operand; 2]>,
 }
 
 impl<'a> Translator<'a> {
@@ -115,46 +120,6 @@ impl<'a> Translator<'a> {
                 self.redirected.extend(arguments.map(|(slot, to)| (writers[slot as usize], to)));
             }
             instr.writes().iter().for_each(|slot| writers[*slot as usize] = pc);
-        }
-    }
-
-    /// Translates the start of what is left of a block, and gives the number of instructions that it covered.
-    fn instructions(&mut self, rest: &[Instr]) -> u32 {
-        use Instr::{Binary, Branch};
-        use Operand::{Constant, Slot};
-        let is_temporary = |slot| slot >= self.function.locals();
-        match *rest {
-            [
-                Binary {
-                    op: step @ (BinaryOp::Add | BinaryOp::Sub),
-                    ty: Type::I32,
-                    dst,
-                    a: Slot(a),
-                    b: Constant(_, by),
-                },
-                Binary { op, dst: test, a: Slot(tested), b, .. },
-                Branch { condition: Slot(condition), when: true, target },
-            ] if [a, tested] == [dst; 2]
-                && op.is_comparison()
-                && test == condition
-                && is_temporary(test)
-                && target <= self.pc =>
-            {
-                let by = if step == BinaryOp::Add { by as u32 } else { (by as u32).wrapping_neg() };
-                let (place, b) = stored_place(b);
-                self.jump(select::count(op, place), pair(dst, by), b, target);
-                3
-            }
-            [Binary { op, ty, dst, a, b }, Branch { condition: Slot(condition), when, target }]
-                if op.is_comparison() && dst == condition && is_temporary(dst) =>
-            {
-                self.branch(op, ty, [a, b], when, target);
-                2
-            }
-            _ => {
-                self.instruction(&rest[0]);
-                1
-            }
         }
     }
 
@@ -224,6 +189,15 @@ impl<'a> Translator<'a> {
             Instr::Own { array } => {
                 let (place, array) = self.array(array);
                 self.emit(select::own(place), 0, 0, array, 0);
+            }
+            Instr::Load { dst, field, index: index @ Operand::Slot(slot) } if self.is_plain(field, index) => {
+                let ((array_place, array), (places, terms)) = (self.array(field.array), self.terms(slot));
+                self.compute(select::load_plain(field.scalar, array_place, places), terms, 0, array, dst);
+            }
+            Instr::Store { field, index: index @ Operand::Slot(slot), value } if self.is_plain(field, index) => {
+                let ((array_place, array), (places, terms)) = (self.array(field.array), self.terms(slot));
+                let (place, value) = self.place(value);
+                self.emit(select::store_plain(field.scalar, array_place, places, place), terms, value, array, 0);
             }
             Instr::Load { dst, field, index } => {
                 let (array, index) = (self.array(field.array), self.index(index));
