@@ -1,6 +1,6 @@
 //! The commands and their options.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -9,13 +9,16 @@ use clap::{Args, Parser, Subcommand};
 use cmm_runtime::{Engine, Number, Range, Reducer};
 
 use crate::commands::{fmt, lsp, test};
-use crate::{number, output};
+use crate::{input, number, output};
 
 const MAX_THREADS: u64 = 1024;
+
+const MISTAKES: &str = "Finding mistakes";
 
 const EXAMPLES: &str = "\
 Examples:
   cmmc run samples/primes.cmm --range 0..1e7 --reduce count
+  cmmc run samples/options.cmm --help
   cmmc check model.cmm
   cmmc build model.cmm -o model.cmb
 
@@ -26,11 +29,20 @@ const RUN_EXAMPLES: &str = "\
 Numbers may be written 1_000_000 or 1e9. SIZE takes K, M or G; TIME takes ms, s, m or h.
 
 Examples:
-  cmmc run samples/primes.cmm --range 0..1e7 --reduce count
-  cmmc run samples/mandelbrot.cmm size=800 --range 0..640000 --columns 800 -o set.csv
-  cmmc run samples/options.cmm --each strike=90..120:10 --runs 1e6 --reduce mean
-  cmmc run fit.cmm degree=3 xs=@table.csv weights=1,2,1
-  cmmc run search.cmm --range 0..1e12 --checkpoint search.ckpt -o found.txt";
+  List a program's inputs      cmmc run model.cmm --help
+  Count over a range           cmmc run samples/primes.cmm --range 0..1e7 --reduce count
+  Read a table's column        cmmc run fit.cmm degree=3 xs=@table.csv:price weights=1,2,1
+  Draw a picture               cmmc run shade.cmm --range 0..640000 --columns 800 -o shade.png
+  Average for each value       cmmc run option.cmm --each strike=90..120:10 --runs 1e6 --reduce mean
+  Find the best pair           cmmc run loss.cmm --each a=0..1:0.1 --each b=1,2,4 --reduce argmin --overall
+  Iterate                      cmmc run step.cmm grid=@start.npy --rounds 200 --feed grid -o end.npy
+  Stop and go on later         cmmc run search.cmm --range 0..1e12 --checkpoint search.ckpt -o found.txt
+  Look into one microtask      cmmc run search.cmm --range 0..1e12 --only 4711 --debug";
+
+const COMPLETIONS_EXAMPLES: &str = "\
+Examples:
+  cmmc completions bash > ~/.local/share/bash-completion/completions/cmmc
+  cmmc completions fish > ~/.config/fish/completions/cmmc.fish";
 
 /// Compiles and runs C-- programs, with the same bits on every engine.
 #[derive(Parser)]
@@ -49,12 +61,14 @@ pub enum Command {
     #[command(after_help = "Example:\n  cmmc resume search.ckpt --engine gpu -o found.txt")]
     Resume(Box<Resume>),
     /// Report the errors and warnings of programs without running them
+    #[command(after_help = "Example:\n  cmmc check model.cmm shapes.cmm")]
     Check {
         /// Sources or modules
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
     },
     /// Compile a program to a module, which runs with any inputs and any split
+    #[command(after_help = "Example:\n  cmmc build model.cmm -o model.cmb")]
     Build {
         #[command(flatten)]
         program: Program,
@@ -63,8 +77,10 @@ pub enum Command {
         output: PathBuf,
     },
     /// Show a program's bytecode
+    #[command(after_help = "Example:\n  cmmc disasm model.cmm --no-opt")]
     Disasm(Program),
     /// Show a checkpoint's job, progress and call stacks, or a module's inputs and size
+    #[command(after_help = "Example:\n  cmmc inspect search.ckpt")]
     Inspect {
         /// A checkpoint or a module
         file: PathBuf,
@@ -77,6 +93,12 @@ pub enum Command {
     Fmt(fmt::Arguments),
     /// Serve an editor over the Language Server Protocol, on standard input and output
     Lsp(lsp::Arguments),
+    /// Write a shell's completions for cmmc to standard output
+    #[command(after_help = COMPLETIONS_EXAMPLES)]
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Args)]
@@ -87,28 +109,33 @@ pub struct Program {
     /// Compile without the optimiser
     #[arg(long)]
     pub no_opt: bool,
+    /// Trap at the first integer overflow, lossy narrowing, or NaN or infinity made from finite operands
+    #[arg(long, help_heading = MISTAKES)]
+    pub check_numbers: bool,
 }
 
 #[derive(Args)]
 pub struct Run {
     #[command(flatten)]
     pub program: Program,
-    /// Inputs: n=3, xs=1,2,3, xs=@FILE for a table or a JSON list, xs=@- for standard input
+    /// Inputs: n=3, xs=1,2,3, xs=@FILE (a table, JSON, .npy or .png), xs=@FILE:COLUMN, xs=@- (standard input)
     #[arg(value_name = "NAME=VALUE")]
     pub assignments: Vec<OsString>,
     /// Take inputs from a JSON object; NAME=VALUE and --each override it
     #[arg(long, value_name = "FILE.json")]
     pub inputs: Option<PathBuf>,
-    /// Show the values of debug(…) on standard error
-    #[arg(long)]
-    pub debug: bool,
     #[command(flatten)]
     pub split: Split,
+    #[command(flatten)]
+    pub iteration: Iteration,
     #[command(flatten)]
     pub output: output::Options,
     /// Fold the rows into one: sum, mean, min, max or count, for all columns or for each; or argmin or argmax
     #[arg(long, value_name = "HOW", value_delimiter = ',', help_heading = "Output")]
     pub reduce: Vec<Reducer>,
+    /// Make --reduce fold all combinations of --each into one row; with argmin or argmax the winner's values lead it
+    #[arg(long, help_heading = "Output")]
+    pub overall: bool,
     #[command(flatten)]
     pub limits: Limits,
     #[command(flatten)]
@@ -116,6 +143,24 @@ pub struct Run {
     /// Save the job here every 30 s and on Ctrl-C, and go on from it if it exists
     #[arg(long, value_name = "FILE", help_heading = "Execution")]
     pub checkpoint: Option<PathBuf>,
+    /// Run only microtask K (of the last round), exactly as in the whole job
+    #[arg(long, value_name = "K", value_parser = number::count, allow_negative_numbers = true, help_heading = MISTAKES)]
+    pub only: Option<u64>,
+    /// Show the values of debug(…) on standard error
+    #[arg(long, help_heading = MISTAKES)]
+    pub debug: bool,
+}
+
+impl Run {
+    /// Inputs may come before the program, where the parser has taken the first of them for it.
+    pub fn find_program(&mut self) {
+        let is_input = |word: &OsStr| input::assignment(word).is_some();
+        if is_input(self.program.path.as_ref())
+            && let Some(word) = self.assignments.iter_mut().find(|word| !is_input(word))
+        {
+            std::mem::swap(self.program.path.as_mut_os_string(), word);
+        }
+    }
 }
 
 #[derive(Args)]
@@ -126,6 +171,24 @@ pub struct Resume {
     pub output: output::Options,
     #[command(flatten)]
     pub execution: Execution,
+    /// Run only microtask K of the round that the job has come to, from its start, and leave the checkpoint as it is
+    #[arg(long, value_name = "K", value_parser = number::count, allow_negative_numbers = true, help_heading = MISTAKES)]
+    #[arg(conflicts_with = "pause_after")]
+    pub only: Option<u64>,
+    /// With --only, show the values of debug(…) on standard error
+    #[arg(long, requires = "only", help_heading = MISTAKES)]
+    pub debug: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Iteration")]
+pub struct Iteration {
+    /// Run the job N times and write the last round's output; an input named `round` gets each round's number
+    #[arg(long, value_name = "N", value_parser = number::count, allow_negative_numbers = true, requires = "feed")]
+    pub rounds: Option<u64>,
+    /// The array input that each round's output becomes in the next
+    #[arg(long, value_name = "NAME", requires = "rounds")]
+    pub feed: Option<String>,
 }
 
 #[derive(Args)]
@@ -186,6 +249,9 @@ pub struct Execution {
     /// Show what each engine did, and the job's steps, on standard error
     #[arg(long)]
     pub stats: bool,
+    /// List the lines and procedures that take the most steps, on standard error
+    #[arg(long, help_heading = MISTAKES)]
+    pub profile: bool,
 }
 
 fn version() -> &'static str {

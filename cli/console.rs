@@ -23,3 +23,16 @@ pub fn colour() -> Colour {
     let declined = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
     if io::stderr().is_terminal() && !declined { Colour::Always } else { Colour::Never }
 }
+
+/// A program's text with its control codes spelt out, so that it cannot steer the terminal.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        if character.is_control() {
+            shown.extend(character.escape_debug());
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}

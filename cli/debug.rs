@@ -1,4 +1,4 @@
-//! Shows the values of `debug(…)` on standard error, a line for each statement.
+//! Puts the values of `debug(…)` into words, a line for each statement.
 
 use std::sync::Arc;
 
@@ -11,6 +11,8 @@ use crate::console;
 /// Puts the debug records of a job's output together.
 pub struct DebugLines {
     module: Arc<VerifiedModule>,
+    /// The current round, in a job that has several.
+    round: Option<u64>,
     microtask: u64,
     /// The values of the statement so far.
     values: String,
@@ -20,10 +22,16 @@ pub struct DebugLines {
 
 impl DebugLines {
     pub fn new(job: &Job) -> DebugLines {
-        DebugLines { module: Arc::clone(job.module()), microtask: 0, values: String::new(), depth: 0 }
+        let (module, round) = (Arc::clone(job.module()), (job.rounds() > 1).then_some(0));
+        DebugLines { module, round, microtask: 0, values: String::new(), depth: 0 }
     }
 
-    pub fn show(&mut self, output: Output<'_>) {
+    pub fn enter(&mut self, round: u64) {
+        self.round = self.round.and(Some(round));
+    }
+
+    /// The lines that end in this output.
+    pub fn lines(&mut self, output: Output<'_>) -> String {
         let mut lines = String::new();
         for item in output.items() {
             match item {
@@ -42,7 +50,7 @@ impl DebugLines {
                 _ => {}
             }
         }
-        console::tell(lines);
+        lines
     }
 
     fn add(&mut self, text: &str) {
@@ -58,14 +66,8 @@ impl DebugLines {
         let module = self.module.module();
         let place = module.sites.get(site as usize).map(|site| (&module.files[site.file as usize].name, site.line));
         let (file, line) = place.map_or(("?", 0), |(file, line)| (file.as_str(), line));
-        // A program's text must not steer the terminal.
-        for character in format!("{file}:{line}: microtask {}:{}", self.microtask, self.values).chars() {
-            if character.is_control() {
-                lines.extend(character.escape_debug());
-            } else {
-                lines.push(character);
-            }
-        }
+        let round = self.round.map_or(String::new(), |round| format!("round {round}, "));
+        *lines += &console::printable(&format!("{file}:{line}: {round}microtask {}:{}", self.microtask, self.values));
         lines.push('\n');
         self.values.clear();
         self.depth = 0;

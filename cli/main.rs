@@ -1,5 +1,6 @@
 //! `cmmc`, the command line of C--.
 
+mod advice;
 mod args;
 mod commands;
 mod console;
@@ -9,11 +10,14 @@ mod input;
 mod number;
 mod output;
 mod program;
+mod progress;
+mod summary;
 mod watchdog;
 
 use std::io::{self, Write};
 
 use clap::Parser;
+use clap::error::ErrorKind;
 
 use crate::args::{Arguments, Command};
 use crate::failure::{Failure, Result, Status};
@@ -42,11 +46,17 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Test(arguments) => commands::test::run(&arguments),
         Command::Fmt(arguments) => commands::fmt::run(&arguments),
         Command::Lsp(arguments) => commands::lsp::run(&arguments),
+        Command::Completions { shell } => commands::completions(shell),
     }
 }
 
 /// clap delivers help and the version as errors too.
 fn show_usage(message: clap::Error) -> Result<()> {
+    if message.kind() == ErrorKind::DisplayHelp
+        && let Some(program) = commands::help::asked_about()
+    {
+        return commands::help::describe(&program);
+    }
     let printed = message.print().and_then(|()| io::stdout().flush());
     if message.use_stderr() {
         return Err(Failure::silent(Status::Refused));

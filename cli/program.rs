@@ -25,11 +25,33 @@ enum Contents {
 
 /// Compiles a source, showing its warnings, or verifies a module.
 pub fn load(program: &args::Program) -> Result<Arc<VerifiedModule>> {
-    let (source, mut files) = match read(&program.path)? {
+    translate(read(&program.path)?, program)
+}
+
+/// The same, with the lines of comment that a source starts with.
+pub fn load_with_introduction(program: &args::Program) -> Result<(Arc<VerifiedModule>, String)> {
+    let contents = read(&program.path)?;
+    let mut introduction = String::new();
+    if let Contents::Source(source, _) = &contents {
+        let text = String::from_utf8_lossy(&source.bytes);
+        for comment in text.trim_start_matches('\u{feff}').lines().map_while(|line| line.strip_prefix("//")) {
+            introduction += &console::printable(comment.strip_prefix(' ').unwrap_or(comment));
+            introduction.push('\n');
+        }
+    }
+    Ok((translate(contents, program)?, introduction))
+}
+
+fn translate(contents: Contents, program: &args::Program) -> Result<Arc<VerifiedModule>> {
+    let (source, mut files) = match contents {
         Contents::Source(source, files) => (source, files),
+        Contents::Module(module) if program.check_numbers && !module.module().checks_numbers => {
+            let cause = format!("{} was built without --check-numbers", program.path.display());
+            return Err(Failure::refused(cause).note("note: run its source, or build it again with that option"));
+        }
         Contents::Module(module) => return Ok(module.into()),
     };
-    let options = cmm_compiler::Options::default().optimised(!program.no_opt);
+    let options = cmm_compiler::Options::default().optimised(!program.no_opt).checking_numbers(program.check_numbers);
     let compiled = cmm_compiler::compile(source, &mut files, options).map_err(|errors| rejected(&errors))?;
     console::tell(compiled.warnings.render(console::colour()));
     VerifiedModule::new(compiled.module).map(Arc::new).map_err(|error| {

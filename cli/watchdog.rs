@@ -72,12 +72,9 @@ impl Watchdog {
         if self.shared.timeout.is_none() { self.spawn() } else { Ok(()) }
     }
 
-    /// While `work` runs, a signal pauses the job behind `control`, and saving it may take as long as it needs.
-    pub fn sparing<T>(&self, control: &Control, work: impl FnOnce() -> T) -> T {
-        self.shared.set_unsaved(Some(control.clone()));
-        let result = work();
-        self.shared.set_unsaved(None);
-        result
+    /// While a job is spared, a signal pauses it, and saving it may take as long as it needs.
+    pub fn spare(&self, job: Option<&Control>) {
+        *self.shared.unsaved.lock().expect("nothing panics under this lock") = job.cloned();
     }
 
     /// The time that is left.
@@ -103,10 +100,6 @@ impl Watchdog {
 }
 
 impl Shared {
-    fn set_unsaved(&self, control: Option<Control>) {
-        *self.unsaved.lock().expect("nothing panics under this lock") = control;
-    }
-
     fn watch(&self) {
         let mut last_spared = self.started;
         loop {

@@ -3,10 +3,12 @@
 use std::path::Path;
 
 use cmm_runtime::checkpoint::{self, Contents};
-use cmm_vm::bytecode::{Input, InputType};
-use cmm_vm::{Value, VerifiedModule};
+use cmm_vm::VerifiedModule;
+use cmm_vm::bytecode::Input;
 
-use super::execute::checkpoint_failure;
+use super::execute::name_microtask;
+use super::help::default_of;
+use super::receiver::checkpoint_failure;
 use crate::failure::{Failure, Result};
 use crate::{console, program};
 
@@ -29,19 +31,22 @@ pub fn inspect(path: &Path) -> Result<()> {
 }
 
 fn describe_checkpoint(contents: &Contents) -> Result<Vec<String>, cmm_vm::snapshot::SnapshotError> {
-    let Contents { job, state, version, output_bytes, .. } = contents;
+    let Contents { state, version, output_bytes, .. } = contents;
+    let (job, span) = (state.job(), state.job().span());
+    let round = if job.rounds() > 1 { format!(" in round {}", job.round()) } else { String::new() };
     let ending = if state.is_final() { ", and the job has ended" } else { "" };
-    let mut lines = vec![
-        format!("checkpoint, format version {version}"),
-        job.to_string().trim_end().to_owned(),
-        format!("progress: {} of {} microtasks finished{ending}", state.finished(), job.microtasks()),
+    let mut lines = vec![format!("checkpoint, format version {version}")];
+    lines.extend(describe_sources(job.module()));
+    lines.extend([
+        job.to_string(),
+        format!("progress: {} of {} microtasks finished{round}{ending}", state.finished(), span.end - span.start),
         format!("output held: {output_bytes} bytes"),
         format!("steps: {}", state.steps()),
-    ];
+    ]);
     for snapshot in state.snapshots() {
         lines.push(format!(
             "{}: stopped after {} steps, snapshot of {} bytes{}",
-            super::execute::name_microtask(job, snapshot.identity().microtask),
+            name_microtask(job, snapshot.identity().microtask),
             snapshot.progress().steps,
             snapshot.as_bytes().len(),
             snapshot.call_stack(job.instance())?,
@@ -57,9 +62,7 @@ fn describe_module(verified: &VerifiedModule) -> Vec<String> {
         format!("module, format version {}", cmm_vm::bytecode::FORMAT_VERSION),
         format!("size: {} bytes, {instructions} instructions", module.to_bytes().len()),
     ];
-    lines.extend(
-        module.files.iter().filter(|file| !file.built_in).map(|file| format!("source: {}", file.name.escape_debug())),
-    );
+    lines.extend(describe_sources(verified));
     lines.extend(module.keywords.iter().map(|keyword| format!("reads: {keyword}")));
     lines.extend(module.inputs.iter().map(describe_input));
     if module.inputs.is_empty() {
@@ -68,13 +71,14 @@ fn describe_module(verified: &VerifiedModule) -> Vec<String> {
     lines
 }
 
-fn describe_input(Input { name, ty, default }: &Input) -> String {
-    let default = match (ty, default) {
-        (_, None) => "required".into(),
-        (InputType::Array(scalar), Some(bytes)) => format!("{} elements by default", bytes.len() / scalar.size()),
-        (InputType::Scalar(scalar), Some(bytes)) => {
-            Value::unpack(*scalar, bytes).map_or_else(String::new, |value| format!("{value} by default"))
-        }
-    };
-    format!("input: {ty} {}, {default}", name.escape_debug())
+fn describe_sources(verified: &VerifiedModule) -> impl Iterator<Item = String> {
+    let module = verified.module();
+    let own = module.files.iter().filter(|file| !file.built_in);
+    let checks = module.checks_numbers.then(|| "built with --check-numbers".into());
+    own.map(|file| format!("source: {}", console::printable(&file.name))).chain(checks)
+}
+
+fn describe_input(input: &Input) -> String {
+    let default = default_of(input).map_or("required".into(), |value| format!("{value} by default"));
+    format!("input: {} {}, {default}", input.ty, console::printable(&input.name))
 }

@@ -3,12 +3,16 @@
 mod devices;
 mod execute;
 pub mod fmt;
+pub mod help;
 mod inspect;
 pub mod lsp;
+mod receiver;
 mod run;
 pub mod test;
 
 use std::path::{Path, PathBuf};
+
+use clap::CommandFactory;
 
 pub use self::devices::devices;
 pub use self::inspect::inspect;
@@ -32,6 +36,12 @@ pub fn build(program: &args::Program, output: &Path) -> Result<()> {
     let mut destination = if output == "-" { Destination::standard_output() } else { Destination::open(output)? };
     destination.write(&program::load(program)?.module().to_bytes())?;
     destination.commit()
+}
+
+pub fn completions(shell: clap_complete::Shell) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut args::Arguments::command(), "cmmc", &mut script);
+    console::print(String::from_utf8_lossy(&script))
 }
 
 fn refuse_overwriting(output: Option<&Path>, precious: &Path, what: &str) -> Result<()> {

@@ -24,6 +24,7 @@ pub use job::{Columns, Each, InputValue, Job, JobBuilder, JobError};
 pub use number::{Number, ParseError, Range};
 pub use output::{Item, Items, Output};
 pub use reduce::Reducer;
+pub use results::FeedError;
 pub use run::{
     Control, Engine, EngineStats, Options, Outcome, Progress, Report, RunError, Sink, Stats, Warning, resume, run,
 };

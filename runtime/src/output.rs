@@ -54,6 +54,13 @@ impl<'a> Output<'a> {
 #[derive(Clone, Debug)]
 pub struct Items<'a>(Records<'a>);
 
+impl<'a> Items<'a> {
+    /// The bytes not yet read.
+    pub(crate) fn rest(&self) -> &'a [u8] {
+        self.0.rest()
+    }
+}
+
 impl<'a> Iterator for Items<'a> {
     type Item = Item<'a>;
 

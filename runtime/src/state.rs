@@ -12,9 +12,12 @@ use crate::wire::{DecodeError, Reader, Writer, require};
 /// The results that have not been delivered yet, and the snapshots of the microtasks that were running.
 #[derive(Clone, Debug)]
 pub struct State {
+    /// The round that the rest is of.
     pub(crate) job: Job,
     pub(crate) ledger: Ledger<Results, Snapshot>,
     pub(crate) collector: Collector,
+    /// What the delivered results have given of the next round's input.
+    pub(crate) gathered: Vec<u8>,
     /// Whether the run has come to its end, and delivered all that there is.
     pub(crate) ended: bool,
 }
@@ -22,7 +25,18 @@ pub struct State {
 impl State {
     /// The state of a job that has not begun.
     pub fn new(job: &Job) -> State {
-        State { job: job.clone(), ledger: Ledger::new(job.microtasks()), collector: Collector::new(job), ended: false }
+        State::at_start_of(job.clone(), 0)
+    }
+
+    /// The state of a round that so many steps have led up to.
+    pub(crate) fn at_start_of(job: Job, steps: u64) -> State {
+        let (ledger, collector) = (Ledger::for_span(job.span()), Collector::new(&job, steps));
+        State { job, ledger, collector, gathered: Vec::new(), ended: false }
+    }
+
+    /// The job, in the round that it has come to.
+    pub fn job(&self) -> &Job {
+        &self.job
     }
 
     /// The steps that the job has taken and need not take again.
@@ -32,9 +46,10 @@ impl State {
         waiting.chain(running).fold(self.collector.steps(), u64::saturating_add)
     }
 
-    /// How many microtasks have ended.
+    /// How many microtasks of this round have ended.
     pub fn finished(&self) -> u64 {
-        self.ledger.end() - self.ledger.unfinished().map(|range| range.end - range.start).sum::<u64>()
+        let unfinished: u64 = self.ledger.unfinished().map(|range| range.end - range.start).sum();
+        self.ledger.end() - self.job.span().start - unfinished
     }
 
     /// Whether the job has ended, perhaps in a trap. Resuming it then gives the same outcome and no more output.
@@ -51,7 +66,13 @@ impl State {
     pub fn write_to(&self, target: &mut impl Write) -> io::Result<()> {
         let pair = |place: Place| (place.microtask, place.offset);
         let writer = &mut Writer::new(target)?;
-        writer.put((self.job.hash(), self.ended, pair(self.ledger.delivered()), self.ledger.end()))?;
+        writer.put((
+            self.job.hash(),
+            self.job.round(),
+            self.job.fed().unwrap_or_default(),
+            self.gathered.as_slice(),
+        ))?;
+        writer.put((self.ended, pair(self.ledger.delivered()), self.ledger.end()))?;
         self.collector.write(writer)?;
         writer.list(self.ledger.pieces(), |writer, piece| {
             writer.put((pair(piece.from), pair(piece.to)))?;
@@ -66,15 +87,21 @@ impl State {
         let place = |reader: &mut Reader<'_>| reader.get().map(|(microtask, offset)| Place { microtask, offset });
         let mut reader = Reader::new(bytes)?;
         require(reader.get::<[u8; 32]>()? == job.hash(), "the state is of another job")?;
+        let (round, fed, gathered): (u64, &[u8], &[u8]) = reader.get()?;
+        require(round < job.rounds() && (round > 0 || job.round() == 0), "the state is of another round")?;
+        let job = &if round == 0 { job.clone() } else { job.in_round(round, fed.to_vec())? };
+        let whole = job.feeds().map_or(gathered.is_empty(), |(_, scalar)| gathered.len().is_multiple_of(scalar.size()));
+        require(whole, "the next round's input is not an array of its type")?;
         let (ended, delivered, end) = (reader.get()?, place(&mut reader)?, reader.get()?);
-        require(end <= job.microtasks(), "the state has more microtasks than the job")?;
+        let is_within = delivered.microtask >= job.span().start && end <= job.span().end;
+        require(is_within, "the state has microtasks that the job does not run")?;
         let collector = Collector::read(&mut reader, job)?;
         let pieces = reader.list(|reader| {
             Ok(Piece { from: place(reader)?, to: place(reader)?, results: Results::read(reader, job)? })
         })?;
         let bookmarks = reader.list(|reader| {
             let (place, snapshot) = (place(reader)?, Snapshot::from_bytes(reader.get::<&[u8]>()?.to_vec())?);
-            let identity = Identity { job: job.hash(), microtask: place.microtask };
+            let identity = Identity { job: job.round_hash(), microtask: place.microtask };
             require(snapshot.identity() == identity, "a snapshot is of another job or microtask")?;
             snapshot.image(job.instance())?;
             Ok(Bookmark { snapshot, place })
@@ -82,6 +109,6 @@ impl State {
         reader.finish()?;
         let ledger = Ledger::from_parts(delivered, end, pieces, bookmarks)
             .ok_or(DecodeError::Malformed("its results and snapshots do not fit together"))?;
-        Ok(State { job: job.clone(), ledger, collector, ended })
+        Ok(State { job: job.clone(), ledger, collector, gathered: gathered.to_vec(), ended })
     }
 }

@@ -15,7 +15,7 @@ pub fn builder(source: &str) -> JobBuilder {
     Job::builder(Arc::new(VerifiedModule::new(module).unwrap()))
 }
 
-/// A job with settings such as `range=0..4 each=k=1..3 reduce=sum,max`.
+/// A job with settings such as `range=0..4 each=k=1..3 reduce=sum,max rounds=3:xs`.
 pub fn try_job(source: &str, settings: &str) -> Result<Job, JobError> {
     let mut job = builder(source);
     for setting in settings.split_whitespace() {
@@ -27,6 +27,13 @@ pub fn try_job(source: &str, settings: &str) -> Result<Job, JobError> {
             ("columns", count) => job.columns(Columns::Count(count.parse().unwrap())),
             ("reduce", names) => job.reduce(names.split(',').map(|name| name.parse().unwrap()).collect()),
             ("inclusive-upper", _) => job.inclusive_upper(true),
+            ("overall", _) => job.overall(true),
+            ("only", microtask) => job.only(microtask.parse().unwrap()),
+            ("rounds", rounds) => {
+                let (count, feed) = rounds.split_once(':').unwrap();
+                job.rounds(count.parse().unwrap(), feed)?;
+                &mut job
+            }
             ("debug", _) => job.debug(true),
             ("each", values) => {
                 let (name, range) = values.split_once('=').unwrap();

@@ -29,6 +29,18 @@ fn resume_needs_nothing_else_and_writes_any_format_again_and_again() {
 }
 
 #[test]
+fn arrays_and_pictures_are_the_same_after_a_pause() {
+    for (name, form) in [("a.npy", ""), ("a.png", " --colormap viridis")] {
+        let folder = Folder::with_program(SQUARES);
+        folder.cmmc(&format!("run p.cmm --columns 50 -o unbroken-{name}{form}")).ok();
+        let paused = folder.cmmc(&format!("run p.cmm --columns 50 -o {name}{form} --checkpoint c --pause-after 2000"));
+        let advice = paused.err.lines().find_map(|line| line.strip_prefix("to go on, run: "));
+        folder.shell(advice.unwrap()).ok();
+        assert!(folder.bytes(name) == folder.bytes(&format!("unbroken-{name}")));
+    }
+}
+
+#[test]
 fn run_goes_on_with_its_own_job_and_leaves_any_other_file_alone() {
     let folder = paused();
     folder.write("notes", "");

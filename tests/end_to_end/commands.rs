@@ -45,7 +45,10 @@ fn bad_arguments_are_refused_with_their_cause() {
         "run p.cmm --runs 1 --columns 0",
         "run p.cmm --runs 1 --columns a,b,a",
         "run p.cmm --runs 1 --pause-after 5",
-        "run p.cmm --runs 1 -o out.png",
+        "run p.cmm --runs 1 --overall",
+        "run p.cmm --runs 1 --only 1",
+        "run p.cmm --runs 1 --rounds 2 --feed factor",
+        "run p.cmm --runs 1 --profile --engine gpu",
         "run p.cmm --runs 1 -o absent/out.txt",
         "run p.cmm --runs 1 -o .",
         "run p.cmm --runs 1 -o ./p.cmm",
@@ -140,17 +143,6 @@ fn paths_need_not_be_unicode() {
     fs::write(odd.join("main.cmm"), "import \"part.cmm\";\n<<SEVEN;\n").unwrap();
     fs::write(odd.join("part.cmm"), "const int SEVEN := 7;\n").unwrap();
     assert_eq!(finish(folder.command("run").arg(odd.join("main.cmm"))).ok(), "7\n");
-}
-
-#[test]
-fn debug_shows_values_with_their_line_and_microtask_only_when_asked() {
-    let folder = Folder::with_program("int[] a := {rangeLowerBound, 2};\ndebug(\"a is\", a, 0.5);\n<<a[0];\n");
-    assert_eq!(folder.cmmc("run p.cmm --range 5..7").err, "");
-    for (options, out) in [("", "5\n6\n"), ("--reduce sum", "11\n"), ("--checkpoint c", "5\n6\n")] {
-        let ended = folder.cmmc(&format!("run p.cmm --range 5..7 --debug {options}"));
-        assert_eq!(ended.err, "p.cmm:2: microtask 0: a is {5, 2} 0.5\np.cmm:2: microtask 1: a is {6, 2} 0.5\n");
-        assert_eq!(ended.ok(), out);
-    }
 }
 
 #[test]

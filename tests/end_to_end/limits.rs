@@ -45,6 +45,16 @@ on_every_engine!(a_timeout_stops_a_loop_without_calls);
 mod memory {
     use crate::support::{Folder, wait_for};
 
+    #[test]
+    fn a_host_without_the_memory_ends_with_status_4_and_invents_no_trap() {
+        let folder = Folder::with_program("long[400000000] a;\na[rangeLowerBound] := 1;\n<<a[1];\n");
+        for engine in ["interp", "jit"] {
+            let ended =
+                folder.shell(&format!("ulimit -v 2000000; cmmc run p.cmm --range 0..4 --threads 2 --engine {engine}"));
+            ended.fails(4, "out of memory");
+        }
+    }
+
     /// Standard output, and the most memory that the process held, in MB.
     fn measure(folder: &Folder, words: &str) -> (String, u64) {
         let mut running = folder.start(words);

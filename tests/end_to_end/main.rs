@@ -5,11 +5,15 @@
 
 mod cases;
 mod checkpoint_files;
+mod comfort;
 mod commands;
 mod inputs;
 mod interruptions;
+mod iteration;
 mod limits;
 mod migration;
+mod mistakes;
 mod outputs;
 mod samples;
 mod support;
+mod tutorial;

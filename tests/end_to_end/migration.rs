@@ -73,7 +73,7 @@ fn at_the_same_step_all_engines_write_the_same_snapshot() {
         let snapshots = ENGINES.map(|engine| {
             subject.pause(engine, engine, part);
             let first = subject.snapshots(engine);
-            subject.resume(engine, &format!("--engine {engine} --pause-after {part}")).fails(75, "paused");
+            subject.resume(engine, &format!("--engine {engine} --pause-after {}", part / 4)).fails(75, "paused");
             [first, subject.snapshots(engine)].concat()
         });
         for (engine, written) in ENGINES.iter().zip(&snapshots) {
@@ -139,6 +139,8 @@ for (int i; i < 20; i++) {
         "--runs 30 --grain 4 --seed 9 --reduce min,max",
         "--each k=1,5,2 --runs 4 --columns x,i --reduce argmax",
         "--each k=0..9:3 --range 0..4 --reduce sum,count",
+        "--each k=4,9,2 --runs 4 --columns x,i --reduce argmax --overall",
+        "--each k=4,9,2 --runs 4 --only 6",
     ] {
         let subject = Subject::new(source, arguments);
         assert!(resume_often(&subject, subject.unbroken.steps() / 7, |turn| ENGINES[turn % 2]) >= 2, "{arguments}");

@@ -172,6 +172,11 @@ impl Folder {
         command_in(self.0.path(), words)
     }
 
+    /// Another program, to be run here.
+    pub fn other(&self, program: &str) -> Command {
+        prepared(program, self.0.path())
+    }
+
     pub fn start(&self, words: &str) -> Running {
         Running::start(&mut self.command(words))
     }

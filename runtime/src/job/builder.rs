@@ -1,13 +1,14 @@
 //! Gathers a job's inputs and settings, and checks them against its module.
 
 use std::collections::HashMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use cmm_vm::bytecode::InputType;
 use cmm_vm::{Instance, Limits, Scalar, Value, VerifiedModule};
 
 use super::each::{Axis, Each};
 use super::pieces::{Cut, Pieces};
+use super::rounds::Rounds;
 use super::{Columns, Given, Job, JobError, Plan};
 use crate::number::{Number, Range, excerpt};
 use crate::reduce::{Reducer, Reduction};
@@ -33,7 +34,10 @@ pub struct JobBuilder {
     limits: Limits,
     columns: Option<Columns>,
     reducers: Vec<Reducer>,
+    overall: bool,
     debug: bool,
+    only: Option<u64>,
+    rounds: Option<Rounds>,
 }
 
 impl JobBuilder {
@@ -48,7 +52,10 @@ impl JobBuilder {
             limits: Limits::default(),
             columns: None,
             reducers: Vec::new(),
+            overall: false,
             debug: false,
+            only: None,
+            rounds: None,
         }
     }
 
@@ -148,6 +155,28 @@ impl JobBuilder {
         self
     }
 
+    /// Whether the reduction folds all combinations into one row. A row that it picks is led by its combination.
+    pub fn overall(&mut self, overall: bool) -> &mut Self {
+        self.overall = overall;
+        self
+    }
+
+    /// Runs the job so many times. Each round's output becomes the array input `feed` of the next.
+    pub fn rounds(&mut self, count: u64, feed: &str) -> Result<(), JobError> {
+        match self.find(feed)? {
+            _ if count == 0 => return Err(JobError::NoRounds),
+            (_, ty @ InputType::Scalar(_)) => return Err(JobError::FeedIsScalar { name: feed.to_owned(), ty }),
+            (feed, InputType::Array(_)) => self.rounds = Some(Rounds { count, feed }),
+        }
+        Ok(())
+    }
+
+    /// Runs only one microtask of the last round, exactly as in the whole job.
+    pub fn only(&mut self, microtask: u64) -> &mut Self {
+        self.only = Some(microtask);
+        self
+    }
+
     /// Whether the values of `debug(…)` are delivered.
     pub fn debug(&mut self, debug: bool) -> &mut Self {
         self.debug = debug;
@@ -156,7 +185,9 @@ impl JobBuilder {
 
     /// Checks the whole, and makes the job.
     pub fn build(self) -> Result<Job, JobError> {
-        let JobBuilder { module, given, axes, cut, seed, limits, columns, reducers, debug, .. } = self;
+        let JobBuilder { module, mut given, axes, cut, seed, limits, columns, reducers, .. } = self;
+        let JobBuilder { overall, debug, only, rounds, .. } = self;
+        rounds.iter().try_for_each(|rounds| rounds.claim_counter(&module, &mut given))?;
         let missing: Vec<_> = std::iter::zip(module.inputs(), &given)
             .filter(|(input, given)| input.default.is_none() && given.is_none())
             .map(|(input, _)| (input.name.clone(), input.ty))
@@ -177,12 +208,28 @@ impl JobBuilder {
         }
         let reduction = Reduction::new(&reducers, width)?;
 
-        let array = |number: usize| match &given[number] {
-            Some(Given::Array(bytes)) => Some(Arc::clone(bytes)),
-            _ => None,
-        };
-        let instance = Arc::new(Instance::new(module, array, limits, debug)?);
-        let hash = OnceLock::new();
-        Ok(Job(Arc::new(Plan { instance, given, axes, cut, pieces, combinations, seed, columns, reduction, hash })))
+        if overall && reduction.is_none() {
+            return Err(JobError::OverallWithoutReduction);
+        }
+
+        let instance = Arc::new(Instance::new(module, |input| given[input].as_ref()?.array().cloned(), limits, debug)?);
+        Job::rebound(Plan {
+            instance,
+            given,
+            axes,
+            cut,
+            pieces,
+            combinations,
+            seed,
+            columns,
+            reduction,
+            overall,
+            debug,
+            only,
+            rounds,
+            round: 0,
+            fed: None,
+            hash: Arc::default(),
+        })
     }
 }

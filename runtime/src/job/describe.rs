@@ -47,7 +47,7 @@ impl fmt::Display for Job {
                 Some(Given::Array(bytes)) => {
                     writeln!(f, "input: {ty} {name}, {} elements", bytes.len() / ty.scalar().size())?;
                 }
-                Some(Given::Varied(_)) | None => {}
+                Some(Given::Varied(_) | Given::Round) | None => {}
             }
         }
         for axis in &plan.axes {
@@ -69,7 +69,12 @@ impl fmt::Display for Job {
             Some(Columns::Named(names)) => writeln!(f, "columns: {}", excerpt(&names.join(",")))?,
             None => {}
         }
-        plan.reduction.iter().try_for_each(|reduction| writeln!(f, "reduce: {reduction}"))?;
+        let overall = if plan.overall { ", overall" } else { "" };
+        plan.reduction.iter().try_for_each(|reduction| writeln!(f, "reduce: {reduction}{overall}"))?;
+        if let Some(rounds) = plan.rounds {
+            writeln!(f, "rounds: {}, feeding {}", rounds.count, self.module().inputs()[rounds.feed].name)?;
+        }
+        plan.only.iter().try_for_each(|only| writeln!(f, "only: microtask {only}"))?;
         let limits = plan.instance.limits();
         for (name, limit) in [("steps", limits.steps), ("memory", limits.memory), ("output", limits.output)] {
             if limit != u64::MAX {

@@ -26,7 +26,7 @@ impl Each {
 }
 
 /// An input and the values that it takes.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Axis {
     pub input: usize,
     pub scalar: Scalar,
@@ -36,7 +36,7 @@ pub(super) struct Axis {
 }
 
 /// A range's values, as `(start + k·step) · 10^exponent`.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Steps {
     pub start: BigInt,
     pub step: BigInt,

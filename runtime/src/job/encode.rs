@@ -15,14 +15,22 @@ use crate::reduce::Reducer;
 use crate::wire::{DecodeError, Reader, Writer};
 
 impl Job {
-    /// A hash of the source, inputs, split, seed and reduction. The compiler's version, the order and spelling of the
-    /// options, the limits and the columns' names do not change it.
+    /// A hash of the source, inputs, split, seed, reduction, rounds and lone microtask. The compiler's version, the
+    /// order and spelling of the options, the limits and the columns' names do not change it.
     pub fn hash(&self) -> [u8; 32] {
         *self.0.hash.get_or_init(|| {
             let mut hasher = blake3::Hasher::new();
             self.write_essence(&mut hasher).expect("a hasher takes any bytes");
             hasher.finalize().into()
         })
+    }
+
+    /// The hash that this round's snapshots carry.
+    pub(crate) fn round_hash(&self) -> [u8; 32] {
+        match self.round() {
+            0 => self.hash(),
+            round => blake3::Hasher::new().update(&self.hash()).update(&round.to_le_bytes()).finalize().into(),
+        }
     }
 
     fn write_essence(&self, target: &mut dyn Write) -> io::Result<()> {
@@ -45,7 +53,13 @@ impl Job {
             Shape::Runs { grain, total } => writer.put((2_u8, grain, total))?,
             Shape::Decimal { start, grain, end } => writer.put((3_u8, start, grain, end))?,
         }
-        writer.list(self.reducers(), |writer, &reducer| writer.put(reducer as u8))
+        writer.list(self.reducers(), |writer, &reducer| writer.put(reducer as u8))?;
+        self.write_course(writer)
+    }
+
+    fn write_course(&self, writer: &mut Writer<'_>) -> io::Result<()> {
+        let rounds = self.0.rounds.map(|rounds| (rounds.count, &self.module().inputs()[rounds.feed].name));
+        writer.put((self.0.overall, self.0.only, rounds))
     }
 
     fn reducers(&self) -> &[Reducer] {
@@ -62,7 +76,7 @@ impl Job {
                     Some((&input.name, Arc::new(bytes)))
                 }
                 Given::Array(bytes) => Some((&input.name, Arc::clone(bytes))),
-                Given::Varied(_) => None,
+                Given::Varied(_) | Given::Round => None,
             })
             .collect();
         inputs.sort_by_key(|(name, _)| *name);
@@ -83,7 +97,7 @@ impl Job {
         })?;
         writer.put((text(&plan.cut.range), plan.cut.runs, text(&plan.cut.grain), plan.cut.inclusive_upper))?;
         let limits = plan.instance.limits();
-        writer.put((plan.seed, limits.steps, limits.memory, limits.output, plan.instance.debug()))?;
+        writer.put((plan.seed, limits.steps, limits.memory, limits.output, plan.debug))?;
         match &plan.columns {
             None => writer.put(0_u8)?,
             Some(Columns::Count(count)) => writer.put((1_u8, count))?,
@@ -93,7 +107,8 @@ impl Job {
             }
         }
         let reducers = self.reduction().map_or(&[][..], |reduction| reduction.as_written());
-        writer.list(reducers, |writer, &reducer| writer.put(reducer as u8))
+        writer.list(reducers, |writer, &reducer| writer.put(reducer as u8))?;
+        self.write_course(writer)
     }
 
     /// Reads and checks what [`Job::write_to`] wrote. The bytes need not be trusted.
@@ -135,6 +150,13 @@ impl Job {
             _ => return Err(DecodeError::Malformed("an unknown kind of columns")),
         };
         builder.reduce(reader.list(|reader| reader.choice(&Reducer::ALL))?);
+        builder.overall(reader.get()?);
+        if let Some(microtask) = reader.get()? {
+            builder.only(microtask);
+        }
+        if let Some((count, feed)) = reader.get()? {
+            builder.rounds(count, feed)?;
+        }
         reader.finish()?;
         Ok(builder.build()?)
     }

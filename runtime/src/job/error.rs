@@ -44,6 +44,18 @@ pub enum JobError {
     ReducersAndColumns { reducers: usize, columns: usize },
     #[error("argmin and argmax keep a whole row, so they must stand alone in --reduce")]
     RowReducerNotAlone,
+    #[error("--overall needs --reduce, to say how the rows are folded")]
+    OverallWithoutReduction,
+    #[error("there is no microtask {microtask}: the job has {microtasks}, numbered from 0")]
+    NoSuchMicrotask { microtask: u64, microtasks: u64 },
+    #[error("there must be at least one round")]
+    NoRounds,
+    #[error("--feed needs an array input, but `{name}` has the type {ty}")]
+    FeedIsScalar { name: String, ty: InputType },
+    #[error("the input `round` cannot be given: --rounds sets it to each round's number")]
+    RoundGiven,
+    #[error("--rounds sets the input `round` to the numbers up to {last}, which its type, {ty}, cannot hold")]
+    RoundDoesNotFit { ty: InputType, last: u64 },
 }
 
 fn hint(nearest: &Option<String>) -> String {

@@ -7,9 +7,11 @@ mod encode;
 mod error;
 mod parameters;
 mod pieces;
+mod rounds;
 #[cfg(test)]
 mod tests;
 
+use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use cmm_vm::{Instance, Limits, Value, VerifiedModule};
@@ -22,6 +24,7 @@ pub(crate) use parameters::Parameters;
 use crate::reduce::Reduction;
 use each::Axis;
 use pieces::{Cut, Pieces};
+use rounds::Rounds;
 
 /// How the output is grouped into rows.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,9 +51,17 @@ enum Given {
     Array(Arc<Vec<u8>>),
     /// The values of the axis with this number.
     Varied(usize),
+    /// The number of the round.
+    Round,
 }
 
-#[derive(Debug)]
+impl Given {
+    fn array(&self) -> Option<&Arc<Vec<u8>>> {
+        if let Given::Array(bytes) = self { Some(bytes) } else { None }
+    }
+}
+
+#[derive(Clone, Debug)]
 struct Plan {
     instance: Arc<Instance>,
     /// For each of the module's inputs.
@@ -62,7 +73,16 @@ struct Plan {
     seed: u64,
     columns: Option<Columns>,
     reduction: Option<Reduction>,
-    hash: OnceLock<[u8; 32]>,
+    /// Whether the reduction folds all combinations into one row.
+    overall: bool,
+    debug: bool,
+    /// The one microtask of the last round that runs.
+    only: Option<u64>,
+    rounds: Option<Rounds>,
+    round: u64,
+    /// The output of the round before. `given` keeps the first round's array.
+    fed: Option<Arc<Vec<u8>>>,
+    hash: Arc<OnceLock<[u8; 32]>>,
 }
 
 /// All that decides a run's output, trap and steps. Cloning it is cheap.
@@ -90,9 +110,30 @@ impl Job {
         self.0.combinations * self.0.pieces.count
     }
 
+    /// The microtasks that run in this round: all, or the only one that was asked for.
+    pub fn span(&self) -> Range<u64> {
+        self.only().map_or(0..self.microtasks(), |only| only..only + 1)
+    }
+
+    /// The microtask that runs alone in this round, if one does.
+    pub fn only(&self) -> Option<u64> {
+        self.0.only.filter(|_| self.is_last_round())
+    }
+
+    /// Whether the values of `debug(…)` are delivered.
+    pub fn debugs(&self) -> bool {
+        self.0.debug
+    }
+
     /// What each microtask may use.
     pub fn limits(&self) -> Limits {
         self.0.instance.limits()
+    }
+
+    /// The one value that a scalar input was given, if it was.
+    pub fn scalar_input(&self, name: &str) -> Option<Value> {
+        let input = self.module().inputs().iter().position(|input| input.name == name)?;
+        if let Some(Given::Scalar(value)) = self.0.given[input] { Some(value) } else { None }
     }
 
     /// The columns as they were given.
@@ -105,10 +146,10 @@ impl Job {
         self.0.reduction.is_some()
     }
 
-    /// How many values make a row of the delivered output, if it has rows. A reduced row starts with its combination.
+    /// How many values make a row of the delivered output, if it has rows. A combination that leads a row counts.
     pub fn row_width(&self) -> Option<usize> {
         match &self.0.reduction {
-            Some(reduction) => Some(self.0.axes.len() + reduction.width()),
+            Some(reduction) => Some(self.leading_axes().len() + reduction.width()),
             None => self.0.columns.as_ref().map(Columns::count),
         }
     }
@@ -116,18 +157,38 @@ impl Job {
     /// The names for a row of the delivered output, if the columns are named.
     pub fn header(&self) -> Option<Vec<String>> {
         let Some(Columns::Named(names)) = &self.0.columns else { return None };
-        let leading = self.0.axes.iter().filter(|_| self.is_reduced()).map(|axis| self.name_of(axis));
+        let leading = self.leading_axes().iter().map(|axis| self.name_of(axis));
         Some(leading.chain(names).cloned().collect())
     }
 
     /// Whether a state of one fits the other: it is this job, or one with the same hash, module and limits.
     pub(crate) fn is_same_as(&self, other: &Job) -> bool {
-        let settings = |job: &Job| (job.hash(), job.limits(), job.instance().debug(), job.module().module().to_bytes());
+        let settings = |job: &Job| (job.hash(), job.limits(), job.debugs(), job.module().module().to_bytes());
         Arc::ptr_eq(&self.0, &other.0) || settings(self) == settings(other)
     }
 
     pub(crate) fn reduction(&self) -> Option<&Reduction> {
         self.0.reduction.as_ref()
+    }
+
+    /// Whether all combinations are folded into one row.
+    pub(crate) fn is_overall(&self) -> bool {
+        self.0.overall
+    }
+
+    /// The microtasks whose rows are folded together with this one's.
+    pub(crate) fn folded_with(&self, microtask: u64) -> Range<u64> {
+        if self.0.overall || self.only().is_some() {
+            return self.span();
+        }
+        let first = microtask - microtask % self.pieces();
+        first..first + self.pieces()
+    }
+
+    /// The varied inputs whose values lead a reduced row.
+    fn leading_axes(&self) -> &[Axis] {
+        let led = self.reduction().is_some_and(|reduction| !self.0.overall || reduction.picks_a_row());
+        if led { &self.0.axes } else { &[] }
     }
 
     /// How many combinations of values the varied inputs have: 1 if there are none.
@@ -140,9 +201,12 @@ impl Job {
         self.0.pieces.count
     }
 
-    /// Puts the values of a combination that the job has into `values`.
+    /// Puts the values of a combination into `values`: none if the job does not have it.
     pub(crate) fn combination(&self, mut number: u64, values: &mut Vec<Value>) {
         values.clear();
+        if number >= self.0.combinations {
+            return;
+        }
         for axis in self.0.axes.iter().rev() {
             values.push(axis.value(number % axis.count));
             number /= axis.count;

@@ -1,17 +1,22 @@
 //! Works out what an engine is told about each microtask: its bounds, its scalar inputs and its generator's seed.
 
-use cmm_vm::Value;
+use std::ops::Range;
+
 use cmm_vm::bytecode::Keyword;
 use cmm_vm::ir::Parameter;
+use cmm_vm::{Type, Value};
 
-use super::pieces::Pieces;
+use super::pieces::{Pieces, Shape};
 use super::{Given, Job};
+use crate::results::convert_whole;
 
 /// The parameters of one microtask after another. Those that a combination's pieces share are worked out once.
 pub(crate) struct Parameters {
     job: Job,
     pieces: Pieces,
     bits: Vec<u64>,
+    /// Rows like `bits`, for several pieces of the same combination.
+    table: Vec<u64>,
     /// The first microtask of the combination that `bits` and `mixed` are set up for.
     first: Option<u64>,
     /// The job's seed, mixed with the combination's values.
@@ -36,10 +41,17 @@ impl Parameters {
             match parameter {
                 Parameter::Seed => seed = Some(place),
                 Parameter::Range(keyword) => keywords.push((place, keyword)),
-                Parameter::Given(input) => bits[place] = plan.given[input as usize].is_some().into(),
+                Parameter::Given(input) => {
+                    bits[place] =
+                        (plan.given[input as usize].is_some() || plan.fed_to(input as usize).is_some()).into();
+                }
                 Parameter::Input(input) => match &plan.given[input as usize] {
                     Some(Given::Scalar(value)) => bits[place] = value.to_bits(),
                     Some(Given::Varied(axis)) => varied.push((place, *axis)),
+                    Some(Given::Round) => {
+                        let scalar = module.inputs()[input as usize].ty.scalar();
+                        bits[place] = convert_whole(plan.round.into(), scalar).map_or(0, Value::to_bits);
+                    }
                     Some(Given::Array(_)) | None => {
                         let input = &module.inputs()[input as usize];
                         let default = input.default.as_ref().and_then(|bytes| Value::unpack(input.ty.scalar(), bytes));
@@ -49,19 +61,33 @@ impl Parameters {
             }
         }
         let (job, pieces, values) = (job.clone(), plan.pieces, Vec::new());
-        Parameters { job, pieces, bits, first: None, mixed: 0, values, by_name, seed, keywords, varied }
+        Parameters {
+            job,
+            pieces,
+            bits,
+            table: Vec::new(),
+            first: None,
+            mixed: 0,
+            values,
+            by_name,
+            seed,
+            keywords,
+            varied,
+        }
     }
 
     /// Goes to the combination of a microtask, and gives that combination's microtasks.
-    pub fn enter(&mut self, microtask: u64) -> std::ops::Range<u64> {
+    pub fn enter(&mut self, microtask: u64) -> Range<u64> {
         let count = self.pieces.count;
         if let Some(first) = self.first.filter(|&first| (first..first + count).contains(&microtask)) {
             return first..first + count;
         }
         let combination = microtask / count;
+        self.table.clear();
         self.job.combination(combination, &mut self.values);
         let values = self.by_name.iter().map(|&axis| widened(self.values[axis]));
-        self.mixed = values.fold(mix(self.job.0.seed), |mixed, value| mix(mixed.wrapping_add(value)));
+        let seed = self.job.0.seed.wrapping_add(self.job.round() << 32);
+        self.mixed = values.fold(mix(seed), |mixed, value| mix(mixed.wrapping_add(value)));
         for &(place, axis) in &self.varied {
             self.bits[place] = self.values[axis].to_bits();
         }
@@ -71,7 +97,7 @@ impl Parameters {
 
     /// The bits for a piece of the combination last entered.
     #[inline(always)]
-    pub fn of_piece(&mut self, piece: u64) -> &[u64] {
+    fn of_piece(&mut self, piece: u64) -> &[u64] {
         let (start, bounds) = self.pieces.piece(piece);
         if let Some(place) = self.seed {
             self.bits[place] = self.mixed.wrapping_add(start);
@@ -82,11 +108,58 @@ impl Parameters {
         &self.bits
     }
 
+    /// The bits for one or more pieces of the combination last entered, a row for each.
+    pub fn of_pieces(&mut self, pieces: Range<u64>) -> &[u64] {
+        let (count, width) = ((pieces.end - pieces.start) as usize, self.bits.len());
+        if count == 1 {
+            return self.of_piece(pieces.start);
+        }
+        while self.table.len() < count * width {
+            self.table.extend_from_slice(&self.bits);
+        }
+        let (cut, mixed) = (self.pieces, self.mixed);
+        let mut table = Table { rows: &mut self.table[..count * width], width, pieces };
+        let is_whole = !matches!(cut.shape, Shape::Decimal { .. });
+        if let Some(place) = self.seed {
+            table.fill(place, is_whole.then_some(u64::MAX), |piece| mixed.wrapping_add(cut.piece(piece).0));
+        }
+        for &(place, keyword) in &self.keywords {
+            let mask =
+                keyword.ty.is_integer().then_some(if keyword.ty == Type::I32 { u32::MAX.into() } else { u64::MAX });
+            table.fill(place, mask, |piece| cut.piece(piece).1.bits(keyword));
+        }
+        table.rows
+    }
+
     /// The bits for any microtask.
     #[inline]
     pub fn of(&mut self, microtask: u64) -> &[u64] {
         let first = self.enter(microtask).start;
         self.of_piece(microtask - first)
+    }
+}
+
+/// The parameters of two or more neighbouring pieces.
+struct Table<'a> {
+    rows: &'a mut [u64],
+    width: usize,
+    pieces: Range<u64>,
+}
+
+impl Table<'_> {
+    /// Sets a column. A mask says that it is an integer of those bits, which grows evenly up to the last piece.
+    #[inline(always)]
+    fn fill(&mut self, place: usize, mask: Option<u64>, of: impl Fn(u64) -> u64) {
+        let Range { start, end } = self.pieces;
+        let cells = self.rows.chunks_exact_mut(self.width).map(|row| &mut row[place]);
+        let Some(mask) = mask else { return cells.zip(start..end).for_each(|(cell, piece)| *cell = of(piece)) };
+        let mut value = of(start);
+        let step = of(start + 1).wrapping_sub(value);
+        for cell in cells {
+            *cell = value & mask;
+            value = value.wrapping_add(step);
+        }
+        self.rows[self.rows.len() - self.width + place] = of(end - 1);
     }
 }
 

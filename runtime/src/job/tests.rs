@@ -31,6 +31,28 @@ fn pieces_have_the_bounds_that_the_language_gives_them() {
 }
 
 #[test]
+fn the_parameters_of_many_pieces_at_once_are_those_of_each() {
+    let floating = ">>int k := 0; <<k, random(int), rangeLowerBoundF, rangeUpperBoundD;";
+    let all = format!("{floating} <<rangeLowerBound, rangeUpperBound, rangeLowerBoundL, rangeUpperBoundL;");
+    for (source, settings) in [
+        (&*all, "range=-9..=10 grain=3 inclusive-upper"),
+        (&all, "range=-2e9..2e9 grain=9e8"),
+        (&all, "runs=17 grain=4"),
+        (floating, "range=-0.3..0.35 grain=0.1"),
+    ] {
+        let job = job(source, &format!("{settings} each=k=0..2 seed=8"));
+        let (mut single, mut many) = (super::Parameters::new(&job), super::Parameters::new(&job));
+        for first in 0..job.microtasks() {
+            let combination = many.enter(first);
+            for end in first + 1..=combination.end {
+                let expected: Vec<_> = (first..end).flat_map(|microtask| single.of(microtask).to_vec()).collect();
+                assert_eq!(many.of_pieces(first - combination.start..end - combination.start), expected, "{settings}");
+            }
+        }
+    }
+}
+
+#[test]
 fn the_default_grain_makes_at_most_a_million_pieces_if_the_program_has_an_upper_bound() {
     assert_eq!(job(BOUNDS, "range=0..1048576").microtasks(), 1 << 20);
     assert_eq!(job(BOUNDS, "range=0..=1048576").microtasks(), (1 << 19) + 1);
@@ -89,6 +111,14 @@ fn a_split_that_cannot_work_is_refused_with_its_cause() {
         (each, "each=n=0..2e9 each=m=0..2e9 runs=3", "microtasks"),
         (each, "each=XS=0..2", "the nearest is `xs`"),
         (">>long size; <<size;", "", "`size` (long) is missing"),
+        (each, "overall", "--overall needs --reduce"),
+        (each, "runs=4 only=4", "no microtask 4: the job has 4"),
+        (each, "rounds=0:xs", "at least one round"),
+        (each, "rounds=2:n", "--feed needs an array"),
+        (each, "rounds=2:ys", "the nearest is `xs`"),
+        (">>int[] xs; <<xs;", "rounds=2:xs", "`xs` (int[]) is missing"),
+        (">>int[] xs := {1}; >>int round; <<xs, round;", "rounds=2:xs each=round=0..2", "cannot be given"),
+        (">>int[] xs := {1}; >>char round; <<xs, round;", "rounds=257:xs", "up to 256, which its type, char,"),
         (each, "columns=0", "at least one column"),
         (each, "columns=3 reduce=sum,max", "2 reductions for 3 columns"),
         (each, "reduce=argmin,sum", "alone"),
@@ -112,7 +142,8 @@ fn rich_job() -> Job {
     job.input("text", InputValue::Array(Scalar::Char, b"abc".to_vec())).unwrap();
     job.each("x", Each::parse_range("0..1:0.25").unwrap()).unwrap();
     job.each("k", Each::List(Scalar::Int, [7, 0, 0, 0, 5, 0, 0, 0].to_vec())).unwrap();
-    job.range("1..=9".parse().unwrap()).grain(2.into()).seed(11).debug(true);
+    job.range("1..=9".parse().unwrap()).grain(2.into()).seed(11).debug(true).overall(true).only(19);
+    job.rounds(3, "text").unwrap();
     job.columns(Columns::Named(vec!["a".into(), "b".into()])).reduce(vec![Reducer::Argmax]);
     job.build().unwrap()
 }
@@ -152,11 +183,15 @@ fn the_hash_follows_what_a_job_means_and_not_how_it_is_spelt() {
     let others = ["range=0..10", "range=0..11", "range=0..10 grain=2", "range=0..10 seed=1", "runs=10"];
     let mut hashes: Vec<_> =
         others.into_iter().chain(["range=0..10 reduce=sum", "range=0..10 reduce=max"]).map(hash).collect();
+    hashes.extend(["range=0..10 reduce=sum overall", "range=0..10 only=0", "range=0..10 only=1"].map(hash));
     hashes.push(job(">>double x := 1; <<x + rangeUpperBound;", others[0]).hash());
     assert_eq!(hashes.iter().collect::<std::collections::HashSet<_>>().len(), hashes.len());
 }
 
 #[test]
 fn the_hash_is_the_same_in_every_release() {
-    assert_eq!(blake3::Hash::from(rich_job().hash()).to_string(), "?");
+    assert_eq!(
+        blake3::Hash::from(rich_job().hash()).to_string(),
+        "335068ff4a03d3ed9a551ae0a3991555887a9fd1a3acc09d7d7ae6b8cf3d72e8"
+    );
 }

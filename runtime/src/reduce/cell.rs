@@ -44,6 +44,9 @@ impl Cell {
             return this.cmp(&other) == side;
         }
         let (this, that) = (self.to_double(), other.to_double());
+        if let Some(order @ (Ordering::Less | Ordering::Greater)) = this.partial_cmp(&that) {
+            return order == side;
+        }
         if this.is_nan() || that.is_nan() {
             return !that.is_nan();
         }

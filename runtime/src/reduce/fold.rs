@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 use std::io;
 
+use super::regular::{Regular, Values};
 use super::sum::Sum;
 use super::{Cell, Reducer, Reduction};
 use crate::output::write_integer;
@@ -25,6 +26,8 @@ pub(crate) struct Fold {
     rows: u64,
     /// If a row is picked, the side that its first column is furthest to.
     pick: Option<Ordering>,
+    /// The combination that the picked row is of.
+    winner: u64,
     columns: Vec<Column>,
 }
 
@@ -44,7 +47,7 @@ impl Fold {
             Reducer::Argmax => Some(Ordering::Greater),
             _ => None,
         };
-        Fold { rows: 0, pick, columns: reduction.reducers().iter().map(column).collect() }
+        Fold { rows: 0, pick, winner: 0, columns: reduction.reducers().iter().map(column).collect() }
     }
 
     pub fn width(&self) -> usize {
@@ -53,6 +56,11 @@ impl Fold {
 
     pub fn is_empty(&self) -> bool {
         self.rows == 0
+    }
+
+    /// The combination of the row that has been picked, if one has.
+    pub fn winner(&self) -> Option<u64> {
+        (self.pick.is_some() && self.rows > 0).then_some(self.winner)
     }
 
     /// Whether a later row that starts with `leader` takes the place of the one picked so far.
@@ -64,11 +72,14 @@ impl Fold {
         }
     }
 
-    /// Adds the next row.
+    /// Adds the next row, which is of this combination.
     #[inline(always)]
-    pub fn add(&mut self, row: &[Cell]) {
+    pub fn add(&mut self, row: &[Cell], combination: u64) {
         let (first, outdone) = (self.rows == 0, self.is_outdone_by(row[0]));
         self.rows = self.rows.wrapping_add(1);
+        if outdone {
+            self.winner = combination;
+        }
         for (column, &cell) in self.columns.iter_mut().zip(row) {
             match column {
                 Column::Sum(sum) | Column::Mean(sum) => sum.add(cell),
@@ -84,6 +95,32 @@ impl Fold {
         }
     }
 
+    /// Adds the rows that a record stream starts with, as long as their types repeat, and gives the rest of it.
+    pub fn add_regular<'a>(&mut self, mut stream: &'a [u8], combination: u64) -> &'a [u8] {
+        while let Some(rows) = Regular::take(&mut stream, self.width()) {
+            let contender = self.pick.zip(rows.columns().next()).map(|(side, leaders)| furthest(leaders, side));
+            let picked = contender.filter(|&(_, leader)| self.is_outdone_by(leader)).map(|(row, _)| row);
+            let first = self.rows == 0;
+            self.rows = self.rows.wrapping_add(rows.count() as u64);
+            self.winner = picked.map_or(self.winner, |_| combination);
+            for (column, values) in self.columns.iter_mut().zip(rows.columns()) {
+                match column {
+                    Column::Sum(sum) | Column::Mean(sum) => sum.add_all(values),
+                    Column::Extreme(side, best, floating) => {
+                        *floating = (*floating && !first) || values.is_floating();
+                        let (_, cell) = furthest(values, *side);
+                        if first || cell.beats(*best, *side) {
+                            *best = cell;
+                        }
+                    }
+                    Column::Picked(cell) => *cell = picked.map_or(*cell, |row| values.get(row)),
+                    Column::Count => {}
+                }
+            }
+        }
+        stream
+    }
+
     /// Adds the rows that follow, folded by the same reduction.
     pub fn merge(&mut self, later: Fold) {
         if later.rows == 0 {
@@ -92,6 +129,9 @@ impl Fold {
         let first = self.rows == 0;
         let outdone = matches!(later.columns[0], Column::Picked(leader) if self.is_outdone_by(leader));
         self.rows = self.rows.saturating_add(later.rows);
+        if outdone {
+            self.winner = later.winner;
+        }
         for (column, later) in self.columns.iter_mut().zip(later.columns) {
             match (column, later) {
                 (Column::Sum(sum) | Column::Mean(sum), Column::Sum(more) | Column::Mean(more)) => sum.merge(more),
@@ -114,7 +154,7 @@ impl Fold {
             Column::Mean(sum) => Column::Mean(sum.take()),
             other => other.clone(),
         });
-        Fold { columns: columns.collect(), rows: std::mem::take(&mut self.rows), pick: self.pick }
+        Fold { columns: columns.collect(), rows: std::mem::take(&mut self.rows), pick: self.pick, winner: self.winner }
     }
 
     /// Whether there is a result, which over no rows only sums and counts have.
@@ -147,7 +187,7 @@ impl Fold {
     }
 
     pub fn write(&self, writer: &mut Writer<'_>) -> io::Result<()> {
-        writer.put(self.rows)?;
+        writer.put((self.rows, self.winner))?;
         self.columns.iter().try_for_each(|column| match column {
             // A byte for every column keeps the memory of a fold in proportion to its stored size.
             Column::Count => writer.put(0_u8),
@@ -158,7 +198,7 @@ impl Fold {
     }
 
     pub fn read(reader: &mut Reader<'_>, reduction: &Reduction) -> Result<Fold, DecodeError> {
-        let mut fold = Fold { rows: reader.get()?, ..Fold::new(reduction) };
+        let mut fold = Fold { rows: reader.get()?, winner: reader.get()?, ..Fold::new(reduction) };
         for column in &mut fold.columns {
             match column {
                 Column::Count => reader.choice(&[()])?,
@@ -168,5 +208,78 @@ impl Fold {
             }
         }
         Ok(fold)
+    }
+}
+
+/// The first of the values that lie furthest to one side, and its row.
+fn furthest(values: Values<'_>, side: Ordering) -> (usize, Cell) {
+    let mut best = (0, values.get(0));
+    values.for_each(
+        #[inline(always)]
+        |row, cell| {
+            if cell.beats(best.1, side) {
+                best = (row, cell);
+            }
+        },
+    );
+    best
+}
+
+#[cfg(test)]
+mod tests {
+    use cmm_vm::output::{Record, Records};
+    use cmm_vm::{Scalar, Value};
+    use proptest::prelude::*;
+    use proptest::sample::select;
+
+    use super::*;
+
+    /// Few different values, so that ties, NaNs and zeros of both signs are common.
+    fn value(scalar: Scalar, choice: usize) -> Value {
+        let floating = [0.0, -0.0, 1.5, -2.0, 1e30, 0.1, f64::INFINITY, f64::NAN][choice];
+        match scalar {
+            Scalar::Float => Value::Float(floating as f32),
+            Scalar::Double => Value::Double(floating),
+            _ => Value::from_bits(scalar, [0, 1, 2, -2, 7, 200, i64::MAX, i64::MIN][choice] as u64),
+        }
+    }
+
+    proptest! {
+        #[test]
+        fn runs_of_rows_fold_as_single_rows_do(
+            reducer in select(&Reducer::ALL[..]),
+            width in 1..4_usize,
+            variety in 1..=8_usize,
+            runs in prop::collection::vec(
+                ([select(&Scalar::ALL[..]), select(&Scalar::ALL[..]), select(&Scalar::ALL[..])],
+                 prop::collection::vec([0..8_usize, 0..8, 0..8], 1..12)),
+                1..5,
+            ),
+        ) {
+            let reduction = Reduction::new(&[reducer], Some(width)).unwrap().unwrap();
+            let (mut single, mut regular, mut stream) = (Fold::new(&reduction), Fold::new(&reduction), Vec::new());
+            for (scalars, rows) in runs {
+                for choices in rows {
+                    let row: Vec<_> = (0..width).map(|at| value(scalars[at], choices[at] % variety)).collect();
+                    row.iter().for_each(|&value| Record::Value(value).write(&mut stream));
+                    single.add(&row.into_iter().map(Cell::from).collect::<Vec<_>>(), 0);
+                }
+            }
+            let mut records = Records::new(&stream);
+            while !records.rest().is_empty() {
+                records = Records::new(regular.add_regular(records.rest(), 0));
+                let cell = |record| if let Record::Value(value) = record { Cell::from(value) } else { unreachable!() };
+                let row: Vec<_> = records.by_ref().take(width).map(cell).collect();
+                if !row.is_empty() {
+                    regular.add(&row, 0);
+                }
+            }
+            let [single, regular] = [single, regular].map(|mut fold| {
+                let mut result = Vec::new();
+                fold.finish(&mut result);
+                result
+            });
+            prop_assert_eq!(single, regular);
+        }
     }
 }

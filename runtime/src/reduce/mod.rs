@@ -2,6 +2,7 @@
 
 mod cell;
 mod fold;
+mod regular;
 mod sum;
 
 use std::fmt;
@@ -91,9 +92,13 @@ impl Reduction {
         &self.0
     }
 
+    pub fn picks_a_row(&self) -> bool {
+        self.0[0].picks_a_row()
+    }
+
     /// A list that gives this reduction again, with the job's columns.
     pub fn as_written(&self) -> &[Reducer] {
-        if self.0[0].picks_a_row() { &self.0[..1] } else { &self.0 }
+        if self.picks_a_row() { &self.0[..1] } else { &self.0 }
     }
 }
 

@@ -5,6 +5,7 @@ use std::io;
 use num_bigint::{BigInt, Sign};
 
 use super::Cell;
+use super::regular::Values;
 use crate::wire::{DecodeError, Reader, Writer, require};
 
 /// Every double is a whole multiple of 2⁻¹⁰⁷⁴, the unit of floating sums.
@@ -22,6 +23,24 @@ struct Bins {
     used: u64,
 }
 
+impl Bins {
+    /// Adds a value here if it is finite, and to `unbounded` if not.
+    #[inline(always)]
+    fn add(&mut self, value: f64, unbounded: &mut f64) {
+        if !value.is_finite() {
+            *unbounded += value;
+            return;
+        }
+        let bits = value.abs().to_bits();
+        let shift = ((bits >> 52) as u32).saturating_sub(1);
+        let significand = (bits - (u64::from(shift) << 52)) as i64;
+        let signed = if value.is_sign_negative() { -significand } else { significand };
+        let bin = (shift / BIN_BITS) as usize;
+        self.sums[bin] += i128::from(signed) * i128::from(1_i64 << (shift % BIN_BITS));
+        self.used |= 1 << bin;
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub(super) struct Sum {
     whole: i128,
@@ -37,24 +56,39 @@ impl Sum {
     pub fn add(&mut self, cell: Cell) {
         match cell {
             Cell::Whole(value) => self.whole = self.whole.wrapping_add(value.into()),
-            Cell::Floating(value) => self.add_floating(value),
+            Cell::Floating(value) => {
+                let (unbounded, bins) = self.floating();
+                bins.add(value, unbounded);
+            }
+        }
+    }
+
+    /// Adds a column, with the running sum in registers where it is whole.
+    pub fn add_all(&mut self, values: Values<'_>) {
+        if values.is_floating() {
+            let (unbounded, bins) = self.floating();
+            values.for_each(
+                #[inline(always)]
+                |_, cell| bins.add(cell.to_double(), unbounded),
+            );
+        } else {
+            let mut whole = self.whole;
+            values.for_each(
+                #[inline(always)]
+                |_, cell| {
+                    if let Cell::Whole(value) = cell {
+                        whole = whole.wrapping_add(value.into());
+                    }
+                },
+            );
+            self.whole = whole;
         }
     }
 
     #[inline]
-    fn add_floating(&mut self, value: f64) {
-        let unbounded = self.unbounded.get_or_insert(0.0);
-        if !value.is_finite() {
-            *unbounded += value;
-            return;
-        }
-        let bits = value.abs().to_bits();
-        let shift = ((bits >> 52) as u32).saturating_sub(1);
-        let significand = (bits - (u64::from(shift) << 52)) as i64;
-        let term = i128::from(if value < 0.0 { -significand } else { significand }) << (shift % BIN_BITS);
+    fn floating(&mut self) -> (&mut f64, &mut Bins) {
         let bins = self.bins.get_or_insert_with(|| Box::new(Bins { sums: [0; 64], used: 0 }));
-        bins.sums[(shift / BIN_BITS) as usize] += term;
-        bins.used |= 1 << (shift / BIN_BITS);
+        (self.unbounded.get_or_insert(0.0), bins)
     }
 
     /// Gives the sum so far, with nothing left in bins, and starts again from zero.

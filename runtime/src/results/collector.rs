@@ -26,11 +26,12 @@ pub(crate) struct Collector {
 }
 
 impl Collector {
-    pub fn new(job: &Job) -> Collector {
-        Collector { fold: job.reduction().map(Fold::new), row: Vec::new(), steps: 0, failure: None }
+    /// For a round that so many steps have led up to.
+    pub fn new(job: &Job, steps: u64) -> Collector {
+        Collector { fold: job.reduction().map(Fold::new), row: Vec::new(), steps, failure: None }
     }
 
-    /// The steps of the microtasks that have been delivered to their ends.
+    /// The steps of the microtasks that have been delivered to their ends, in this round and before.
     pub fn steps(&self) -> u64 {
         self.steps
     }
@@ -55,15 +56,15 @@ impl Collector {
                 (Part::Rows(bytes), _) => deliver(Delivery::Rows(&bytes))?,
                 (Part::Failure(failure), _) => self.failure = Some(failure),
                 (Part::Fold(later), Some(fold)) => fold.merge(later),
-                (Part::Loose(cells), Some(fold)) => {
+                (Part::Loose(cells, combination), Some(fold)) => {
                     self.row.extend(cells);
                     if self.row.len() >= fold.width() {
-                        fold.add(&self.row);
+                        fold.add(&self.row, combination);
                         self.row.clear();
                     }
                 }
                 (Part::Close(combination), _) => self.close(combination, job, &mut deliver)?,
-                (Part::Fold(_) | Part::Loose(_), None) => {}
+                (Part::Fold(_) | Part::Loose(..), None) => {}
             }
         }
         Ok(())
@@ -83,13 +84,15 @@ impl Collector {
     }
 }
 
-/// Appends a combination's values and the result of its fold to a stream. The fold starts again with no rows.
+/// Appends the result of a fold to a stream, led by its combination's values if it has one. The fold starts again with no rows.
 pub(super) fn write_row(job: &Job, combination: u64, fold: &mut Fold, stream: &mut Vec<u8>) -> Result<(), Failure> {
     if !fold.has_result() {
         return Err(Failure::NoRows { combination });
     }
     let mut values = Vec::new();
-    job.combination(combination, &mut values);
+    if let Some(leading) = if job.is_overall() { fold.winner() } else { Some(combination) } {
+        job.combination(leading, &mut values);
+    }
     values.into_iter().for_each(|value| Record::Value(value).write(stream));
     fold.finish(stream);
     Ok(())

@@ -15,7 +15,9 @@ impl Results {
             Part::Stream(bytes) => writer.put((0_u8, &bytes[..])),
             Part::Rows(bytes) => writer.put((1_u8, &bytes[..])),
             Part::Fold(fold) => writer.put(2_u8).and_then(|()| fold.write(writer)),
-            Part::Loose(cells) => writer.put(3_u8).and_then(|()| writer.list(cells, Cell::write)),
+            Part::Loose(cells, combination) => {
+                writer.put(3_u8).and_then(|()| writer.list(cells, Cell::write)).and_then(|()| writer.put(combination))
+            }
             Part::Close(combination) => writer.put((4_u8, combination)),
             Part::Failure(failure) => writer.put(5_u8).and_then(|()| Failure::write(writer, failure)),
         })
@@ -28,7 +30,7 @@ impl Results {
                 (0, _) => Part::Stream(output(reader)?),
                 (1, Some(_)) => Part::Rows(output(reader)?),
                 (2, Some(reduction)) => Part::Fold(Fold::read(reader, reduction)?),
-                (3, Some(_)) => Part::Loose(reader.list(Cell::read)?),
+                (3, Some(_)) => Part::Loose(reader.list(Cell::read)?, combination(reader, job)?),
                 (4, Some(_)) => Part::Close(combination(reader, job)?),
                 (5, _) => Part::Failure(Failure::read(reader, job)?),
                 _ => return Err(DecodeError::Malformed("results of a kind that the job cannot have")),
@@ -85,5 +87,5 @@ fn output(reader: &mut Reader<'_>) -> Result<Arc<[u8]>, DecodeError> {
 
 fn combination(reader: &mut Reader<'_>, job: &Job) -> Result<u64, DecodeError> {
     let combination = reader.get()?;
-    require(combination < job.combinations(), "a combination that the job does not have").map(|()| combination)
+    require(combination < job.combinations().max(1), "a combination that the job does not have").map(|()| combination)
 }

@@ -3,6 +3,7 @@
 
 mod collector;
 mod encode;
+mod feed;
 mod recorder;
 
 use std::collections::LinkedList;
@@ -11,6 +12,8 @@ use std::sync::Arc;
 use cmm_vm::Trap;
 
 pub(crate) use collector::{Collector, Delivery};
+pub use feed::FeedError;
+pub(crate) use feed::{convert_whole, feed};
 pub(crate) use recorder::{Cursor, Recorder};
 
 use crate::reduce::{Cell, Fold};
@@ -44,9 +47,9 @@ enum Part {
     Rows(Arc<[u8]>),
     /// Rows of a combination that reaches beyond the piece.
     Fold(Fold),
-    /// Values of a row that reaches beyond the piece.
-    Loose(Vec<Cell>),
-    /// The end of a combination that began before the piece.
+    /// Values of a row that reaches beyond the piece, and its combination.
+    Loose(Vec<Cell>, u64),
+    /// The end, in this combination, of a fold that began before the piece.
     Close(u64),
     Failure(Failure),
 }
@@ -58,7 +61,7 @@ impl Part {
             + match self {
                 Part::Stream(bytes) | Part::Rows(bytes) => bytes.len(),
                 Part::Fold(fold) => fold.heap_size(),
-                Part::Loose(cells) => size_of_val(cells.as_slice()),
+                Part::Loose(cells, _) => size_of_val(cells.as_slice()),
                 Part::Close(_) | Part::Failure(_) => 0,
             }
     }

@@ -1,5 +1,7 @@
 //! Turns what engines write into pieces of results, folding it on the worker if the job is reduced.
 
+use std::ops::Range;
+
 use cmm_vm::Trap;
 use cmm_vm::output::{Record, Records};
 use cmm_vm::snapshot::Snapshot;
@@ -50,8 +52,10 @@ struct Folding {
     /// The values of the current row that lie in the piece.
     row: Vec<Cell>,
     rows: Vec<u8>,
-    /// The microtask that the current combination ends before, once it is known.
-    combination_end: u64,
+    /// The combination that `row` is of.
+    combination: u64,
+    /// The microtasks that the current fold is of, once they are known.
+    extent: Range<u64>,
 }
 
 /// Records the output of one microtask after another. A gap between them starts a new piece.
@@ -72,7 +76,7 @@ pub(crate) struct Recorder {
 
 impl Recorder {
     pub fn new(job: &Job) -> Recorder {
-        let folding = |fold| Folding { fold, row: Vec::new(), rows: Vec::new(), combination_end: 0 };
+        let folding = |fold| Folding { fold, row: Vec::new(), rows: Vec::new(), combination: 0, extent: 0..0 };
         Recorder {
             job: job.clone(),
             cursor: Cursor::default(),
@@ -107,7 +111,7 @@ impl Recorder {
         if cursor.place() != self.cursor.place() {
             self.close_piece();
             self.from = cursor.place();
-            self.folding.iter_mut().for_each(|folding| folding.combination_end = 0);
+            self.folding.iter_mut().for_each(|folding| folding.extent = 0..0);
         }
         self.cursor = cursor;
     }
@@ -149,19 +153,25 @@ impl Recorder {
     }
 
     fn fold(&mut self, bytes: &[u8]) {
-        let Some(Folding { fold, row, .. }) = &mut self.folding else { return };
-        let width = fold.width();
-        for record in Records::new(bytes) {
+        let Some(Folding { fold, row, combination, .. }) = &mut self.folding else { return };
+        *combination = self.cursor.written.microtask / self.job.pieces();
+        let (width, combination) = (fold.width(), *combination);
+        let (mut records, mut may_be_regular) = (Records::new(bytes), true);
+        loop {
+            if self.cursor.column == 0 && std::mem::take(&mut may_be_regular) {
+                records = Records::new(fold.add_regular(records.rest(), combination));
+            }
+            let Some(record) = records.next() else { return };
             match record {
-                Record::Value(value) if width == 1 => fold.add(&[value.into()]),
+                Record::Value(value) if width == 1 => fold.add(&[value.into()], combination),
                 Record::Value(value) => {
                     row.push(value.into());
                     self.cursor.column += 1;
                     if self.cursor.column == width {
                         if row.len() == width {
-                            fold.add(row);
+                            fold.add(row, combination);
                         } else {
-                            self.results.push(Part::Loose(row.clone()));
+                            self.results.push(Part::Loose(row.clone(), combination));
                         }
                         row.clear();
                         self.cursor.column = 0;
@@ -187,13 +197,12 @@ impl Recorder {
             return self.fail(Failure::PartialRow { microtask: last, values: self.cursor.column });
         }
         if let Some(folding) = &mut self.folding {
-            let pieces = self.job.pieces();
-            if folding.combination_end <= last {
-                folding.combination_end = last - last % pieces + pieces;
+            if folding.extent.end <= last {
+                folding.extent = self.job.folded_with(last);
             }
-            if folding.combination_end == last + 1 {
-                let combination = last / pieces;
-                if self.from > Place::start_of(last + 1 - pieces) {
+            if folding.extent.end == last + 1 {
+                let combination = last / self.job.pieces();
+                if self.from > Place::start_of(folding.extent.start) {
                     self.results.push(Part::Fold(folding.fold.take()));
                     self.results.push(Part::Close(combination));
                 } else if let Err(failure) = write_row(&self.job, combination, &mut folding.fold, &mut folding.rows) {
@@ -230,7 +239,7 @@ impl Recorder {
             // One huge text must not keep its memory for the rest of the job.
             self.stream.shrink_to(1 << 20);
         }
-        let Some(Folding { fold, row, rows, .. }) = &mut self.folding else { return };
+        let Some(Folding { fold, row, rows, combination, .. }) = &mut self.folding else { return };
         if !rows.is_empty() {
             self.results.push(Part::Rows(rows.as_slice().into()));
             rows.clear();
@@ -239,7 +248,7 @@ impl Recorder {
             self.results.push(Part::Fold(fold.take()));
         }
         if !row.is_empty() {
-            self.results.push(Part::Loose(std::mem::take(row)));
+            self.results.push(Part::Loose(std::mem::take(row), *combination));
         }
     }
 

@@ -51,10 +51,9 @@ impl Backlog {
         self.ended
     }
 
-    /// The fewest steps that a microtask has taken, if all of so many pending ones are known here.
-    pub fn fewest_steps(&self, pending: usize) -> u64 {
-        let running = self.entries.iter().filter(|entry| entry.ending.is_none()).map(|entry| entry.steps);
-        running.min().filter(|_| self.entries.len() - self.ended >= pending).unwrap_or(0)
+    /// The steps of each microtask that has been begun and has not ended.
+    pub fn running(&self) -> impl Iterator<Item = u64> {
+        self.entries.iter().filter(|entry| entry.ending.is_none()).map(|entry| entry.steps)
     }
 
     /// Adds microtasks that were begun elsewhere, each with its steps.

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use cmm_vm::{Executable, VerifiedModule};
+use cmm_vm::Executable;
 
 use super::hub::Hub;
 use super::{Engine, RunError, Warning};
@@ -18,6 +18,13 @@ pub(super) struct Code {
 }
 
 impl Code {
+    fn new(engine: Engine, executable: Executable, hub: &Hub) -> Code {
+        match &hub.options.profiler {
+            Some(profiler) => Code { engine, executable: executable.profiled(profiler) },
+            None => Code { engine, executable },
+        }
+    }
+
     /// The steps between two looks at the scheduler's commands: about ten milliseconds.
     pub fn slice(&self) -> u64 {
         if self.engine == Engine::Jit { 1 << 25 } else { 1 << 22 }
@@ -44,12 +51,11 @@ impl Translations {
 
     fn translate(self: &Arc<Self>, hub: &Arc<Hub>) -> Result<Code, RunError> {
         let module = hub.job.module();
-        let interpret = || Code { engine: Engine::Interp, executable: Executable::interpreter(Arc::clone(module)) };
-        let try_compile =
-            |hub: &Hub| compile(hub.job.module()).map_err(|cause| hub.warn(Warning::JitFailed(cause))).ok();
+        let interpret = || Code::new(Engine::Interp, Executable::interpreter(Arc::clone(module)), hub);
+        let try_compile = |hub: &Hub| compile(hub).map_err(|cause| hub.warn(Warning::JitFailed(cause))).ok();
         let size: usize = module.functions().iter().map(|function| function.code().len()).sum();
         match hub.options.engine {
-            Engine::Jit => compile(module).map_err(RunError::Jit),
+            Engine::Jit => compile(hub).map_err(RunError::Jit),
             Engine::Interp => Ok(interpret()),
             _ if !cfg!(feature = "jit") => Ok(interpret()),
             _ if size < LARGE_MODULE => Ok(try_compile(hub).unwrap_or_else(interpret)),
@@ -63,12 +69,12 @@ impl Translations {
 }
 
 #[cfg(feature = "jit")]
-fn compile(module: &Arc<VerifiedModule>) -> Result<Code, String> {
-    let executable = Executable::jit(Arc::clone(module)).map_err(|error| error.to_string())?;
-    Ok(Code { engine: Engine::Jit, executable })
+fn compile(hub: &Hub) -> Result<Code, String> {
+    let executable = Executable::jit(Arc::clone(hub.job.module())).map_err(|error| error.to_string())?;
+    Ok(Code::new(Engine::Jit, executable, hub))
 }
 
 #[cfg(not(feature = "jit"))]
-fn compile(_: &Arc<VerifiedModule>) -> Result<Code, String> {
+fn compile(_: &Hub) -> Result<Code, String> {
     Err("this build was made without the feature `jit`".to_owned())
 }

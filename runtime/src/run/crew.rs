@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::code::Translations;
+use super::gpu::Garage;
 use super::hub::Hub;
 use super::{Engine, RunError, gpu, thread};
 use crate::scheduler::Intake;
@@ -36,42 +37,68 @@ pub(super) struct Situation {
 pub(super) struct Crew {
     hub: Arc<Hub>,
     translations: Arc<Translations>,
+    garage: Garage,
     threads: usize,
     wanted: Option<usize>,
     /// When the first thread was started.
     since: Option<Instant>,
+    head_start: Duration,
     has_looked_for_devices: bool,
 }
 
 impl Crew {
     pub fn new(hub: &Arc<Hub>) -> Crew {
-        let (hub, translations) = (Arc::clone(hub), Arc::default());
-        Crew { hub, translations, threads: 0, wanted: None, since: None, has_looked_for_devices: false }
+        Crew {
+            hub: Arc::clone(hub),
+            translations: Arc::default(),
+            garage: Garage::default(),
+            threads: 0,
+            wanted: None,
+            since: None,
+            head_start: HEAD_START,
+            has_looked_for_devices: false,
+        }
+    }
+
+    /// Goes on to the next round, with the code and the devices of the one before.
+    pub fn move_to(&mut self, hub: &Arc<Hub>) {
+        if self.has_looked_for_devices {
+            self.hub.clear();
+            // A device that has failed is not waited for.
+            hub.lock().device_settled = self.garage.is_empty();
+        }
+        let was_long = self.since.take().is_some_and(|since| since.elapsed() > 2 * HEAD_START);
+        self.head_start = if was_long { Duration::ZERO } else { HEAD_START };
+        (self.hub, self.threads) = (Arc::clone(hub), 0);
     }
 
     /// Starts what is due, and tells whether more will be after the [`HEAD_START`].
     pub fn muster(&mut self, situation: Situation) -> Result<bool, RunError> {
         let options = &self.hub.options;
-        let named = options.engine.is_gpu() || options.device.is_some();
+        let named = options.names_a_device();
         let elapsed = self.since.map_or(Duration::ZERO, |since| since.elapsed());
-        let worthwhile = options.engine == Engine::Auto && is_worth_a_gpu(situation, elapsed);
+        let worthwhile =
+            options.engine == Engine::Auto && options.profiler.is_none() && is_worth_a_gpu(situation, elapsed);
         if (named || worthwhile) && !std::mem::replace(&mut self.has_looked_for_devices, true) {
-            let started = self.hub.spawn("cmm devices", gpu::bring_up);
+            let garage = self.garage.clone();
+            let started = self.hub.spawn("cmm devices", move |hub| gpu::bring_up(hub, &garage));
             if named {
                 started?;
             }
         }
+        self.garage.send_out(&self.hub)?;
         if named && !situation.device_settled {
             return Ok(false);
         }
         if self.threads == 0 {
             self.since = Some(Instant::now());
-            return self.start_thread().map(|()| situation.unfinished > 1);
+            self.start_thread()?;
         }
-        if elapsed < HEAD_START {
+        if elapsed < self.head_start {
             return Ok(situation.unfinished > 1);
         }
-        let cores = || options.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from);
+        let cores =
+            || self.hub.options.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from);
         let wanted = *self.wanted.get_or_insert_with(|| cores().min(MOST_THREADS));
         while self.threads < wanted && (self.threads as u64) < situation.unfinished && !situation.short_of_memory {
             if self.start_thread().is_err() {

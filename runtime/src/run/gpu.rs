@@ -1,13 +1,14 @@
 //! The scheduler's driver for OpenCL devices: it picks them, and feeds each from a thread of its own.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use cmm_gpu::{Device, DeviceKind, Error, Executor, KernelKind, Slice, State};
 use cmm_vm::snapshot::Snapshot;
 
 use super::backlog::Backlog;
+use super::budget::common_target;
 use super::hub::{Command, Dismissed, Hub, Port, Report};
 use super::{Engine, RunError, Warning, thread};
 use crate::job::Parameters;
@@ -35,18 +36,47 @@ impl fmt::Debug for Launcher {
     }
 }
 
-/// Finds the devices that the options call for, and has each work until the run is over.
-pub(super) fn bring_up(hub: &Arc<Hub>) {
-    let mut devices = match choose(hub) {
-        Ok(devices) => devices.into_iter().zip(thread::POOL + 1..),
+/// A device that takes part in a run.
+struct Recruit {
+    device: Device,
+    pool: u32,
+    /// From an earlier round, with its kernel built.
+    executor: Option<Executor>,
+}
+
+/// Where devices wait between two rounds.
+#[derive(Clone, Default)]
+pub(super) struct Garage(Arc<Mutex<Vec<Recruit>>>);
+
+impl Garage {
+    fn lock(&self) -> MutexGuard<'_, Vec<Recruit>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.lock().is_empty()
+    }
+
+    /// Has each device that waits work until the round is over.
+    pub fn send_out(&self, hub: &Arc<Hub>) -> Result<(), RunError> {
+        let waiting = std::mem::take(&mut *self.lock());
+        waiting.into_iter().try_for_each(|recruit| {
+            let garage = self.clone();
+            hub.spawn("cmm device", move |hub| work(hub, recruit, &garage))
+        })
+    }
+}
+
+/// Finds the devices that the options call for, and has each work until the round is over.
+pub(super) fn bring_up(hub: &Arc<Hub>, garage: &Garage) {
+    let recruit = |(device, pool)| Recruit { device, pool, executor: None };
+    let mut recruits = match choose(hub) {
+        Ok(devices) => devices.into_iter().zip(thread::POOL + 1..).map(recruit),
         Err(error) => return hub.fail(error),
     };
-    let first = devices.next();
-    for (device, pool) in devices {
-        // Only `auto` uses several, and it can do without any.
-        _ = hub.spawn("cmm device", move |hub| work(hub, &device, pool));
-    }
-    first.into_iter().for_each(|(device, pool)| work(hub, &device, pool));
+    let first = recruits.next();
+    garage.lock().extend(recruits);
+    first.into_iter().for_each(|recruit| work(hub, recruit, garage));
 }
 
 fn choose(hub: &Hub) -> Result<Vec<Device>, RunError> {
@@ -83,25 +113,48 @@ impl From<Error> for Halt {
     }
 }
 
-fn work(hub: &Arc<Hub>, device: &Device, pool: u32) {
-    let mut feeder = None;
-    let served = Feeder::new(hub, device, pool).and_then(|new| feeder.insert(new).serve());
-    // This comes before the worker leaves, so that the run cannot end without having heard.
+fn work(hub: &Arc<Hub>, mut recruit: Recruit, garage: &Garage) {
+    let mut port = None;
+    let served = prepare(hub, &mut recruit).map_err(Halt::Failed).and_then(|()| {
+        let profile =
+            Profile { pool: recruit.pool, wide: true, intake: Intake::Small, speed: 0, span_time: Duration::ZERO };
+        let port = port.insert(hub.join(profile).ok_or(Dismissed)?);
+        let executor = recruit.executor.as_mut().expect("it has been prepared");
+        Feeder::new(hub, &recruit.device, executor, port).serve()
+    });
+    // All this comes before the worker leaves, so that the round cannot end unawares, or with the device still in use.
+    let is_empty = recruit.executor.as_ref().is_some_and(|executor| executor.pending() == 0);
     match served {
         Err(Halt::Failed(cause)) if hub.options.engine == Engine::Auto => {
-            hub.warn(Warning::DeviceFailed { device: device.name().to_owned(), cause });
+            hub.warn(Warning::DeviceFailed { device: recruit.device.name().to_owned(), cause });
         }
         Err(Halt::Failed(cause)) => hub.fail(cause.into()),
-        Ok(()) | Err(Halt::Dismissed) => {}
+        _ if is_empty && !hub.job.is_last_round() => return garage.lock().push(recruit),
+        _ => {}
     }
+    drop(recruit);
     hub.tell(|shared| shared.device_settled = true);
+}
+
+/// Gives a device an executor for this round.
+fn prepare(hub: &Hub, recruit: &mut Recruit) -> Result<(), Error> {
+    let Hub { job, options, .. } = hub;
+    if let Some(executor) = &mut recruit.executor {
+        return executor.rebind(Arc::clone(job.instance()), job.round_hash());
+    }
+    let kernel = if options.engine == Engine::GpuInterp { KernelKind::Interpreter } else { KernelKind::Compiled };
+    let mut settings = cmm_gpu::Options::new(kernel);
+    settings.memory = options.device_memory;
+    let executor = Executor::new(&recruit.device, Arc::clone(job.instance()), job.round_hash(), &settings)?;
+    executor.fallback().into_iter().for_each(|fallback| hub.warn(Warning::Kernel(fallback.clone())));
+    recruit.executor = Some(executor);
+    Ok(())
 }
 
 struct Feeder<'a> {
     hub: &'a Hub,
-    executor: Executor,
-    /// It is dropped after the executor, so the device is free when the run ends.
-    port: Port,
+    executor: &'a mut Executor,
+    port: &'a mut Port,
     name: String,
     parameters: Parameters,
     bits: Vec<u64>,
@@ -114,22 +167,18 @@ struct Feeder<'a> {
     allowance: u64,
     /// Whether the last slice may have left lanes between safepoints.
     running: bool,
+    /// The steps of the microtasks that the last slice ran, if the next will run the same.
+    regulars: Vec<u64>,
 }
 
 impl<'a> Feeder<'a> {
-    fn new(hub: &'a Arc<Hub>, device: &Device, pool: u32) -> Result<Self, Halt> {
-        let Hub { job, options, .. } = &**hub;
-        let kernel = if options.engine == Engine::GpuInterp { KernelKind::Interpreter } else { KernelKind::Compiled };
-        let mut settings = cmm_gpu::Options::new(kernel);
-        settings.memory = options.device_memory;
-        let executor = Executor::new(device, Arc::clone(job.instance()), job.hash(), &settings)?;
-        executor.fallback().into_iter().for_each(|fallback| hub.warn(Warning::Kernel(fallback.clone())));
+    fn new(hub: &'a Hub, device: &Device, executor: &'a mut Executor, port: &'a mut Port) -> Self {
+        let Hub { job, options, .. } = hub;
         let engine = if executor.kernel() == KernelKind::Compiled { Engine::Gpu } else { Engine::GpuInterp };
-        let profile = Profile { pool, wide: true, intake: Intake::Small, speed: 0, span_time: Duration::ZERO };
-        Ok(Feeder {
+        Feeder {
             hub,
             executor,
-            port: hub.join(profile).ok_or(Dismissed)?,
+            port,
             name: format!("{engine} ({})", device.name()),
             parameters: Parameters::new(job),
             bits: Vec::new(),
@@ -139,7 +188,8 @@ impl<'a> Feeder<'a> {
             throttle: Throttle::Open,
             allowance: options.pause_after.unwrap_or(u64::MAX),
             running: false,
-        })
+            regulars: Vec::new(),
+        }
     }
 
     fn serve(&mut self) -> Result<(), Halt> {
@@ -151,7 +201,11 @@ impl<'a> Feeder<'a> {
                 self.backlog.record(&mut self.recorder, true);
                 self.report(0, Report::default());
             }
-            match self.port.command(blocked)? {
+            let command = self.port.command(blocked)?;
+            if command.is_some() {
+                self.regulars.clear();
+            }
+            match command {
                 None => self.launch()?,
                 Some(Command::Run { span, begun }) => self.accept(span, begun)?,
                 Some(Command::Cancel(from)) => self.cancel(from),
@@ -210,14 +264,18 @@ impl<'a> Feeder<'a> {
                 self.port.out_of_steps();
                 return Ok(());
             }
-            let share = self.allowance.div_ceil(pending as u64);
-            self.executor.set_target(Some(self.backlog.fewest_steps(pending).saturating_add(share)));
+            if self.regulars.is_empty() {
+                self.regulars.extend(self.backlog.running());
+                self.regulars.resize(pending, 0);
+            }
+            self.executor.set_target(Some(common_target(&mut self.regulars, self.allowance)));
         }
         let clock = Instant::now();
-        let slice = (self.hub.options.launcher.0)(&mut self.executor)?;
+        let slice = (self.hub.options.launcher.0)(self.executor)?;
         let (steps, ended) = self.backlog.absorb(slice);
         let (mut paused, mut too_large, mut trapped) = (Vec::new(), Vec::new(), false);
         self.running = false;
+        self.regulars.clear();
         for report in slice.reports() {
             match report.state {
                 State::Paused(snapshot) => paused.push(Snapshot::clone(snapshot)),
@@ -226,6 +284,9 @@ impl<'a> Feeder<'a> {
                 State::Running => self.running = true,
                 State::Finished => {}
             }
+        }
+        if self.hub.options.pause_after.is_some() && ended == 0 && too_large.is_empty() {
+            self.regulars.extend(slice.reports().map(|report| report.steps));
         }
         for snapshot in paused {
             let microtask = snapshot.identity().microtask;

@@ -1,4 +1,4 @@
-//! Where the threads of a run meet: the scheduler behind a lock, and a port through which each worker talks to it.
+//! Where the threads of a round meet: the scheduler behind a lock, and a port through which each worker talks to it.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, mpsc};
@@ -15,7 +15,7 @@ use crate::scheduler::{self, Intake, Ledger, Profile, Scheduler, WorkerId};
 pub(super) type Command = scheduler::Command<Snapshot>;
 pub(super) type Report = scheduler::Report<Results, Snapshot>;
 
-/// With this many bytes ready the coordinator is woken. Less waits for its next round.
+/// With this many bytes ready the coordinator is woken. Less waits for its next look.
 const WORTH_WAKING: usize = 128 << 10;
 
 /// The JIT needs one megabyte, and device compilers may run on the thread that calls them.
@@ -97,6 +97,27 @@ impl Hub {
             rung: false,
         };
         Arc::new(Hub { job: job.clone(), options: options.clone(), shared: Mutex::new(shared), bell: Condvar::new() })
+    }
+
+    /// The hub of the round after this one, which takes over its budget and its statistics.
+    pub fn successor(&self, job: &Job, ledger: Ledger<Results, Snapshot>) -> Arc<Hub> {
+        let successor = Hub::new(job, &self.options, ledger);
+        let (mut old, mut new) = (self.lock(), successor.lock());
+        new.budget = old.budget.as_ref().map(Budget::rest);
+        new.engines = std::mem::take(&mut old.engines);
+        new.warnings = std::mem::take(&mut old.warnings);
+        new.short_of_memory = old.short_of_memory;
+        drop(new);
+        successor
+    }
+
+    /// Sends every worker home, and waits until they have gone.
+    pub fn clear(&self) {
+        self.lock().close();
+        let mut patience = Duration::ZERO;
+        while self.wait(patience).ports > 0 {
+            patience = Duration::from_secs(1);
+        }
     }
 
     /// A panic is passed on to the coordinator by `panicked`, so poison is of no interest.

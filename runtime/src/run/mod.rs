@@ -28,9 +28,12 @@ use hub::Hub;
 use outlet::Outlet;
 
 /// The coordinator looks at the clock and the [`Control`] at least this often.
-const ROUND: Duration = Duration::from_millis(20);
+const GLANCE: Duration = Duration::from_millis(20);
 
 const PROGRESS_EVERY: Duration = Duration::from_millis(50);
+
+/// A round's output is expected to be as long as the last one's, up to this many bytes.
+const MOST_ROOM_AHEAD: usize = 64 << 20;
 
 /// Runs a job from its start.
 pub fn run(job: &Job, options: &Options, sink: &mut dyn Sink) -> Result<Report, RunError> {
@@ -45,54 +48,99 @@ pub fn resume(job: &Job, state: State, options: &Options, sink: &mut dyn Sink) -
     if options.device.is_some() && matches!(options.engine, Engine::Interp | Engine::Jit) {
         return Err(RunError::DeviceWithCpuEngine(options.engine));
     }
-    let started = Instant::now();
-    let before = Progress { finished: state.finished(), microtasks: job.microtasks(), steps: state.steps() };
-    let State { ledger, collector, ended, .. } = state;
-    let hub = Hub::new(job, options, ledger);
-    Coordinator { hub, collector, outlet: Outlet::new(sink), started, before, ended }.run()
+    if options.profiler.is_some() && options.names_a_device() {
+        return Err(RunError::ProfileOnDevice);
+    }
+    let (started, finished_before, steps_before) = (Instant::now(), state.finished(), state.steps());
+    let State { job, ledger, collector, gathered, ended } = state;
+    let hub = Hub::new(&job, options, ledger);
+    let coordinator = Coordinator {
+        crew: Crew::new(&hub),
+        hub,
+        collector,
+        outlet: Outlet::new(sink, gathered),
+        started,
+        last_save: started,
+        last_progress: started,
+        finished_before,
+        steps_before,
+        moved: 0,
+        ended,
+    };
+    coordinator.run()
 }
 
 struct Coordinator<'a> {
+    /// That of the current round.
     hub: Arc<Hub>,
+    crew: Crew,
     collector: Collector,
     outlet: Outlet<'a>,
     started: Instant,
-    /// What earlier runs did.
-    before: Progress,
+    last_save: Instant,
+    last_progress: Instant,
+    /// What earlier runs did: the microtasks of the current round, and the steps of all.
+    finished_before: u64,
+    steps_before: u64,
+    /// The moves in this run's earlier rounds.
+    moved: u64,
     ended: bool,
 }
 
 impl Coordinator<'_> {
     fn run(mut self) -> Result<Report, RunError> {
-        let mut interruption = None;
         if !self.ended {
             self.save()?;
-            interruption = self.supervise()?;
-            self.hub.lock().close();
-            self.close_empty_combinations()?;
+            let interruption = self.run_rounds()?;
             if self.collector.failure().is_none() && (interruption.is_none() || self.saves()) {
                 self.outlet.release_rows()?;
             }
             self.save()?;
-        }
-        if let Some(error) = interruption.filter(|_| !self.ended) {
-            return Err(error);
+            interruption.map_or(Ok(()), Err)?;
         }
         let outcome =
             if self.ended { Outcome::at_end(&self.hub.job, self.collector.failure())? } else { Outcome::Paused };
         let state = self.state();
         let shared = self.hub.lock();
-        let stats = Stats { steps: state.steps(), engines: shared.engines.clone(), moved: shared.scheduler.moved() };
+        let moved = self.moved + shared.scheduler.moved();
+        let stats = Stats { steps: state.steps(), engines: shared.engines.clone(), moved };
         Ok(Report { outcome, stats, state })
     }
 
     /// Sees the job through until it ends or has paused. The result is the error that it was paused for, if any.
+    fn run_rounds(&mut self) -> Result<Option<RunError>, RunError> {
+        loop {
+            self.outlet.sink.round(self.hub.job.round());
+            let interruption = self.supervise()?;
+            self.hub.lock().close();
+            self.close_empty_folds()?;
+            if !self.ended || self.collector.failure().is_some() || self.hub.job.is_last_round() {
+                return Ok(interruption.filter(|_| !self.ended));
+            }
+            self.begin_next_round()?;
+            if interruption.is_some() || self.hub.options.control.wants_pause() {
+                return Ok(interruption);
+            }
+        }
+    }
+
+    fn begin_next_round(&mut self) -> Result<(), RunError> {
+        let room = Vec::with_capacity(self.outlet.gathered.len().min(MOST_ROOM_AHEAD));
+        let fed = std::mem::replace(&mut self.outlet.gathered, room);
+        let job = self.hub.job.in_round(self.hub.job.round() + 1, fed).map_err(RunError::NextRound)?;
+        let State { job, ledger, collector, .. } = State::at_start_of(job, self.collector.steps());
+        let hub = self.hub.successor(&job, ledger);
+        self.moved += self.hub.lock().scheduler.moved();
+        self.crew.move_to(&hub);
+        (self.hub, self.collector, self.finished_before, self.ended) = (hub, collector, 0, false);
+        if self.is_save_due() { self.save() } else { Ok(()) }
+    }
+
+    /// Sees a round through until it ends or has paused. The result is the error that came up meanwhile, if any.
     fn supervise(&mut self) -> Result<Option<RunError>, RunError> {
         let hub = Arc::clone(&self.hub);
-        let options = &hub.options;
-        let mut crew = Crew::new(&hub);
+        let (options, span) = (&hub.options, hub.job.span());
         let mut interruption = None;
-        let (mut last_save, mut last_progress) = (self.started, self.started);
         let mut save_is_due = false;
         let mut patience = Duration::ZERO;
         loop {
@@ -103,7 +151,7 @@ impl Coordinator<'_> {
             if !shared.pausing && (options.control.wants_pause() || (interruption.is_some() && self.saves())) {
                 shared.pause();
             }
-            if !save_is_due && options.save_every.is_some_and(|every| last_save.elapsed() >= every) {
+            if !save_is_due && self.is_save_due() {
                 save_is_due = true;
                 shared.scheduler.request_snapshots();
             }
@@ -114,7 +162,8 @@ impl Coordinator<'_> {
             let unfinished = shared.scheduler.unfinished();
             let situation = Situation {
                 unfinished,
-                finished: (shared.scheduler.ledger().end() - unfinished).saturating_sub(self.before.finished),
+                finished: (shared.scheduler.ledger().end() - span.start - unfinished)
+                    .saturating_sub(self.finished_before),
                 steps: shared.engines.iter().map(|engine| engine.steps).fold(0, u64::saturating_add),
                 device_settled: shared.device_settled,
                 short_of_memory: shared.short_of_memory,
@@ -123,41 +172,46 @@ impl Coordinator<'_> {
             drop(shared);
 
             warnings.iter().for_each(|warning| self.outlet.sink.warning(warning));
-            patience = ROUND;
-            if unfinished > 0 && !pausing && crew.muster(situation)? {
+            patience = GLANCE;
+            if unfinished > 0 && !pausing && self.crew.muster(situation)? {
                 patience = HEAD_START;
             }
             if let Some(results) = results {
-                self.collector.collect(&hub.job, results, |delivery| self.outlet.take(delivery))?;
+                self.collector.collect(&hub.job, results, |delivery| self.outlet.take(&hub.job, delivery))?;
                 self.outlet.flush()?;
                 // They count towards the scheduler's bounds until it is asked for more.
                 patience = Duration::ZERO;
             }
             self.ended = complete || self.collector.failure().is_some();
-            if options.control.wants_cancel() && !self.ended {
+            if options.control.wants_cancel() && !(self.ended && hub.job.is_last_round()) {
                 return Err(RunError::Cancelled);
             }
+            if self.last_progress.elapsed() >= PROGRESS_EVERY {
+                self.last_progress = Instant::now();
+                self.outlet.sink.progress(&Progress {
+                    round: hub.job.round(),
+                    rounds: hub.job.rounds(),
+                    finished: self.finished_before + situation.finished,
+                    microtasks: span.end - span.start,
+                    steps: self.steps_before.saturating_add(situation.steps),
+                });
+            }
             if self.ended || paused || (interruption.is_some() && !self.saves()) {
-                return Ok(interruption.filter(|_| !self.ended));
+                return Ok(interruption);
             }
             if save_is_due && can_save {
                 self.outlet.release_rows()?;
                 self.save()?;
-                (last_save, save_is_due) = (Instant::now(), false);
-            }
-            if last_progress.elapsed() >= PROGRESS_EVERY {
-                last_progress = Instant::now();
-                let Progress { finished, microtasks, steps } = self.before;
-                let (finished, steps) = (finished + situation.finished, steps.saturating_add(situation.steps));
-                self.outlet.sink.progress(&Progress { finished, microtasks, steps });
+                save_is_due = false;
             }
         }
     }
 
-    /// A reduced job whose range is empty has no microtasks, and yet a row for each combination.
-    fn close_empty_combinations(&mut self) -> Result<(), RunError> {
+    /// A reduced job without microtasks still has its rows: one for each combination, or one for all.
+    fn close_empty_folds(&mut self) -> Result<(), RunError> {
         let Hub { job, options, .. } = &*self.hub;
-        let count = if job.pieces() == 0 && job.is_reduced() { job.combinations() } else { 0 };
+        let rows = if job.is_overall() { 1 } else { job.combinations() };
+        let count = if job.microtasks() == 0 && job.is_reduced() { rows } else { 0 };
         for combination in 0..count {
             if let Some(timeout) = options.timeout.filter(|&timeout| self.started.elapsed() >= timeout) {
                 return Err(RunError::Timeout(timeout));
@@ -173,7 +227,7 @@ impl Coordinator<'_> {
             if !self.ended || self.collector.failure().is_some() {
                 break;
             }
-            self.collector.close(combination, job, |delivery| self.outlet.take(delivery))?;
+            self.collector.close(combination, job, |delivery| self.outlet.take(job, delivery))?;
         }
         Ok(())
     }
@@ -182,23 +236,28 @@ impl Coordinator<'_> {
         self.hub.options.save_every.is_some()
     }
 
+    fn is_save_due(&self) -> bool {
+        self.hub.options.save_every.is_some_and(|every| self.last_save.elapsed() >= every)
+    }
+
     fn save(&mut self) -> Result<(), RunError> {
-        if self.saves() { self.outlet.sink.save(&self.state()).map_err(RunError::Sink) } else { Ok(()) }
+        if self.saves() {
+            self.outlet.sink.save(&self.state()).map_err(RunError::Sink)?;
+            self.last_save = Instant::now();
+        }
+        Ok(())
     }
 
     fn state(&self) -> State {
-        let ledger = self.hub.lock().scheduler.ledger().clone();
-        State { job: self.hub.job.clone(), ledger, collector: self.collector.clone(), ended: self.ended }
+        let (job, ledger) = (self.hub.job.clone(), self.hub.lock().scheduler.ledger().clone());
+        let (collector, gathered) = (self.collector.clone(), self.outlet.gathered.clone());
+        State { job, ledger, collector, gathered, ended: self.ended }
     }
 }
 
 /// However the run ends, no microtask goes on after it.
 impl Drop for Coordinator<'_> {
     fn drop(&mut self) {
-        self.hub.lock().close();
-        let mut patience = Duration::ZERO;
-        while self.hub.wait(patience).ports > 0 {
-            patience = ROUND;
-        }
+        self.hub.clear();
     }
 }

@@ -7,6 +7,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use cmm_vm::Profiler;
+
 use super::gpu::Launcher;
 use crate::ParseError;
 
@@ -103,8 +105,17 @@ pub struct Options {
     pub pause_after: Option<u64>,
     /// How often [`Sink::save`](crate::Sink::save) is called, beside at the start and the end. Without this it never is.
     pub save_every: Option<Duration>,
+    /// Counts where the steps go. It must be of the job's module, and keeps the run on the CPU.
+    pub profiler: Option<Profiler>,
     /// Stops the run from outside.
     pub control: Control,
     pub(crate) launcher: Launcher,
     pub(crate) bounds: crate::scheduler::Bounds,
+}
+
+impl Options {
+    /// Whether a device is to take part from the start.
+    pub(super) fn names_a_device(&self) -> bool {
+        self.engine.is_gpu() || self.device.is_some()
+    }
 }

@@ -1,12 +1,13 @@
-//! Passes output on to the sink in large chunks, and holds reduced rows back until they are certain.
+//! Passes output on to the sink in large chunks, and holds reduced rows back until they are certain. Before the last
+//! round it gathers the next round's input instead.
 
 use std::io::{self, Read, Seek, Write};
 
 use tempfile::SpooledTempFile;
 
 use super::{RunError, Sink};
-use crate::Output;
-use crate::results::Delivery;
+use crate::results::{Delivery, feed};
+use crate::{Job, Output};
 
 /// Smaller deliveries are gathered into chunks of about this size.
 const CHUNK_BYTES: usize = 64 << 10;
@@ -16,6 +17,8 @@ const HELD_IN_MEMORY: usize = 16 << 20;
 
 pub(super) struct Outlet<'a> {
     pub sink: &'a mut dyn Sink,
+    /// The next round's input so far.
+    pub gathered: Vec<u8>,
     stream: Vec<u8>,
     rows: Vec<u8>,
     /// Earlier rows, in chunks of these lengths.
@@ -24,12 +27,20 @@ pub(super) struct Outlet<'a> {
 }
 
 impl<'a> Outlet<'a> {
-    pub fn new(sink: &'a mut dyn Sink) -> Self {
+    pub fn new(sink: &'a mut dyn Sink, gathered: Vec<u8>) -> Self {
         let held = SpooledTempFile::new(HELD_IN_MEMORY);
-        Outlet { sink, stream: Vec::new(), rows: Vec::new(), held, lengths: Vec::new() }
+        Outlet { sink, gathered, stream: Vec::new(), rows: Vec::new(), held, lengths: Vec::new() }
     }
 
-    pub fn take(&mut self, delivery: Delivery<'_>) -> Result<(), RunError> {
+    pub fn take(&mut self, job: &Job, delivery: Delivery<'_>) -> Result<(), RunError> {
+        if let Some((name, scalar)) = job.feeds() {
+            let (Delivery::Stream(bytes) | Delivery::Rows(bytes)) = delivery;
+            return feed(Output(bytes), scalar, &mut self.gathered, &mut self.stream).map_err(|cause| RunError::Feed {
+                round: job.round(),
+                name: name.to_owned(),
+                cause,
+            });
+        }
         match delivery {
             Delivery::Stream(bytes) if bytes.len() >= CHUNK_BYTES => {
                 self.flush()?;
@@ -64,6 +75,7 @@ impl<'a> Outlet<'a> {
         self.held = SpooledTempFile::new(HELD_IN_MEMORY);
         self.lengths.clear();
         self.rows.clear();
+        self.gathered.clear();
     }
 
     /// Gives the sink the reduced rows.

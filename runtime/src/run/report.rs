@@ -6,13 +6,16 @@ use std::time::Duration;
 use cmm_vm::Trap;
 
 use crate::results::Failure;
-use crate::{Engine, Job, Output, State};
+use crate::{Engine, FeedError, Job, JobError, Output, State};
 
 /// Receives what a run gives. It is called only on the thread that started the run.
 pub trait Sink {
     /// The next output, in the job's order. Reduced rows are held back until the run ends or is saved, so that a job
     /// that traps delivers none.
     fn output(&mut self, output: Output<'_>) -> io::Result<()>;
+
+    /// The round that the calls after this one belong to. Before the last, output holds only debug items.
+    fn round(&mut self, _round: u64) {}
 
     /// Something that the user should know, though the run goes on.
     fn warning(&mut self, _warning: &Warning) {}
@@ -30,9 +33,13 @@ pub trait Sink {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Progress {
-    /// The microtasks that have ended.
+    /// The round that it is in, from 0.
+    pub round: u64,
+    /// All that it has.
+    pub rounds: u64,
+    /// The microtasks of this round that have ended.
     pub finished: u64,
-    /// All that the job has.
+    /// All that the round runs.
     pub microtasks: u64,
     /// The steps taken.
     pub steps: u64,
@@ -126,8 +133,14 @@ pub enum RunError {
     PartialRow { microtask: u64, values: usize, columns: usize },
     #[error("there are no rows to reduce{of}: over none, only sum and count have a value")]
     NoRows { of: String },
+    #[error("the output of round {round} cannot become the input `{name}`: {cause}")]
+    Feed { round: u64, name: String, cause: FeedError },
+    #[error(transparent)]
+    NextRound(JobError),
     #[error("--device does not apply to the engine {0}")]
     DeviceWithCpuEngine(Engine),
+    #[error("--profile works on the CPU: use it with the engine auto, interp or jit, and without --device")]
+    ProfileOnDevice,
     #[error("timeout: the job did not finish within {0:?}")]
     Timeout(Duration),
     #[error("the job was cancelled")]
@@ -147,12 +160,18 @@ pub enum RunError {
 }
 
 impl RunError {
+    /// Whether the cause lies outside the job, so that another attempt may succeed.
+    pub fn may_pass(&self) -> bool {
+        matches!(self, RunError::Sink(_) | RunError::Spool(_)) || self.status() == 4
+    }
+
     /// The exit status on the command line: 2 if the job or a file is at fault, 4 if something ran out or is missing.
     pub fn status(&self) -> u8 {
         use RunError::*;
         match self {
             Sink(_) | Spool(_) | ForeignState | ReducedText | PartialRow { .. } | NoRows { .. } => 2,
-            DeviceWithCpuEngine(_) => 2,
+            Feed { cause: FeedError::OutOfMemory, .. } => 4,
+            Feed { .. } | NextRound(_) | DeviceWithCpuEngine(_) | ProfileOnDevice => 2,
             Timeout(_) | Cancelled | OutOfMemory { .. } | Thread(_) | Jit(_) => 4,
             NoSuchDevice { .. } | NoDevice | Device(_) => 4,
         }
@@ -171,8 +190,12 @@ impl Outcome {
                 Err(RunError::PartialRow { microtask, values, columns })
             }
             Some(Failure::NoRows { combination }) => {
-                let values = job.assignments(combination).join(", ");
-                Err(RunError::NoRows { of: if values.is_empty() { values } else { format!(" for {values}") } })
+                let values = if job.is_overall() { Vec::new() } else { job.assignments(combination) };
+                let mut of = if values.is_empty() { String::new() } else { format!(" for {}", values.join(", ")) };
+                if job.rounds() > 1 {
+                    of += &format!(" in round {}", job.round());
+                }
+                Err(RunError::NoRows { of })
             }
         }
     }

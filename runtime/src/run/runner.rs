@@ -1,4 +1,4 @@
-//! Runs a span of microtasks on one machine, a slice at a time. The loop over cheap microtasks is here.
+//! Runs a span of microtasks on one machine, a slice at a time. Cheap ones go to it in batches.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use cmm_vm::snapshot::{Identity, Snapshot};
-use cmm_vm::{Machine, Stop};
+use cmm_vm::{Batch, Machine, Stop};
 
 use super::code::Code;
 use super::hub::Report;
@@ -20,6 +20,9 @@ const REPORT_BYTES: usize = 256 << 10;
 
 /// The machine's output is recorded when there is this much, while it is still in the processor's cache.
 const STRETCH_BYTES: usize = 16 << 10;
+
+/// A batch's parameters take about this many words at most, so that they stay in the fastest cache too.
+const BATCH_WORDS: u64 = 1024;
 
 /// The most microtasks between two reports, however few steps they take.
 const SLICE_MICROTASKS: u64 = 1 << 18;
@@ -38,6 +41,8 @@ pub(super) struct Runner {
     code: Code,
     machine: Machine,
     parameters: Parameters,
+    /// The most microtasks in a batch.
+    batch: u64,
     recorder: Recorder,
     /// The microtasks that have not ended.
     span: Range<u64>,
@@ -54,6 +59,7 @@ impl Runner {
             machine: Machine::new(Arc::clone(job.instance()), code.executable.clone()),
             code,
             parameters: Parameters::new(job),
+            batch: (BATCH_WORDS / (job.module().parameters().len() as u64 + 1)).max(1),
             recorder: Recorder::new(job),
             span: 0..0,
             begun: VecDeque::new(),
@@ -106,7 +112,7 @@ impl Runner {
 
     /// A bookmark for the running microtask, if there is one.
     pub fn bookmark(&self) -> Option<Bookmark<Snapshot>> {
-        let identity = || Identity { job: self.job.hash(), microtask: self.span.start };
+        let identity = || Identity { job: self.job.round_hash(), microtask: self.span.start };
         (self.suspended.is_some() && self.machine.is_suspended())
             .then(|| Bookmark { snapshot: self.machine.snapshot(identity()), place: self.recorder.cursor().written })
     }
@@ -141,37 +147,28 @@ impl Runner {
         if self.suspended == Some(Stop::OutOfMemory) { Err(self.span.start) } else { Ok(()) }
     }
 
-    /// Runs new microtasks of one combination back to back, until one of them does not simply finish.
+    /// Runs a batch of new microtasks of one combination, or until one of them does not simply finish.
     fn stretch(&mut self, end: u64, fuel: &mut Fuel) {
         let first = self.span.start;
         let combination = self.parameters.enter(first);
-        let end = if self.job.instance().debug() { first + 1 } else { end.min(combination.end) };
-        let width = self.job.reduction().map_or(1, |reduction| reduction.width() as u64);
-        let (machine, parameters) = (&mut self.machine, &mut self.parameters);
-        let (mut piece, last_piece) = (first - combination.start, end - 1 - combination.start);
-        let (mut taken, mut whole) = (fuel.taken, 0);
-        let stop = loop {
-            machine.start(parameters.of_piece(piece));
-            let stop = machine.run(fuel.allowance - taken);
-            if !matches!(stop, Stop::Finished) {
-                break Some(stop);
-            }
-            let progress = machine.progress();
-            taken += progress.steps;
-            whole = machine.output().len();
-            piece += 1;
-            let partial_row = width > 1 && progress.values != width && !progress.values.is_multiple_of(width);
-            if piece > last_piece || taken >= fuel.enough || whole >= STRETCH_BYTES || partial_row {
-                break None;
-            }
-        };
-        self.span.start = combination.start + piece;
+        let most = if self.job.instance().debug() { 1 } else { self.batch };
+        let count = (end.min(combination.end) - first).min(most);
+        let piece = first - combination.start;
+        let ended = self.machine.run_batch(&Batch {
+            parameters: self.parameters.of_pieces(piece..piece + count),
+            count: count as usize,
+            allowance: fuel.allowance - fuel.taken,
+            enough: fuel.enough - fuel.taken,
+            output: STRETCH_BYTES,
+            row: self.job.reduction().map_or(1, |reduction| reduction.width() as u64),
+        });
+        self.span.start += ended.finished as u64;
         self.recorder.seek(Cursor::new(first));
-        self.recorder.output(&self.machine.output()[..whole]);
-        self.recorder.finish(self.span.start - first, taken - fuel.taken);
-        fuel.taken = taken;
-        match stop {
-            Some(stop) => self.record(stop, whole, 0, fuel),
+        self.recorder.output(&self.machine.output()[..ended.output]);
+        self.recorder.finish(ended.finished as u64, ended.steps);
+        fuel.taken += ended.steps;
+        match ended.stop {
+            Some(stop) => self.record(stop, ended.output, 0, fuel),
             None => self.machine.clear_output(),
         }
     }

@@ -23,6 +23,11 @@ impl<P: Payload, S: Clone> Ledger<P, S> {
         Ledger { delivered: Place::default(), end: microtasks, pieces, size: 0, begun }
     }
 
+    /// For a job that runs only these microtasks, none of them begun.
+    pub fn for_span(span: Range<u64>) -> Self {
+        Ledger { delivered: Place::start_of(span.start), ..Ledger::new(span.end) }
+    }
+
     /// Puts a ledger together from what another gave, if the parts are in order and agree.
     pub fn from_parts(delivered: Place, end: u64, pieces: Vec<Piece<P>>, bookmarks: Vec<Bookmark<S>>) -> Option<Self> {
         let mut ledger = Ledger { delivered, ..Ledger::new(end) };

@@ -50,6 +50,23 @@ fn a_job_can_go_back_and_forth_between_a_device_and_the_cpu() {
 }
 
 #[test]
+fn a_device_stays_on_for_all_rounds_and_through_pauses() {
+    for job in super::rounds::fed_jobs() {
+        let (stats, _) = run_unchanged(&job, &on_device(Engine::GpuInterp));
+        assert!(matches!(&stats.engines[..], [only] if only.name.starts_with("gpu-interp (")), "{stats:?}");
+    }
+    let engines = [on_device(Engine::GpuInterp), options(Engine::Auto, 2)];
+    assert_pauses_change_nothing(&super::rounds::fed_jobs()[0], 6, &engines);
+}
+
+#[test]
+fn auto_warns_once_of_a_device_that_fails_in_some_round() {
+    let options = Options { launcher: failing_after(2), ..on_device(Engine::Auto) };
+    let (_, warnings) = run_unchanged(&super::rounds::fed_jobs()[0], &options);
+    assert!(matches!(&warnings[..], [Warning::DeviceFailed { .. }]), "{warnings:?}");
+}
+
+#[test]
 fn a_lone_microtask_on_a_device_pauses_at_the_first_safepoint_past_the_mark() {
     let job = job(LONG_LOOP, "");
     let options = Options { pause_after: Some(400_001), ..on_device(Engine::GpuInterp) };

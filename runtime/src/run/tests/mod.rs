@@ -2,6 +2,7 @@
 
 mod devices;
 mod pauses;
+mod rounds;
 
 use std::io;
 use std::time::Duration;
@@ -46,12 +47,13 @@ impl Results {
     }
 }
 
-fn uneven_jobs() -> [Job; 5] {
+fn uneven_jobs() -> [Job; 6] {
     [
         "range=0..200",
         "range=0..200 each=fail=119..120",
         "range=0..60 each=k=1..4 reduce=sum,mean,min",
         "range=0..60 each=k=-1..2 columns=3 reduce=argmin",
+        "range=0..40 each=k=-2..3 columns=3 reduce=argmax overall",
         "range=3..4 columns=3 reduce=max",
     ]
     .map(|settings| job(UNEVEN, settings))
@@ -118,6 +120,36 @@ fn reductions_give_their_values() {
     for (statements, settings, expected) in cases {
         assert_eq!(output_of(&format!("{n} {statements}"), settings), expected, "{statements}");
     }
+}
+
+#[test]
+fn overall_folds_all_combinations_and_names_the_first_winner() {
+    let source = ">>int a, b; <<abs(a * b - 6) + rangeLowerBound % 2, rangeLowerBound;";
+    for (settings, expected) in [
+        ("each=a=1..4 each=b=1..5 range=1..900 columns=2 reduce=argmin", "2 3 0 2"),
+        ("each=a=1..4 each=b=1..5 range=0..1 columns=2 reduce=argmax", "3 4 6 0"),
+        ("each=a=1..4 each=b=1..5 range=0..2 reduce=max,count", "7 24"),
+        ("each=a=1..1 each=b=1..5 range=0..2 reduce=sum,count", "0 0"),
+        ("each=a=1..4 each=b=1..5 range=0..0 reduce=sum,count", "0 0"),
+    ] {
+        assert_eq!(output_of(source, &format!("{settings} overall")), expected, "{settings}");
+    }
+    assert_eq!(output_of(">>int k; if (k = 2) { <<7; }", "each=k=0..5 reduce=min overall"), "7");
+    let error = error_of(">>int k; if (k < 0) { <<k; }", "each=k=0..5 reduce=argmin overall");
+    assert!(error.to_string().starts_with("there are no rows to reduce:"), "{error}");
+}
+
+#[test]
+fn a_microtask_alone_does_what_it_does_in_the_whole_job() {
+    let (source, settings) = (">>int k; <<random(long), k, rangeUpperBound;", "each=k=5..8 range=0..9 grain=4 seed=2");
+    let alone = |only| format!("{settings} only={only}");
+    assert_eq!(
+        (0..9).map(|only| output_of(source, &alone(only))).collect::<Vec<_>>().join(" "),
+        output_of(source, settings)
+    );
+    let steps = |settings: &str| Results::reference(&job(source, settings)).steps;
+    assert_eq!((0..9).map(|only| steps(&alone(only))).sum::<u64>(), steps(settings));
+    assert_eq!(output_of(source, &(alone(4) + " reduce=count,max,sum")), "6 1 6 8");
 }
 
 #[test]

@@ -8,7 +8,7 @@ use super::*;
 
 pub(super) const LONG_LOOP: &str = "long x := 1; for (int i := 0; i < 100000; i++) { x := x * 3 + i; } <<x;";
 
-fn stored(state: &State) -> Vec<u8> {
+pub(super) fn stored(state: &State) -> Vec<u8> {
     let mut bytes = Vec::new();
     state.write_to(&mut bytes).unwrap();
     bytes
@@ -62,14 +62,23 @@ fn a_lone_microtask_pauses_at_the_first_safepoint_past_the_mark() {
 
 #[test]
 fn every_state_saved_while_a_job_runs_leads_to_the_same_end() {
-    let source = "for (int i := 0; i < 300001; i++) { <<i % 1000 * rangeLowerBound, i, 0.1; }";
+    let is_running = |(_, state): &&(usize, State)| state.snapshots().count() > 0;
     for (threads, settings) in [(1, "range=1..2"), (3, "range=0..3 reduce=sum,max,mean")] {
-        let (job, mut kept) = (job(source, settings), Kept::default());
-        let saving = Options { save_every: Some(Duration::ZERO), ..options(Engine::Interp, threads) };
-        let expected = Results::new(&run(&job, &saving, &mut kept).unwrap(), &kept);
+        // A job can end before the first save is asked for, so longer ones are tried.
+        let attempt = |doublings: u32| {
+            let source = format!(
+                "for (int i := 0; i < {}; i++) {{ <<i % 1000 * rangeLowerBound, i, 0.1; }}",
+                300_001 << doublings
+            );
+            let (job, mut kept) = (job(&source, settings), Kept::default());
+            let saving = Options { save_every: Some(Duration::ZERO), ..options(Engine::Interp, threads) };
+            let expected = Results::new(&run(&job, &saving, &mut kept).unwrap(), &kept);
+            kept.saves.iter().any(|save| is_running(&save)).then_some((job, kept, expected))
+        };
+        let (job, kept, expected) = (0..8).find_map(attempt).expect("no save caught a running microtask");
         assert_eq!(expected, Results::reference(&job));
-        let running: Vec<_> = kept.saves.iter().filter(|(_, state)| state.snapshots().count() > 0).collect();
-        assert!(!running.is_empty() && kept.saves.last().unwrap().1.is_final());
+        let running: Vec<_> = kept.saves.iter().filter(is_running).collect();
+        assert!(kept.saves.last().unwrap().1.is_final());
         let ends = [&kept.saves[0], kept.saves.last().unwrap()];
         for (length, state) in running.iter().copied().step_by(running.len().div_ceil(4)).chain(ends) {
             let mut again = Kept { bytes: kept.bytes[..*length].to_vec(), ..Kept::default() };
@@ -115,7 +124,8 @@ fn a_state_of_another_job_is_refused() {
 #[test]
 fn a_forged_state_is_refused_or_runs_to_an_end() {
     let source = ">>int k; for (int i := 0; i < (rangeLowerBound = 1 ? 400 : 2); i++) { <<i * 0.5; }";
-    let job = job(source, "each=k=0..3 range=0..4 reduce=sum,min");
+    let source = format!(">>double[] xs := {{0}}; {source} <<length(xs), 0;");
+    let job = job(&source, "each=k=0..3 range=0..4 reduce=sum,min rounds=3:xs");
     let pausing = Options { pause_after: Some(Results::reference(&job).steps / 2), ..options(Engine::Interp, 3) };
     let bytes = stored(&run(&job, &pausing, &mut Kept::default()).unwrap().state);
     let mut accepted = 0;
