@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mpmath import mp  # type: ignore[import-untyped]
+from mpmath import mp
 
 Real = Any  # mpmath's numbers carry no type information.
 
@@ -132,7 +132,7 @@ MODULE_SERIES = [
 
 
 def least_squares(columns: list[list[Real]], targets: list[Real], weights: list[Real]) -> list[Real]:
-    weighted = [[entry * weight for entry, weight in zip(column, weights)] for column in columns]
+    weighted = [[entry * weight for entry, weight in zip(column, weights, strict=True)] for column in columns]
     gram = mp.matrix([[mp.fdot(left, right) for right in columns] for left in weighted])
     return list(mp.lu_solve(gram, mp.matrix([mp.fdot(left, targets) for left in weighted])))
 
@@ -142,9 +142,9 @@ def fit(series: Series, form: Format) -> tuple[list[Real], str]:
     start, end = map(mp.mpf, series.interval)
     nodes = [start + (end - start) * (1 + mp.cospi(mp.mpf(2 * i + 1) / (2 * NODES))) / 2 for i in range(NODES)]
     values = [series.exact(x) for x in nodes]
-    targets = [1 - series.head(x) / value for x, value in zip(nodes, values)]
+    targets = [1 - series.head(x) / value for x, value in zip(nodes, values, strict=True)]
     columns = [
-        [series.factor(x) * x ** (series.power * term) / value for x, value in zip(nodes, values)]
+        [series.factor(x) * x ** (series.power * term) / value for x, value in zip(nodes, values, strict=True)]
         for term in range(series.terms[form])
     ]
 
@@ -152,13 +152,16 @@ def fit(series: Series, form: Format) -> tuple[list[Real], str]:
     weights = [mp.one] * NODES
     for _ in range(REWEIGHTINGS):
         solution = least_squares(columns, targets, weights)
-        weights = [w * abs(t - mp.fdot(row, solution)) for w, t, row in zip(weights, targets, zip(*columns))]
+        weights = [
+            w * abs(t - mp.fdot(row, solution))
+            for w, t, row in zip(weights, targets, zip(*columns, strict=True), strict=True)
+        ]
 
     # Rounding one coefficient at a time lets the later ones make up for it.
     coefficients = []
     for term, column in enumerate(columns):
         coefficient = form.rounded(least_squares(columns[term:], targets, weights)[0])
-        targets = [target - coefficient * entry for target, entry in zip(targets, column)]
+        targets = [target - coefficient * entry for target, entry in zip(targets, column, strict=True)]
         coefficients.append(coefficient)
     error = float(mp.log(max(map(abs, targets)), 2))
     return (
@@ -168,8 +171,9 @@ def fit(series: Series, form: Format) -> tuple[list[Real], str]:
 
 
 def array(declaration: str, elements: list[str]) -> str:
-    rows = ("    " + ", ".join(elements[row : row + 4]) for row in range(0, len(elements), 4))
-    return f"const {declaration} := {{\n" + ",\n".join(rows) + "\n};"
+    """The last comma makes `cmmc fmt` keep the rows."""
+    rows = ("    " + ", ".join(elements[row : row + 3]) for row in range(0, len(elements), 3))
+    return f"const {declaration} := {{\n" + ",\n".join(rows) + ",\n};"
 
 
 def floating_constants(form: Format) -> Iterator[str]:
