@@ -74,6 +74,7 @@ fn ending(trap: &Trap) -> Ending {
         TrapKind::NegativeLength { length } => Cause::NegativeLength(length.into()),
         TrapKind::AssertionFailed { ref message } => Cause::Assertion(message.clone()),
         TrapKind::RandomBound { bound } => Cause::RandomBound(bound),
+        TrapKind::NumberCheck { ref message } => Cause::NumberCheck(message.clone()),
         _ => return Ending::Cut,
     };
     let frames = trap.stack.frames.iter().cloned();

@@ -43,6 +43,11 @@ enum Command {
         #[arg(long, default_value = "cpu-full")]
         scope: Scope,
     },
+    /// Likewise the programs with these numbers, for tools that watch a process.
+    Here {
+        #[arg(value_parser = numbers)]
+        numbers: Range<u64>,
+    },
     /// Prints the program with this number.
     Show { number: u64 },
     /// Writes the first inputs of the fuzz targets that start from generated programs.
@@ -67,6 +72,10 @@ fn main() -> ExitCode {
             println!("{}", complaint(&verdict).unwrap_or_else(|| format!("{verdict:?}")));
             complaint(&verdict).is_none()
         }),
+        Command::Here { mut numbers } => Ok(numbers.all(|number| {
+            let complaint = complaint(&properties::check(&Case::numbered(number), Scope::Cpu));
+            complaint.inspect(|complaint| println!("{number}: {complaint}")).is_none()
+        })),
         Command::Show { number } => {
             print!("{}", Case::numbered(number));
             Ok(true)

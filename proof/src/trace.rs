@@ -30,7 +30,7 @@ impl fmt::Debug for Item {
     }
 }
 
-/// A trap that the language defines, whatever the limits are.
+/// A trap that does not depend on the limits.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Cause {
     DivisionByZero,
@@ -38,6 +38,7 @@ pub enum Cause {
     NegativeLength(i64),
     Assertion(String),
     RandomBound(i64),
+    NumberCheck(String),
 }
 
 /// An open call.

@@ -1,16 +1,18 @@
 //! The properties hold of generated programs. A failing one is shrunk before it is shown.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
+use std::ops::Range;
 
 use cmm_proof::checker::Checker;
 use cmm_proof::properties::{Fate, Scope, Verdict};
 use cmm_proof::{Case, Shrinker};
 use proptest::prelude::*;
 use proptest::strategy::{NewTree, ValueTree};
-use proptest::test_runner::{Config, RngSeed, TestRunner};
+use proptest::test_runner::{Config, TestRunner};
 
+/// The numbered cases from this one on, which `campaign run` checks too.
 #[derive(Debug)]
-struct Cases;
+struct Cases(Cell<u64>);
 
 /// A case, and once it has failed, the search for a smaller one.
 struct Tree {
@@ -22,8 +24,8 @@ impl Strategy for Cases {
     type Tree = Tree;
     type Value = Case;
 
-    fn new_tree(&self, runner: &mut TestRunner) -> NewTree<Self> {
-        Ok(Tree { case: Case::numbered(runner.rng().next_u64()), shrinker: None })
+    fn new_tree(&self, _: &mut TestRunner) -> NewTree<Self> {
+        Ok(Tree { case: Case::numbered(self.0.replace(self.0.get() + 1)), shrinker: None })
     }
 }
 
@@ -53,11 +55,10 @@ impl ValueTree for Tree {
     }
 }
 
-/// Checks so many programs, and gives their verdicts.
-fn check(scope: Scope, cases: u32, seed: u64) -> Vec<Verdict> {
+/// Checks the programs with these numbers, and gives their verdicts.
+fn check(scope: Scope, numbers: Range<u32>) -> Vec<Verdict> {
     let config = Config {
-        cases,
-        rng_seed: RngSeed::Fixed(seed),
+        cases: numbers.len() as u32,
         failure_persistence: None,
         max_shrink_iters: 5000,
         max_shrink_time: 60_000,
@@ -65,7 +66,7 @@ fn check(scope: Scope, cases: u32, seed: u64) -> Vec<Verdict> {
     };
     let state = RefCell::new((Checker::new(env!("CARGO_BIN_EXE_campaign"), scope), Vec::new()));
     let mut runner = TestRunner::new(config);
-    let result = runner.run(&Cases, |case| {
+    let result = runner.run(&Cases(Cell::new(numbers.start.into())), |case| {
         let (checker, verdicts) = &mut *state.borrow_mut();
         match checker.check(&case).unwrap() {
             Verdict::Failed(fault) => return Err(TestCaseError::fail(fault.to_string())),
@@ -89,7 +90,7 @@ fn percent(verdicts: &[Verdict], wanted: impl Fn(Fate, u64) -> bool) -> usize {
 
 #[test]
 fn the_evaluator_and_the_cpu_engines_agree_on_programs_that_mostly_run_long_enough() {
-    let verdicts = check(Scope::Cpu, 2000, 1);
+    let verdicts = check(Scope::Cpu, 0..2000);
     assert!(percent(&verdicts, |fate, _| fate == Fate::Finished) > 65);
     assert!(percent(&verdicts, |fate, _| fate == Fate::Trapped) > 5);
     assert!(percent(&verdicts, |fate, _| fate == Fate::Undecided) < 5);
@@ -98,15 +99,15 @@ fn the_evaluator_and_the_cpu_engines_agree_on_programs_that_mostly_run_long_enou
 
 #[test]
 fn pauses_splits_and_formatting_change_nothing() {
-    check(Scope::CpuFull, 400, 2);
+    check(Scope::CpuFull, 2000..2400);
 }
 
 #[test]
 fn the_kernel_interpreter_agrees() {
-    check(Scope::GpuInterp, 60, 3);
+    check(Scope::GpuInterp, 0..60);
 }
 
 #[test]
 fn compiled_kernels_agree() {
-    assert!(percent(&check(Scope::Gpu, 6, 4), |_, _| true) >= 50);
+    assert!(percent(&check(Scope::Gpu, 0..6), |_, _| true) >= 50);
 }

@@ -63,7 +63,11 @@ impl Generator<'_> {
     ) -> Option<String> {
         let last_turn = (turns - 1).max(0);
         let span_of = |stride: i64| (stride * course.step).abs() * last_turn;
-        let mut stride = if sweep.unit_strides { 1 } else { self.choices.pick(&[1, 1, 1, -1, -1, 2, 3, -2, 0, 4]) };
+        let mut stride = if sweep.unit_strides {
+            i64::from(self.chance(93))
+        } else {
+            self.choices.pick(&[1, 1, 1, -1, -1, 2, 3, -2, 0, 4])
+        };
         let strays = self.chance(sweep.straying);
         if span_of(stride) >= length && !strays {
             stride = [stride.signum(), 0].into_iter().find(|stride| span_of(*stride) < length)?;

@@ -5,6 +5,7 @@
 
 mod declarations;
 mod expressions;
+mod idioms;
 mod indices;
 mod literals;
 mod procedures;
@@ -34,6 +35,8 @@ enum Style {
     Long,
     /// A few statements that depend on the microtask.
     Brief,
+    /// One or two idioms.
+    Idioms,
 }
 
 /// How often in a hundred this program does each thing, where it could.
@@ -88,7 +91,13 @@ struct Context {
 }
 
 pub fn program(mut choices: Choices<'_>) -> String {
-    let style = choices.weighted(&[(55, Style::Sweeps), (33, Style::Mixed), (2, Style::Long), (10, Style::Brief)]);
+    let style = choices.weighted(&[
+        (50, Style::Sweeps),
+        (27, Style::Mixed),
+        (1, Style::Long),
+        (10, Style::Brief),
+        (12, Style::Idioms),
+    ]);
     let habits = Habits {
         danger: choices.pick(&[0, 0, 0, 2, 10]),
         special: choices.pick(&[0, 3, 10, 40]),
@@ -130,6 +139,10 @@ impl Generator<'_> {
             Style::Sweeps => self.sweeping_program(),
             Style::Mixed => self.mixed_program(1),
             Style::Long => self.mixed_program(3),
+            Style::Idioms => {
+                self.repeat(0, 2, Self::declaration);
+                if self.chance(15) { self.tree_recursion() } else { self.idiom() }
+            }
             Style::Brief => {
                 self.repeat(1, 3, Self::declaration);
                 self.repeat(0, 1, |generator| generator.procedure(0));

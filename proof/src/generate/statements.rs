@@ -18,6 +18,7 @@ impl Generator<'_> {
             (18 * nests, Self::choice),
             (16 * nests, Self::plain_loop),
             (8 * nests, Self::sweep),
+            (3 * nests, |generator, _| generator.idiom()),
             (3 * nests, Self::shadowing_block),
         ]);
         write(self, depth);

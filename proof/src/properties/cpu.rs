@@ -13,13 +13,18 @@ const REPEATED_STEPS: u64 = 100_000;
 const MOST_REPEATS: u64 = 8;
 
 impl Subject<'_> {
-    /// Going on after a pause makes the JIT compile again, so that is only done if `migrate` is set.
-    pub fn check_jit(&self, migrate: bool) -> Result<(), Fault> {
+    /// Batches, and going on after a pause, make the JIT compile again, so they are only checked if `dear` is set.
+    pub fn check_jit(&self, dear: bool) -> Result<(), Fault> {
         let jit = Executable::jit(Arc::clone(&self.module)).map_err(|error| Fault::new("the JIT compiles", error))?;
         self.whole_runs_agree(&jit)?;
         self.limits_agree(&jit)?;
         self.pauses_agree(&jit)?;
-        if migrate { self.migration_changes_nothing(&jit) } else { Ok(()) }
+        if dear {
+            self.batches_agree(&jit)?;
+            self.profiling_changes_nothing(if self.settings.is_multiple_of(8) { &jit } else { &self.interpreter })?;
+            self.migration_changes_nothing(&jit)?;
+        }
+        Ok(())
     }
 
     fn repeats(&self) -> u64 {

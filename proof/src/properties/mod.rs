@@ -1,9 +1,11 @@
 //! What must hold of every program.
 
+mod batches;
 mod cpu;
 mod devices;
 mod jobs;
 mod source;
+mod tools;
 
 use std::fmt;
 use std::sync::Arc;
@@ -164,8 +166,8 @@ pub fn check(case: &Case, scope: Scope) -> Verdict {
 }
 
 fn check_correct(case: &Case, tree: &cmm_lang::typed::Program, scope: Scope) -> Result<Verdict, Fault> {
-    let (Some(plain), Some(optimised)) = (source::compile(&case.source, false)?, source::compile(&case.source, true)?)
-    else {
+    let compile = |optimise| source::compile(&case.source, cmm_compiler::Options::default().optimised(optimise));
+    let (Some(plain), Some(optimised)) = (compile(false)?, compile(true)?) else {
         return Ok(Verdict::Rejected(source::TOO_LARGE.to_owned()));
     };
     let work = Work::new(&plain, case.settings);
@@ -215,10 +217,16 @@ fn check_correct(case: &Case, tree: &cmm_lang::typed::Program, scope: Scope) -> 
         return Ok(if chosen.check_device(kernel)? { passed } else { Verdict::NoKernel });
     }
     source::survives_storage(chosen.module.module())?;
-    let (migrate, as_job) = (sampled(12), sampled(8));
-    chosen.check_jit(migrate)?;
+    let (dear, as_job) = (sampled(12), sampled(8));
+    chosen.check_jit(dear)?;
     if as_job {
         chosen.check_job()?;
+    }
+    if sampled(8) {
+        source::formatting_changes_nothing(&case.source, plain.module.module())?;
+    }
+    if sampled(4) {
+        plain.checks_only_add_traps(&case.source, &meanings[0])?;
     }
     if scope == Scope::CpuFull {
         plain.check_jit(true)?;
