@@ -1,4 +1,4 @@
-//! Refuses a program that would outgrow a module once its structs are flattened, before any of that work is done.
+//! Refuses a program that would grow out of all proportion once its structs are flattened, before any of that work is done.
 
 use cmm_lang::Span;
 use cmm_lang::typed::{Element, ExprKind, Program, StmtKind, Type};
@@ -6,10 +6,15 @@ use cmm_vm::bytecode::rules::MAX_INSTRUCTIONS;
 
 use crate::TooLarge;
 
+/// The fields that any program may move, at about 400 bytes of the compiler's memory each, and those that each of its
+/// expressions adds to that.
+const FREE_FIELDS: usize = 1 << 21;
+const FIELDS_PER_EXPRESSION: usize = 4;
 /// Moving a field takes up to four instructions.
-const MAX_FIELDS_MOVED: usize = MAX_INSTRUCTIONS / 4;
+const MAX_FIELDS: usize = MAX_INSTRUCTIONS / 4;
 
 pub fn check(tree: &Program) -> Result<(), TooLarge> {
+    let limit = MAX_FIELDS.min(FREE_FIELDS + FIELDS_PER_EXPRESSION * tree.exprs.len());
     let mut moved = 0;
     let mut charge = |ty: Type, span: Span| {
         if let Some(element @ Element::Struct(_)) = ty.element() {
@@ -17,7 +22,7 @@ pub fn check(tree: &Program) -> Result<(), TooLarge> {
         }
         let help =
             "each copy of a struct is compiled field by field: keep large structs in an array and pass the index";
-        if moved > MAX_FIELDS_MOVED { Err(TooLarge { span, help }) } else { Ok(()) }
+        if moved > limit { Err(TooLarge { span, help }) } else { Ok(()) }
     };
 
     let mut read_in_part = vec![false; tree.exprs.len()];

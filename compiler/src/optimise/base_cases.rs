@@ -5,7 +5,7 @@ use cmm_vm::bytecode::ArrayRef;
 use crate::ir::{Call, Function, Instr, Kind, Operand};
 
 /// The most instructions in the tests and the cases that they return in.
-const MAX_LENGTH: usize = 14;
+const MAX_LENGTH: usize = 20;
 
 /// A function that does the base cases itself, and leaves the rest to a call of `function`, which has this number.
 pub fn split_off(function: &Function, number: u32) -> Option<Function> {

@@ -25,7 +25,13 @@ use inline::{Callees, Inliner};
 /// How many levels of nested loops are unrolled at most.
 const UNROLLING_ROUNDS: usize = 3;
 
+/// A program of more instructions is left as it is: the optimiser would take minutes and gigabytes.
+const MAX_SIZE: usize = 1 << 22;
+
 pub fn program(program: &mut Program) {
+    if program.functions.iter().map(|function| function.code.len()).sum::<usize>() > MAX_SIZE {
+        return;
+    }
     program.functions.iter_mut().for_each(Function::tidy);
     let graph = CallGraph::new(&program.functions);
     let mut inliner = Inliner::new(program, &graph);
