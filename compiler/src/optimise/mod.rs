@@ -24,6 +24,8 @@ use inline::{Callees, Inliner};
 
 /// How many levels of nested loops are unrolled at most.
 const UNROLLING_ROUNDS: usize = 3;
+/// How many levels of nested choices lose their branches at most; clamping a value has two.
+const SELECTION_ROUNDS: usize = 2;
 
 /// A program of more instructions is left as it is: the optimiser would take minutes and gigabytes.
 const MAX_SIZE: usize = 1 << 22;
@@ -116,7 +118,10 @@ fn improve(function: &mut Function, effects: &Effects, tables: &Tables) {
         hoist::hoist_invariants(function, effects);
     }
     masks::replace_remainders(function);
-    if select::replace_branches(function) {
+    for _ in 0..SELECTION_ROUNDS {
+        if !select::replace_branches(function) {
+            break;
+        }
         simplify(function, effects, tables);
     }
 }

@@ -196,3 +196,21 @@ fn endless_recursion_traps_however_it_is_unfolded() {
     let source = "procedure int f(int n) { if (n < 0) { return 0; } return f(n + 1) + f(n + 2); } <<f(0);";
     assert_eq!(interpret(&verified(source, true), Limits::default()).trap.unwrap().kind, TrapKind::CallDepth);
 }
+
+#[test]
+fn a_struct_that_is_put_back_stores_only_what_changed() {
+    let code = last_loop(
+        "struct P { int x, speed, mass; } P[rangeUpperBound] all; all[0].speed := 2;
+         for (int i := 0; i < length(all); i++) { P p := all[i]; p.x += p.speed; all[i] := p; } <<all[0];",
+    );
+    assert_eq!((loads(&code), code.iter().filter(|instr| matches!(instr, Instr::Store { .. })).count()), (2, 1));
+}
+
+#[test]
+fn clamping_takes_no_branch() {
+    let code = last_loop(&format!(
+        "{ARRAY} for (int i := 0; i < n; i++) {{
+             int x := a[i]; if (x < 2) {{ x := 2; }} else if (x > 8) {{ x := 8; }} <<x; }}"
+    ));
+    assert_eq!(code.iter().filter(|instr| instr.target().is_some()).count(), 1);
+}

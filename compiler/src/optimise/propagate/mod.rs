@@ -144,13 +144,7 @@ impl Walk<'_> {
     fn effect(&mut self, mut instr: Instr) {
         // The read that gives back what the instruction writes, and that value.
         let written = match instr.kind {
-            Kind::SetGlobal(global) => {
-                let read = Pure::Global(global);
-                if self.values.result(read, &[], self.source(read)) == self.values.of(instr.operands[0]) {
-                    return;
-                }
-                Some((read, &[][..], instr.operands[0]))
-            }
+            Kind::SetGlobal(global) => Some((Pure::Global(global), &[][..], instr.operands[0])),
             Kind::Store(array, field, _) => {
                 if self.check_index(array, instr.operands[0]) == Bounds::Within {
                     instr.kind = Kind::Store(array, field, Bounds::Within);
@@ -164,6 +158,12 @@ impl Walk<'_> {
             }
             _ => None,
         };
+        if let (Kind::SetGlobal(_) | Kind::Store(_, _, Bounds::Within), Some((read, operands, value))) =
+            (&instr.kind, written)
+            && self.values.result(read, operands, self.source(read)) == self.values.of(value)
+        {
+            return;
+        }
         self.values.forget(instr.writes(), self.effects.writes(&instr, &self.function.arrays));
         if let Some((read, operands, value)) = written {
             self.values.note_written(read, operands, self.source(read), value);
