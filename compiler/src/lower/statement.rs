@@ -1,7 +1,7 @@
 //! Statements, and the ends of the arrays that they declare.
 
 use cmm_lang::Span;
-use cmm_lang::typed::{self, ExprId, Place, Stmt, StmtId, StmtKind, VarId};
+use cmm_lang::typed::{self, ExprId, ExprKind, Place, Stmt, StmtId, StmtKind, VarId};
 use cmm_vm::bytecode::{ArrayRef, DebugMark};
 use cmm_vm::ir::Channel;
 
@@ -160,8 +160,9 @@ impl Builder<'_, '_> {
 
     fn repeat(&mut self, condition: Option<ExprId>, body: &[StmtId], step: &[StmtId], span: Span) {
         let (head, done) = (self.function.new_label(), self.function.new_label());
+        let (condition, body) = self.loop_condition(condition, body);
         let start = self.function.code.len();
-        condition.into_iter().for_each(|condition| self.branch(condition, false, done));
+        condition.into_iter().for_each(|(condition, goes_on)| self.branch(condition, !goes_on, done));
         let rotated = self.shared.options.optimise && self.function.code.len() - start <= MAX_REPEATED_CONDITION;
         let marker = self.at(span).instr(Kind::Loop(head), &[]);
         self.function.code.insert(if rotated { self.function.code.len() } else { start }, marker);
@@ -172,11 +173,28 @@ impl Builder<'_, '_> {
         self.at(span).land(open.on_continue, &open.arrays);
         self.block(step);
         match condition.filter(|_| rotated) {
-            Some(condition) => self.branch(condition, true, head),
+            Some((condition, goes_on)) => self.branch(condition, goes_on, head),
             None => self.at(span).jump(head),
         }
         self.at(span).land(open.on_break, &open.arrays);
         self.place(done);
+    }
+
+    /// A loop's condition with the value at which it goes on, and its body. An endless loop may start with `if (c) { break; }`.
+    fn loop_condition<'b>(
+        &self,
+        condition: Option<ExprId>,
+        body: &'b [StmtId],
+    ) -> (Option<(ExprId, bool)>, &'b [StmtId]) {
+        if condition.is_none_or(|id| matches!(self.tree[id].kind, ExprKind::Value(typed::Value::Bool(true))))
+            && let [first, rest @ ..] = body
+            && let StmtKind::If { condition, then, otherwise } = &self.tree[*first].kind
+            && let ([only], []) = (&then[..], &otherwise[..])
+            && let StmtKind::Break = self.tree[*only].kind
+        {
+            return (Some((*condition, false)), rest);
+        }
+        (condition.map(|condition| (condition, true)), body)
     }
 
     fn land(&mut self, label: Option<Label>, left: &[ArrayRef]) {

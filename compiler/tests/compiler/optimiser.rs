@@ -214,3 +214,27 @@ fn clamping_takes_no_branch() {
     ));
     assert_eq!(code.iter().filter(|instr| instr.target().is_some()).count(), 1);
 }
+
+#[test]
+fn what_cannot_be_negative_is_halved_by_a_shift() {
+    let divisions = |head: &str, step: &str| {
+        let source = format!("int n := rangeUpperBound, i; {head} {{ <<i / 2, i % 4; {step} }}");
+        let code = last_loop(&source);
+        count(&code, BinaryOp::Div) + count(&code, BinaryOp::Rem)
+    };
+    assert_eq!(divisions("for (i := 0; i < n; i++)", ""), 0);
+    assert_eq!(divisions("for (i := n; i > 0; i -= 3)", ""), 0);
+    assert_eq!(divisions("for (i := -3; i < n; i++)", ""), 2);
+    assert_eq!(divisions("for (i := 0; i < n; i++)", "if (i = 1) { i := -9; n := -2; }"), 2);
+    let wrapping = "if (i = -2147483647) { break; }";
+    assert_eq!(divisions("n += 2147483640; for (i := 2147483645; i <= n; i++)", wrapping), 2);
+    assert_eq!(divisions("n += 2147483640; for (i := 2147483645; i < n; i += 4)", wrapping), 2);
+}
+
+#[test]
+fn a_loop_that_starts_with_its_way_out_is_tested_at_the_bottom() {
+    let code =
+        last_loop("int i; while (true) { if (i >= rangeUpperBound) { break; } i++; if (i = 2) { continue; } <<i; }");
+    assert!(matches!(code[..], [.., Instr::Branch { .. }]), "{code:?}");
+    assert_gives("for (int i := 0;; i++) { if (i = 3) { break; } if (i = 1) { continue; } <<i; }", "0 2");
+}

@@ -73,8 +73,14 @@ impl Algebra<'_> {
                 just(a)
             }
             (Mul | And, Some(0)) | (Rem, Some(1 | -1)) => just(Operand::zero(ty)),
-            (Div, Some(divisor @ 2..)) if divisor.count_ones() == 1 && self.values.is_multiple(a, b, ty) => {
+            (Div, Some(divisor @ 2..))
+                if divisor.count_ones() == 1
+                    && (self.values.is_natural(a, ty) || self.values.is_multiple(a, b, ty)) =>
+            {
                 binary(Shr, a, Operand::int(divisor.ilog2() as i32))
+            }
+            (Rem, Some(divisor @ 2..)) if divisor.count_ones() == 1 && self.values.is_natural(a, ty) => {
+                binary(And, a, Operand::integer(ty, divisor - 1))
             }
             (Sub, Some(constant)) => binary(Add, a, Operand::integer(ty, constant.wrapping_neg())),
             (Add | Mul | And | Or | Xor, Some(second)) => {

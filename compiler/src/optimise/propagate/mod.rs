@@ -177,11 +177,39 @@ impl Walk<'_> {
         match self.scan_budget.checked_sub(body.len()) {
             Some(left) => {
                 self.scan_budget = left;
+                let entry = self.tests_at_head(body);
                 self.values.forget(&[], changed);
                 body.iter().for_each(|instr| self.values.forget(instr.writes(), Regions::default()));
+                for (test, operands) in entry {
+                    self.values.note_passed(test, &operands, self.function.type_of(operands[0]));
+                }
             }
             None => self.values.known.forget_all(),
         }
+    }
+
+    /// What holds at the start of every round of the loop that is being entered.
+    fn tests_at_head(&mut self, body: &[Instr]) -> Vec<(Test, [Operand; 2])> {
+        let [Instr { kind: Kind::Loop(head), .. }, rest @ .., latch] = body else { return Vec::new() };
+        let (&Kind::Branch(test, target), &[a, b]) = (&latch.kind, &latch.operands[..]) else { return Vec::new() };
+        let ty = self.function.type_of(a);
+        let is_only_way_back = target == *head && rest.iter().all(|instr| instr.target() != Some(target));
+        if !is_only_way_back || self.values.passes(test, &[a, b], ty) != Some(true) {
+            return Vec::new();
+        }
+        let mut tests = vec![(test, [a, b])];
+        // A counter that is below something cannot wrap when it goes up by one.
+        if let Some((step, others)) = rest.split_last()
+            && matches!(step.kind, Kind::Set(counter, Pure::Binary(BinaryOp::Add)) if a == counter.into())
+            && ty.is_integer()
+            && step.operands[..] == [a, Operand::integer(ty, 1)]
+            && test.as_comparison(ty) == Some(BinaryOp::Lt)
+            && others.iter().flat_map(Instr::writes).all(|local| a != (*local).into())
+            && self.values.is_natural(a, ty)
+        {
+            tests.push((Test::that(BinaryOp::Ge), [a, Operand::zero(ty)]));
+        }
+        tests
     }
 
     fn label(&mut self, label: Label, position: usize) {

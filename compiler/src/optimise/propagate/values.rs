@@ -39,11 +39,11 @@ pub struct Values {
 }
 
 impl Values {
-    /// Each instruction may add one fact.
+    /// Each instruction may add one fact, and the head of a loop two.
     pub fn new(function: &Function) -> Values {
         let first_fact = REGIONS + function.locals.len() as u32;
         Values {
-            known: Knowledge::new(first_fact + function.code.len() as u32),
+            known: Knowledge::new(first_fact + 2 * function.code.len() as u32),
             first_fact,
             facts: Interner::default(),
             origins: Vec::new(),
@@ -135,6 +135,34 @@ impl Values {
         }
         let value = self.of(operand);
         is_one(&self.origins, value, 0)
+    }
+
+    /// Whether an integer is known not to be negative.
+    pub fn is_natural(&mut self, operand: Operand, ty: Type) -> bool {
+        let value = self.of(operand);
+        let small = [0, 1, 2].map(|bound| self.of(Operand::integer(ty, bound)));
+        self.is_natural_within(value, small, 3)
+    }
+
+    /// `small` are the constants that it is commonly compared with.
+    fn is_natural_within(&self, value: Value, small: [Value; 3], depth: u32) -> bool {
+        use BinaryOp::{And, Div, Lt, Max, Rem, Shr, Ushr};
+        let has_been_tested = small.iter().any(|&bound| {
+            self.truth(Fact::Comparison(Lt, bound, value)) == Some(true)
+                || self.truth(Fact::Comparison(Lt, value, bound)) == Some(false)
+        });
+        let is_natural = |operand: &Value| depth > 0 && self.is_natural_within(*operand, small, depth - 1);
+        let constant = |value: Value| self.operand(value).and_then(Operand::as_integer);
+        has_been_tested
+            || match &self.origins[value.0 as usize] {
+                Origin::Constant(..) => constant(value).is_some_and(|constant| constant >= 0),
+                Origin::Operation(Pure::Length(_), _) => true,
+                Origin::Operation(Pure::Binary(And | Max), operands) => operands.iter().any(is_natural),
+                Origin::Operation(Pure::Binary(Div), operands) => operands.iter().all(is_natural),
+                Origin::Operation(Pure::Binary(Rem | Shr), operands) => is_natural(&operands[0]),
+                Origin::Operation(Pure::Binary(Ushr), operands) => matches!(constant(operands[1]), Some(1..32)),
+                _ => false,
+            }
     }
 
     /// Whether this path has found the remainder of a division to be zero.
