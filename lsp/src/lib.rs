@@ -1,1 +1,18 @@
-//! The language server of C--.
+//! The language server of C--. This crate serves `cmmc lsp` and is not a public interface.
+//!
+//! Two readings of a file serve it. The compiler's own check gives the diagnostics, on another thread. Every other answer
+//! comes from the file's outline, which is made from the compiler's tokens, takes any text, and never waits for a check.
+
+mod diagnostics;
+mod features;
+mod files;
+mod outline;
+mod project;
+mod server;
+mod standard;
+#[cfg(test)]
+mod tests;
+mod text;
+mod transport;
+
+pub use transport::{Ending, serve};
