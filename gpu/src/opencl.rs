@@ -3,10 +3,12 @@
 #![allow(unsafe_code)]
 
 use std::ptr;
+use std::time::Duration;
 
-use opencl3::command_queue::CommandQueue;
+use opencl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CommandQueue};
 use opencl3::context::Context;
 use opencl3::error_codes::CL_BUILD_PROGRAM_FAILURE;
+use opencl3::event::Event;
 use opencl3::kernel::Kernel;
 use opencl3::memory::{CL_MEM_READ_WRITE, ClMem, retain_mem_object};
 use opencl3::program::Program;
@@ -30,6 +32,19 @@ pub(crate) enum Argument<'a> {
     Word(u32),
 }
 
+/// A kernel's launch that has been queued.
+pub(crate) struct Launch(Event);
+
+impl Launch {
+    /// Waits for its end, and gives the time that it ran by the device's clock, if that works. A device that has other
+    /// work may keep a launch waiting far longer than that.
+    pub fn finish(self) -> Result<Option<Duration>, Error> {
+        self.0.wait()?;
+        let times = self.0.profiling_command_start().ok().zip(self.0.profiling_command_end().ok());
+        Ok(times.filter(|(start, end)| start < end).map(|(start, end)| Duration::from_nanos(end - start)))
+    }
+}
+
 /// A context on one device, and a queue that runs its commands in order.
 pub(crate) struct Connection {
     queue: CommandQueue,
@@ -40,7 +55,11 @@ pub(crate) struct Connection {
 impl Connection {
     pub fn open(device: &Device) -> Result<Connection, Error> {
         let context = Context::from_device(device.opencl())?;
-        Ok(Connection { queue: CommandQueue::create_default(&context, 0)?, context, simulator: device.is_simulator() })
+        Ok(Connection {
+            queue: CommandQueue::create_default(&context, CL_QUEUE_PROFILING_ENABLE)?,
+            context,
+            simulator: device.is_simulator(),
+        })
     }
 
     pub fn compile(&self, source: &str) -> Result<Program, Error> {
@@ -118,7 +137,7 @@ impl Connection {
         arguments: &[Argument<'_>],
         groups: usize,
         group: usize,
-    ) -> Result<(), Error> {
+    ) -> Result<Launch, Error> {
         for (index, argument) in (0..).zip(arguments) {
             // SAFETY: the driver copies the value, and checks its size against the kernel's parameter.
             unsafe {
@@ -130,7 +149,8 @@ impl Connection {
         }
         // SAFETY: the sizes outlive the call. Our kernels run only verified code on states that a checked snapshot or
         // they themselves made, check every index into an array, and so stay within their buffers.
-        unsafe { self.queue.enqueue_nd_range_kernel(kernel.get(), 1, ptr::null(), &(groups * group), &group, &[]) }?;
-        Ok(())
+        let event =
+            unsafe { self.queue.enqueue_nd_range_kernel(kernel.get(), 1, ptr::null(), &(groups * group), &group, &[]) };
+        Ok(Launch(event?))
     }
 }

@@ -149,7 +149,7 @@ impl Arena {
         let buffers = [&self.buffer, &table, packed].map(Argument::Buffer);
         let numbers = [self.shift, self.room.total() as u32, into_lanes.into()].map(Argument::Word);
         let group = built.connection.largest_group(kernel)?.min(TILE as usize);
-        built.connection.launch(kernel, &[buffers, numbers].concat(), batch.len(), group)
+        built.connection.launch(kernel, &[buffers, numbers].concat(), batch.len(), group).map(drop)
     }
 }
 

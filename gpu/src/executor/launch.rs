@@ -1,7 +1,7 @@
 //! One launch: writes the orders, runs the kernel, reads the log, and deals with the lanes that have stopped for good.
 
 use std::collections::HashMap;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::Executor;
 use super::pace::Measurement;
@@ -140,9 +140,10 @@ impl Executor {
         let arguments: [_; SLICE_BUFFERS] =
             [&self.arena.buffer, &self.sources.buffer, code, orders, counters, outboxes, log];
         let groups = (plan.extent as usize).div_ceil(self.built.group);
-        connection.launch(&self.built.run_slice, &arguments.map(Argument::Buffer), groups, self.built.group)?;
+        let launch =
+            connection.launch(&self.built.run_slice, &arguments.map(Argument::Buffer), groups, self.built.group)?;
         connection.read(counters, 0, &mut counts)?;
-        let elapsed = started.elapsed();
+        let elapsed = launch.finish()?.unwrap_or(Duration::MAX).min(started.elapsed());
 
         self.slice.bytes.resize(words::size(words::get(&counts, COUNTER_LOGGED)), 0);
         connection.read(log, 0, &mut self.slice.bytes)?;

@@ -18,11 +18,14 @@ pub(super) struct Ceilings {
     budget: u32,
     effort: u32,
     outbox_words: u32,
+    /// The steps that a lane is sure to manage in a microsecond, if there is such a number. On a busy CPU a launch
+    /// spends most of its time waiting for a core, and shortening it would only slow the job down.
+    sure_speed: u32,
 }
 
 impl Ceilings {
-    pub const CPU: Ceilings = Ceilings { budget: 1 << 26, effort: 1 << 22, outbox_words: 1 << 19 };
-    pub const GPU: Ceilings = Ceilings { budget: 1 << 23, effort: 1 << 16, outbox_words: 1 << 15 };
+    pub const CPU: Ceilings = Ceilings { budget: 1 << 26, effort: 1 << 22, outbox_words: 1 << 19, sure_speed: 50 };
+    pub const GPU: Ceilings = Ceilings { budget: 1 << 23, effort: 1 << 16, outbox_words: 1 << 15, sure_speed: 0 };
     /// Scattered reads by all lanes at once are the dearest steps, and a desktop resets its GPU after about 2 s.
     pub const GPU_WITH_ARRAYS: Ceilings = Ceilings { budget: 1 << 21, ..Ceilings::GPU };
 }
@@ -43,6 +46,8 @@ pub(super) struct Measurement {
 pub(super) struct Pace {
     slice: Duration,
     ceilings: Ceilings,
+    /// The least budget and effort.
+    floor: u32,
     budget: u32,
     effort: u32,
     /// The lanes that ran when those two were measured.
@@ -53,8 +58,10 @@ pub(super) struct Pace {
 
 impl Pace {
     pub fn new(slice: Duration, ceilings: Ceilings) -> Pace {
-        let (budget, effort) = (FIRST_BUDGET, FIRST_BUDGET);
-        Pace { slice, ceilings, budget, effort, lanes: u32::MAX, outbox_words: LEAST_OUTBOX_WORDS, offer: 0 }
+        let sure = slice.as_micros().saturating_mul(ceilings.sure_speed.into());
+        let floor = sure.clamp(LEAST_BUDGET.into(), ceilings.effort.into()) as u32;
+        let (budget, effort) = (FIRST_BUDGET.max(floor), FIRST_BUDGET.max(floor));
+        Pace { slice, ceilings, floor, budget, effort, lanes: u32::MAX, outbox_words: LEAST_OUTBOX_WORDS, offer: 0 }
     }
 
     /// Prepares for a launch on so many lanes. With many more than were measured, each may be that much slower.
@@ -90,14 +97,14 @@ impl Pace {
         self.scale(factor(launch.spent_budget), factor(launch.spent_effort));
         self.lanes = launch.lanes;
 
-        if launch.filled_outbox && ratio > 1.0 {
+        if launch.filled_outbox && (ratio > 1.0 || 4 * self.outbox_words < self.floor) {
             self.outbox_words = (4 * self.outbox_words).min(self.ceilings.outbox_words);
         }
         self.offer = if launch.taken < launch.offered { 2 * launch.taken } else { self.offer.max(4 * launch.taken) };
     }
 
     fn scale(&mut self, budget: f64, effort: f64) {
-        let scaled = |amount: u32, factor, most| ((f64::from(amount) * factor) as u32).clamp(LEAST_BUDGET, most);
+        let scaled = |amount: u32, factor, most| ((f64::from(amount) * factor) as u32).clamp(self.floor, most);
         self.budget = scaled(self.budget, budget, self.ceilings.budget);
         self.effort = scaled(self.effort, effort, self.ceilings.effort);
     }
@@ -127,6 +134,15 @@ mod tests {
     #[test]
     fn a_budget_that_no_lane_spends_does_not_grow() {
         assert_eq!(settled(false).budget(), FIRST_BUDGET);
+    }
+
+    #[test]
+    fn a_busy_cpu_does_not_shrink_launches_to_nothing() {
+        let mut pace = Pace::new(SLICE, Ceilings::CPU);
+        let launch = Measurement { elapsed: 10 * SLICE, lanes: 2, filled_outbox: true, ..Measurement::default() };
+        (0..20).for_each(|_| pace.learn(launch));
+        assert_eq!(pace.budget(), 500_000);
+        assert!(pace.outbox_words(2) > 100_000);
     }
 
     #[test]

@@ -82,3 +82,18 @@ fn a_build_that_takes_too_long_gives_way_and_still_fills_the_cache() {
         is_filled()
     }));
 }
+
+/// The test runs itself again where the first library with the loader's name is an empty file.
+#[test]
+#[cfg(target_os = "linux")]
+fn a_missing_loader_is_named_as_the_cause() {
+    const INNER: &str = "CMM_TEST_WITHOUT_LOADER";
+    if std::env::var_os(INNER).is_some() {
+        return assert_eq!(cmm_gpu::devices().unwrap_err(), cmm_gpu::Error::NoLoader);
+    }
+    let folder = tempfile::tempdir().unwrap();
+    ["libOpenCL.so", "libOpenCL.so.1"].iter().for_each(|name| fs::write(folder.path().join(name), "").unwrap());
+    let mut inner = std::process::Command::new(std::env::current_exe().unwrap());
+    let inner = inner.arg("a_missing_loader").env(INNER, "1").env("LD_LIBRARY_PATH", folder.path()).output().unwrap();
+    assert!(String::from_utf8_lossy(&inner.stdout).contains("ok. 1 passed"), "{inner:?}");
+}

@@ -1,5 +1,7 @@
 //! Runs short enough for Oclgrind, which checks each of a kernel's accesses to memory but is thousands of times slower.
 
+use std::time::Duration;
+
 use cmm_gpu::{KernelKind, Options};
 
 use crate::snapshots::compare_at_every_pause;
@@ -8,6 +10,7 @@ use crate::support::*;
 fn few_lanes(kernel: KernelKind, interleave: bool) -> Options {
     let mut options = options(kernel);
     (options.interleave, options.lanes) = (Some(interleave), Some(4));
+    options.slice = Duration::from_micros(100);
     options
 }
 
