@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from . import report
 from .measure import check_number, compare
-from .setting import Setting
+from .setting import PROGRAMS, Setting
 
 LINES = (10_000, 100_000)
 TARGET = 15
@@ -41,17 +41,19 @@ def one_procedure(lines: int) -> Iterator[str]:
 
 
 def growth(setting: Setting) -> None:
+    peak = setting.build_c(PROGRAMS / "peak.c")
     columns = ["source", "figure", *(f"{lines:,} lines" for lines in LINES), "ratio", "target"]
     report.table("Ten times the source, compiled and run on the JIT", columns)
     for title, generate in (("many procedures", many_procedures), ("one procedure", one_procedure)):
         sources = [setting.scratch / f"lines{lines}.cmm" for lines in LINES]
         for source, lines in zip(sources, LINES, strict=True):
             source.write_text("\n".join(generate(lines)))
-        small, large = compare([setting.cmmc_run(it, "jit", "seed=1") for it in sources], setting.repeats)
+        small, large = compare([[peak, *setting.cmmc_run(it, "jit", "seed=1")] for it in sources], setting.repeats)
+        memory = [int(it.messages.splitlines()[-1]) for it in (small, large)]
         [plain] = compare([setting.cmmc_run(sources[0], "interp", "seed=1", "--no-opt")], 1)
         check_number(f"the source with {title}", small.output, int(plain.output))
         for name, cells, ratio in (
             ("CPU time", [report.seconds(it.cpu) for it in (small, large)], large.cpu / small.cpu),
-            ("memory", [f"{it.memory / 1e6:,.0f} MB" for it in (small, large)], large.memory / small.memory),
+            ("memory", [f"{size / 1e6:,.0f} MB" for size in memory], memory[1] / memory[0]),
         ):
             report.row(title, name, *cells, report.figure(ratio), report.at_most(ratio, TARGET))

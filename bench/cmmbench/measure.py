@@ -3,7 +3,6 @@
 import os
 import shlex
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Sequence
@@ -24,8 +23,6 @@ class Run:
     wall: float
     cpu: float
     """User and system seconds of all threads."""
-    memory: int
-    """The most resident bytes."""
 
 
 def run(command: Command, output_file: Path | None = None) -> Run:
@@ -49,14 +46,13 @@ def run(command: Command, output_file: Path | None = None) -> Run:
             raise Failure(f"{shlex.join(words)} ended with status {process.returncode}\n{messages}")
         output.seek(0)
         text = "" if output_file else output.read().decode(errors="replace").strip()
-    memory = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Run(text, messages, wall, usage.ru_utime + usage.ru_stime, memory)
+    return Run(text, messages, wall, usage.ru_utime + usage.ru_stime)
 
 
 def best(runs: Sequence[Run]) -> Run:
     """The least of each figure: whatever else a machine does can only add to them."""
     quickest = min(runs, key=lambda it: it.cpu)
-    return replace(quickest, wall=min(it.wall for it in runs), memory=min(it.memory for it in runs))
+    return replace(quickest, wall=min(it.wall for it in runs))
 
 
 def compare(commands: Sequence[Command], repeats: int) -> list[Run]:
