@@ -19,6 +19,8 @@ pub struct Cell<'a> {
     pub text: Cow<'a, str>,
     pub line: u64,
     pub ends_row: bool,
+    /// An empty cell in quotes is how a table of one column tells a missing value from a blank row.
+    pub has_quotes: bool,
 }
 
 /// The cells of a table. A row can hold millions, so they come one at a time.
@@ -45,7 +47,7 @@ impl<R: BufRead> Cells<R> {
     }
 
     pub fn next(&mut self) -> Result<Option<Cell<'_>>, ReadError> {
-        let mut length = 0;
+        let (mut length, mut has_quotes) = (0, false);
         let mut is_leading = self.skips_spaces;
         loop {
             let input = self.source.fill_buf()?;
@@ -66,6 +68,7 @@ impl<R: BufRead> Cells<R> {
                 }
                 self.line += u64::from(byte == b'\r' || (byte == b'\n' && !self.after_return));
                 self.after_return = byte == b'\r';
+                has_quotes |= byte == b'"';
             }
             self.source.consume(read);
             self.gap += read;
@@ -80,7 +83,7 @@ impl<R: BufRead> Cells<R> {
                     // These are left where tabs or a line break came before the space.
                     let text = text.strip_prefix(b"\"").and_then(|text| text.strip_suffix(b"\"")).unwrap_or(text);
                     let text = str::from_utf8(text).map_or_else(|_| String::from_utf8_lossy(text), Cow::from);
-                    return Ok(Some(Cell { text, line, ends_row: record_end }));
+                    return Ok(Some(Cell { text, line, ends_row: record_end, has_quotes }));
                 }
             };
             return Err(ReadError::Line { line, cause });

@@ -8,7 +8,7 @@ use super::array::{Elements, Loaded, ReadError};
 use super::cells::{Cell, Cells};
 use super::notation::{Notation, is_placeholder, resembles_number};
 use super::separator::Separator;
-use super::table::empty_cell;
+use super::table::{empty_cell, skipped};
 use crate::failure::quoted;
 
 /// The header is looked for in this many rows.
@@ -46,9 +46,7 @@ pub fn read(source: impl BufRead, separator: Separator, name: &str, scalar: Scal
         Some((line, text)) if elements.bytes.is_empty() => {
             return Err(ReadError::Line { line, cause: format!("{text} is not a number, and the column holds none") });
         }
-        text => {
-            text.map(|(line, text)| (line, format!("{text} is skipped as part of the header: its row has no number")))
-        }
+        text => text.map(|(line, text)| (line, skipped(&text))),
     };
     Ok(Loaded { doubt, ..elements.into() })
 }
@@ -69,6 +67,8 @@ struct Row {
     line: u64,
     /// Whether it started with `# `, which is not kept: NumPy writes headers so.
     is_comment: bool,
+    /// Whether its last cell is quoted.
+    has_quotes: bool,
 }
 
 impl<R: BufRead> Rows<R> {
@@ -77,7 +77,7 @@ impl<R: BufRead> Rows<R> {
         row.text.clear();
         row.ends.clear();
         row.is_comment = false;
-        while let Some(Cell { text, line, ends_row }) = self.cells.next()? {
+        while let Some(Cell { text, line, ends_row, has_quotes }) = self.cells.next()? {
             let mut text = text.trim();
             if row.ends.is_empty() && (text.starts_with("# ") || (text == "#" && self.separator == Separator::Spaces)) {
                 row.is_comment = true;
@@ -87,7 +87,7 @@ impl<R: BufRead> Rows<R> {
                 row.text += text;
                 row.ends.push(row.text.len());
             }
-            row.line = line;
+            (row.line, row.has_quotes) = (line, has_quotes);
             if ends_row {
                 break;
             }
@@ -197,7 +197,7 @@ impl Header {
     fn skips(&self, row: &Row, separator: Separator) -> bool {
         let is_labelled =
             || separator != Separator::Spaces && self.column > 0 && self.cell(row).is_some_and(resembles_number);
-        row.is_blank() || (row.is_comment && !is_labelled())
+        (row.is_blank() && !(row.has_quotes && self.width == 1)) || (row.is_comment && !is_labelled())
     }
 
     /// A separator inside a cell, or with spaces a missing cell, would shift another column into this one.
@@ -310,6 +310,7 @@ mod tests {
             ("day,price\nMon,1\nTue,\n", "3: the cell in column 2 is empty"),
             ("day,price\n2024-01-02,\nTue,1\n", "2: the cell in column 2 is empty"),
             ("day,price\nMon,\nTue,1\n", "2: the cell in column 2 is empty"),
+            ("price\n1\n\"\"\n2\n", "3: the cell in column 1 is empty"),
             ("day,price\nMon,low\nTue,high\n", "2: `low` is not a number, and the column holds none"),
             ("day,price\nMon,1\nSource: us\n", "3: the cell in column 2 is empty"),
             ("day,price\nMon,n/a\nTue,1\n", "2: `n/a` is not a number; write NaN"),

@@ -72,6 +72,8 @@ impl Files {
         loaded.elements.bytes.shrink_to_fit();
         if let Some((line, doubt)) = &loaded.doubt {
             console::tell(format!("warning: {}:{line}: {doubt}\n", shown(path).display()));
+        } else if loaded.elements.bytes.is_empty() {
+            console::tell(format!("warning: {} holds no numbers\n", shown(path).display()));
         }
         Ok(loaded)
     }

@@ -55,6 +55,8 @@ impl Document {
             (InputType::Scalar(scalar), _) => elements.push(self.value(json, scalar)?)?,
             (InputType::Array(Scalar::Char), b'"') => elements.bytes = self.string(json)?.into_bytes(),
             (InputType::Array(_), b'[') => self.flatten(json, &mut elements, 1)?,
+            (InputType::Array(Scalar::Char), _) => return Err(self.fault(json, "is not a text")),
+            (InputType::Array(_), b'{') => return Err(self.fault(json, "is not a list; --inputs takes an object")),
             (InputType::Array(_), _) => return Err(self.fault(json, "is not a list")),
         }
         Ok(elements)

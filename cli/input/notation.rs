@@ -7,7 +7,7 @@ use cmm_vm::{Scalar, Value};
 use super::array::ReadError;
 use super::separator::Separator;
 use crate::failure::quoted;
-use crate::number;
+use crate::number::{self, BadNumber};
 
 const MARKS: [char; 2] = ['.', ','];
 const POINT: usize = 0;
@@ -35,9 +35,7 @@ pub fn resembles_number(text: &str) -> bool {
 
 /// Whether a cell is what people and programs write for a missing value.
 pub fn is_placeholder(text: &str) -> bool {
-    ["na", "n/a", "#n/a", "null", "none", "nil", "-", "–", "—", "?", "."]
-        .iter()
-        .any(|word| text.eq_ignore_ascii_case(word))
+    ["na", "n/a", "#n/a", "null", "none"].iter().any(|word| text.eq_ignore_ascii_case(word))
 }
 
 /// What the cells so far have shown of one mark.
@@ -53,11 +51,13 @@ struct Evidence {
 pub struct Notation {
     separator: Separator,
     evidence: [Evidence; 2],
+    /// Where commas are no decimal marks: the first cell like `1,234`, which was read as grouped digits.
+    grouped: Option<(u64, String)>,
 }
 
 impl Notation {
     pub fn new(separator: Separator) -> Notation {
-        Notation { separator, evidence: Default::default() }
+        Notation { separator, evidence: Default::default(), grouped: None }
     }
 
     fn allows_decimal_comma(&self) -> bool {
@@ -67,7 +67,13 @@ impl Notation {
     /// Reads a cell that must be a number.
     pub fn value(&mut self, cell: &str, line: u64, scalar: Scalar) -> Result<Value, ReadError> {
         number::element(&self.plain(cell, line)?, scalar).map_err(|why| {
-            let advice = if is_placeholder(cell) { "; write NaN for a missing value" } else { "" };
+            let advice = match why {
+                _ if is_placeholder(cell) || !cell.contains(char::is_alphanumeric) => "; write NaN for a missing value",
+                BadNumber::Malformed if cell.contains(['%', '$', '€', '£', '¥', '(']) => {
+                    "; save plain numbers, without units or accounting formats"
+                }
+                _ => "",
+            };
             ReadError::Line { line, cause: format!("{} {}{advice}", quoted(cell), why.explain(scalar)) }
         })
     }
@@ -87,6 +93,10 @@ impl Notation {
         }
 
         let text = cell.trim().replace(MINUS, "-");
+        if !self.allows_decimal_comma() && text.matches(',').count() == 1 && is_grouped(&text, ',') {
+            self.grouped.get_or_insert_with(|| (line, text.clone()));
+            return Ok(text.replace(',', "").into());
+        }
         let last_mark = text.rfind(MARKS).map(|at| (at, usize::from(text[at..].starts_with(','))));
         // A mark that comes twice cannot be the decimal one.
         let decimal = last_mark.filter(|&(at, mark)| !text[..at].contains(MARKS[mark]));
@@ -130,6 +140,15 @@ impl Notation {
 
     /// Checks that the table as a whole bears out the reading of each doubtful cell.
     pub fn finish(self) -> Result<(), ReadError> {
+        let Evidence { decimal, doubtful } = &self.evidence[POINT];
+        if let Some((line, text)) = self.grouped.as_ref().filter(|_| decimal.is_none() && doubtful.is_none()) {
+            let cause = format!(
+                "{} is ambiguous: `,` may mark decimals or thousands, and no other number shows which; \
+                 save the table without thousands marks and with `.` as the decimal mark",
+                quoted(text)
+            );
+            return Err(ReadError::Line { line: *line, cause });
+        }
         let usual = if self.separator == Separator::Semicolon { COMMA } else { POINT };
         for mark in [POINT, COMMA] {
             let (this, other) = (&self.evidence[mark], &self.evidence[1 - mark]);

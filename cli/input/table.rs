@@ -18,12 +18,15 @@ pub fn read(source: impl BufRead, separator: Separator, scalar: Scalar) -> Resul
     let mut elements = Elements::new(scalar);
     let mut shape = Shape::default();
     let mut row = Row::default();
-    let mut last_title = None;
+    let (mut last_title, mut doubt) = (None, None);
 
-    while let Some(Cell { text, line, ends_row }) = cells.next()? {
+    while let Some(Cell { text, line, ends_row, has_quotes }) = cells.next()? {
         row.is_comment |= row.cells == 0 && (text.starts_with("# ") || (text == "#" && separator == Separator::Spaces));
         if row.is_comment {
         } else if text.trim().is_empty() {
+            if has_quotes && ends_row && row.cells == 0 {
+                shape.hollow.get_or_insert(line);
+            }
             row.cells += usize::from(separator != Separator::Spaces);
         } else if elements.bytes.is_empty() && !resembles_number(&text) {
             row.is_title |= !is_placeholder(&text);
@@ -39,7 +42,9 @@ pub fn read(source: impl BufRead, separator: Separator, scalar: Scalar) -> Resul
                 return Err(empty_cell(line, row.filled.end));
             }
             elements.push(notation.value(&text, line, scalar).map_err(|error| match error {
-                ReadError::Line { cause, .. } if shape.left.is_none() => at_line(cause + shape.advice()),
+                ReadError::Line { cause, .. } if shape.left.is_none() && !text.contains(',') => {
+                    at_line(cause + shape.advice())
+                }
                 error => error,
             })?)?;
             row.has_marks |= separator == Separator::Comma && row.cells < 2 && text.contains('.');
@@ -54,7 +59,10 @@ pub fn read(source: impl BufRead, separator: Separator, scalar: Scalar) -> Resul
                     return Err(ReadError::Line { line, cause });
                 }
                 Row { first_word: Some(word), filled, .. } => {
-                    shape.header = filled;
+                    // Below a header, a row such as `-` or `about 3` may be meant as values.
+                    let may_be_value = word.contains(char::is_numeric) || !word.contains(char::is_alphabetic);
+                    doubt = (may_be_value && filled == shape.header).then(|| (line, skipped(&quoted(&word))));
+                    (shape.header, shape.hollow) = (filled, None);
                     last_title = Some((line, word));
                 }
                 row => shape.add(&row, line, separator)?,
@@ -64,8 +72,11 @@ pub fn read(source: impl BufRead, separator: Separator, scalar: Scalar) -> Resul
     if let Some((line, word)) = last_title.filter(|_| elements.bytes.is_empty()) {
         return Err(ReadError::Line { line, cause: format!("{} is not a number, and no row holds one", quoted(word)) });
     }
+    if let Some(line) = shape.hollow.filter(|_| shape.right == 1) {
+        return Err(empty_cell(line, 0));
+    }
     notation.finish()?;
-    Ok(Loaded { doubt: shape.doubt(separator), ..elements.into() })
+    Ok(Loaded { doubt: shape.doubt(separator).or(doubt), ..elements.into() })
 }
 
 /// The row being read.
@@ -106,6 +117,8 @@ struct Shape {
     trailing: Option<(u64, usize)>,
     /// The line of the first row with one number.
     lone: Option<u64>,
+    /// The line of the first row below the header that is just `""`.
+    hollow: Option<u64>,
     has_marks: bool,
 }
 
@@ -156,6 +169,10 @@ impl Shape {
     }
 }
 
+pub fn skipped(text: &str) -> String {
+    format!("{text} is skipped as part of the header: its row has no number")
+}
+
 pub fn empty_cell(line: u64, column: usize) -> ReadError {
     let cause = format!("the cell in column {} is empty; fill it in, or write NaN for a missing value", column + 1);
     ReadError::Line { line, cause }
@@ -190,6 +207,7 @@ mod tests {
             "Title,,,\n,,,\n,low,high,\n,1.5,-2,\n,1234.25,4,\n",
             "# 2 columns\n1.5 -2\n# more\n1234.25 4\n",
             "EU,NA\n1.5,-2\n1234.25,4\n",
+            "low,high\n-,-\n1.5,-2\n\"\"\n1234.25,4\n",
             "sep=;\n1,5\n-2\n1234,25\n4\n",
         ] {
             assert_eq!(numbers(table), "1.5 -2.0 1234.25 4.0", "{table:?}");
@@ -199,6 +217,8 @@ mod tests {
     #[test]
     fn a_comma_separates_unless_something_else_does() {
         assert_eq!(numbers("1,5\n2,25\n3"), "1.0 5.0 2.0 25.0 3.0");
+        assert_eq!(numbers("\"12,000\",0.5\n"), "12000.0 0.5");
+        assert_eq!(numbers("\"12,000\"\n\"1,000,000\"\n"), "12000.0 1000000.0");
         assert_eq!(numbers("1,234;2\n"), "1.234 2.0");
         assert_eq!(numbers("1,234\t0,5\n"), "1.234 0.5");
     }
@@ -220,6 +240,8 @@ mod tests {
             ("a,b\n1,\n", "2: the cell in column 2 is empty"),
             ("1,2\ntotal,3\n", "2: `total` is not a number"),
             ("May,1\nJune,2\n", "1: `May` is not a number, but its row holds `1`"),
+            ("price\n1\n\"\"\n2\n", "3: the cell in column 1 is empty"),
+            ("\"12,000\",3\n", "1: `12,000` is ambiguous"),
             ("a,b\n1,May\n", "2: `May` is not a number; to read one column"),
             ("5%\n6\n", "1: `5%` is not a number"),
             ("#DIV/0!\n6\n", "1: `#DIV/0!` is not a number"),

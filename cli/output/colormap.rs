@@ -9,7 +9,6 @@ pub enum Colormap {
     Plasma,
     Cividis,
     Turbo,
-    /// From blue through white to red
     Bluered,
     #[value(alias = "gray")]
     Grey,

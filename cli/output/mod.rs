@@ -43,13 +43,6 @@ impl Target {
         Ok(Target { destination, format, palette: options.palette() })
     }
 
-    pub fn writer(self, shape: Shape) -> Writer {
-        self.start(shape).unwrap_or_else(|failure| {
-            crate::console::tell(failure.message);
-            crate::watchdog::exit(failure.status)
-        })
-    }
-
     /// Fails if the format cannot take output of this shape.
     pub fn start(self, shape: Shape) -> Result<Writer> {
         let Target { destination, format, palette } = self;

@@ -1,6 +1,8 @@
 //! How a job's output is arranged.
 
 use cmm_runtime::{Columns, Job};
+use cmm_vm::Value;
+use cmm_vm::bytecode::InputType;
 
 /// How many values make a row, and what they are called.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -14,7 +16,7 @@ pub struct Shape {
 impl From<&Job> for Shape {
     fn from(job: &Job) -> Shape {
         let width = job.row_width();
-        Shape { width, names: job.header(), picture: None }
+        Shape { width, names: job.header(), picture: picture_size(job).filter(|_| width.is_none()) }
     }
 }
 
@@ -25,4 +27,16 @@ impl From<&Columns> for Shape {
             Columns::Named(names) => Shape { width: Some(names.len()), names: Some(names.clone()), picture: None },
         }
     }
+}
+
+/// It comes from the inputs `NAME_width` and `NAME_height`, which a checkpoint holds too.
+fn picture_size(job: &Job) -> Option<(u64, u64)> {
+    let measure = |array: &str, measure: &str| match job.scalar_input(&format!("{array}_{measure}"))? {
+        Value::Int(count) => u64::try_from(count).ok(),
+        Value::Long(count) => u64::try_from(count).ok(),
+        _ => None,
+    };
+    let arrays = job.module().inputs().iter().filter(|input| matches!(input.ty, InputType::Array(_)));
+    let mut sizes = arrays.filter_map(|array| measure(&array.name, "width").zip(measure(&array.name, "height")));
+    sizes.next().filter(|&(width, height)| width > 0 && height > 0 && sizes.all(|other| other == (width, height)))
 }

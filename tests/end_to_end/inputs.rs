@@ -1,4 +1,4 @@
-//! Inputs from the command line, tables and JSON.
+//! Inputs from the command line, tables and JSON. tests/data checks arrays and pictures.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -21,6 +21,34 @@ fn an_array_comes_from_a_list_a_table_json_or_a_pipe() {
     }
     assert_eq!(folder.shell("echo 1.5 -2 | cmmc run p.cmm xs=@-").ok(), "1.5\n-2.0\n");
     assert_eq!(folder.cmmc("run p.cmm xs=").ok(), "");
+}
+
+#[test]
+fn a_column_is_picked_by_name_from_a_file_or_a_pipe() {
+    let folder = Folder::with_program(ECHO);
+    let table = "Day;Price: net\n2.1.2024;1,5\n3.1.2024;-2\n";
+    folder.write("a.csv", table);
+    folder.write("12:30.csv", table);
+    folder.write("a.csv:whole", "1.5 -2");
+    for source in ["a.csv:PRICE: net", "12:30.csv:price: net", "a.csv:whole", "-:price: net"] {
+        assert_eq!(folder.shell(&format!("cmmc run p.cmm 'xs=@{source}' < a.csv")).ok(), "1.5\n-2.0\n", "{source}");
+    }
+}
+
+#[test]
+fn a_reading_that_may_not_be_meant_is_told() {
+    let folder = Folder::with_program(ECHO);
+    for (table, column, out, warning) in [
+        ("price\n1,5\n", "", "1.0\n5.0\n", "t.csv:2: one name stands above two columns"),
+        ("price\nabout 1\n2\n", "", "2.0\n", "t.csv:2: `about 1` is skipped"),
+        ("name,price\nA,unknown\nB,2\n", ":price", "2.0\n", "t.csv:2: `unknown` is skipped"),
+        ("", "", "", "t.csv holds no numbers"),
+    ] {
+        folder.write("t.csv", table);
+        let ended = folder.cmmc(&format!("run p.cmm xs=@t.csv{column}"));
+        assert!(ended.err.starts_with(&format!("warning: {warning}")), "{ended:?}");
+        assert_eq!(ended.ok(), out);
+    }
 }
 
 #[test]
@@ -57,6 +85,9 @@ fn bad_inputs_are_refused_with_their_place_and_cause() {
         ("fraction.csv", b"1\n\n2.5\n"),
         ("thousands.csv", b"1.000;2\n"),
         ("two.csv", b"1,2\n"),
+        ("book.xlsx", b"PK\x03\x04"),
+        ("dates.csv", b"Day,Id\n2024-01-02,7\n"),
+        ("list.json", b"[1]"),
         ("array.npy", b"\x93NUMPY\x01\0"),
         ("typo.json", br#"{"cuont": 1}"#),
         ("twice.json", br#"{"count": 1, "count": 2}"#),
@@ -78,7 +109,13 @@ fn bad_inputs_are_refused_with_their_place_and_cause() {
         "run p.cmm ids=@absent.csv",
         "run p.cmm ids=@.",
         "run p.cmm ids=@gap.csv",
-        "run p.cmm ids=@gap.csv:a",
+        "run p.cmm ids=@gap.csv:b",
+        "run p.cmm ids=@dates.csv",
+        "run p.cmm ids=@dates.csv:ids",
+        "run p.cmm ids=dates.csv:id",
+        "run p.cmm text=@dates.csv:day",
+        "run p.cmm ids=@list.json:a",
+        "run p.cmm ids=@book.xlsx:a",
         "run p.cmm ids=@fraction.csv",
         "run p.cmm ids=@thousands.csv",
         "run p.cmm ids=@array.npy",

@@ -24,6 +24,32 @@ fn the_extension_picks_the_format_unless_one_is_named() {
 }
 
 #[test]
+fn output_that_cannot_take_its_format_is_refused() {
+    let folder = Folder::with_program(">>int n := 0;\nfor (int i; i < n; i++) { <<i; }\n");
+    folder.write("endless.cmm", FLOOD);
+    folder.write("text.cmm", "<<1, \"one\";");
+    insta::assert_snapshot!(folder.transcript(&[
+        "run endless.cmm -o out.png",
+        "run endless.cmm -o out.JPG",
+        "run endless.cmm -o out.csv --colormap viridis",
+        "run text.cmm -o out.npy",
+        "run p.cmm -o out.png --columns 2",
+        "run p.cmm n=5 -o out.png --columns 2 --channels 3",
+    ]));
+    assert_eq!(folder.names(), ["endless.cmm", "p.cmm", "text.cmm"]);
+}
+
+#[test]
+fn a_resumed_job_makes_the_same_picture_by_the_advised_command() {
+    let folder = Folder::with_program("for (int i; i < 4096; i++) { <<i * i; }\n");
+    folder.cmmc("run p.cmm --columns 64 --colormap magma -o whole.png").ok();
+    let paused = folder.cmmc("run p.cmm --columns 64 --colormap magma -o parts.png --checkpoint c --pause-after 1000");
+    assert_eq!(paused.status, 75, "{}", paused.err);
+    folder.cmmc(paused.err.split_once("cmmc ").unwrap().1.trim()).ok();
+    assert_eq!(folder.bytes("parts.png"), folder.bytes("whole.png"));
+}
+
+#[test]
 fn after_a_trap_the_earlier_file_stays_and_the_output_so_far_is_beside_it() {
     let folder = Folder::with_program(QUOTIENTS);
     folder.write("out.json", "earlier");
