@@ -1,0 +1,135 @@
+"""Pictures that Pillow saves give the pixels that Pillow sees, and Pillow opens the pictures that cmmc writes."""
+
+import struct
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+COPY = ">>float[] img; >>int img_width, img_height; <<img;"
+DESCRIBE = ">>int[] img; >>int img_width, img_height, img_channels; <<img_height, img_width, img_channels, img;"
+ECHO = ">>double[] xs; <<xs;"
+
+
+def noise(channels):
+    return np.random.default_rng(1).integers(0, 256, (5, 7, channels), dtype="uint8")
+
+
+def picture(channels):
+    return Image.fromarray(noise(channels).squeeze())
+
+
+def pixels(run):
+    numbers = [int(word) for word in run(DESCRIBE, "img=@in.png").stdout.split()]
+    return np.array(numbers[3:]).reshape(numbers[:3])
+
+
+def opened(name="out.png"):
+    with Image.open(name) as image:
+        return image.mode, np.asarray(image).tolist()
+
+
+def write_png(width, height, depth, rows, interlaced=0):
+    def chunk(kind, body):
+        return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
+
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, depth, 0, 0, 0, interlaced))
+    Path("in.png").write_bytes(
+        b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", zlib.compress(rows)) + chunk(b"IEND", b"")
+    )
+
+
+@pytest.mark.parametrize("channels", [1, 2, 3, 4])
+def test_pixels_come_by_row_with_channels_interleaved(run, channels):
+    picture(channels).save("in.png")
+    np.testing.assert_array_equal(pixels(run), noise(channels))
+
+
+@pytest.mark.parametrize(
+    ("stored", "options", "seen"), [("1", {}, "L"), ("P", {}, "RGB"), ("P", {"transparency": 0}, "RGBA")]
+)
+def test_bits_and_palettes_become_levels(run, stored, options, seen):
+    picture(3).convert(stored).save("in.png", **options)
+    with Image.open("in.png") as image:
+        np.testing.assert_array_equal(pixels(run).squeeze(), np.asarray(image.convert(seen)))
+
+
+def test_sixteen_bits_become_eight(run):
+    Image.fromarray(np.array([[0, 257 * 100, 65535]], "uint16")).save("in.png")
+    assert pixels(run).ravel().tolist() == [0, 100, 255]
+
+
+def test_an_interlaced_picture_comes_in_order(run):
+    write_png(2, 2, 8, bytes([0, 10, 0, 20, 0, 30, 40]), interlaced=1)
+    assert pixels(run).squeeze().tolist() == opened("in.png")[1] == [[10, 20], [30, 40]]
+
+
+def test_a_char_array_takes_the_file_and_a_given_width_stands(run):
+    picture(1).save("in.png")
+    size = Path("in.png").stat().st_size
+    assert run(">>char[] img; <<length(img);", "img=@in.png").stdout == b"%d\n" % size
+    assert run(">>int[] img; >>long img_width; <<img_width;", "img_width=3 img=@in.png").stdout == b"3\n"
+
+
+@pytest.mark.parametrize(("side", "cause"), [(11_000, "cut short"), (100_000, "the limit"), (2**31 - 1, "the limit")])
+def test_a_small_file_that_claims_a_huge_size_takes_no_memory(run, side, cause):
+    write_png(side, side, 8, bytes(100))
+    assert cause in run(DESCRIBE, "img=@in.png", status=2, memory=100 << 20).stderr
+
+
+def test_a_damaged_or_foreign_picture_is_refused(run):
+    picture(3).save("in.png")
+    picture(3).save("in.jpg")
+    whole = Path("in.png").read_bytes()
+    assert "JPEG" in run(DESCRIBE, "img=@in.jpg", status=2).stderr
+    assert "cut short" in run(DESCRIBE, "img=@-", status=2, stdin=whole[:80]).stderr
+    assert "damaged" in run(DESCRIBE, "img=@-", status=2, stdin=whole[:80] + b"?" + whole[81:]).stderr
+
+
+@pytest.mark.parametrize("channels", [1, 2, 3, 4])
+@pytest.mark.parametrize("options", ["", "--columns 7 --channels {}"])
+def test_a_picture_comes_out_as_it_went_in(run, channels, options):
+    picture(channels).save("in.png")
+    assert run(COPY, f"img=@in.png -o out.png {options.format(channels)}").stderr == ""
+    assert opened() == opened("in.png")
+
+
+def test_a_picture_of_many_batches_is_whole(run):
+    run("for (int i; i < 3 * 500 * 300; i++) { <<i % 251; }", "--columns 500 --channels 3 -o out.png")
+    assert opened() == ("RGB", (np.arange(3 * 500 * 300) % 251).reshape(300, 500, 3).tolist())
+
+
+def test_grey_levels_are_rounded_and_cut_off_with_a_warning(run):
+    assert "2 values lie outside" in run(ECHO, "xs=-3,0.4,127.5,255.4,1e9,NaN --columns 3 -o out.png").stderr
+    assert opened() == ("L", [[0, 0, 128], [255, 255, 0]])
+    assert "the picture is black" in run(ECHO, "xs=0,0.5,1 --columns 3 -o out.png").stderr
+    run("<<true, false;", "--columns 2 -o out.png")
+    assert opened() == ("L", [[255, 0]])
+
+
+@pytest.mark.parametrize("values", ["-5,0,5", "-1.7e308,0,1.7e308", "0,5e-324,1e-323"])
+def test_a_colormap_spans_the_finite_values(run, values):
+    run(ECHO, f"xs={values},-inf,inf,NaN --columns 3 --colormap viridis -o out.png")
+    low, middle, high = [68, 1, 84], [32, 145, 140], [253, 231, 37]
+    assert opened() == ("RGB", [[low, middle, high], [low, high, [0, 0, 0]]])
+
+
+def test_the_colormaps_differ_and_one_value_takes_the_lowest_colour(run):
+    names = ["viridis", "magma", "inferno", "plasma", "cividis", "turbo", "bluered", "grey"]
+    scales = {}
+    for name in names:
+        run(ECHO, f"xs=1,2,3 --columns 3 --colormap {name} -o out.png")
+        scales[name] = opened()[1][0]
+    assert len(set(map(str, scales.values()))) == len(names)
+    assert scales["grey"] == [[0] * 3, [128] * 3, [255] * 3]
+    assert [np.argmax(colour) for colour in scales["bluered"][::2]] == [2, 0]
+    run(ECHO, "xs=7 --columns 1 --colormap viridis -o out.png")
+    assert opened()[1] == [scales["viridis"][:1]]
+
+
+def test_whole_rows_are_kept_after_a_trap(run):
+    run("<<1, 2, 3; assert(false);", "--columns 2 -o out.png", status=3)
+    assert opened("out.png.partial") == ("L", [[1, 2]])
+    assert not Path("out.png").exists()
