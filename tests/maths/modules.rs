@@ -1,5 +1,8 @@
 //! The modules `sort` and `text` against Rust's own library, on many inputs. tests/cases/modules has known values.
 
+use std::fs;
+use std::path::Path;
+
 use crate::arguments::Draws;
 use crate::calls::{Type, cmmc, numbers};
 
@@ -101,4 +104,22 @@ fn find_gives_the_first_match_of_every_short_pattern() {
         text.find(&pattern).map_or(-1, |at| at as i64)
     };
     assert_eq!(numbers(&run(source, &text)), (1..1024).map(position).collect::<Vec<_>>());
+}
+
+#[test]
+fn the_reference_names_every_procedure_and_the_cases_call_it() {
+    let read = |path: &Path| fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).unwrap();
+    let sources = |folder: &str| {
+        let paths = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).unwrap();
+        let paths = paths.map(|entry| entry.unwrap().path()).filter(|path| path.is_file());
+        paths.map(|path| read(&path)).collect::<String>()
+    };
+    let (reference, cases) = (read("docs/modules.md".as_ref()), sources("tests/cases/modules"));
+    let modules = sources("stdlib/modules");
+    let heads = modules.lines().filter_map(|line| line.strip_prefix("procedure ")?.split([' ', '(']).nth(1));
+    let names: Vec<_> = heads.collect();
+    assert!(names.contains(&"hypot"));
+    let is_listed = |name: &str| ["(", "`"].iter().any(|after| reference.contains(&format!("`{name}{after}")));
+    let missed: Vec<_> = names.iter().filter(|name| !is_listed(name) || !cases.contains(&format!("{name}("))).collect();
+    assert!(missed.is_empty(), "{missed:?}");
 }
