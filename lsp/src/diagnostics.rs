@@ -79,18 +79,26 @@ async fn publish(client: &Client, files: &Files, results: &BTreeMap<Url, Checked
     let found = || results.values().flat_map(|checked| &checked.found);
     let uris: BTreeSet<Url> =
         published.keys().chain(results.keys()).chain(found().map(|(uri, _)| uri)).cloned().collect();
-    for uri in uris {
-        let buffer = files.open.get(&uri);
+    let is_settled = |uri: &Url| match uri.to_file_path() {
+        _ if files.open.contains_key(uri) => results.contains_key(uri),
+        Ok(path) if files.buffer(&key(&path)).is_some() => true,
         // A closed file's diagnostics come from those that import it, which may be any that is still to be checked.
-        if !if buffer.is_some() { results.contains_key(&uri) } else { results.len() == files.open.len() } {
-            continue;
-        }
+        _ => results.len() == files.open.len(),
+    };
+    let list = |uri: Url| {
         let mut list = Vec::new();
         for (_, diagnostic) in found().filter(|(place, _)| *place == uri) {
             if !list.contains(diagnostic) {
                 list.push(diagnostic.clone());
             }
         }
+        (uri, list)
+    };
+    let mut lists: Vec<_> = uris.into_iter().filter(is_settled).map(list).collect();
+    // An editor may spell a file's URI otherwise than we did while it was closed. Clearing one must not undo the other.
+    lists.sort_by_key(|(_, list)| !list.is_empty());
+    for (uri, list) in lists {
+        let buffer = files.open.get(&uri);
         if published.get(&uri).is_none_or(|(told_of, told)| !is_same(told_of.as_ref(), buffer) || *told != list) {
             client.publish_diagnostics(uri.clone(), list.clone(), buffer.and_then(|buffer| buffer.version)).await;
             if buffer.is_none() && list.is_empty() {

@@ -177,9 +177,13 @@ impl Files {
     }
 }
 
-/// The `.cmm` files down to `depth` folders below `folder`, hidden ones aside.
+/// The `.cmm` files down to `depth` folders below `folder`. Hidden entries, caches and packages are passed over.
 pub fn sources_under(folder: &Path, depth: usize) -> impl Iterator<Item = PathBuf> + use<> {
-    let is_visible = |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+    let is_visible = |entry: &DirEntry| {
+        let is_cache = || entry.file_type().is_dir() && entry.path().join("CACHEDIR.TAG").exists();
+        let name = entry.file_name();
+        entry.depth() == 0 || !(name.as_encoded_bytes().starts_with(b".") || name == "node_modules" || is_cache())
+    };
     let entries = WalkDir::new(folder).max_depth(depth).sort_by_file_name().into_iter().filter_entry(is_visible);
     let paths = entries.filter_map(Result::ok).map(DirEntry::into_path);
     paths.filter(|path| path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("cmm")))

@@ -60,7 +60,7 @@ pub fn complete(cursor: &Cursor, abilities: Abilities) -> CompletionList {
     let uses_snippets = abilities.snippets && !content[cursor.offset..].trim_start_matches(is_letter).starts_with('(');
     let mut offer = Offer { cursor, word, typed, uses_snippets, list: CompletionList::default() };
 
-    let is_on_same_line = word > 0 && !content[outline.words[word - 1].range().end..cursor.offset].contains('\n');
+    let is_on_same_line = word > 0 && !content[outline.words[word - 1].range().start..cursor.offset].contains('\n');
     match (touched.map(|word| word.token), outline.token_before(word)) {
         _ if outline.is_in_comment(cursor.offset) => {}
         (Some(Text), _) if outline.token_before(word - 1) == Some(Import) => {

@@ -204,11 +204,14 @@ impl Reader<'_> {
 
     /// A variable becomes visible after its value, which so sees the outer name.
     fn end_declarator(&mut self, at: usize) {
+        // What is typed just before `at` is still part of the value, unless that is whole and only lacks its `;`.
+        let is_past = self.outline.token_before(at).is_some_and(Token::ends_operand)
+            && !matches!(self.outline.token(at), Some(Semicolon | Comma));
         if let Some(symbol) = self.listing.take().map(|last| &mut self.outline.symbols[last])
             && symbol.visible_from == usize::MAX
         {
             symbol.end = at.max(symbol.end);
-            symbol.visible_from = if at == self.outline.words.len() { at + 1 } else { at };
+            symbol.visible_from = if is_past { at } else { at + 1 };
         }
     }
 
