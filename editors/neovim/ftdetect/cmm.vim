@@ -1,0 +1,1 @@
+autocmd BufNewFile,BufRead *.cmm set filetype=cmm
