@@ -36,17 +36,15 @@ pub struct BatchEnd {
 /// Lets an engine start further microtasks by itself. Their steps and output then count on as if they were one, which
 /// can only make the engine stop early: it decides no trap of a limit, and the counts are set right when it is back.
 #[derive(Default)]
+#[cfg_attr(not(feature = "jit"), allow(dead_code, reason = "only machine code reads most of it"))]
 pub(crate) struct Sequel {
     /// The address of the running microtask's parameters. Those of the next follow them.
     pub parameters: usize,
     /// How many more may be started.
     pub left: usize,
-    #[cfg(feature = "jit")]
     pub enough: u64,
-    #[cfg(feature = "jit")]
     pub output: usize,
     /// The values in a row, or 0 if it has just one.
-    #[cfg(feature = "jit")]
     pub row: u64,
     pub before: Counts,
 }
@@ -100,11 +98,8 @@ impl Machine {
         let sequel = Sequel {
             parameters: rows.as_ptr().expose_provenance(),
             left,
-            #[cfg(feature = "jit")]
             enough: batch.enough.min(batch.allowance).saturating_sub(end.steps),
-            #[cfg(feature = "jit")]
             output: batch.output,
-            #[cfg(feature = "jit")]
             row: if batch.row > 1 { batch.row } else { 0 },
             before: Counts::default(),
         };
