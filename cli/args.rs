@@ -110,7 +110,7 @@ pub struct Program {
     #[arg(long)]
     pub no_opt: bool,
     /// Trap at the first integer overflow, lossy narrowing, or NaN or infinity made from finite operands
-    #[arg(long, help_heading = MISTAKES)]
+    #[arg(long)]
     pub check_numbers: bool,
 }
 

@@ -157,13 +157,22 @@ fn version_1_files_still_run_on_every_engine() {
             "run state.cmb xs=1,2,3 rounds=10 --range 0..3",
             "resume output.ckpt",
             "resume reduced.ckpt",
+            "resume rounds.ckpt",
             "resume recursion.ckpt",
+            "resume trapped.ckpt",
         ] {
             let ended = folder.cmmc(&format!("{words} --engine {engine} --stats")).essence();
             let name = words.split([' ', '.']).nth(1).unwrap();
             assert_eq!(ended.out + &ended.err, folder.text(&format!("{name}.expected")), "{words} on {engine}");
         }
     }
+}
+
+#[test]
+fn run_knows_a_version_1_checkpoint_of_its_job() {
+    let folder = version_1();
+    let ended = folder.cmmc("run recursion.cmm --range 2..3 --checkpoint recursion.ckpt --stats").essence();
+    assert_eq!(ended.out + &ended.err, folder.text("recursion.expected"));
 }
 
 #[test]
@@ -180,6 +189,7 @@ fn inspect_shows_the_job_its_progress_and_its_call_stacks() {
     insta::assert_snapshot!(version_1().transcript(&[
         "inspect state.cmb",
         "inspect reduced.ckpt",
+        "inspect rounds.ckpt",
         "inspect recursion.ckpt"
     ]));
 }

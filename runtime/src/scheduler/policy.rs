@@ -5,6 +5,10 @@ use super::{Command, Intake, Payload, Scheduler, Throttle, WorkerId};
 /// Work moves only to workers that are this many times as fast, which repays the move and outweighs noise.
 const WORTH_MOVING: f64 = 1.5;
 
+/// The last microtasks leave a wide worker once each can have an ordinary one, unless those are this much slower. A
+/// whole device is then free again, and a pause need not wait for it.
+const WORTH_FREEING: f64 = 0.4;
+
 /// A worker's first measurements include its warming up.
 const TRUSTED_MEASUREMENTS: u32 = 3;
 
@@ -108,8 +112,9 @@ impl<P: Payload, S: Clone> Scheduler<P, S> {
         }
         let rivals = idle().take(worker.held.len().min(MOST_RIVALS) as usize);
         let rivals = rivals.filter(|rival| rival.profile.pool != worker.profile.pool && rival.held.is_empty());
-        let together: f64 = rivals.map(|rival| rival.speed as f64).sum();
-        let outrun = worker.measurements >= TRUSTED_MEASUREMENTS && together > WORTH_MOVING * worker.speed as f64;
+        let (count, together) = rivals.fold((0, 0.0), |(count, speed), rival| (count + 1, speed + rival.speed as f64));
+        let worth = if worker.profile.wide && count == worker.held.len() { WORTH_FREEING } else { WORTH_MOVING };
+        let outrun = worker.measurements >= TRUSTED_MEASUREMENTS && together > worth * worker.speed as f64;
         if outrun && self.unassigned() == 0 {
             self.evacuate(id, worker.profile.wide);
         }
