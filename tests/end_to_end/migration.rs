@@ -152,5 +152,8 @@ fn auto_shares_a_job_with_a_named_device() {
     let subject = Subject::new(STATE, "xs=1,2,3 --range 0..300 --reduce sum");
     let shared = subject.folder.cmmc(&format!("run p.cmm {} --device 0 --stats", subject.arguments));
     assert_eq!(shared.essence(), subject.unbroken);
-    assert!(shared.err.lines().any(|line| line.starts_with("gpu (")) && shared.err.contains("\nmoved: "), "{shared:#?}");
+    assert!(
+        shared.err.lines().any(|line| line.starts_with("gpu (")) && shared.err.contains("\nmoved: "),
+        "{shared:#?}"
+    );
 }

@@ -43,6 +43,8 @@ pub(super) struct Crew {
     /// When the first thread was started.
     since: Option<Instant>,
     head_start: Duration,
+    /// The steps of this run's earlier rounds.
+    earlier_steps: u64,
     has_looked_for_devices: bool,
 }
 
@@ -56,17 +58,23 @@ impl Crew {
             wanted: None,
             since: None,
             head_start: HEAD_START,
+            earlier_steps: 0,
             has_looked_for_devices: false,
+        }
+    }
+
+    /// Ends a round. Devices are waited for, so that all that have not failed are there for the next.
+    pub fn stand_down(&self) {
+        if self.has_looked_for_devices {
+            self.hub.clear();
         }
     }
 
     /// Goes on to the next round, with the code and the devices of the one before.
     pub fn move_to(&mut self, hub: &Arc<Hub>) {
-        if self.has_looked_for_devices {
-            self.hub.clear();
-            // A device that has failed is not waited for.
-            hub.lock().device_settled = self.garage.is_empty();
-        }
+        let mut shared = hub.lock();
+        shared.device_settled = self.has_looked_for_devices && self.garage.is_empty();
+        self.earlier_steps = shared.steps();
         let was_long = self.since.take().is_some_and(|since| since.elapsed() > 2 * HEAD_START);
         self.head_start = if was_long { Duration::ZERO } else { HEAD_START };
         (self.hub, self.threads) = (Arc::clone(hub), 0);
@@ -74,6 +82,7 @@ impl Crew {
 
     /// Starts what is due, and tells whether more will be after the [`HEAD_START`].
     pub fn muster(&mut self, situation: Situation) -> Result<bool, RunError> {
+        let situation = Situation { steps: situation.steps.saturating_sub(self.earlier_steps), ..situation };
         let options = &self.hub.options;
         let named = options.names_a_device();
         let elapsed = self.since.map_or(Duration::ZERO, |since| since.elapsed());

@@ -139,14 +139,19 @@ fn work(hub: &Arc<Hub>, mut recruit: Recruit, garage: &Garage) {
 /// Gives a device an executor for this round.
 fn prepare(hub: &Hub, recruit: &mut Recruit) -> Result<(), Error> {
     let Hub { job, options, .. } = hub;
-    if let Some(executor) = &mut recruit.executor {
+    // A microtask that runs alone is the first to be debugged, for which it needs another kernel.
+    let starts_debugging = job.only().is_some() && job.debugs();
+    if let Some(executor) = recruit.executor.as_mut().filter(|_| !starts_debugging) {
         return executor.rebind(Arc::clone(job.instance()), job.round_hash());
     }
+    let has_warned = recruit.executor.take().is_some_and(|earlier| earlier.fallback().is_some());
     let kernel = if options.engine == Engine::GpuInterp { KernelKind::Interpreter } else { KernelKind::Compiled };
     let mut settings = cmm_gpu::Options::new(kernel);
     settings.memory = options.device_memory;
     let executor = Executor::new(&recruit.device, Arc::clone(job.instance()), job.round_hash(), &settings)?;
-    executor.fallback().into_iter().for_each(|fallback| hub.warn(Warning::Kernel(fallback.clone())));
+    if let Some(fallback) = executor.fallback().filter(|_| !has_warned) {
+        hub.warn(Warning::Kernel(fallback.clone()));
+    }
     recruit.executor = Some(executor);
     Ok(())
 }

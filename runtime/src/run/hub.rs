@@ -70,6 +70,11 @@ impl Shared {
         self.mailboxes.clear();
     }
 
+    /// The steps of this run, in all its rounds.
+    pub fn steps(&self) -> u64 {
+        self.engines.iter().map(|engine| engine.steps).fold(0, u64::saturating_add)
+    }
+
     fn needs_coordinator(&self) -> bool {
         let scheduler = &self.scheduler;
         scheduler.is_quiet() && (self.pausing || self.closed || scheduler.unfinished() == 0)
@@ -99,13 +104,14 @@ impl Hub {
         Arc::new(Hub { job: job.clone(), options: options.clone(), shared: Mutex::new(shared), bell: Condvar::new() })
     }
 
-    /// The hub of the round after this one, which takes over its budget and its statistics.
+    /// The hub of the round after this one, which takes over its budget, its statistics and its news.
     pub fn successor(&self, job: &Job, ledger: Ledger<Results, Snapshot>) -> Arc<Hub> {
         let successor = Hub::new(job, &self.options, ledger);
         let (mut old, mut new) = (self.lock(), successor.lock());
         new.budget = old.budget.as_ref().map(Budget::rest);
         new.engines = std::mem::take(&mut old.engines);
         new.warnings = std::mem::take(&mut old.warnings);
+        new.error = old.error.take();
         new.short_of_memory = old.short_of_memory;
         drop(new);
         successor

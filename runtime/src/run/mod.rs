@@ -129,6 +129,7 @@ impl Coordinator<'_> {
         let fed = std::mem::replace(&mut self.outlet.gathered, room);
         let job = self.hub.job.in_round(self.hub.job.round() + 1, fed).map_err(RunError::NextRound)?;
         let State { job, ledger, collector, .. } = State::at_start_of(job, self.collector.steps());
+        self.crew.stand_down();
         let hub = self.hub.successor(&job, ledger);
         self.moved += self.hub.lock().scheduler.moved();
         self.crew.move_to(&hub);
@@ -164,7 +165,7 @@ impl Coordinator<'_> {
                 unfinished,
                 finished: (shared.scheduler.ledger().end() - span.start - unfinished)
                     .saturating_sub(self.finished_before),
-                steps: shared.engines.iter().map(|engine| engine.steps).fold(0, u64::saturating_add),
+                steps: shared.steps(),
                 device_settled: shared.device_settled,
                 short_of_memory: shared.short_of_memory,
             };

@@ -73,11 +73,6 @@ impl Control {
         self.cancel.store(true, Ordering::Relaxed);
     }
 
-    /// The flag that [`Control::pause`] sets, for a signal handler.
-    pub fn pause_flag(&self) -> Arc<AtomicBool> {
-        Arc::clone(&self.pause)
-    }
-
     pub(super) fn wants_pause(&self) -> bool {
         self.pause.load(Ordering::Relaxed)
     }

@@ -11,10 +11,11 @@ const GROWING: &str = "
     double sum := round;
     for (int i := 0; i < 20 * length(xs); i++) { sum := 0.5 * sum + xs[(i + rangeLowerBound) % length(xs)]; }
     for (int i := 0; i < 2 * (1 + round % 3); i++) { <<sum + random(1.0), i; }
+    debug(sum);
     assert(round # fail || rangeLowerBound < 4);";
 
 pub(super) fn fed_jobs() -> [Job; 4] {
-    ["", "each=fail=5..6", "each=fail=8..11 reduce=mean,max", "only=6"]
+    ["", "each=fail=5..6", "each=fail=8..11 reduce=mean,max", "only=6 debug"]
         .map(|settings| job(GROWING, &format!("range=0..9 rounds=7:xs {settings}")))
 }
 
