@@ -12,6 +12,7 @@ use std::sync::Arc;
 use cmm_lang::editing::{self, Severity, Token};
 use cmm_lang::{Diagnostics, Imports, Source, Span};
 use tokio::sync::watch;
+use tokio::task::spawn_blocking;
 use tower_lsp::Client;
 use tower_lsp::lsp_types::{Diagnostic, DiagnosticRelatedInformation, DiagnosticSeverity, Url};
 
@@ -53,26 +54,22 @@ pub async fn keep_published(client: Client, mut changes: watch::Receiver<Files>)
         publish(&client, &files, &results, &mut published).await;
         let mut unchecked = files.last_edited.iter().chain(files.open.keys()).filter(|&uri| !results.contains_key(uri));
         if let Some(root) = unchecked.find_map(|uri| files.open.get(uri)).cloned() {
-            let mut checked = Checked {
-                root: root.clone(),
-                imported: Vec::new(),
-                disk_changes: files.disk_changes,
-                found: Vec::new(),
-            };
-            match tokio::task::spawn_blocking(move || check(root, &files)).await {
-                Ok(result) => checked = result,
-                Err(cause) => {
-                    let message = format!("cmmc could not check this file: {cause}");
-                    checked
-                        .found
-                        .push((checked.root.uri.clone(), describe_at(&checked.root, 0..0, Severity::Error, message)));
-                }
-            }
-            results.insert(checked.root.uri.clone(), checked);
+            results.insert(root.uri.clone(), check_aside(root, files).await);
         } else if changes.changed().await.is_err() {
             return;
         }
     }
+}
+
+/// Checks on another thread. A third makes the outline meanwhile, so that the next request finds it ready.
+async fn check_aside(root: Arc<File>, files: Files) -> Checked {
+    let (checked, outlined, disk_changes) = (root.clone(), root.clone(), files.disk_changes);
+    let checking = spawn_blocking(move || check(checked, &files));
+    spawn_blocking(move || _ = outlined.outline());
+    checking.await.unwrap_or_else(|cause| {
+        let failure = describe_at(&root, 0..0, Severity::Error, format!("cmmc could not check this file: {cause}"));
+        Checked { found: vec![(root.uri.clone(), failure)], root, imported: Vec::new(), disk_changes }
+    })
 }
 
 async fn publish(client: &Client, files: &Files, results: &BTreeMap<Url, Checked>, published: &mut Published) {

@@ -110,8 +110,12 @@ fn tidy(path: &Path) -> PathBuf {
     tidy
 }
 
-/// When a file was written, and its size.
-type Stamp = (Option<SystemTime>, u64);
+/// A file as it was read from disk.
+struct Stored {
+    /// When it was written, and its size.
+    stamp: (Option<SystemTime>, u64),
+    file: Arc<File>,
+}
 
 /// The state of all files at one moment. It is cheap to clone.
 #[derive(Clone, Default)]
@@ -122,7 +126,7 @@ pub struct Files {
     pub roots: Vec<PathBuf>,
     /// How often the disk is known to have changed.
     pub disk_changes: u64,
-    read: Arc<Mutex<HashMap<PathBuf, (Stamp, Arc<File>)>>>,
+    read: Arc<Mutex<HashMap<PathBuf, Stored>>>,
 }
 
 impl Files {
@@ -157,11 +161,11 @@ impl Files {
         }
         let stamp = (metadata.modified().ok(), metadata.len());
         let known = || self.read.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, file)) = known().get(&key).filter(|(earlier, _)| *earlier == stamp) {
-            return Ok(file.clone());
+        if let Some(stored) = known().get(&key).filter(|stored| stored.stamp == stamp) {
+            return Ok(stored.file.clone());
         }
         let file = Arc::new(read(path, key.clone())?);
-        known().insert(key, (stamp, file.clone()));
+        known().insert(key, Stored { stamp, file: file.clone() });
         Ok(file)
     }
 
