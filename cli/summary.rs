@@ -20,16 +20,16 @@ pub fn profile(profile: &Profile) -> String {
     let how = if profile.sampled { ", sampled" } else { "" };
     let mut text = format!("profile of {} steps{how}\n", profile.steps);
     let width = profile.steps.to_string().len().max("steps".len());
-    let procedure = |share: &Share| console::printable(share.place.procedure.as_deref().unwrap_or("(top level)"));
-    let line = |share: &Share| share.place.to_string();
-    let tables: [(_, _, &dyn Fn(&Share) -> String); 2] =
-        [("line", &profile.lines, &line), ("procedure", &profile.procedures, &procedure)];
-    for (heading, shares, name) in tables {
+    let mut list = |heading: &str, shares: &[Share], name: fn(&Share) -> String| {
         text += &format!("   share  {:>width$}  {heading}\n", "steps");
         for share in shares.iter().take(MOST_SHARES) {
             let percent = 100.0 * share.steps as f64 / profile.steps.max(1) as f64;
             text += &format!("  {percent:5.1}%  {:width$}  {}\n", share.steps, name(share));
         }
-    }
+    };
+    list("line", &profile.lines, |share| share.place.to_string());
+    list("procedure", &profile.procedures, |share| {
+        console::printable(share.place.procedure.as_deref().unwrap_or("(top level)"))
+    });
     text
 }

@@ -53,10 +53,10 @@ impl Store {
         if space.end > length {
             return Err(Error::Truncated);
         }
-        if let Some(checksum) = header.seal {
-            if space.end < length || holes(&space).sum(&file).map_err(Error::Read)? != checksum {
-                return Err(Error::Damaged("unused space"));
-            }
+        if let Some(checksum) = header.seal
+            && (space.end < length || holes(&space).sum(&file).map_err(Error::Read)? != checksum)
+        {
+            return Err(Error::Damaged("unused space"));
         }
         if index.output.sum(&file).map_err(Error::Read)? != index.output.checksum {
             return Err(Error::Damaged("output"));

@@ -84,7 +84,7 @@ impl Collector {
     }
 }
 
-/// Appends the result of a fold to a stream, led by its combination's values if it has one. The fold starts again with no rows.
+/// Appends a fold's result to a stream, led by its combination if it has one. The fold starts again with no rows.
 pub(super) fn write_row(job: &Job, combination: u64, fold: &mut Fold, stream: &mut Vec<u8>) -> Result<(), Failure> {
     if !fold.has_result() {
         return Err(Failure::NoRows { combination });
