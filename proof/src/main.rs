@@ -36,6 +36,9 @@ enum Command {
         /// Where failing programs are written.
         #[arg(long, default_value = "target/faults")]
         folder: PathBuf,
+        /// Another build of this program, which is to do the checking.
+        #[arg(long)]
+        checker: Option<PathBuf>,
     },
     /// Checks one file in this very process, where a debugger can follow.
     Check {
@@ -66,7 +69,9 @@ fn numbers(text: &str) -> Result<Range<u64>, &'static str> {
 
 fn main() -> ExitCode {
     let clean = match Command::parse() {
-        Command::Run { numbers, scope, faults, no_shrink, folder } => run(numbers, scope, faults, !no_shrink, &folder),
+        Command::Run { numbers, scope, faults, no_shrink, folder, checker } => checker
+            .map_or_else(std::env::current_exe, Ok)
+            .and_then(|checker| run(&checker, numbers, scope, faults, !no_shrink, &folder)),
         Command::Check { file, scope } => std::fs::read_to_string(file).map(|text| {
             let verdict = properties::check(&Case::parse(&text), scope);
             println!("{}", complaint(&verdict).unwrap_or_else(|| format!("{verdict:?}")));
@@ -152,8 +157,15 @@ impl Tally {
     }
 }
 
-fn run(numbers: Range<u64>, scope: Scope, most_faults: u64, shrinks: bool, folder: &Path) -> io::Result<bool> {
-    let mut checker = Checker::new(std::env::current_exe()?, scope);
+fn run(
+    checker: &Path,
+    numbers: Range<u64>,
+    scope: Scope,
+    most_faults: u64,
+    shrinks: bool,
+    folder: &Path,
+) -> io::Result<bool> {
+    let mut checker = Checker::new(checker, scope);
     let (mut tally, mut reported, mut done) = (Tally::default(), Duration::ZERO, numbers.start..numbers.start);
     for number in numbers {
         let mut case = Case::numbered(number);

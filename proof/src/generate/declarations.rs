@@ -33,7 +33,7 @@ impl Generator<'_> {
     }
 
     pub(super) fn declare_steady_array(&mut self, ty: Type, length: i64) {
-        let form = if length > LONGEST_LITERAL { 0 } else { self.choices.below(12) };
+        let form = if length > LONGEST_LITERAL { 0 } else { self.choices.between(3 * i64::from(self.habits.bare), 11) };
         let name = self.new_name(if form >= 5 && ty.is_scalar() { SIZED } else { "a" });
         let mut role = Role::Plain;
         if form < 3 {

@@ -46,6 +46,12 @@ impl Generator<'_> {
             let condition = self.expression(Type::Bool, depth.max(1));
             return format!("({condition} ? {} : {})", self.expression(ty, depth), self.expression(ty, depth));
         }
+        if !self.context.in_constant
+            && self.chance(if self.habits.textbook { 1 } else { 6 })
+            && let Some(text) = self.guarded(ty)
+        {
+            return text;
+        }
         if ty.is_arithmetic() && self.mixes_types() && self.chance(15) {
             return self.conversion(ty, depth);
         }
@@ -59,6 +65,31 @@ impl Generator<'_> {
                 format!("{ty}({})", fields.iter().map(|ty| self.value_for(*ty, depth)).collect::<Vec<_>>().join(", "))
             }
         }
+    }
+
+    /// Something that would trap but for the test before it, and that an optimiser would like to move or to make a select of.
+    fn guarded(&mut self, ty: Type) -> Option<String> {
+        let value = self.choices.pick(&[0, 0, -1, 1, 1000]);
+        let unsafe_value = if self.chance(70) {
+            self.known(Type::Int, value.to_string())
+        } else {
+            self.variable(|_, it| !it.is_array() && it.ty == Type::Int)?.name
+        };
+        let (test, risky) = match self.variable(|_, it| it.is_array() && it.ty == ty) {
+            Some(array) if !ty.is_integer() || self.chance(50) => (
+                format!("(({unsafe_value} > 0) && ({unsafe_value} <= length({})))", array.name),
+                format!("{}[({unsafe_value} - 1)]", array.name),
+            ),
+            _ if ty.is_integer() => {
+                let dividend = if self.chance(50) { self.literal(ty) } else { self.leaf(ty) };
+                (
+                    format!("({unsafe_value} # 0)"),
+                    format!("({dividend} {} {unsafe_value})", self.choices.pick(&["/", "%"])),
+                )
+            }
+            _ => return None,
+        };
+        Some(format!("({test} ? {risky} : {})", self.leaf(ty)))
     }
 
     fn binary(&mut self, operators: &[&str], ty: Type, depth: u32) -> String {
@@ -99,7 +130,7 @@ impl Generator<'_> {
     }
 
     fn integer_operation(&mut self, ty: Type, depth: u32) -> String {
-        match self.choices.below(22) {
+        match self.choices.between(7 * i64::from(self.habits.bare), 21) {
             0..=8 => self.binary(&["+", "+", "-", "*"], ty, depth),
             9..=11 => self.binary(&["&", "|", "^"], ty, depth),
             12..=14 => {
@@ -135,7 +166,7 @@ impl Generator<'_> {
                 false => self.function(&["pow", "atan2", "nroot"], &[ty, ty], depth),
             };
         }
-        match self.choices.below(20) {
+        match self.choices.between(7 * i64::from(self.habits.bare), 19) {
             0..=9 => self.binary(&["+", "+", "-", "*", "*", "/"], ty, depth),
             // What a careless compiler would fuse.
             10 | 11 => {
@@ -160,7 +191,7 @@ impl Generator<'_> {
         {
             return text;
         }
-        if self.chance(if self.context.sweep.is_some() { 70 } else { 25 })
+        if self.chance(if self.context.sweep.is_some() { 70 + 15 * u64::from(self.habits.bare) } else { 25 })
             && let Some(text) = self.element(ty)
         {
             return text;

@@ -53,6 +53,8 @@ struct Habits {
     range: u64,
     /// Whether its sweeps go element by element, as those that can be vectorised do.
     textbook: bool,
+    /// Whether they also do just one thing, to arrays that are full of edge values.
+    bare: bool,
 }
 
 struct Generator<'a> {
@@ -98,17 +100,21 @@ pub fn program(mut choices: Choices<'_>) -> String {
         (10, Style::Brief),
         (12, Style::Idioms),
     ]);
+    let textbook = style == Style::Sweeps && choices.chance(55);
+    let bare = textbook && choices.chance(55);
     let habits = Habits {
         danger: choices.pick(&[0, 0, 0, 2, 10]),
-        special: choices.pick(&[0, 3, 10, 40]),
+        special: choices.pick(if bare { &[0, 20, 40, 70] } else { &[0, 3, 10, 40] }),
         favourite: if style == Style::Sweeps { choices.pick(&[100, 100, 80, 40]) } else { choices.pick(&[0, 40, 80]) },
-        structs: choices.pick(&[0, 0, 0, 0, 20, 60]),
+        structs: if bare { 0 } else { choices.pick(&[0, 0, 0, 0, 20, 60]) },
         maths: choices.weighted(&[(97, 0), (3, 25)]),
         random: choices.weighted(&[(96, 0), (4, 20)]),
         range: if style == Style::Brief { 35 } else { choices.pick(&[0, 0, 5]) },
-        textbook: style == Style::Sweeps && choices.chance(45),
+        textbook,
+        bare,
     };
     let (least, most) = choices.weighted(&[(8, (1, 8)), (75, (8, 48)), (16, (48, 150)), (1, (150, 1200))]);
+    let (least, most) = if bare { (12, 44) } else { (least, most) };
     let mut generator = Generator {
         favourite: if choices.chance(10) { Type::Char } else { choices.pick(NUMBERS) },
         length: if style == Style::Sweeps { choices.between(least, most) } else { choices.between(1, 12) },
@@ -173,7 +179,7 @@ impl Generator<'_> {
             generator.declare_steady_array(ty, generator.length + spare);
         });
         self.repeat(0, 1, Self::declaration);
-        if self.chance(35) {
+        if self.chance(40) {
             return self.sweeping_procedure();
         }
         self.sweep(1);

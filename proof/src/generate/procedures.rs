@@ -113,7 +113,7 @@ impl Generator<'_> {
         });
         let ty = self.number_type();
         parameters.push(self.parameter(ty, Shape::Single));
-        let (name, countdown) = (self.new_name("f"), self.chance(40).then(|| self.new_name("depth")));
+        let (name, countdown) = (self.new_name("f"), self.chance(60).then(|| self.new_name("depth")));
         let procedure = Procedure { name, countdown, parameters, result: None, open: true };
 
         let outer = if self.chance(70) { std::mem::take(&mut self.variables) } else { self.variables.clone() };

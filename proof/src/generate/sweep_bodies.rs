@@ -18,14 +18,14 @@ impl Generator<'_> {
             generator.add_variable(&name, ty, Shape::Single, Role::Plain);
             name
         };
-        (0..self.choices.pick(&[0, 0, 1, 1, 1, 2])).map(|_| declare(self)).collect()
+        (0..self.choices.pick(&[0, 1, 1, 1, 1, 2])).map(|_| declare(self)).collect()
     }
 
     pub(super) fn sweep_body(&mut self, sweep: Sweep, depth: u32) {
         let straight = sweep.straight;
         self.context.sweep = Some(sweep);
         self.recent.clear();
-        let count = self.choices.pick(&[1, 1, 1, 1, 2, 2, 3]);
+        let count = if self.habits.bare { 1 } else { self.choices.pick(&[1, 1, 1, 2, 2, 3]) };
         let hazard_at = self.chance(if self.habits.textbook { 5 } else { 35 }).then(|| self.choices.between(0, count));
         for position in 0..=count {
             if hazard_at == Some(position) {
@@ -51,7 +51,7 @@ impl Generator<'_> {
     }
 
     fn depth_of_values(&mut self) -> u32 {
-        self.choices.pick(&[0, 1, 1, 1, 2, 2, 3])
+        self.choices.pick(if self.habits.bare { &[1, 1, 1, 2][..] } else { &[0, 1, 1, 1, 2, 2, 3] })
     }
 
     fn temporary(&mut self) {

@@ -56,7 +56,9 @@ impl Generator<'_> {
         let accumulators = self.declare_accumulators();
         let array = self.variable(|_, variable| variable.is_array());
         self.scope(|generator| match array.map(|array| (array.shape, array.name)) {
-            Some((Shape::Steady(length), _)) if generator.chance(20) => generator.sweep_rows(length, depth),
+            Some((Shape::Steady(length), _)) if !generator.habits.bare && generator.chance(25) => {
+                generator.sweep_rows(length, depth)
+            }
             Some((Shape::Steady(length), _)) if generator.chance(85) => generator.planned_sweep(length, None, depth),
             Some((_, name)) => generator.sweep_whole_arrays(name, depth),
             None => generator.planned_sweep(generator.length, None, depth),
@@ -92,7 +94,7 @@ impl Generator<'_> {
             straight: self.habits.textbook || self.chance(55),
             mixes_types: self.chance(35),
             unit_strides: self.habits.textbook || self.chance(45),
-            straying: self.choices.weighted(&[(80, 0), (20, 35)]),
+            straying: if self.chance(if self.habits.bare { 10 } else { 25 }) { 35 } else { 0 },
         }
     }
 
@@ -140,7 +142,8 @@ impl Generator<'_> {
         let margin = self.choices.pick(&[0, 0, 0, 1, 1, 2, 4]);
         let most = ((length - margin + step.abs() - 1) / step.abs()).max(0);
         let some = self.choices.between(0, most);
-        let turns = self.choices.weighted(&[(75, most), (10, most / 2), (15, some)]);
+        let turns =
+            self.choices.weighted(&[(if self.habits.bare { 500 } else { 75 }, most), (10, most / 2), (15, some)]);
 
         let greatest = i64::MAX >> (64 - ty.bits());
         let (ahead, behind) = if step > 0 { (greatest, !greatest) } else { (!greatest, greatest) };

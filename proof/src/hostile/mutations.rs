@@ -70,7 +70,12 @@ fn array(function: &Function, bounds: &Bounds, choices: &mut Choices<'_>) -> Arr
 
 /// Mostly keeps the instruction's effect on the stack, so that the module may stay valid.
 fn change_instruction(function: &mut Function, bounds: &Bounds, choices: &mut Choices<'_>) {
-    let at = choices.below(function.code.len() as u64) as usize;
+    // Few instructions name a whole array or a callee, but most of the verifier's rules are about those.
+    let is_rare =
+        |op: &Op| matches!(op, Op::Share(..) | Op::ShareInput(..) | Op::Copy(..) | Op::Resize(_) | Op::Call(_));
+    let favoured = if choices.chance(30) { 100 } else { 1 };
+    let weights = function.code.iter().map(|op| if is_rare(op) { favoured } else { 1 });
+    let at = choices.weighted(&weights.chain([1]).zip(0..).collect::<Vec<(u64, usize)>>());
     let Some(old) = function.code.get(at).cloned() else { return };
     let local = |old: u32, choices: &mut Choices<'_>| {
         let ty = function.locals.get(old as usize);
@@ -126,8 +131,14 @@ fn change_instruction(function: &mut Function, bounds: &Bounds, choices: &mut Ch
             }
             vec![Op::Call(call)]
         }
-        Op::Share(same, _) if choices.chance(50) => vec![Op::Share(same, index(bounds.constants, choices))],
-        Op::ShareInput(same, _) if choices.chance(50) => vec![Op::ShareInput(same, index(bounds.inputs, choices))],
+        Op::Share(same, _) if choices.chance(70) => {
+            vec![Op::Share(choices.pick(&[same, other]), index(bounds.constants, choices))]
+        }
+        Op::ShareInput(same, _) if choices.chance(70) => {
+            let constant = Op::Share(same, index(bounds.constants, choices));
+            let input = Op::ShareInput(choices.pick(&[same, other]), index(bounds.inputs, choices));
+            vec![choices.pick(&[constant, input])]
+        }
         _ if ends_statement(&old) => {
             let (constant, input) = (index(bounds.constants, choices), index(bounds.inputs, choices));
             let cursor = index(function.locals.len(), choices);

@@ -64,6 +64,9 @@ impl Subject<'_> {
         (0..self.repeats()).try_for_each(|_| {
             let target = choices.below(self.expected[0].steps + 1);
             let [got, expected] = cpus.each_mut().map(|cpu| cpu.start(0, &parameters, target));
+            if let End::Paused(snapshot) = &expected.end {
+                snapshot.image(&instance).map_err(|error| Fault::new("a snapshot fits its own job", error))?;
+            }
             require(
                 "the JIT pauses as the interpreter does",
                 format_args!("target {target}"),

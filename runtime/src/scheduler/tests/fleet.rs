@@ -43,7 +43,7 @@ struct Lane {
 
 pub struct Worker {
     pub id: WorkerId,
-    profile: Profile,
+    pub profile: Profile,
     lanes: BTreeMap<u64, Lane>,
     throttle: Throttle,
     sequence: u64,
@@ -143,13 +143,15 @@ pub struct Fleet {
     pub tasks: Vec<Task>,
     pub scheduler: Model,
     pub workers: Vec<Worker>,
+    /// Those that the scheduler no longer counts on. No command reaches them.
+    pub given_up: Vec<Worker>,
     pub delivered: Vec<Place>,
 }
 
 impl Fleet {
     pub fn new(tasks: Vec<Task>, bounds: Bounds) -> Fleet {
         let scheduler = Scheduler::new(Ledger::new(tasks.len() as u64), bounds);
-        Fleet { tasks, scheduler, workers: Vec::new(), delivered: Vec::new() }
+        Fleet { tasks, scheduler, workers: Vec::new(), given_up: Vec::new(), delivered: Vec::new() }
     }
 
     pub fn join(&mut self, wide: bool, intake: Intake) {

@@ -4,6 +4,7 @@ mod fleet;
 
 use proptest::prelude::*;
 use proptest::sample::Index;
+use proptest::test_runner::RngSeed;
 
 use super::*;
 use fleet::{Fleet, Model, SLICE, TICK, Task};
@@ -26,8 +27,12 @@ enum Event {
         report: Index,
         doubled: bool,
     },
-    /// A worker is given up, and what it has sent arrives late.
+    /// A worker leaves, and what it has sent is lost.
+    Leave(Index),
+    /// A worker is given up, but does not know.
     Silence(Index),
+    /// Such a worker works on, and all that it has sent arrives.
+    Late(Index),
     Deliver,
     Snapshots,
     /// The driver is killed, and starts again from the ledger.
@@ -40,7 +45,9 @@ fn event() -> impl Strategy<Value = Event> {
         8 => any::<bool>().prop_map(|wide| Event::Join { wide }),
         60 => any::<Index>().prop_map(Event::Act),
         80 => arrival.prop_map(|(worker, report, doubled)| Event::Arrive { worker, report, doubled }),
+        1 => any::<Index>().prop_map(Event::Leave),
         3 => any::<Index>().prop_map(Event::Silence),
+        6 => any::<Index>().prop_map(Event::Late),
         8 => Just(Event::Deliver),
         3 => Just(Event::Snapshots),
         1 => Just(Event::Restart),
@@ -67,6 +74,13 @@ fn happen(fleet: &mut Fleet, event: Event) {
             let ledger = Ledger::from_parts(ledger.delivered(), ledger.end(), pieces, bookmarks).unwrap();
             fleet.scheduler = Scheduler::new(ledger, TIGHT);
             fleet.workers.clear();
+            fleet.given_up.clear();
+        }
+        Event::Late(worker) if !fleet.given_up.is_empty() => {
+            let position = worker.index(fleet.given_up.len());
+            let worker = &mut fleet.given_up[position];
+            worker.act(&fleet.tasks);
+            worker.outbox.drain(..).for_each(|late| fleet.scheduler.report(worker.id, late));
         }
         _ if count == 0 => {}
         Event::Act(worker) => {
@@ -90,14 +104,17 @@ fn happen(fleet: &mut Fleet, event: Event) {
         Event::Silence(worker) => {
             let worker = fleet.workers.swap_remove(worker.index(count));
             fleet.scheduler.leave(worker.id);
-            worker.outbox.into_iter().for_each(|late| fleet.scheduler.report(worker.id, late));
+            fleet.given_up.push(worker);
         }
-        Event::Join { .. } => {}
+        Event::Leave(worker) => fleet.scheduler.leave(fleet.workers.swap_remove(worker.index(count)).id),
+        Event::Join { .. } | Event::Late(_) => {}
     }
     fleet.post();
 }
 
 proptest! {
+    #![proptest_config(ProptestConfig { cases: 1000, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
     #[test]
     fn each_value_comes_once_and_in_order_within_the_bound_while_one_worker_lives(
         tasks in prop::collection::vec(task(), 0..80),
@@ -114,9 +131,11 @@ proptest! {
         for gone in fleet.workers.split_off(survivors.min(fleet.workers.len())) {
             fleet.scheduler.leave(gone.id);
         }
-        fleet.join(false, rescuer);
-        if rescuer == Intake::Large {
-            fleet.join(true, Intake::Small);
+        if !fleet.workers.iter().any(|survivor| survivor.profile.intake == Intake::All) {
+            fleet.join(false, rescuer);
+            if rescuer == Intake::Large {
+                fleet.join(true, Intake::Small);
+            }
         }
         fleet.finish();
         prop_assert_eq!(&fleet.delivered, &fleet.expected());
