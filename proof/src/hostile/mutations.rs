@@ -59,8 +59,8 @@ fn index(length: usize, choices: &mut Choices<'_>) -> u32 {
 }
 
 fn array(function: &Function, bounds: &Bounds, choices: &mut Choices<'_>) -> ArrayRef {
-    let kinds: [(_, fn(u32) -> ArrayRef); 3] = [
-        (function.arrays.len(), ArrayRef::Local),
+    let kinds = [
+        (function.arrays.len(), ArrayRef::Local as fn(u32) -> ArrayRef),
         (bounds.global_arrays, ArrayRef::Global),
         (bounds.constants, ArrayRef::Constant),
     ];
