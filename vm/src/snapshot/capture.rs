@@ -1,6 +1,7 @@
 //! Makes an engine's state canonical, so that equal states give equal snapshots.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use super::format::{self, Array, Frame, List, Slots, State};
 use super::{ArrayImage, FrameImage, Identity, Image};
@@ -19,10 +20,13 @@ pub(super) fn write(instance: &Instance, identity: Identity, image: &Image<'_>) 
 
     let layouts = image.layouts(verified);
     let contents: Vec<_> = image.arrays.iter().zip(layouts).map(|(array, layout)| contents(array, layout)).collect();
-    let arrays = image.arrays.iter().zip(&contents).map(|(array, bytes)| match *array {
+    let arrays = image.arrays.iter().zip(&contents).map(|(array, (bytes, filled))| match *array {
         ArrayImage::Shared(Source::Constant(index)) => Array::Constant(index),
         ArrayImage::Shared(Source::Input(index)) => Array::Input(index),
-        ArrayImage::Owned { length, .. } => Array::Owned { length, stretches: List(stretches(bytes)) },
+        ArrayImage::Owned { length, .. } => {
+            let stretches = filled.iter().map(|range| (range.start as u64, &bytes[range.clone()]));
+            Array::Owned { length, stretches: List(stretches.collect()) }
+        }
     });
 
     let state = State {
@@ -51,9 +55,10 @@ fn slots(live: impl Iterator<Item = Slot>, types: &[Type], bits: &[u64]) -> Slot
     List(slots.filter(|(_, bits)| *bits != 0).collect())
 }
 
-/// All bytes of an array of its own, with one pattern for NaN. They are copied only if that changes them.
-fn contents<'a>(array: &ArrayImage<'a>, layout: &Layout) -> Cow<'a, [u8]> {
-    let ArrayImage::Owned { length, stretches } = array else { return Cow::Borrowed(&[]) };
+/// All bytes of an array of its own, with one pattern for NaN, and the stretches of them that are not zero. They are
+/// copied only if that pattern changes them.
+fn contents<'a>(array: &ArrayImage<'a>, layout: &Layout) -> (Cow<'a, [u8]>, Vec<Range<usize>>) {
+    let ArrayImage::Owned { length, stretches } = array else { return Default::default() };
     let size = *length as usize * layout.stride() as usize;
     let mut bytes = match stretches[..] {
         [(0, all)] if all.len() == size => Cow::Borrowed(all),
@@ -65,21 +70,25 @@ fn contents<'a>(array: &ArrayImage<'a>, layout: &Layout) -> Cow<'a, [u8]> {
             Cow::Owned(bytes)
         }
     };
-    let fields = || layout.fields().iter().zip(layout.offsets());
-    for (&scalar, &offset) in fields().filter(|(scalar, _)| size > 0 && !scalar.slot_type().is_integer()) {
-        let stride = layout.stride() as usize;
-        let has_nan = match scalar {
-            Scalar::Float => any_field(&bytes[offset as usize..], stride, |bits| f32::from_le_bytes(bits).is_nan()),
-            _ => any_field(&bytes[offset as usize..], stride, |bits| f64::from_le_bytes(bits).is_nan()),
-        };
-        for start in (offset as usize..if has_nan { size } else { 0 }).step_by(stride) {
-            let canonical = Value::unpack(scalar, &bytes[start..]).map_or(0, Value::to_bits).to_le_bytes();
-            if bytes[start..][..scalar.size()] != canonical[..scalar.size()] {
-                bytes.to_mut()[start..][..scalar.size()].copy_from_slice(&canonical[..scalar.size()]);
+    let (filled, stride) = (filled_stretches(&bytes), layout.stride() as usize);
+    let fields = layout.fields().iter().zip(layout.offsets());
+    for (&scalar, &offset) in fields.filter(|(scalar, _)| !scalar.slot_type().is_integer()) {
+        for stretch in &filled {
+            let first = stretch.start + (offset as usize + stride - stretch.start % stride) % stride;
+            let part = bytes.get(first..stretch.end).unwrap_or_default();
+            let has_nan = match scalar {
+                Scalar::Float => any_field(part, stride, |bits| f32::from_le_bytes(bits).is_nan()),
+                _ => any_field(part, stride, |bits| f64::from_le_bytes(bits).is_nan()),
+            };
+            for start in (first..if has_nan { stretch.end } else { 0 }).step_by(stride) {
+                let canonical = Value::unpack(scalar, &bytes[start..]).map_or(0, Value::to_bits).to_le_bytes();
+                if bytes[start..][..scalar.size()] != canonical[..scalar.size()] {
+                    bytes.to_mut()[start..][..scalar.size()].copy_from_slice(&canonical[..scalar.size()]);
+                }
             }
         }
     }
-    bytes
+    (bytes, filled)
 }
 
 /// Tests the first `N` bytes of each stride. It never ends early, which lets the loop over plain arrays be vectorised.
@@ -92,13 +101,14 @@ fn any_field<const N: usize>(bytes: &[u8], stride: usize, test: impl Fn([u8; N])
     }
 }
 
-fn stretches(bytes: &[u8]) -> Vec<(u64, &[u8])> {
-    let mut found: Vec<(u64, &[u8])> = Vec::new();
+/// Fields are aligned to their size, so none lies in two chunks.
+fn filled_stretches(bytes: &[u8]) -> Vec<Range<usize>> {
+    let mut found: Vec<Range<usize>> = Vec::new();
     for (index, chunk) in bytes.chunks(CHUNK).enumerate().filter(|(_, chunk)| **chunk != [0; CHUNK][..chunk.len()]) {
         let (start, end) = (index * CHUNK, index * CHUNK + chunk.len());
         match found.last_mut() {
-            Some((offset, last)) if *offset as usize + last.len() == start => *last = &bytes[*offset as usize..end],
-            _ => found.push((start as u64, chunk)),
+            Some(last) if last.end == start => last.end = end,
+            _ => found.push(start..end),
         }
     }
     found
