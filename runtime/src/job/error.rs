@@ -75,5 +75,5 @@ fn missing(inputs: &[(String, InputType)]) -> String {
 }
 
 fn wider(keyword: Keyword) -> Keyword {
-    Keyword { ty: if keyword.ty == cmm_vm::Type::I32 { cmm_vm::Type::I64 } else { cmm_vm::Type::F64 }, ..keyword }
+    Keyword { ty: if keyword.ty == cmm_vm::Type::F32 { cmm_vm::Type::F64 } else { cmm_vm::Type::I64 }, ..keyword }
 }

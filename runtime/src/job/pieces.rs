@@ -149,11 +149,20 @@ fn whole_grain(items: u128, cut: &Cut, keywords: &[Keyword]) -> Result<(i128, u6
     Ok((grain as i128, count as u64))
 }
 
-/// Checks the least and the greatest value of each bound against the keywords that give it.
-fn check_fit(keywords: &[Keyword], extremes: [[i128; 2]; 2]) -> Result<(), JobError> {
+/// Checks that the keywords hold the bounds of all pieces exactly. Bounds are evenly spaced but for the last, so if a type
+/// holds those next to each end, it holds all between.
+fn check_fit(keywords: &[Keyword], count: u64, bounds: impl Fn(i128) -> [i128; 2]) -> Result<(), JobError> {
+    let count = i128::from(count);
+    let pieces = [0, count - 1, 1, count - 2, count - 3].into_iter().filter(|piece| (0..count).contains(piece));
     for &keyword in keywords {
-        for value in extremes[keyword.bound as usize] {
-            if keyword.ty == Type::I32 && i32::try_from(value).is_err() {
+        for value in pieces.clone().map(|piece| bounds(piece)[keyword.bound as usize]) {
+            let fits = match keyword.ty {
+                Type::I32 => i32::try_from(value).is_ok(),
+                Type::I64 => true,
+                Type::F32 => value as f32 as i128 == value,
+                Type::F64 => value as f64 as i128 == value,
+            };
+            if !fits {
                 return Err(JobError::DoesNotFit { keyword, value: value.to_string() });
             }
         }
@@ -176,10 +185,7 @@ fn whole(range: &Range, cut: &Cut, keywords: &[Keyword]) -> Result<Pieces, JobEr
         long(end - if has_upper { lowered } else { 1 })?;
     }
     let (grain, count) = whole_grain(end.abs_diff(start), cut, keywords)?;
-    if count > 0 {
-        let last_start = start + grain * i128::from(count - 1);
-        check_fit(keywords, [[start, last_start], [start + grain - lowered, end - lowered]])?;
-    }
+    check_fit(keywords, count, |piece| [start + grain * piece, end.min(start + grain * (piece + 1)) - lowered])?;
     let shape = Shape::Whole { start: start as i64, grain: grain as i64, end: end as i64, lowered: lowered as i64 };
     Ok(Pieces { count, shape })
 }
@@ -187,7 +193,7 @@ fn whole(range: &Range, cut: &Cut, keywords: &[Keyword]) -> Result<Pieces, JobEr
 fn runs(total: u64, cut: &Cut, keywords: &[Keyword]) -> Result<Pieces, JobError> {
     let signed = i64::try_from(total).map_err(|_| JobError::TooManyMicrotasks)?;
     let (grain, count) = whole_grain(total.into(), cut, keywords)?;
-    check_fit(keywords, [[0, 0], [0, grain]])?;
+    check_fit(keywords, count, |piece| [0, grain.min(i128::from(total) - grain * piece)])?;
     Ok(Pieces { count, shape: Shape::Runs { grain: grain as i64, total: signed } })
 }
 
