@@ -51,7 +51,8 @@ impl Launch<'_> {
 
         let ended = ended.map_err(|error| {
             let failure = stopped.unwrap_or_else(|| failure(&error, self.watchdog));
-            if checkpoint.is_saved() && error.may_pass() && !matches!(error, RunError::Timeout(_)) {
+            let is_kept = checkpoint.is_saved() && checkpoint.is_at(path);
+            if is_kept && error.may_pass() && !matches!(error, RunError::Timeout(_)) {
                 return failure
                     .note(format_args!("note: the last good checkpoint is kept in {}; {advice}", path.display()));
             }

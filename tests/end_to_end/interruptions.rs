@@ -47,6 +47,28 @@ fn a_timeout_ends_a_process_that_waits_on_a_pipe() {
     }
 }
 
+#[test]
+fn a_checkpoint_that_is_removed_or_replaced_during_the_run_loses_no_work() {
+    let folder = Folder::with_program(ANNOUNCED);
+    let interrupt_after = |meddle: &dyn Fn()| {
+        let mut running = folder.start("run p.cmm --debug --checkpoint c");
+        await_loop(running.0.stderr.as_mut().unwrap());
+        folder.remove("c");
+        meddle();
+        running.signal("TERM");
+        running.finish()
+    };
+    interrupt_after(&|| {}).fails(75, "cmmc resume c");
+    assert!(folder.cmmc("inspect c").ok().contains("p.cmm:4"));
+
+    folder.remove("c");
+    let ended = interrupt_after(&|| folder.write("c", "another file"));
+    let rescued = folder.names().remove(1);
+    ended.fails(2, &format!("the job is saved in {rescued}"));
+    assert_eq!(folder.text("c"), "another file");
+    assert!(folder.cmmc(&format!("inspect {rescued}")).ok().contains("p.cmm:4"));
+}
+
 fn a_signal_saves_a_loop_without_calls(engine: &str) {
     let folder = Folder::with_program(ANNOUNCED);
     for signal in ["INT", "TERM"] {

@@ -9,8 +9,10 @@ mod staged;
 mod store;
 
 use std::fs::{File, TryLockError};
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufReader, Read, Seek};
 use std::path::{Path, PathBuf};
+
+use same_file::Handle;
 
 pub use self::format::{FORMAT_VERSION, MAGIC};
 #[doc(hidden)]
@@ -34,6 +36,9 @@ pub enum Error {
     /// Another run holds the file.
     #[error("the checkpoint is in use by another run")]
     InUse,
+    /// Another file has taken its name while this run held it. The save went to this file instead.
+    #[error("another file has taken the checkpoint's name, so the job is saved in {}", .0.display())]
+    Displaced(PathBuf),
     /// The magic is missing.
     #[error("this is not a checkpoint")]
     NotACheckpoint,
@@ -86,8 +91,9 @@ pub fn read(path: &Path) -> Result<Contents, Error> {
 #[derive(Debug)]
 pub struct Checkpoint {
     store: Store,
-    /// A new file, and the name that its first save gives it.
-    unnamed: Option<(StagedFile, PathBuf)>,
+    path: PathBuf,
+    /// A new file, until its first save gives it its name.
+    unnamed: Option<StagedFile>,
     saved: Option<Milestone>,
 }
 
@@ -112,7 +118,7 @@ impl Checkpoint {
     pub fn create(path: &Path, job: &Job) -> Result<Checkpoint, Error> {
         let staged = StagedFile::beside(path).map_err(Error::Write)?;
         let store = staged.file().try_clone().and_then(|file| Store::create(file, |writer| job.write_to(writer)));
-        Ok(Checkpoint { store: store.map_err(Error::Write)?, unnamed: Some((staged, path.into())), saved: None })
+        Ok(Checkpoint { store: store.map_err(Error::Write)?, path: path.into(), unnamed: Some(staged), saved: None })
     }
 
     /// Takes an existing checkpoint, and checks all of it.
@@ -123,7 +129,7 @@ impl Checkpoint {
             TryLockError::Error(error) => Error::Write(error),
         })?;
         let (store, contents) = load(file)?;
-        Ok((Checkpoint { store, unnamed: None, saved: Milestone::of(&contents.state) }, contents))
+        Ok((Checkpoint { store, path: path.into(), unnamed: None, saved: Milestone::of(&contents.state) }, contents))
     }
 
     /// Adds output. It counts from the next save on.
@@ -135,19 +141,42 @@ impl Checkpoint {
 
     /// Saves `state`, which must follow exactly the output that has been added. It is on the disk when this returns.
     pub fn save(&mut self, state: &State) -> Result<(), Error> {
-        if self.saved == Milestone::of(state) && !self.store.has_new_output() {
-            return Ok(());
+        if self.saved != Milestone::of(state) || self.store.has_new_output() {
+            self.store.commit(|writer| state.write_to(writer)).map_err(Error::Write)?;
         }
-        self.store.commit(|writer| state.write_to(writer)).map_err(Error::Write)?;
-        if let Some((staged, path)) = &self.unnamed {
-            self.store.file = staged.publish_locked(path).map_err(|error| match error.kind() {
+        if let Some(staged) = &self.unnamed {
+            self.store.file = staged.publish_locked(&self.path).map_err(|error| match error.kind() {
                 io::ErrorKind::AlreadyExists => Error::InUse,
                 _ => Error::Write(error),
             })?;
             self.unnamed = None;
         }
         self.saved = Milestone::of(state);
-        Ok(())
+        self.keep_name()
+    }
+
+    /// A file that has been removed or replaced would vanish with this process, and all its saves with it.
+    fn keep_name(&mut self) -> Result<(), Error> {
+        if self.is_at(&self.path) {
+            return Ok(());
+        }
+        let staged = StagedFile::beside(&self.path).map_err(Error::Write)?;
+        let mut file = &self.store.file;
+        let copied = file.rewind().and_then(|()| io::copy(&mut file, &mut staged.file()));
+        copied.and_then(|_| staged.file().sync_data()).map_err(Error::Write)?;
+
+        let is_taken = self.path.symlink_metadata().is_ok();
+        if is_taken {
+            self.path = self.path.with_added_extension(std::process::id().to_string());
+        }
+        self.store.file = staged.publish_locked(&self.path).map_err(Error::Write)?;
+        if is_taken { Err(Error::Displaced(self.path.clone())) } else { Ok(()) }
+    }
+
+    /// Whether this is the file with that name.
+    pub fn is_at(&self, path: &Path) -> bool {
+        let own = self.store.file.try_clone().and_then(Handle::from_file);
+        path.is_file() && own.and_then(|own| Ok(own == Handle::from_path(path)?)).unwrap_or(false)
     }
 
     /// Whether the file holds a save.
