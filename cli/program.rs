@@ -62,11 +62,8 @@ fn translate(contents: Contents, program: &args::Program) -> Result<Arc<Verified
 /// Shows a source's warnings and fails on its errors, or verifies a module.
 pub fn check(path: &Path) -> Result<()> {
     if let Contents::Source(source, mut files) = read(path)? {
-        let checked = cmm_lang::check(source, &mut files);
-        if checked.program.is_none() {
-            return Err(rejected(&checked.diagnostics));
-        }
-        console::tell(checked.diagnostics.render(console::colour()));
+        let warnings = cmm_compiler::check(source, &mut files).map_err(|errors| rejected(&errors))?;
+        console::tell(warnings.render(console::colour()));
     }
     Ok(())
 }

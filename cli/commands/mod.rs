@@ -32,7 +32,7 @@ pub fn check(files: &[PathBuf]) -> Result<()> {
 }
 
 pub fn build(program: &args::Program, output: &Path) -> Result<()> {
-    refuse_overwriting(Some(output), &program.path, "the program")?;
+    spare_sources(Some(output), &program.path)?;
     let mut destination = if output == "-" { Destination::standard_output() } else { Destination::open(output)? };
     destination.write(&program::load(program)?.module().to_bytes())?;
     destination.commit()
@@ -42,6 +42,16 @@ pub fn completions(shell: clap_complete::Shell) -> Result<()> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut args::Arguments::command(), "cmmc", &mut script);
     console::print(String::from_utf8_lossy(&script))
+}
+
+/// The program's imports are known by their ending, so that this can be refused before anything is read.
+fn spare_sources(output: Option<&Path>, program: &Path) -> Result<()> {
+    refuse_overwriting(output, program, "the program")?;
+    let is_source = |path: &&Path| path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("cmm"));
+    match output.filter(is_source).filter(|source| source.exists()) {
+        Some(source) => Err(Failure::refused(format_args!("-o {} would overwrite a source", source.display()))),
+        None => Ok(()),
+    }
 }
 
 fn refuse_overwriting(output: Option<&Path>, precious: &Path, what: &str) -> Result<()> {

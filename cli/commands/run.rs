@@ -7,7 +7,7 @@ use cmm_runtime::{Job, State};
 
 use super::execute::Launch;
 use super::receiver::checkpoint_failure;
-use super::refuse_overwriting;
+use super::{refuse_overwriting, spare_sources};
 use crate::failure::{Failure, Result};
 use crate::output::{Shape, Target};
 use crate::watchdog::Watchdog;
@@ -17,7 +17,7 @@ pub fn run(mut arguments: args::Run) -> Result<()> {
     let watchdog = Watchdog::start(arguments.execution.timeout)?;
     arguments.find_program();
     let args::Run { program, output, execution, checkpoint, .. } = &arguments;
-    refuse_overwriting(output.target.as_deref(), &program.path, "the program")?;
+    spare_sources(output.target.as_deref(), &program.path)?;
     match checkpoint {
         Some(path) => refuse_overwriting(output.target.as_deref(), path, "the checkpoint")?,
         None if execution.pause_after.is_some() => {
@@ -51,7 +51,9 @@ fn compare(job: &Job, stored: &Job, path: &Path) -> Result<()> {
         .note("note: `cmmc inspect` shows that job; to start this one, name another file or remove that one"));
     }
     if stored.limits() != job.limits() {
-        console::tell(format!("warning: the job goes on with the limits that {path} holds\n"));
+        console::tell(format!(
+            "warning: the job goes on with the limits that {path} holds; for others, start it anew with another file\n"
+        ));
     }
     let switches = |job: &Job| [job.debugs(), job.module().module().checks_numbers];
     for ((option, held), wanted) in ["--debug", "--check-numbers"].into_iter().zip(switches(stored)).zip(switches(job))
@@ -67,6 +69,7 @@ fn compare(job: &Job, stored: &Job, path: &Path) -> Result<()> {
 pub fn resume(args::Resume { file, output, execution, only, debug }: &args::Resume) -> Result<()> {
     let watchdog = Watchdog::start(execution.timeout)?;
     refuse_overwriting(output.target.as_deref(), file, "the checkpoint")?;
+    spare_sources(output.target.as_deref(), file)?;
     let target = Target::open(output)?;
     let launch = |job: &Job| -> Result<Launch<'_>> {
         Ok(Launch { writer: target.start(shape(job, output)?)?, output, execution, watchdog: &watchdog })

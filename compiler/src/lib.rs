@@ -56,10 +56,24 @@ struct TooLarge {
 
 /// Compiles the program whose main file is `main`.
 pub fn compile(main: Source, imports: &mut dyn Imports, options: Options) -> Result<Compiled, Diagnostics> {
+    let (module, warnings) = from_tree(main, imports, |tree| translate(tree, options))?;
+    Ok(Compiled { module, warnings })
+}
+
+/// Gives a program's warnings, or the errors that [`compile`] would give before it has generated code.
+pub fn check(main: Source, imports: &mut dyn Imports) -> Result<Diagnostics, Diagnostics> {
+    from_tree(main, imports, lower::check_size).map(|((), warnings)| warnings)
+}
+
+fn from_tree<T>(
+    main: Source,
+    imports: &mut dyn Imports,
+    make: impl FnOnce(&typed::Program) -> Result<T, TooLarge>,
+) -> Result<(T, Diagnostics), Diagnostics> {
     let checked = cmm_lang::check(main, imports);
     let Some(tree) = checked.program else { return Err(checked.diagnostics) };
-    match translate(&tree, options) {
-        Ok(module) => Ok(Compiled { module, warnings: checked.diagnostics }),
+    match make(&tree) {
+        Ok(made) => Ok((made, checked.diagnostics)),
         Err(TooLarge { span, help }) => {
             Err(Diagnostics::refusal(&tree, span, "the program is too large to compile", help))
         }

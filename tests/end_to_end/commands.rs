@@ -164,3 +164,21 @@ fn without_opencl_only_the_gpu_engines_are_missing() {
     without("run p.cmm --engine gpu").fails(4, "OpenCL");
     without("run p.cmm --engine gpu-interp").fails(4, "OpenCL");
 }
+
+#[test]
+fn output_never_replaces_a_source() {
+    let folder = Folder::with_program("import \"lib.cmm\";\n<<K;\n");
+    folder.write("lib.cmm", "const int K := 4;\n");
+    for command in ["run", "build"] {
+        folder.cmmc(&format!("{command} p.cmm -o lib.cmm")).fails(2, "would overwrite a source");
+    }
+    assert_eq!(folder.cmmc("run p.cmm").ok(), "4\n");
+}
+
+#[test]
+fn check_refuses_what_is_too_large_to_compile() {
+    let fields = |ty| (0..256).map(|number| format!("{ty} f{number}; ")).collect::<String>();
+    let (inner, outer, copies) = (fields("int"), fields("A"), "x := y;\n".repeat(40));
+    let folder = Folder::with_program(&format!("struct A {{ {inner} }}\nstruct B {{ {outer} }}\nB x, y;\n{copies}"));
+    folder.cmmc("check p.cmm").fails(1, "too large to compile");
+}

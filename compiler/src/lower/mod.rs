@@ -23,9 +23,10 @@ use crate::{Options, TooLarge};
 use builder::Builder;
 use captures::Captures;
 use shared::Shared;
+pub use size::check as check_size;
 
 pub fn program(tree: &typed::Program, options: Options) -> Result<Program, TooLarge> {
-    size::check(tree)?;
+    check_size(tree)?;
     let mut shared = Shared::new(tree, options);
     let mut captures = vec![top_level(&mut shared)];
     while let Some(&id) = shared.procedures.get(captures.len() - 1) {
