@@ -3,11 +3,15 @@
 use cmm_vm::Type;
 use cmm_vm::bytecode::{BinaryOp, UnaryOp};
 
-use crate::ir::{Function, Instr, Kind, Local, Operand, Pure, Usage};
+use crate::ir::{Function, Instr, Kind, Local, OpenLoops, Operand, Pure, Usage, loops};
 
 /// The most instructions in an arm. Processors have no `select` for floating values, so those gain less.
 const MAX_INTEGER_ARM: usize = 2;
 const MAX_FLOATING_ARM: usize = 1;
+
+/// An innermost loop of up to this many instructions may run in vector lanes once it has no branches, so there even a
+/// choice that gains nothing by itself is replaced.
+const SHORT_LOOP: usize = 32;
 
 /// A branch and its arms, of which the last instruction sets `result`. An empty arm leaves it as it is.
 struct Choice<'a> {
@@ -23,11 +27,15 @@ pub fn replace_branches(function: &mut Function) -> bool {
     let usage = function.usage();
     let mut jumps = vec![0; function.labels as usize];
     function.code.iter().filter_map(Instr::target).for_each(|label| jumps[label.index()] += 1);
+    let loops = loops(function);
+    let mut open = OpenLoops::new(&loops);
     let code = std::mem::take(&mut function.code);
     let mut rest = &code[..];
     let mut replaced = false;
     while let [first, ..] = rest {
-        let choice = find_choice(rest, &function.locals, &usage, &jumps);
+        let around = open.at(code.len() - rest.len()).last().map(|number| loops[*number]);
+        let is_eager = around.is_some_and(|around| around.innermost && around.last - around.head <= SHORT_LOOP);
+        let choice = find_choice(rest, &function.locals, &usage, &jumps, is_eager);
         match (&choice, &first.kind) {
             (Some(choice), Kind::Branch(test, _)) => {
                 let mut arms = [choice.not_taken, choice.taken].map(|arm| speculate(function, arm, choice.result));
@@ -52,7 +60,13 @@ pub fn replace_branches(function: &mut Function) -> bool {
     replaced
 }
 
-fn find_choice<'a>(code: &'a [Instr], locals: &[Type], usage: &[Usage], jumps: &[u32]) -> Option<Choice<'a>> {
+fn find_choice<'a>(
+    code: &'a [Instr],
+    locals: &[Type],
+    usage: &[Usage],
+    jumps: &[u32],
+    is_eager: bool,
+) -> Option<Choice<'a>> {
     let Kind::Branch(_, target) = code[0].kind else { return None };
     let arm = |code: &'a [Instr]| {
         let length = code.iter().take(MAX_INTEGER_ARM).take_while(|instr| is_cheap(instr, locals)).count();
@@ -65,8 +79,8 @@ fn find_choice<'a>(code: &'a [Instr], locals: &[Type], usage: &[Usage], jumps: &
     let (result, (not_taken, rest)) = arm(&code[1..])?;
     match rest {
         [Instr { kind: Kind::Label(join), .. }, ..] if *join == target => {
-            let worth_it = not_taken.len() == 1 && locals[result.index()].is_integer();
-            worth_it.then_some(Choice { result, not_taken, taken: &[], length: 2 })
+            let worth_it = is_eager || not_taken.len() == 1 && locals[result.index()].is_integer();
+            worth_it.then_some(Choice { result, not_taken, taken: &[], length: not_taken.len() + 1 })
         }
         [Instr { kind: Kind::Jump(join), .. }, Instr { kind: Kind::Label(other), .. }, rest @ ..]
             if *other == target && jumps[target.index()] == 1 =>
@@ -83,6 +97,13 @@ fn is_cheap(instr: &Instr, locals: &[Type]) -> bool {
     match instr.kind {
         Kind::Set(_, Pure::Binary(BinaryOp::Div | BinaryOp::Rem)) => {
             instr.is_harmless(locals) && instr.operands[1].as_integer().is_some_and(|divisor| divisor.count_ones() == 1)
+        }
+        Kind::Set(local, Pure::Convert(_)) => {
+            let from = match instr.operands[0] {
+                Operand::Local(from) => locals[from.index()],
+                Operand::Constant(ty, _) => ty,
+            };
+            from.is_integer() && locals[local.index()].is_integer()
         }
         Kind::Set(_, pure) => {
             matches!(pure, Pure::Move | Pure::Binary(_) | Pure::Unary(UnaryOp::Neg | UnaryOp::Abs | UnaryOp::Not))

@@ -15,6 +15,9 @@ impl Generator<'_> {
             Self::root_against_constant,
             Self::exact_division,
             Self::invariant_call,
+            Self::dispatch,
+            Self::moving_bytes,
+            Self::stack,
         ];
         let idiom = self.choices.pick(&idioms);
         self.braces("", idiom);
@@ -56,6 +59,73 @@ impl Generator<'_> {
             self.context.may_continue = false;
             self.statement(0);
         }
+    }
+
+    /// A chain of `else if` on one value. Its constants may repeat, and a further condition leads into its middle.
+    fn dispatch(&mut self) {
+        let ty = self.choices.pick(&[Type::Int, Type::Int, Type::Long]);
+        let (least, gap) = (self.choices.pick(&[0, 0, 1, -4, 2_147_483_640]), self.choices.pick(&[1, 1, 1, 3, -1000]));
+        let case = move |number: i64| i64::from((least + number * gap) as i32);
+        self.counting(0, 14, |generator, counter| {
+            let value = format!("({} + (({counter} - 1) * {}))", integer(Type::Int, least), integer(Type::Int, gap));
+            let code = generator.local("code", ty, &value, Role::Fixed);
+            for link in 0..generator.choices.between(5, 12) {
+                let number = if generator.chance(85) { link } else { generator.choices.between(0, 12) };
+                let further = match generator.chance(5) {
+                    true => format!(" && {}", generator.expression(Type::Bool, 1)),
+                    false => String::new(),
+                };
+                let opening = if link == 0 { "if" } else { "} else if" };
+                generator.line(format!("{opening} (({code} = {}){further}) {{", integer(ty, case(number))));
+                generator.body(|generator| {
+                    generator.line(format!("<<{link};"));
+                    generator.disturbance();
+                });
+            }
+            generator.line("}");
+        });
+    }
+
+    /// Fills or copies bytes, upward or downward, perhaps within one array.
+    fn moving_bytes(&mut self) {
+        let (length, target) = (self.choices.between(60, 130), self.new_name("bytes"));
+        let source = if self.chance(60) { target.clone() } else { self.new_name("bytes") };
+        for array in [&target, &source].into_iter().take(if source == target { 1 } else { 2 }) {
+            self.line(format!("char[{length}] {array};"));
+            let first = self.choices.between(0, 200);
+            self.counting(0, length, |generator, at| generator.line(format!("{array}[{at}] := char({at} + {first});")));
+        }
+        let (at, shift) = (self.new_name("i"), self.choices.between(-18, 18));
+        let (from, to) = ((-shift).max(0), length - shift.max(0) - self.choices.between(-1, 9));
+        let value = match self.choices.below(5) {
+            0 => self.expression(Type::Char, 0),
+            1 => format!("{source}[{}]", self.choices.between(0, length - 1)),
+            _ => format!("{source}[{}]", self.plus(at.clone(), Type::Int, shift)),
+        };
+        let head = match self.chance(50) {
+            true => format!("for (int {at} := {from}; {at} < {to}; {at}++)"),
+            false => format!("for (int {at} := {to} - 1; {at} >= {from}; {at}--)"),
+        };
+        self.braces(head, |generator| generator.line(format!("{target}[{at}] := {value};")));
+        self.line(format!("<<{target};"));
+    }
+
+    /// An array that grows and shrinks by a few elements, which must come back as zeros.
+    fn stack(&mut self) {
+        let (ty, stack, turns) = (self.number_type(), self.new_name("stack"), self.choices.between(5, 90));
+        let start = if self.chance(50) { self.array_literal(ty, 3) } else { format!("{{{}}}", self.literal(ty)) };
+        self.line(format!("{ty}[] {stack} := {start};"));
+        self.counting(0, turns, |generator, counter| {
+            let (period, growth) = (generator.choices.between(2, 6), generator.choices.pick(&[1, 1, 1, 2, 4, 15, 16]));
+            let drop = generator.choices.pick(&[0, 1, 2, 3, 40]);
+            generator.braces(format!("if (({counter} % {period}) = 0)"), |generator| {
+                generator.line(format!("resize({stack}, max(length({stack}) - {drop}, 0));"));
+            });
+            generator.line(format!("resize({stack}, length({stack}) + {growth});"));
+            generator.line(format!("{stack}[length({stack}) - 1] += {ty}({counter} + 1);"));
+            generator.disturbance();
+        });
+        self.line(format!("<<{stack};"));
     }
 
     fn insertion(&mut self) {

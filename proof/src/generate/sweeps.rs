@@ -131,7 +131,7 @@ impl Generator<'_> {
         let ty = self.counter_type();
         let step: i64 = self.choices.weighted(&[
             (if self.habits.textbook { 1000 } else { 40 }, 1),
-            (18, -1),
+            (if self.habits.textbook { 300 } else { 18 }, -1),
             (6, 2),
             (4, -2),
             (4, 3),

@@ -18,7 +18,7 @@ pub(super) type Report = scheduler::Report<Results, Snapshot>;
 /// With this many bytes ready the coordinator is woken. Less waits for its next look.
 const WORTH_WAKING: usize = 128 << 10;
 
-/// The JIT needs one megabyte, and device compilers may run on the thread that calls them.
+/// Enough for the JIT to keep the deepest recursion of small frames on it, and for device compilers.
 const STACK_BYTES: usize = 8 << 20;
 
 pub(super) struct Hub {

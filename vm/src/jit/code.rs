@@ -9,11 +9,14 @@ use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{FuncId, Module, ModuleError};
 
 use super::plan::{self, Unit};
-use super::{LEAST_NATIVE_FRAME, helpers, passes, translate};
+use super::{helpers, passes, translate};
 use crate::VerifiedModule;
-use crate::ir::Pc;
+use crate::ir::{Instr, Pc};
 use crate::machine::OutOfMemory;
 use crate::machine::state::State;
+
+/// A return address and a frame pointer.
+const LEAST_NATIVE_FRAME: u64 = 16;
 
 /// Why a module could not be compiled to machine code.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -41,6 +44,7 @@ pub(super) struct Code {
     compiler: Mutex<Compiler>,
     largest_frame: u64,
     frame_ratio_log2: u32,
+    least_caller: u64,
 }
 
 impl Code {
@@ -49,12 +53,16 @@ impl Code {
             (0..).zip(module.functions()).map(|(index, function)| plan::function(index, function)).collect();
         let mut compiler = Compiler::new()?;
         compiler.declare(&module, &units).map_err(JitError::new)?;
-        let (mut largest_frame, mut ratio) = (0, 1);
+        let (mut largest_frame, mut ratio, mut least_caller) = (0, 1, u64::from(u32::MAX));
         for unit in units.iter().flatten() {
-            let counted = module.functions()[unit.function as usize].frame_bytes();
+            let function = &module.functions()[unit.function as usize];
+            let counted = function.frame_bytes();
             let (_, native) = compiler.define(&module, unit).map_err(JitError::refused)?;
             largest_frame = counted.max(largest_frame);
             ratio = counted.div_ceil(native).max(ratio);
+            if function.code().iter().any(|instr| matches!(instr, Instr::Call(_))) {
+                least_caller = native.min(least_caller);
+            }
         }
         let top_level = compiler.region(&module, 0, 0).map_err(JitError::refused)?;
 
@@ -62,7 +70,7 @@ impl Code {
         let mut regions: Vec<_> = module.functions().iter().map(|function| empty(function.code().len())).collect();
         regions[0][0] = top_level.into();
         let frame_ratio_log2 = ratio.next_power_of_two().ilog2();
-        Ok(Code { module, regions, compiler: Mutex::new(compiler), largest_frame, frame_ratio_log2 })
+        Ok(Code { module, regions, compiler: Mutex::new(compiler), largest_frame, frame_ratio_log2, least_caller })
     }
 
     pub fn module(&self) -> &VerifiedModule {
@@ -82,6 +90,11 @@ impl Code {
     /// A frame counts at most 2 to this power bytes for each byte of stack that it takes.
     pub fn frame_ratio_log2(&self) -> u32 {
         self.frame_ratio_log2
+    }
+
+    /// The least stack that a function takes while it makes a call.
+    pub fn least_caller(&self) -> u64 {
+        self.least_caller
     }
 
     #[inline]

@@ -17,6 +17,7 @@ mod passes;
 mod plan;
 mod translate;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use code::Code;
@@ -29,14 +30,14 @@ use crate::machine::state::State;
 use crate::machine::{Exit, OutOfMemory};
 use crate::{TrapKind, VerifiedModule};
 
-/// The stack that native frames may take before they are moved to the state.
-const STACK_BYTES: u64 = 256 << 10;
+/// Native frames may take the thread's stack but for this, which is for the last frame and the helpers that it calls.
+const SPARE_STACK_BYTES: usize = 768 << 10;
+
+/// What they may take where the system does not tell how much is left.
+const BLIND_STACK_BYTES: usize = 256 << 10;
 
 /// What native frames may count towards the memory limit, which also bounds what they write down on an exit.
-const RESERVE_BYTES: u64 = 4 << 20;
-
-/// A return address and a frame pointer.
-const LEAST_NATIVE_FRAME: u64 = 16;
+const RESERVE_BYTES: u64 = 16 << 20;
 
 /// The part of the state that only machine code uses. Addresses hold for one entry into it.
 #[derive(Default)]
@@ -157,8 +158,9 @@ impl Runner {
         let (largest, shift) = (self.code.largest_frame(), self.code.frame_ratio_log2());
         let memory = ((state.memory_limit - state.memory) / 2).min(RESERVE_BYTES).checked_sub(largest);
         let depth = u64::from(MAX_CALL_DEPTH).checked_sub(state.frames.len() as u64);
-        let room =
-            memory.zip(depth).map(|(memory, depth)| (memory >> shift).min(depth * LEAST_NATIVE_FRAME).min(STACK_BYTES));
+        let stack = stacker::remaining_stack().map_or(BLIND_STACK_BYTES, |left| left.saturating_sub(SPARE_STACK_BYTES));
+        let room = memory.zip(depth).map(|(memory, depth)| (memory >> shift).min(depth * self.code.least_caller()));
+        let room = room.map(|room| room.min(stack as u64));
         state.native.stack_room = room.map_or(-1, |room| room as i64);
         state.native.reserve = room.map_or(0, |room| (room << shift) + largest);
         state.native.spill = self.spill.as_mut_ptr().expose_provenance();
@@ -173,11 +175,14 @@ impl Runner {
         let mut words = unsafe { std::slice::from_raw_parts(self.spill.as_ptr(), written) }.iter().rev();
         let module = self.code.module();
         let mut reason = Reason::Waiting;
+        // A deep recursion waits at the same few calls.
+        let mut saved_at = BTreeMap::new();
         while let Some(code) = words.next() {
             let exit = ExitPoint::from_code(*code);
             let base = state.push_frame(module, exit.function, exit.pc)?;
-            for (slot, bits) in exit.saved_slots(module, None).into_iter().rev().zip(&mut words) {
-                state.slots[base + slot as usize] = *bits;
+            let saved = saved_at.entry(*code).or_insert_with(|| exit.saved_slots(module, None));
+            for (slot, bits) in saved.iter().rev().zip(&mut words) {
+                state.slots[base + *slot as usize] = *bits;
             }
             reason = exit.reason;
         }

@@ -8,16 +8,23 @@ use crate::snapshot::ArrayImage;
 /// A buffer up to this size is kept for the array's next use; a larger one goes back to the system.
 const KEPT_BYTES: usize = 64 << 10;
 
-/// The engines read the first three fields directly, and write through `address` unless `shared` is set.
+/// An array that changes by up to this many bytes keeps as many zeros ready past its end, for programs that append.
+const READY_BYTES: usize = 256;
+
+/// The engines read the public fields directly, and write through `address` unless `shared` is set. They may also
+/// lengthen the array, by setting `length` and `size`, while `size` stays within `room`.
 #[derive(Default)]
 pub(crate) struct Array {
     /// Of the first element.
     pub address: usize,
     pub length: u32,
     pub shared: bool,
-    source: Option<Source>,
     /// The bytes of the elements, wherever they are.
-    size: usize,
+    pub size: usize,
+    /// The length of `own`.
+    pub room: usize,
+    source: Option<Source>,
+    /// The elements unless they are shared, and then only zeros.
     own: Vec<u8>,
 }
 
@@ -27,13 +34,13 @@ impl Array {
     }
 
     pub fn bytes<'a>(&'a self, instance: &'a Instance) -> &'a [u8] {
-        self.source.map_or(&self.own, |source| instance.source(source).0)
+        self.source.map_or_else(|| &self.own[..self.size], |source| instance.source(source).0)
     }
 
     /// Changes the elements of an array that is not shared.
     pub fn write(&mut self, offset: usize, bytes: &[u8]) {
         self.own[offset..][..bytes.len()].copy_from_slice(bytes);
-        self.refresh(self.length);
+        self.refresh(self.length, self.size);
     }
 
     /// The instance must outlive this use of the array, as `address` then points into it.
@@ -50,26 +57,38 @@ impl Array {
             self.own = Vec::new();
         }
         self.own.clear();
-        self.refresh(0);
+        self.refresh(0, 0);
     }
 
     /// Gives the array `length` elements of its own, `size` bytes in all. On failure it is unchanged.
     #[inline]
     pub fn resize(&mut self, instance: &Instance, length: u32, size: u64) -> Result<(), OutOfMemory> {
         let size = usize::try_from(size).map_err(|_| OutOfMemory)?;
+        // An array's first length is mostly its last.
+        let creeps = self.size > 0 && size.abs_diff(self.size) <= READY_BYTES;
         if self.shared || size > self.own.capacity() {
             self.reallocate(instance, size)?;
         }
-        self.own.resize(size, 0);
-        if self.own.capacity() > KEPT_BYTES && self.own.capacity() / 4 > size {
-            self.own.shrink_to(2 * size);
+        if size > self.own.len() {
+            self.own.resize((size + if creeps { READY_BYTES } else { 0 }).min(self.own.capacity()), 0);
+        } else if size < self.size {
+            self.cut(size, creeps);
         }
-        self.refresh(length);
+        self.refresh(length, size);
         Ok(())
     }
 
+    fn cut(&mut self, size: usize, creeps: bool) {
+        self.own.truncate(size + if creeps { READY_BYTES } else { 0 });
+        let end = self.size.min(self.own.len());
+        self.own[size..end].fill(0);
+        if self.own.capacity() > KEPT_BYTES && self.own.capacity() / 4 > size {
+            self.own.shrink_to(2 * size);
+        }
+    }
+
     fn reallocate(&mut self, instance: &Instance, size: usize) -> Result<(), OutOfMemory> {
-        let kept = &self.source.map_or(&self.own[..], |source| instance.source(source).0)[..self.size.min(size)];
+        let kept = &self.bytes(instance)[..self.size.min(size)];
         if size > self.own.capacity() && size / 2 > kept.len() {
             // Fresh zeroed memory costs nothing until it is touched.
             let mut fresh = bytemuck::try_zeroed_vec(size).map_err(|()| OutOfMemory)?;
@@ -85,13 +104,13 @@ impl Array {
         Ok(())
     }
 
-    fn refresh(&mut self, length: u32) {
-        (self.address, self.length, self.size) = (self.own.as_mut_ptr().expose_provenance(), length, self.own.len());
-        (self.shared, self.source) = (false, None);
+    fn refresh(&mut self, length: u32, size: usize) {
+        (self.address, self.length, self.size) = (self.own.as_mut_ptr().expose_provenance(), length, size);
+        (self.shared, self.source, self.room) = (false, None, self.own.len());
     }
 
     pub fn image(&self) -> ArrayImage<'_> {
-        let owned = || ArrayImage::Owned { length: self.length, stretches: vec![(0, &self.own[..])] };
+        let owned = || ArrayImage::Owned { length: self.length, stretches: vec![(0, &self.own[..self.size])] };
         self.source.map_or_else(owned, ArrayImage::Shared)
     }
 

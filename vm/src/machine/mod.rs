@@ -97,7 +97,8 @@ impl Executable {
         Executable { code: Code::Interpreter(Arc::new(interpreter::Code::new(&module))), module }
     }
 
-    /// Compiles a module to machine code. A thread that runs it needs a megabyte of free stack.
+    /// Compiles a module to machine code. A thread that runs it needs a megabyte of free stack, and deep
+    /// recursion is faster with more.
     #[cfg(feature = "jit")]
     pub fn jit(module: Arc<VerifiedModule>) -> Result<Executable, crate::JitError> {
         Ok(Executable { code: Code::Jit(crate::jit::Runner::new(Arc::clone(&module))?), module })

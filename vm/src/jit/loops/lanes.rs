@@ -9,6 +9,9 @@ use crate::{Type, VerifiedModule};
 /// Past this the guard would cost more than short loops gain.
 const MOST_HAZARDS: usize = 16;
 
+/// The lanes of a loop that only fills or copies bytes. Where bytes are computed with, each takes 32 bits.
+pub(in crate::jit) const BYTE_LANES: u32 = 16;
+
 /// A local that gathers one term from each turn, by an operation whose order does not matter.
 #[derive(Debug)]
 pub(in crate::jit) struct Reduction {
@@ -32,6 +35,8 @@ pub(in crate::jit) struct Lanes {
     pub count: u32,
     /// How often the body is repeated between two tests.
     pub repeats: u32,
+    /// 1 if the loop goes up through its arrays, and -1 if down. Then a group's first turn is in its last lane.
+    pub direction: i64,
     pub reductions: Vec<Reduction>,
     pub hazards: Vec<Hazard>,
 }
@@ -74,7 +79,7 @@ impl Lanes {
             return None;
         }
 
-        let (mut operations, mut is_narrow) = (0, false);
+        let (mut operations, mut is_narrow, mut only_moves) = (0, false, true);
         for id in (0..iteration.nodes.len()).rev() {
             let node = &iteration[id];
             if !needed[id] {
@@ -82,20 +87,27 @@ impl Lanes {
             }
             operations += u32::from(node.motion != Motion::Fixed);
             is_narrow |= !node.ty.is_wide() && node.motion != Motion::Fixed;
+            only_moves &= node.motion == Motion::Fixed || matches!(node.origin, Origin::Load(_));
             if node.motion == Motion::Free && !matches!(node.origin, Origin::Load(_) | Origin::Start(_)) {
                 has_vector_form(iteration, id).then_some(())?;
                 node.operands.iter().for_each(|operand| needed[*operand] = true);
             }
         }
         is_narrow |= memory.iter().any(|(_, field, _)| field.scalar.size() < 8);
-        let count = if is_narrow { 4 } else { 2 };
-        let hazards = hazards(module, function, counted, &memory, count)?;
+        let count = match is_narrow {
+            true if only_moves && memory.iter().all(|(_, field, _)| field.scalar.size() == 1) => BYTE_LANES,
+            true => 4,
+            false => 2,
+        };
+        let goes_down = memory.iter().any(|(pc, ..)| motion(counted, *pc) == Some(Motion::Linear(Some(-1))));
+        let direction = if goes_down { -1 } else { 1 };
+        let hazards = hazards(module, function, counted, &memory, count, direction)?;
         let repeats = match operations {
-            ..8 => 8 / count,
-            8..24 => 2,
+            ..8 if count == 2 => 4,
+            ..24 => 2,
             _ => 1,
         };
-        needed.contains(&true).then_some(Lanes { count, repeats, reductions, hazards })
+        needed.contains(&true).then_some(Lanes { count, repeats, direction, reductions, hazards })
     }
 }
 
@@ -165,6 +177,11 @@ fn is_private(counted: &CountedLoop, function: &Function, reduction: &Reduction,
     !stores.flat_map(|store| &store.operands).chain(others).any(|id| depends[*id])
 }
 
+/// How the index of an access moves, if the guard has checked it.
+fn motion(counted: &CountedLoop, access: Pc) -> Option<Motion> {
+    Some(counted.iteration[counted.streams[counted.accesses.get(&access)?.stream].index].motion)
+}
+
 /// What the guard must rule out, unless some access cannot be made in lanes. Each comes with whether it is a store.
 fn hazards(
     module: &VerifiedModule,
@@ -172,8 +189,9 @@ fn hazards(
     counted: &CountedLoop,
     memory: &[(Pc, Field, bool)],
     lanes: u32,
+    direction: i64,
 ) -> Option<Vec<Hazard>> {
-    let motion = |pc| Some(counted.iteration[counted.streams[counted.accesses.get(&pc)?.stream].index].motion);
+    let motion = |pc| motion(counted, pc);
     let is_parameter = |array| matches!(array, ArrayRef::Local(index) if index < function.array_parameters());
     let may_be_one = |a: ArrayRef, b: ArrayRef| {
         a == b
@@ -183,7 +201,8 @@ fn hazards(
     let mut hazards = Vec::new();
     for (position, &(later, field, is_store)) in memory.iter().enumerate() {
         let stays = motion(later)? == Motion::Fixed && !is_store;
-        if !stays && (motion(later)? != Motion::Linear(Some(1)) || field.stride as usize != field.scalar.size()) {
+        if !stays && (motion(later)? != Motion::Linear(Some(direction)) || field.stride as usize != field.scalar.size())
+        {
             return None;
         }
         for &(earlier, other, other_is_store) in &memory[..position] {
@@ -191,13 +210,14 @@ fn hazards(
                 continue;
             }
             let (first, second) = (counted.accesses[&earlier], counted.accesses[&later]);
+            let ahead = i64::from(second.displacement - first.displacement) * direction;
             if stays {
                 hazards.push(Hazard::Overwriting { load: later, store: earlier });
             } else if motion(earlier)? == Motion::Fixed {
                 hazards.push(Hazard::Overwriting { load: earlier, store: later });
             } else if first.stream != second.stream {
                 hazards.push(Hazard::Overtaking { earlier, later });
-            } else if (1..(lanes * field.stride) as i32).contains(&(second.displacement - first.displacement)) {
+            } else if (1..i64::from(lanes * field.stride)).contains(&ahead) {
                 return None;
             }
         }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 pub(super) use iteration::{Id, Iteration, Motion, Origin};
-pub(super) use lanes::{Hazard, Lanes};
+pub(super) use lanes::{BYTE_LANES, Hazard, Lanes};
 
 use crate::bytecode::{ArrayRef, BinaryOp};
 use crate::ir::{Function, Instr, Pc, Slot};

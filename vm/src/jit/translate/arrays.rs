@@ -4,12 +4,13 @@ use std::mem::offset_of;
 use std::ops::Range;
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{InstBuilder, Value, types};
+use cranelift_codegen::ir::{Block, InstBuilder, Value, types};
 
 use super::memory::{FIXED, field};
 use super::{Translator, clif_type};
 use crate::Scalar;
 use crate::bytecode::ArrayRef;
+use crate::bytecode::rules::{BYTES_PER_STEP, bulk_steps};
 use crate::ir::{Field, Instr, Operand, Pc, Source};
 use crate::jit::exit::Reason;
 use crate::jit::helpers;
@@ -54,9 +55,16 @@ impl Translator<'_> {
                 self.exit_if(shared, Reason::Serve);
             }
             Instr::Resize { array, stride, length } => {
-                let (array, stride, length) = (self.array_address(array), self.word(stride.into()), self.read(length));
-                let length = self.b.ins().uextend(types::I64, length);
-                self.call_helper(helpers::resize, array, [stride, length]);
+                let (array, done) = (self.array_address(array), self.b.create_block());
+                let (is_computed, length) = (matches!(length, Operand::Slot(_)), self.read(length));
+                if is_computed && bulk_steps(stride.into()) == 0 {
+                    self.append(array, stride, length, done);
+                }
+                let arguments = [self.word(stride.into()), self.b.ins().uextend(types::I64, length)];
+                self.call_helper(helpers::resize, array, arguments);
+                self.b.ins().jump(done, &[]);
+                self.b.seal_block(done);
+                self.b.switch_to_block(done);
             }
             Instr::Clear { array } => {
                 let array = self.array_address(array);
@@ -79,6 +87,34 @@ impl Translator<'_> {
             }
             _ => unreachable!("{instr:?} is not about arrays"),
         }
+    }
+
+    /// Lengthens an array in place and goes to `done`, if it has the room and grows too little to be charged a step.
+    fn append(&mut self, array: Value, stride: u32, length: Value, done: Block) {
+        let (otherwise, shapes, state) = (self.b.create_block(), self.areas.shapes, self.pinned_state());
+        let [size_at, room_at] = [offset_of!(Array, size), offset_of!(Array, room)].map(|offset| offset as i32);
+        let [old, room] = [size_at, room_at].map(|offset| self.b.ins().load(types::I64, shapes, array, offset));
+        // A negative length gives a size past any room.
+        let elements = self.b.ins().sextend(types::I64, length);
+        let size = self.b.ins().imul_imm_u(elements, i64::from(stride));
+        let growth = self.b.ins().isub(size, old);
+        let [memory, limit, reserve] =
+            [field!(memory), field!(memory_limit), field!(native.reserve)].map(|field| self.load_state(state, field));
+        let memory = self.b.ins().iadd(memory, growth);
+        let needed = self.b.ins().iadd(memory, reserve);
+        // It must grow by a byte at least, which rules out a shared array: that has no room.
+        let (most_growth, one) = (self.word(BYTES_PER_STEP - 2), self.word(1));
+        let extra = self.b.ins().isub(growth, one);
+        for (value, most) in [(extra, most_growth), (size, room), (needed, limit)] {
+            let is_past = self.b.ins().icmp(IntCC::UnsignedGreaterThan, value, most);
+            self.branch(is_past, true, otherwise);
+        }
+        self.b.ins().store(shapes, length, array, offset_of!(Array, length) as i32);
+        self.b.ins().store(shapes, size, array, size_at);
+        self.store_state(state, field!(memory), memory);
+        self.b.ins().jump(done, &[]);
+        self.b.seal_block(otherwise);
+        self.b.switch_to_block(otherwise);
     }
 
     pub(super) fn load_field(&mut self, scalar: Scalar, address: Value, offset: i32) -> Value {

@@ -4,6 +4,7 @@ mod arithmetic;
 mod arrays;
 mod batch;
 mod calls;
+mod chains;
 mod counted;
 mod exits;
 mod memory;
@@ -12,7 +13,7 @@ mod slots;
 mod vector;
 mod vector_loop;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 pub(super) use calls::signature;
@@ -72,6 +73,7 @@ pub(super) fn unit(
         heads: Vec::new(),
         batch: None,
         checked: None,
+        links: HashSet::new(),
         masks: HashMap::new(),
         known: Known::default(),
         callees: HashMap::new(),
@@ -152,6 +154,8 @@ struct Translator<'a> {
     batch: Option<batch::BatchLoop>,
     /// Present in the fast copy of a counted loop.
     checked: Option<counted::Checked>,
+    /// The tests that a chain's jump stands for.
+    links: HashSet<Pc>,
     /// The masks that the results of comparisons in lanes were made from.
     masks: HashMap<Value, vector::Vector>,
     known: Known,
@@ -229,6 +233,7 @@ impl Translator<'_> {
                 let sum = self.add_in_place(value, by as i64);
                 self.write(dst, sum);
             }
+            Instr::Binary { op: BinaryOp::Eq | BinaryOp::Ne, .. } if self.jump_through_chain() => return false,
             Instr::Emit { .. } | Instr::EmitText { .. } | Instr::Mark(_) => self.emit(instr),
             Instr::Move { dst, .. }
             | Instr::Unary { dst, .. }

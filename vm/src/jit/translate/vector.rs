@@ -7,10 +7,11 @@ use smallvec::{SmallVec, smallvec};
 use super::Translator;
 use super::arithmetic::conditions;
 use crate::bytecode::{BinaryOp, UnaryOp};
-use crate::jit::loops::Origin;
+use crate::jit::loops::{BYTE_LANES, Origin};
 use crate::{NAN_F32, NAN_F64, Scalar, Type};
 
-/// A value in two or four turns. Four wide values take two registers; narrow values always come four at a time.
+/// A value in two or four turns. Four wide values take two registers; narrow values come four at a time,
+/// and bytes that are only moved sixteen.
 pub(super) type Vector = SmallVec<[Value; 2]>;
 
 pub(super) fn vector_type(ty: Type) -> clif::Type {
@@ -23,6 +24,10 @@ fn parts(ty: Type, lanes: u32) -> usize {
 
 impl Translator<'_> {
     pub(super) fn splat(&mut self, ty: Type, value: Value, lanes: u32) -> Vector {
+        if lanes == BYTE_LANES {
+            let byte = self.b.ins().ireduce(types::I8, value);
+            return smallvec![self.b.ins().splat(types::I8X16, byte)];
+        }
         smallvec![self.b.ins().splat(vector_type(ty), value); parts(ty, lanes)]
     }
 
@@ -47,6 +52,9 @@ impl Translator<'_> {
 
     pub(super) fn load_lanes(&mut self, scalar: Scalar, address: Value, offset: i32, lanes: u32) -> Vector {
         let (ty, area) = (scalar.slot_type(), self.areas.elements);
+        if lanes == BYTE_LANES {
+            return smallvec![self.b.ins().load(types::I8X16, area, address, offset)];
+        }
         if scalar.size() == 1 {
             let packed = self.b.ins().load(types::I32, area, address, offset);
             let packed = self.b.ins().scalar_to_vector(types::I32X4, packed);
@@ -58,8 +66,8 @@ impl Translator<'_> {
         (0..parts(ty, lanes)).map(part).collect()
     }
 
-    pub(super) fn store_lanes(&mut self, scalar: Scalar, address: Value, offset: i32, vector: &Vector) {
-        if scalar.size() == 1 {
+    pub(super) fn store_lanes(&mut self, scalar: Scalar, address: Value, offset: i32, vector: &Vector, lanes: u32) {
+        if scalar.size() == 1 && lanes != BYTE_LANES {
             let bytes = self.shuffle(types::I32X4, vector[0], vector[0], |byte| byte % 4 * 4);
             let packed = self.b.ins().extractlane(bytes, 0);
             self.b.ins().store(self.areas.elements, packed, address, offset);

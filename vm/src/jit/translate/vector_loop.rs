@@ -14,7 +14,8 @@ use crate::jit::loops::{Hazard, Id, Lanes, Motion, Origin};
 struct Group<'a> {
     course: &'a Course<'a>,
     lanes: u32,
-    /// The first of the turns.
+    direction: i64,
+    /// The turn in the first lane.
     turn: Value,
     vectors: Vec<Option<Vector>>,
 }
@@ -30,7 +31,7 @@ impl Translator<'_> {
         let end = self.b.ins().band_imm_s(course.turns, -stride);
         self.branch(end, false, unfit);
         for hazard in &lanes.hazards {
-            let meets = self.meets(course, hazard, lanes.count);
+            let meets = self.meets(course, hazard, lanes);
             self.branch(meets, true, unfit);
         }
 
@@ -54,9 +55,9 @@ impl Translator<'_> {
         self.b.switch_to_block(head);
         let addresses = self.stream_addresses(course, turn);
         for repeat in 0..lanes.repeats {
-            let ahead = repeat * lanes.count;
-            let turn = self.b.ins().iadd_imm_u(turn, i64::from(ahead));
-            let mut group = Group { course, lanes: lanes.count, turn, vectors: vec![None; iteration.nodes.len()] };
+            let ahead = i64::from(repeat * lanes.count + if lanes.direction < 0 { lanes.count - 1 } else { 0 });
+            let (turn, vectors) = (self.b.ins().iadd_imm_u(turn, ahead), vec![None; iteration.nodes.len()]);
+            let mut group = Group { course, lanes: lanes.count, direction: lanes.direction, turn, vectors };
             for (reduction, partial) in lanes.reductions.iter().zip(partials) {
                 group.vectors[reduction.start] = Some(partial);
             }
@@ -93,7 +94,7 @@ impl Translator<'_> {
     }
 
     /// Whether the two accesses of a hazard do meet.
-    fn meets(&mut self, course: &Course, hazard: &Hazard, lanes: u32) -> Value {
+    fn meets(&mut self, course: &Course, hazard: &Hazard, lanes: &Lanes) -> Value {
         let mut place = |pc: &Pc| {
             let access = course.counted.accesses[pc];
             let (first, pace) = course.streams[access.stream];
@@ -103,34 +104,35 @@ impl Translator<'_> {
             Hazard::Overtaking { earlier, later } => {
                 let ((earlier, pace), (later, _)) = (place(earlier), place(later));
                 let next = self.b.ins().iadd(earlier, pace);
-                (self.b.ins().isub(later, next), self.b.ins().imul_imm_u(pace, i64::from(lanes - 1)))
+                (self.b.ins().isub(later, next), self.b.ins().imul_imm_u(pace, i64::from(lanes.count - 1)))
             }
             Hazard::Overwriting { load, store } => {
                 let ((load, _), (store, pace)) = (place(load), place(store));
                 (self.b.ins().isub(load, store), self.b.ins().imul(pace, course.turns))
             }
         };
+        let [distance, reach] = [distance, reach].map(|bytes| self.b.ins().imul_imm_s(bytes, lanes.direction));
         self.b.ins().icmp(IntCC::UnsignedLessThan, distance, reach)
     }
 
-    /// Makes the loads and stores of a group, which starts so many turns past the streams' `addresses`, in their order.
-    fn access_in_lanes(&mut self, group: &mut Group, addresses: &[Value], ahead: u32) {
+    /// Makes a group's loads and stores in their order. Its first lane is so many turns past the streams' `addresses`.
+    fn access_in_lanes(&mut self, group: &mut Group, addresses: &[Value], ahead: i64) {
         let counted = group.course.counted;
         for action in &counted.iteration.actions {
             let Some(access) = counted.accesses.get(&action.pc) else { continue };
             let (address, stream) = (addresses[access.stream], &counted.streams[access.stream]);
-            let displacement = || access.displacement + (ahead * stream.stride) as i32;
+            let displacement = access.displacement + (ahead * group.direction * i64::from(stream.stride)) as i32;
             match (&self.function.code()[action.pc as usize], action.result) {
                 (Instr::Load { field, .. }, Some(id)) if counted.iteration[stream.index].motion == Motion::Fixed => {
                     let value = self.load_field(field.scalar, address, access.displacement);
                     group.vectors[id] = Some(self.splat(field.scalar.slot_type(), value, group.lanes));
                 }
                 (Instr::Load { field, .. }, Some(id)) => {
-                    group.vectors[id] = Some(self.load_lanes(field.scalar, address, displacement(), group.lanes));
+                    group.vectors[id] = Some(self.load_lanes(field.scalar, address, displacement, group.lanes));
                 }
                 (Instr::Store { field, .. }, _) => {
                     let value = self.vector(group, action.operands[1]);
-                    self.store_lanes(field.scalar, address, displacement(), &value);
+                    self.store_lanes(field.scalar, address, displacement, &value, group.lanes);
                 }
                 _ => unreachable!("an access is a load or a store"),
             }
@@ -149,7 +151,9 @@ impl Translator<'_> {
             (Motion::Fixed, ..) => self.splat(node.ty, course.value(id), lanes),
             (Motion::Linear(_), ..) => {
                 let first = self.in_turn(course, id, group.turn);
-                self.ramp(node.ty, first, course.steps[id].expect("the node is linear"), lanes)
+                let step = course.steps[id].expect("the node is linear");
+                let step = if group.direction < 0 { self.b.ins().ineg(step) } else { step };
+                self.ramp(node.ty, first, step, lanes)
             }
             (_, Origin::Binary(op, _), &[a, by]) if op.is_shift() => {
                 let a = self.vector(group, a);
