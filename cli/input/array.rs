@@ -30,17 +30,19 @@ impl ReadError {
     }
 }
 
+/// A line that the rules settle, but perhaps not as it was meant, and how it was read.
+pub type Doubt = (u64, String);
+
 /// What a file gave.
 pub struct Loaded {
     pub elements: Elements,
     pub picture: Option<Size>,
-    /// A line that the rules settle, but perhaps not as it was meant, and how it was read.
-    pub doubt: Option<(u64, String)>,
+    pub doubts: Vec<Doubt>,
 }
 
 impl From<Elements> for Loaded {
     fn from(elements: Elements) -> Loaded {
-        Loaded { elements, picture: None, doubt: None }
+        Loaded { elements, picture: None, doubts: Vec::new() }
     }
 }
 

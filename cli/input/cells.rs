@@ -5,7 +5,8 @@ use std::io::BufRead;
 
 use csv_core::ReadFieldResult;
 
-use super::array::ReadError;
+use super::array::{Doubt, ReadError};
+use super::quotes::Quotes;
 use super::separator::Separator;
 
 /// The longest cell, in bytes.
@@ -27,18 +28,24 @@ pub struct Cell<'a> {
 pub struct Cells<R> {
     source: R,
     parser: csv_core::Reader,
-    skips_spaces: bool,
+    separator: Separator,
     text: Vec<u8>,
     line: u64,
     after_return: bool,
     gap: usize,
+    /// The first about a cell that may hold rows.
+    doubt: Option<Doubt>,
 }
 
 impl<R: BufRead> Cells<R> {
     pub fn new(source: R, separator: Separator) -> Self {
         let parser = csv_core::ReaderBuilder::new().delimiter(separator.byte()).build();
-        let skips_spaces = separator != Separator::Spaces;
-        Cells { source, parser, skips_spaces, text: vec![0; MAX_CELL], line: 1, after_return: false, gap: 0 }
+        let text = vec![0; MAX_CELL];
+        Cells { source, parser, separator, text, line: 1, after_return: false, gap: 0, doubt: None }
+    }
+
+    pub fn doubt(self) -> Option<Doubt> {
+        self.doubt
     }
 
     /// Notes that the last cell was a number.
@@ -48,15 +55,18 @@ impl<R: BufRead> Cells<R> {
 
     pub fn next(&mut self) -> Result<Option<Cell<'_>>, ReadError> {
         let (mut length, mut has_quotes) = (0, false);
-        let mut is_leading = self.skips_spaces;
+        let mut quotes = Quotes::default();
         loop {
             let input = self.source.fill_buf()?;
-            // The parser would not see a quote that follows a space.
-            is_leading &= input.first() == Some(&b' ');
-            let (result, read, written) = match is_leading {
-                true => (ReadFieldResult::InputEmpty, 1, 0),
-                false => self.parser.read_field(input, &mut self.text[length..]),
-            };
+            // The parser would not see a quote that follows a space, so it never gets the spaces that lead a cell.
+            let first = input.first().filter(|_| quotes.is_before_cell());
+            if first == Some(&b' ') && self.separator != Separator::Spaces && self.gap < MAX_GAP {
+                self.source.consume(1);
+                (self.gap, self.after_return) = (self.gap + 1, false);
+                continue;
+            }
+            let input = if matches!(first, Some(b'\r' | b'\n')) { &input[..1] } else { input };
+            let (result, read, written) = self.parser.read_field(input, &mut self.text[length..]);
             let mut line = self.line;
             for &byte in &input[..read] {
                 line = self.line;
@@ -69,6 +79,7 @@ impl<R: BufRead> Cells<R> {
                 self.line += u64::from(byte == b'\r' || (byte == b'\n' && !self.after_return));
                 self.after_return = byte == b'\r';
                 has_quotes |= byte == b'"';
+                quotes.add(byte, line, self.separator);
             }
             self.source.consume(read);
             self.gap += read;
@@ -79,14 +90,17 @@ impl<R: BufRead> Cells<R> {
                 ReadFieldResult::OutputFull => format!("a cell is longer than {MAX_CELL} bytes; is a quote left open?"),
                 ReadFieldResult::End => return Ok(None),
                 ReadFieldResult::Field { record_end } => {
+                    if has_quotes && let Some(doubt) = quotes.finish()? {
+                        self.doubt.get_or_insert(doubt);
+                    }
                     let text = self.text[..length].trim_ascii();
-                    // These are left where tabs or a line break came before the space.
+                    // These are left where a tab came before the quote.
                     let text = text.strip_prefix(b"\"").and_then(|text| text.strip_suffix(b"\"")).unwrap_or(text);
                     let text = str::from_utf8(text).map_or_else(|_| String::from_utf8_lossy(text), Cow::from);
                     return Ok(Some(Cell { text, line, ends_row: record_end, has_quotes }));
                 }
             };
-            return Err(ReadError::Line { line, cause });
+            return Err(ReadError::Line { line: quotes.open_since().unwrap_or(line), cause });
         }
     }
 }

@@ -9,6 +9,7 @@ use super::cells::{Cell, Cells};
 use super::notation::{Notation, is_placeholder, resembles_number};
 use super::separator::Separator;
 use super::table::{empty_cell, skipped};
+use super::totals::Totals;
 use crate::failure::quoted;
 
 /// The header is looked for in this many rows.
@@ -17,38 +18,36 @@ const SEARCHED_ROWS: usize = 1000;
 /// The most names that a message lists.
 const LISTED_NAMES: usize = 12;
 
-/// The labels of rows that sum up the rows above them.
-const SUMMARIES: [&str; 9] =
-    ["total", "totals", "grand total", "subtotal", "sum", "average", "mean", "summe", "gesamt"];
-
 /// Reads the column `name` from `source`.
 pub fn read(source: impl BufRead, separator: Separator, name: &str, scalar: Scalar) -> Result<Loaded, ReadError> {
     let mut rows = Rows { cells: Cells::new(source, separator), separator, row: Row::default() };
     let header = find_header(&mut rows, name)?;
     let mut notation = Notation::new(separator);
     let mut elements = Elements::new(scalar);
-    let mut summary = Summary::default();
+    let mut totals = Totals::default();
     // The search has stopped on the first row of values.
     while !rows.row.is_end() {
         let row = &rows.row;
         if !header.skips(row, separator) {
             header.check_width(row, separator)?;
             let cell = header.cell(row).ok_or_else(|| empty_cell(row.line, header.column))?;
-            elements.push(notation.value(cell, row.line, scalar)?)?;
-            summary.add(row);
+            let value = notation.value(cell, row.line, scalar)?;
+            elements.push(value)?;
+            totals.add(row.cells(), value, row.line);
             rows.cells.found_number();
         }
         rows.advance()?;
     }
-    summary.finish()?;
+    let about_totals = totals.finish()?;
     notation.finish()?;
-    let doubt = match header.first_text {
+    let about_header = match header.first_text {
         Some((line, text)) if elements.bytes.is_empty() => {
             return Err(ReadError::Line { line, cause: format!("{text} is not a number, and the column holds none") });
         }
         text => text.map(|(line, text)| (line, skipped(&text))),
     };
-    Ok(Loaded { doubt, ..elements.into() })
+    let doubts = [about_header, rows.cells.doubt()].into_iter().flatten().chain(about_totals).collect();
+    Ok(Loaded { doubts, ..elements.into() })
 }
 
 /// The rows of a table, one at a time.
@@ -97,7 +96,7 @@ impl<R: BufRead> Rows<R> {
 }
 
 impl Row {
-    fn cells(&self) -> impl Iterator<Item = &str> {
+    fn cells(&self) -> impl Iterator<Item = &str> + Clone {
         self.ends.iter().scan(0, |start, &end| Some(&self.text[std::mem::replace(start, end)..end]))
     }
 
@@ -171,7 +170,10 @@ fn find_header<R: BufRead>(rows: &mut Rows<R>, name: &str) -> Result<Header, Rea
 impl Header {
     fn of(row: &Row, name: &str) -> Result<Option<Header>, ReadError> {
         let wanted = folded(name);
-        let mut found: Vec<_> = row.cells().enumerate().filter(|(_, cell)| folded(cell) == wanted).collect();
+        // What was taken for a comment's mark may belong to the first name, as in `# of items`.
+        let unmarked = wanted.strip_prefix("# ").filter(|_| row.is_comment).unwrap_or(&wanted);
+        let is_named = |(column, cell): &(usize, &str)| folded(cell) == if *column == 0 { unmarked } else { &wanted };
+        let mut found: Vec<_> = row.cells().enumerate().filter(is_named).collect();
         if found.iter().any(|(_, cell)| *cell == name) {
             found.retain(|(_, cell)| *cell == name);
         }
@@ -237,32 +239,6 @@ fn no_such_column(name: &str, names: &[String]) -> ReadError {
     ReadError::File(format!("it has no column {}; {known}", quoted(name)))
 }
 
-/// Watches for rows of totals at the end, which would pass for values.
-#[derive(Default)]
-struct Summary {
-    /// The line and label of the first of the rows so far that end the table and are labelled as summaries.
-    start: Option<(u64, String)>,
-    /// Whether such a label has come among the values, and so is one of the table's own words.
-    is_ordinary: bool,
-}
-
-impl Summary {
-    fn add(&mut self, row: &Row) {
-        let is_summary =
-            |cell: &&str| SUMMARIES.iter().any(|word| cell.trim_end_matches(':').eq_ignore_ascii_case(word));
-        match row.filled().find(is_summary) {
-            Some(label) => _ = self.start.get_or_insert_with(|| (row.line, label.into())),
-            None => self.is_ordinary |= self.start.take().is_some(),
-        }
-    }
-
-    fn finish(self) -> Result<(), ReadError> {
-        let Some((line, label)) = self.start.filter(|_| !self.is_ordinary) else { return Ok(()) };
-        let cause = format!("{} marks a row that sums up the others; delete it, or change its label", quoted(label));
-        Err(ReadError::Line { line, cause })
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -272,6 +248,63 @@ mod tests {
             Ok(loaded) => loaded.elements.values().map(|value| value.to_string()).collect::<Vec<_>>().join(" "),
             Err(error) => error.to_string(),
         }
+    }
+
+    /// The first warning or the error, with its line.
+    fn complaint(table: &str) -> String {
+        match read(table.as_bytes(), Separator::of_column(table.as_bytes(), "price"), "price", Scalar::Float) {
+            Ok(loaded) => {
+                loaded.doubts.first().map_or(String::new(), |(line, doubt)| format!("warning {line}: {doubt}"))
+            }
+            Err(error) => format!("error {error}"),
+        }
+    }
+
+    #[track_caller]
+    fn assert_complaint(table: &str, start: &str) {
+        let said = complaint(table);
+        assert!(said.starts_with(start) && said.is_empty() == start.is_empty(), "{table:?} gives {said:?}");
+    }
+
+    #[test]
+    fn a_stray_quote_swallows_no_rows_unseen() {
+        for (table, start) in [
+            ("price\tnote\n1\t\"Big screen\n2\tx\n3\ty\n", "error 2: a quote opens a cell and is never closed"),
+            ("price,note\n1,a\n\n2, \"cut sh", "error 4: a quote opens a cell and is never closed"),
+            ("price,note\n1,\"Big\n2,x\n3,y \"z\"\n4,w\n", "error 2: a quote opens a cell, and the next is in the"),
+            ("note,price\na,1\n \"Big,2\n\"x\",3\n", "error 3: a quote opens a cell, and the next is in the"),
+            ("note\tprice\na\t1\n\"\t2\n\"\t3\nw\t4\n", "warning 3: lines 3 to 4 are read as one row"),
+            ("note\tprice\n\"Big\t1\nx\t2\nsize 5\"\t3\n", "warning 2: lines 2 to 4 are read as one row"),
+            ("price,note\n1,\"Big\" screen\n2,5\" pipe\n4,\"a,\"\"b\"\"\"", ""),
+            ("note,price\n \"two\n\"\"lines\"\"\" ,1\n \"a,b\",2\n", ""),
+            (&format!("price,note\n1,\"Big\n{}", "2,x\n".repeat(20_000)), "error 2: a cell is longer than"),
+        ] {
+            assert_complaint(table, start);
+            assert_complaint(&table.replace('\n', "\r\n"), start);
+        }
+    }
+
+    #[test]
+    fn rows_that_sum_up_the_others_are_refused_or_told() {
+        for (rows, start) in [
+            ("Total,3\nCount,2", "error 4: `Total` marks a row that sums up"),
+            ("Average,1.5\nStd dev,0.7", "error 4: `Average` marks"),
+            ("Subtotal,3\nc,4\nSubtotal,4\nGrand Total,7", "error 4: `Subtotal` marks"),
+            ("Total (EUR),3", "error 4: `Total (EUR)` marks"),
+            ("Total sales,3", "error 4: `Total sales` marks"),
+            ("c,NaN\nGesamtergebnis,3", "error 5: `Gesamtergebnis` marks"),
+            ("Total,99\nc,4", "warning 4: the row labelled `Total` is read as a value"),
+            ("average,1.5\naverage,8", "warning 4: the row labelled `average`"),
+            ("\n,3", "warning 5: the last row is read as a value"),
+            ("c,4.1\nYhteensä,7.1", "warning 5: the last row"),
+            ("Median:,1.5", "warning 4: the last row"),
+            ("c,3", ""),
+            ("Max,4\nSummer,7\nMeaning,1", ""),
+        ] {
+            assert_complaint(&format!("item,price\na,1\nb,2\n{rows}"), start);
+        }
+        assert_complaint("item,price\nTotal,3\na,1\nb,2", "warning 2: the row labelled `Total`");
+        assert_eq!(numbers("price,kind\n1,max\n2,mean", "price"), "1.0 2.0");
     }
 
     #[test]
@@ -301,6 +334,8 @@ mod tests {
         assert_eq!(numbers("day,\"Price,\nnet\"\na,1\n", "price, net"), "1.0");
         assert_eq!(numbers("Größe;b\n1,5;2\n", "GRÖẞE"), "1.5");
         assert_eq!(numbers("land,2023,2024\nA,2024,1\nB,3,2\n", "2024"), "1.0 2.0");
+        assert_eq!(numbers("# of items,price\n3,1\n4,2\n", "# of Items"), "3.0 4.0");
+        assert_eq!(numbers("# of items\n3\n4\n", "# of items"), "3.0 4.0");
         assert_eq!(numbers("day,price\n", "price"), "");
     }
 

@@ -19,19 +19,6 @@ use crate::failure::{Failure, Result};
 /// How much of a file decides its kind and its separator.
 const START_BYTES: usize = 256 << 10;
 
-/// Files that are not read, by their first bytes.
-const FOREIGN: [(&[u8], &str); 9] = [
-    (b"\xFF\xD8\xFF", "it is a JPEG picture; save it as PNG"),
-    (b"GIF8", "it is a GIF picture; save it as PNG"),
-    (b"II*\0", "it is a TIFF picture; save it as PNG"),
-    (b"MM\0*", "it is a TIFF picture; save it as PNG"),
-    (b"PK\x03\x04", "it is a workbook, an .npz file or another archive; save a table as CSV, or an array as .npy"),
-    (b"\xD0\xCF\x11\xE0", "it is a workbook; save the table as CSV"),
-    (b"PAR1\x15", "it is a Parquet file; save the table as CSV"),
-    (b"\x89HDF", "it is an HDF5 file; save the array as .npy"),
-    (b"\x1F\x8B", "it is compressed; unpack it first"),
-];
-
 /// Splits `FILE` or `FILE:COLUMN`. Either may hold a colon, so the files that exist decide.
 pub fn locate(source: &OsStr) -> (&Path, Option<&str>) {
     let whole = Path::new(source);
@@ -70,9 +57,10 @@ impl Files {
         let (path, column) = locate(source);
         let mut loaded = self.read_numbers(path, column, scalar).map_err(|error| failure(path, error))?;
         loaded.elements.bytes.shrink_to_fit();
-        if let Some((line, doubt)) = &loaded.doubt {
+        for (line, doubt) in &loaded.doubts {
             console::tell(format!("warning: {}:{line}: {doubt}\n", shown(path).display()));
-        } else if loaded.elements.bytes.is_empty() {
+        }
+        if loaded.elements.bytes.is_empty() {
             console::tell(format!("warning: {} holds no numbers\n", shown(path).display()));
         }
         Ok(loaded)
@@ -89,7 +77,7 @@ impl Files {
 
     fn read_numbers(&mut self, path: &Path, column: Option<&str>, scalar: Scalar) -> Result<Loaded, ReadError> {
         let (start, rest) = self.open_text(path)?;
-        if let Some((_, advice)) = FOREIGN.iter().find(|(magic, _)| start.starts_with(magic)) {
+        if let Some(advice) = foreign(&start) {
             return Err(ReadError::file(advice));
         }
         let whole = Cursor::new(&start).chain(rest);
@@ -134,6 +122,29 @@ impl Files {
         }
         Ok(Box::new(File::open(path)?))
     }
+}
+
+/// Tells a file that is not read by its first bytes, and says what to do with it.
+fn foreign(start: &[u8]) -> Option<&'static str> {
+    let has = |at: usize, magic: &[u8]| start.get(at..).is_some_and(|rest| rest.starts_with(magic));
+    let kinds = [
+        (has(0, b"\xFF\xD8\xFF"), "it is a JPEG picture; save it as PNG"),
+        (has(0, b"GIF8"), "it is a GIF picture; save it as PNG"),
+        (has(0, b"II*\0") || has(0, b"MM\0*"), "it is a TIFF picture; save it as PNG"),
+        (has(0, b"RIFF") && has(8, b"WEBP"), "it is a WebP picture; save it as PNG"),
+        // A table may start with `BMI`, but it holds no zero bytes.
+        (has(0, b"BM") && has(15, b"\0\0\0"), "it is a BMP picture; save it as PNG"),
+        (has(4, b"ftyphei") || has(4, b"ftypavif"), "it is a HEIC or AVIF picture; save it as PNG"),
+        (
+            has(0, b"PK\x03\x04"),
+            "it is a workbook, an .npz file or another archive; save a table as CSV, or an array as .npy",
+        ),
+        (has(0, b"\xD0\xCF\x11\xE0"), "it is a workbook; save the table as CSV"),
+        (has(0, b"PAR1\x15"), "it is a Parquet file; save the table as CSV"),
+        (has(0, b"\x89HDF"), "it is an HDF5 file; save the array as .npy"),
+        (has(0, b"\x1F\x8B"), "it is compressed; unpack it first"),
+    ];
+    kinds.into_iter().find_map(|(is_kind, advice)| is_kind.then_some(advice))
 }
 
 /// A header such as `[mV]` or `[1/s]` also starts with a bracket, so the first item must be a value.

@@ -8,8 +8,11 @@ mod json;
 mod notation;
 mod npy;
 mod picture;
+mod quotes;
 mod separator;
+mod split;
 mod table;
+mod totals;
 
 use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};

@@ -16,12 +16,13 @@ const COMMA: usize = 1;
 /// What stands between groups of digits and can be nothing else.
 const SPACERS: [char; 5] = ['\u{a0}', '\u{202f}', '\u{2009}', '\'', '’'];
 
-const MINUS: char = '−';
+/// The minus sign, and the dashes that word processors put in its place.
+const MINUSES: [char; 4] = ['−', '–', '‐', '‑'];
 
 /// Whether a cell is meant as a value, readable or not. A row that holds such a cell is never taken for a title.
 pub fn resembles_number(text: &str) -> bool {
     let text = text.trim();
-    let unsigned = text.trim_matches(['+', '-', MINUS]);
+    let unsigned = text.trim_matches(is_sign);
     let is_decoration = |character| ".,_ %$€£¥()．，－".contains(character) || SPACERS.contains(&character);
     let is_decorated = unsigned.contains(char::is_numeric)
         && unsigned.chars().all(|character| character.is_numeric() || is_decoration(character));
@@ -31,6 +32,29 @@ pub fn resembles_number(text: &str) -> bool {
         || unsigned.replace(',', ".").parse::<f64>().is_ok()
         || unsigned.strip_prefix("0x").is_some_and(|digits| u64::from_str_radix(digits, 16).is_ok())
         || ["true", "false"].iter().any(|word| text.eq_ignore_ascii_case(word))
+}
+
+fn is_sign(character: char) -> bool {
+    matches!(character, '+' | '-') || MINUSES.contains(&character)
+}
+
+/// Whether a cell that is no number may still be meant as one: `1.5kg`, `<0.1`, `∞`, or a dash for a missing value.
+pub fn starts_like_number(text: &str) -> bool {
+    let rest = text.trim_start_matches(|character| is_sign(character) || "<>≤≥=~≈±.,($€£¥ ".contains(character));
+    rest.starts_with(|character: char| character.is_numeric() || character == '∞')
+        || ["-", "–", "—", "?"].contains(&text)
+}
+
+/// Whether a text is one number in the notation of any region.
+pub fn is_one_number(text: &str) -> bool {
+    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    let unsigned = text.trim_start_matches(is_sign);
+    let mantissa = unsigned.split(['e', 'E']).next().unwrap_or(unsigned);
+    MARKS.into_iter().any(|mark| {
+        let (whole, fraction) = mantissa.split_once(mark).unwrap_or((mantissa, "0"));
+        let mut spacers = MARKS.into_iter().chain(SPACERS).chain([' ']);
+        is_digits(fraction) && (is_digits(whole) || spacers.any(|spacer| is_grouped(whole, spacer)))
+    })
 }
 
 /// Whether a cell is what people and programs write for a missing value.
@@ -92,7 +116,7 @@ impl Notation {
             return Ok(cell.into());
         }
 
-        let text = cell.trim().replace(MINUS, "-");
+        let text = cell.trim().replace(MINUSES, "-");
         if !self.allows_decimal_comma() && text.matches(',').count() == 1 && is_grouped(&text, ',') {
             self.grouped.get_or_insert_with(|| (line, text.clone()));
             return Ok(text.replace(',', "").into());
@@ -111,7 +135,8 @@ impl Notation {
         }
         if decimal.is_some_and(|(_, mark)| mark == COMMA) && !self.allows_decimal_comma() && resembles_number(cell) {
             let cause = format!(
-                "{} is ambiguous: a comma is a decimal mark only where `;` or tabs separate the cells",
+                "{} is ambiguous: a comma is a decimal mark only where `;` or tabs separate the cells; \
+                 write decimal points, or put a first line `sep=;` above a single column",
                 quoted(cell)
             );
             return Err(ReadError::Line { line, cause });

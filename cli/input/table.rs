@@ -5,10 +5,11 @@ use std::ops::Range;
 
 use cmm_vm::Scalar;
 
-use super::array::{Elements, Loaded, ReadError};
+use super::array::{Doubt, Elements, Loaded, ReadError};
 use super::cells::{Cell, Cells};
-use super::notation::{Notation, is_placeholder, resembles_number};
+use super::notation::{Notation, is_placeholder, resembles_number, starts_like_number};
 use super::separator::Separator;
+use super::split::SplitNumbers;
 use crate::failure::quoted;
 
 /// Reads the table from `source`.
@@ -17,8 +18,9 @@ pub fn read(source: impl BufRead, separator: Separator, scalar: Scalar) -> Resul
     let mut notation = Notation::new(separator);
     let mut elements = Elements::new(scalar);
     let mut shape = Shape::default();
+    let mut split = SplitNumbers::new(separator);
     let mut row = Row::default();
-    let (mut last_title, mut doubt) = (None, None);
+    let (mut last_title, mut about_header) = (None, None);
 
     while let Some(Cell { text, line, ends_row, has_quotes }) = cells.next()? {
         row.is_comment |= row.cells == 0 && (text.starts_with("# ") || (text == "#" && separator == Separator::Spaces));
@@ -30,25 +32,29 @@ pub fn read(source: impl BufRead, separator: Separator, scalar: Scalar) -> Resul
             row.cells += usize::from(separator != Separator::Spaces);
         } else if elements.bytes.is_empty() && !resembles_number(&text) {
             row.is_title |= !is_placeholder(&text);
+            if starts_like_number(&text) {
+                row.near_number.get_or_insert_with(|| text.to_string());
+            }
             row.first_word.get_or_insert_with(|| text.into_owned());
             row.fill();
         } else {
             let at_line = |cause| ReadError::Line { line, cause };
             if let Some(word) = &row.first_word {
                 let cause = format!("{} is not a number, but its row holds {}", quoted(word), quoted(&*text));
-                return Err(at_line(cause + shape.advice()));
+                return Err(at_line(cause + shape.advice(word)));
             }
             if row.filled.end < row.cells && !row.filled.is_empty() {
                 return Err(empty_cell(line, row.filled.end));
             }
             elements.push(notation.value(&text, line, scalar).map_err(|error| match error {
                 ReadError::Line { cause, .. } if shape.left.is_none() && !text.contains(',') => {
-                    at_line(cause + shape.advice())
+                    at_line(cause + shape.advice(&text))
                 }
                 error => error,
             })?)?;
             row.has_marks |= separator == Separator::Comma && row.cells < 2 && text.contains('.');
             row.fill();
+            split.add(&text);
             cells.found_number();
         }
         if ends_row {
@@ -58,14 +64,18 @@ pub fn read(source: impl BufRead, separator: Separator, scalar: Scalar) -> Resul
                     let cause = format!("{} is not a number; write NaN for a missing value", quoted(word));
                     return Err(ReadError::Line { line, cause });
                 }
-                Row { first_word: Some(word), filled, .. } => {
+                Row { first_word: Some(word), near_number, filled, .. } => {
                     // Below a header, a row such as `-` or `about 3` may be meant as values.
                     let may_be_value = word.contains(char::is_numeric) || !word.contains(char::is_alphabetic);
-                    doubt = (may_be_value && filled == shape.header).then(|| (line, skipped(&quoted(&word))));
+                    let value = near_number.as_ref().or((may_be_value && filled == shape.header).then_some(&word));
+                    about_header = value.map(|value| (line, skipped(&quoted(value))));
                     (shape.header, shape.hollow) = (filled, None);
                     last_title = Some((line, word));
                 }
-                row => shape.add(&row, line, separator)?,
+                row => {
+                    shape.add(&row, line, separator)?;
+                    split.end_row(line, shape.header.len());
+                }
             }
         }
     }
@@ -76,7 +86,8 @@ pub fn read(source: impl BufRead, separator: Separator, scalar: Scalar) -> Resul
         return Err(empty_cell(line, 0));
     }
     notation.finish()?;
-    Ok(Loaded { doubt: shape.doubt(separator).or(doubt), ..elements.into() })
+    let doubts = [about_header, cells.doubt(), split.doubt().or(shape.overhang)].into_iter().flatten().collect();
+    Ok(Loaded { doubts, ..elements.into() })
 }
 
 /// The row being read.
@@ -87,6 +98,8 @@ struct Row {
     filled: Range<usize>,
     /// Its first cell that is text. Only titles and headers have one.
     first_word: Option<String>,
+    /// Its first cell that is text, but starts like a number.
+    near_number: Option<String>,
     /// Whether one of its first two numbers has a decimal point.
     has_marks: bool,
     /// Whether it has text that does not stand for a missing value.
@@ -119,20 +132,19 @@ struct Shape {
     lone: Option<u64>,
     /// The line of the first row below the header that is just `""`.
     hollow: Option<u64>,
+    /// About the first row that goes on past the header, as it does when commas stand inside its numbers.
+    overhang: Option<Doubt>,
     has_marks: bool,
 }
 
 impl Shape {
-    /// One name above rows like `1,5` is how a spreadsheet with decimal commas saves a single column.
-    fn doubt(&self, separator: Separator) -> Option<(u64, String)> {
-        let is_doubtful = separator == Separator::Comma && (self.header.len(), self.right) == (1, 2) && !self.has_marks;
-        let reading = "one name stands above two columns; if the commas are decimal marks, write points instead";
-        self.left.filter(|_| is_doubtful).map(|(line, _)| (line, reading.into()))
-    }
-
     /// What to add to a complaint about the first row of numbers, which may well hold dates or names too.
-    fn advice(&self) -> &'static str {
-        if self.header.len() > 1 { "; to read one column, name it: @FILE:COLUMN" } else { "" }
+    fn advice(&self, text: &str) -> &'static str {
+        match self.header.len() {
+            2.. => "; to read one column, name it: @FILE:COLUMN",
+            _ if resembles_number(text) || starts_like_number(text) || is_placeholder(text) => "",
+            _ => "; if the row is a title, start it with `# `",
+        }
     }
 
     fn add(&mut self, row: &Row, line: u64, separator: Separator) -> Result<(), ReadError> {
@@ -153,6 +165,13 @@ impl Shape {
             return Err(empty_cell(line, column));
         }
 
+        if separator == Separator::Comma && !header.is_empty() && end > header.end {
+            self.overhang.get_or_insert_with(|| {
+                let reading =
+                    format!("this row is read as {} numbers, but the header has {} names", end - start, header.len());
+                (line, reading + "; a comma inside a number cuts it in two")
+            });
+        }
         self.has_marks |= row.has_marks;
         match self.lone {
             None if row.cells == 1 => self.lone = Some(line),
@@ -194,6 +213,8 @@ mod tests {
         for table in [
             "1.5,-2\n1234.25,4",
             "1.5, -2\r\n\r\n1234.25, \"4\"\r\n",
+            "1.5,–2\n1234.25,4",
+            "# Prices, 2024\n1.5,-2\n1234.25,4",
             "1.5\r-2\r1234.25\r4\r",
             "  1.5   -2\n1234.25 4 \n",
             "1,5;-2\n;\n1234,25;4\n",
@@ -224,6 +245,35 @@ mod tests {
     }
 
     #[test]
+    fn a_reading_that_may_not_be_meant_is_doubted() {
+        for (table, start) in [
+            ("Preis\n1,5\n2,25E+03", "2: `1,5` is read as several numbers"),
+            ("Preis\n1.234,5\n2,25", "2: `1.234,5` is read as several"),
+            ("amount\n987.25\n-1,234.50", "3: `-1,234.50` is read as several"),
+            ("amount\n1,234\n1,000,000\n987", "2: `1,234` is read as several"),
+            ("amount\n1 234\n2 345\n987", "2: `1 234` is read as several"),
+            ("unit price\n1 234.5\n987", "2: `1 234.5` is read as several"),
+            ("1,250\n12,000", "1: `1,250` is read as several"),
+            ("id,amount\n1,987.25\n2,1,234.50", "3: this row is read as 3 numbers, but the header has 2"),
+            ("1O.5\n2\n3", "1: `1O.5` is skipped"),
+            ("<0.1,<0.2\n2,3", "1: `<0.1` is skipped"),
+            ("low,1.5kg\n2,3", "1: `1.5kg` is skipped"),
+            ("-∞\n2", "1: `-∞` is skipped"),
+            ("-\n2", "1: `-` is skipped"),
+            ("Points\n1.5,2.5\n3,4", ""),
+            ("Counts\n1 234\n5 6", ""),
+            ("x,y\n1,234\n2,5", ""),
+            ("1,234\n2,5", ""),
+            ("2nd try\n\nx1,x2\n2,3", ""),
+        ] {
+            let doubts = read(table.as_bytes(), Separator::of_table(table.as_bytes()), Scalar::Double).unwrap().doubts;
+            let said: String = doubts.iter().map(|(line, doubt)| format!("{line}: {doubt}")).collect();
+            assert!(said.starts_with(start) && said.is_empty() == start.is_empty(), "{table:?} gives {said:?}");
+        }
+        assert_eq!(numbers("–5\n2"), "-5.0 2.0");
+    }
+
+    #[test]
     fn special_values_are_numbers_and_nothing_is_an_empty_array() {
         assert_eq!(numbers("NaN,inf\n-inf,nan"), "NaN inf -inf NaN");
         assert_eq!(numbers("\n \n"), "");
@@ -240,6 +290,9 @@ mod tests {
             ("a,b\n1,\n", "2: the cell in column 2 is empty"),
             ("1,2\ntotal,3\n", "2: `total` is not a number"),
             ("May,1\nJune,2\n", "1: `May` is not a number, but its row holds `1`"),
+            ("Prices, 2024\n1,2\n", "1: `Prices` is not a number, but its row holds `2024`; if the row is a title"),
+            ("2024 prices\n1 2\n", "1: `prices` is not a number; if the row is a title"),
+            ("1\n\"2\n", "2: a quote opens a cell and is never closed"),
             ("price\n1\n\"\"\n2\n", "3: the cell in column 1 is empty"),
             ("\"12,000\",3\n", "1: `12,000` is ambiguous"),
             ("a,b\n1,May\n", "2: `May` is not a number; to read one column"),
