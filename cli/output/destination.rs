@@ -1,6 +1,6 @@
 //! Where output goes: a stream, or a file that appears whole or not at all.
 
-use std::fs::{self, OpenOptions};
+use std::fs::{self, File, Metadata, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
@@ -92,19 +92,30 @@ impl Place {
             std::iter::successors(Some(path.to_owned()), |path| link_target(path)).take(MAX_LINKS).collect();
         // These name an open stream, also where a shell has pointed it at a file.
         let is_descriptor = chain.iter().any(|path| path.starts_with("/dev/fd") || path.starts_with("/proc"));
-        let permissions = match earlier {
+        let metadata = match earlier {
             Some(file) if is_descriptor || !file.metadata()?.is_file() => return Ok(Place::Stream(Box::new(file))),
-            Some(file) => Some(file.metadata()?.permissions()),
+            Some(file) => Some(file.metadata()?),
             None => None,
         };
         let real = chain.last().map_or(path, PathBuf::as_path).to_owned();
         let staged = StagedFile::beside(&real)?;
-        if let Some(permissions) = permissions {
-            // Some file systems have no permissions to set.
-            let _ = staged.file().set_permissions(permissions);
+        if let Some(metadata) = metadata {
+            inherit(staged.file(), &metadata);
         }
         Ok(Place::File { staged, given: path.into(), real })
     }
+}
+
+/// Gives `file` the owner, group and permissions of an earlier one, as far as the user and the file system may.
+fn inherit(file: &File, earlier: &Metadata) {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{MetadataExt, fchown};
+        // One at a time, since only root may change the owner, but any member of a group may choose that group.
+        let _ = fchown(file, None, Some(earlier.gid()));
+        let _ = fchown(file, Some(earlier.uid()), None);
+    }
+    let _ = file.set_permissions(earlier.permissions());
 }
 
 fn link_target(path: &Path) -> Option<PathBuf> {

@@ -49,6 +49,7 @@ impl Target {
         let form = match format {
             Format::Text => Form::Rows(Rows::new(Syntax::Text, shape)),
             Format::Csv => Form::Rows(Rows::new(Syntax::Csv, shape)),
+            Format::Tsv => Form::Rows(Rows::new(Syntax::Tsv, shape)),
             Format::Json => Form::Rows(Rows::new(Syntax::Json, shape)),
             Format::Npy => Form::Array(Array::new(Layout::npy(&shape), &destination)),
             Format::Png => Form::Array(Array::new(Layout::picture(&shape, palette)?, &destination)),

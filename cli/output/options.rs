@@ -19,6 +19,7 @@ const FOREIGN: [&str; 13] =
 pub enum Format {
     Text,
     Csv,
+    Tsv,
     Json,
     Npy,
     Png,
@@ -66,7 +67,7 @@ impl Options {
         let format = match self.format.or(Format::from_str(&extension, false).ok()) {
             None if FOREIGN.contains(&extension.as_str()) => {
                 return Err(Failure::refused(format_args!(
-                    "cmmc does not write .{extension} files; end the name in .txt, .csv, .json, .npy or .png"
+                    "cmmc does not write .{extension} files; end the name in .txt, .csv, .tsv, .json, .npy or .png"
                 )));
             }
             format => format.unwrap_or(Format::Text),

@@ -1,4 +1,4 @@
-//! Lays values out in rows, as text, CSV or JSON.
+//! Lays values out in rows, as text, CSV, TSV or JSON.
 
 use std::fmt::Debug;
 use std::io::Write;
@@ -11,6 +11,7 @@ use super::Shape;
 pub enum Syntax {
     Text,
     Csv,
+    Tsv,
     Json,
 }
 
@@ -124,7 +125,11 @@ impl Rows {
     }
 
     fn separator(&self) -> u8 {
-        if self.syntax == Syntax::Csv { b',' } else { b' ' }
+        match self.syntax {
+            Syntax::Csv => b',',
+            Syntax::Tsv => b'\t',
+            _ => b' ',
+        }
     }
 
     #[cold]
@@ -141,7 +146,7 @@ impl Rows {
 fn write_text(bytes: &mut Vec<u8>, syntax: Syntax, text: &[u8]) {
     match syntax {
         Syntax::Text => bytes.extend_from_slice(text),
-        Syntax::Csv => csv_field(bytes, text),
+        Syntax::Csv | Syntax::Tsv => csv_field(bytes, text),
         Syntax::Json => json_string(bytes, text),
     }
 }
@@ -156,9 +161,8 @@ fn csv_field(bytes: &mut Vec<u8>, text: &[u8]) {
     let visible = text.trim_ascii();
     let is_formula =
         matches!(visible.first(), Some(b'=' | b'+' | b'-' | b'@')) || matches!(text.first(), Some(b'\t' | b'\r'));
-    let needs_quotes = visible.len() < text.len()
-        || visible.first().is_none_or(|byte| byte.is_ascii_digit() || *byte == b'.')
-        || text.iter().any(|byte| b",;\"\t\r\n".contains(byte));
+    let needs_quotes =
+        visible.len() < text.len() || passes_for_value(visible) || text.iter().any(|byte| b",;\"\t\r\n".contains(byte));
     bytes.extend(needs_quotes.then_some(b'"'));
     bytes.extend(is_formula.then_some(b'\''));
     for piece in text.split_inclusive(|byte| *byte == b'"') {
@@ -166,6 +170,21 @@ fn csv_field(bytes: &mut Vec<u8>, text: &[u8]) {
         bytes.extend(piece.ends_with(b"\"").then_some(b'"'));
     }
     bytes.extend(needs_quotes.then_some(b'"'));
+}
+
+/// Whether a reader may take a bare text for a number, a date, a truth value, an error or a missing value. The formats
+/// of all regions cannot be listed, so any text with a digit counts, except a name such as `x1`.
+fn passes_for_value(text: &[u8]) -> bool {
+    const WORDS: [&str; 9] = ["true", "false", "nan", "inf", "infinity", "na", "n/a", "null", "none"];
+    const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+    let is_among = |text: &[u8], words: &[&str]| words.iter().any(|word| text.eq_ignore_ascii_case(word.as_bytes()));
+    let is_name = || {
+        text.iter().all(|byte| byte.is_ascii_alphanumeric() || *byte == b'_')
+            && !text.get(..3).is_some_and(|start| is_among(start, &MONTHS))
+    };
+    text.first().is_none_or(|byte| byte.is_ascii_digit() || b".#".contains(byte))
+        || is_among(text, &WORDS)
+        || (text.iter().any(u8::is_ascii_digit) && !is_name())
 }
 
 #[cfg(test)]
@@ -211,15 +230,24 @@ mod tests {
     fn a_text_stays_text_in_a_spreadsheet() {
         for (text, field) in [
             ("plain", "plain"),
-            ("=1+1", "'=1+1"),
+            ("=A", "'=A"),
+            ("x1", "x1"),
             (" @SUM(A1)", "\"' @SUM(A1)\""),
-            ("-2", "'-2"),
+            ("-2", "\"'-2\""),
             ("a;=1", "\"a;=1\""),
             ("007", "\"007\""),
             ("", "\"\""),
             ("two\nlines", "\"two\nlines\""),
         ] {
             assert_eq!(written(Syntax::Csv, Shape::default(), |rows| rows.text(text.as_bytes())), format!("{field}\n"));
+        }
+    }
+
+    #[test]
+    fn a_text_that_passes_for_a_value_is_quoted() {
+        for text in ["TRUE", "NaN", "Jan 5", "SEPT2", "(5)", "$5", "€5", "1/2", "#N/A"] {
+            let field = written(Syntax::Csv, Shape::default(), |rows| rows.text(text.as_bytes()));
+            assert_eq!(field, format!("\"{text}\"\n"));
         }
     }
 

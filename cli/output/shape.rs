@@ -9,14 +9,18 @@ use cmm_vm::bytecode::InputType;
 pub struct Shape {
     pub width: Option<usize>,
     pub names: Option<Vec<String>>,
-    /// The width and height of the job's input pictures, if they have one size and no width is given.
+    /// The width and height of the job's input pictures, if they have one size.
     pub picture: Option<(u64, u64)>,
+    /// Whether the rows are reduced, and may be led by the values of `--each`.
+    pub may_be_led: bool,
 }
 
 impl From<&Job> for Shape {
     fn from(job: &Job) -> Shape {
         let width = job.row_width();
-        Shape { width, names: job.header(), picture: picture_size(job).filter(|_| width.is_none()) }
+        let own_width = job.columns().and_then(|columns| Shape::from(columns).width);
+        let may_be_led = job.is_reduced() && width != own_width.or(Some(1));
+        Shape { width, names: job.header(), picture: picture_size(job), may_be_led }
     }
 }
 
@@ -24,7 +28,7 @@ impl From<&Columns> for Shape {
     fn from(columns: &Columns) -> Shape {
         match columns {
             Columns::Count(count) => Shape { width: Some(*count), ..Shape::default() },
-            Columns::Named(names) => Shape { width: Some(names.len()), names: Some(names.clone()), picture: None },
+            Columns::Named(names) => Shape { width: Some(names.len()), names: Some(names.clone()), ..Shape::default() },
         }
     }
 }

@@ -81,19 +81,41 @@ def test_a_small_file_that_claims_a_huge_size_takes_no_memory(run, side, cause):
 
 def test_a_damaged_or_foreign_picture_is_refused(run):
     picture(3).save("in.png")
-    picture(3).save("in.jpg")
     whole = Path("in.png").read_bytes()
-    assert "JPEG" in run(DESCRIBE, "img=@in.jpg", status=2).stderr
+    for kind in ["JPEG", "GIF", "TIFF", "WebP", "BMP"]:
+        picture(3).save("other", kind)
+        assert f"it is a {kind} picture" in run(DESCRIBE, "img=@other", status=2).stderr
     assert "cut short" in run(DESCRIBE, "img=@-", status=2, stdin=whole[:80]).stderr
     assert "damaged" in run(DESCRIBE, "img=@-", status=2, stdin=whole[:80] + b"?" + whole[81:]).stderr
 
 
 @pytest.mark.parametrize("channels", [1, 2, 3, 4])
-@pytest.mark.parametrize("options", ["", "--columns 7 --channels {}"])
+@pytest.mark.parametrize("options", ["", "--columns 7", "--columns 7 --channels {}"])
 def test_a_picture_comes_out_as_it_went_in(run, channels, options):
     picture(channels).save("in.png")
     assert run(COPY, f"img=@in.png -o out.png {options.format(channels)}").stderr == ""
     assert opened() == opened("in.png")
+
+
+@pytest.mark.parametrize("options", ["--colormap viridis", "--columns 7 --colormap viridis", "--channels 2"])
+def test_a_palette_that_changes_the_height_is_told(run, options):
+    picture(4).save("in.png")
+    assert "outputs 4 values for each" in run(COPY, f"img=@in.png -o out.png {options}").stderr
+
+
+@pytest.mark.parametrize(("options", "width"), [("--columns 7 --channels 1", 7), ("--columns 21", 21)])
+def test_one_channel_or_another_width_gives_grey(run, options, width):
+    picture(3).save("in.png")
+    assert run(COPY, f"img=@in.png -o out.png {options}").stderr == ""
+    assert opened() == ("L", noise(3).reshape(-1, width).tolist())
+
+
+def test_a_sweep_is_a_heat_map_but_its_parameters_are_never_pixels(run):
+    source, sweep = ">>int a, b; <<10 * a + b;", "--each a=1,2 --each b=0..3 -o out.png"
+    for columns in ["", "--columns 1"]:
+        assert "for a heat map" in run(source, f"{sweep} --reduce mean {columns}", status=2).stderr
+    run(source, f"{sweep} --columns 3")
+    assert opened() == ("L", [[10, 11, 12], [20, 21, 22]])
 
 
 def test_a_picture_of_many_batches_is_whole(run):

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader};
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
 
 use crate::support::Folder;
 
@@ -15,6 +15,7 @@ fn the_extension_picks_the_format_unless_one_is_named() {
     for (options, name, expected) in [
         ("", "out.txt", "n q\n2 3\n3 2\n"),
         ("", "out.CSV", "n,q\n2,3\n3,2\n"),
+        ("", "out.tsv", "n\tq\n2\t3\n3\t2\n"),
         ("", "out.json", "[\n{\"n\": 2, \"q\": 3},\n{\"n\": 3, \"q\": 2}\n]\n"),
         ("--format csv --reduce sum", "out.json", "n,q\n5,5\n"),
     ] {
@@ -73,6 +74,18 @@ fn a_replaced_file_keeps_its_links_and_permissions() {
         ["real", "new"].map(|name| folder.path(name).metadata().unwrap().permissions().mode() & 0o777),
         [0o640, 0o644]
     );
+}
+
+#[test]
+fn a_replaced_file_keeps_its_owner_and_group() {
+    let folder = Folder::with_program("<<1;");
+    folder.write("out", "earlier");
+    // Only root can give a file away. For anyone else it stays their own.
+    let _ = chown(folder.path("out"), Some(12345), Some(23456));
+    let owners = || folder.path("out").metadata().map(|metadata| (metadata.uid(), metadata.gid())).unwrap();
+    let before = owners();
+    folder.cmmc("run p.cmm -o out").ok();
+    assert_eq!((folder.text("out"), owners()), ("1\n".into(), before));
 }
 
 #[test]
