@@ -13,7 +13,7 @@ use std::thread;
 use cmm_runtime::Engine;
 use walkdir::{DirEntry, WalkDir};
 
-use self::trial::Plan;
+use self::trial::{Plan, Setting};
 use crate::failure::{Failure, Result, Status};
 use crate::{console, number};
 
@@ -36,13 +36,14 @@ pub struct Arguments {
     /// Cases, or folders to search for them; what lies under a folder named `parts` is only imported
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// auto, interp, jit, gpu, gpu-interp or all; several must also agree on the trap and the steps
-    #[arg(long, value_name = "ENGINE,…", value_delimiter = ',', value_parser = engines, default_value = "auto")]
+    /// auto, interp, jit, gpu, gpu-interp or all; several must also agree on the trap and the steps [default: the
+    /// case's own, or auto]
+    #[arg(long, value_name = "ENGINE,…", value_delimiter = ',', value_parser = engines)]
     engine: Vec<Engines>,
     /// Run on each of these numbers of CPU threads [default: one for each core]
     #[arg(long, value_name = "N,…", value_delimiter = ',', value_parser = threads)]
     threads: Vec<u64>,
-    /// The OpenCL device for gpu and gpu-interp, as `cmmc devices` numbers them
+    /// The OpenCL device for --engine gpu and gpu-interp, as `cmmc devices` numbers them
     #[arg(long, value_name = "N", value_parser = number::count)]
     device: Option<u64>,
     /// Compile without the optimiser
@@ -116,15 +117,19 @@ fn cases_at(path: &Path) -> Result<Vec<PathBuf>> {
 fn plan(arguments: &Arguments) -> Result<Plan> {
     let cmmc = std::env::current_exe()
         .map_err(|error| Failure::new(Status::Unavailable, format_args!("cannot find cmmc itself: {error}")))?;
+    let named = arguments.engine.iter().flat_map(|engines| &engines.0).copied().map(Some);
     let mut ways = Vec::new();
-    for &engine in arguments.engine.iter().flat_map(|engines| &engines.0) {
-        let way = format!("--engine={engine}");
-        if matches!(engine, Engine::Gpu | Engine::GpuInterp) {
-            ways.push([way].into_iter().chain(arguments.device.map(|device| format!("--device={device}"))).collect());
+    // With no engine named, each case has its own.
+    for engine in named.chain(arguments.engine.is_empty().then_some(None)) {
+        let way = |setting: Option<Setting>| {
+            engine.map(|engine| ("--engine", engine.to_string())).into_iter().chain(setting).collect()
+        };
+        if matches!(engine, Some(Engine::Gpu | Engine::GpuInterp)) {
+            ways.push(way(arguments.device.map(|device| ("--device", device.to_string()))));
         } else if arguments.threads.is_empty() {
-            ways.push(vec![way]);
+            ways.push(way(None));
         } else {
-            ways.extend(arguments.threads.iter().map(|threads| vec![way.clone(), format!("--threads={threads}")]));
+            ways.extend(arguments.threads.iter().map(|threads| way(Some(("--threads", threads.to_string())))));
         }
     }
     let mut common = vec![format!("--timeout={}ms", arguments.timeout.as_millis()), "--stats".into()];

@@ -69,8 +69,24 @@ fn each_way_to_fail_is_reported_with_its_cause() {
 }
 
 #[test]
-fn a_case_that_never_ends_fails_at_the_timeout() {
-    let folder = Folder::with_program("// out: 1\nwhile (true) {}\n");
-    let ended = folder.cmmc("test p.cmm --timeout 100ms");
-    assert!(ended.status == 1 && ended.out.contains("the exit status is 4"), "{ended:?}");
+fn a_case_that_never_ends_fails_unless_the_timeout_is_its_own() {
+    for comment in ["// out: 1", "// exit: 4"] {
+        let ended = Folder::with_program(&format!("{comment}\nwhile (true) {{}}\n")).cmmc("test p.cmm --timeout 100ms");
+        assert!(ended.status == 1 && ended.out.contains("it takes too long"), "{ended:?}");
+    }
+    Folder::with_program("// args: --timeout 100ms\n// exit: 4\nwhile (true) {}\n").cmmc("test p.cmm").ok();
+}
+
+#[test]
+fn a_cases_own_engine_stands_unless_another_is_named_and_then_that_is_told() {
+    // Only a CPU engine can profile, so the status shows which engine has run.
+    let folder = Folder::with_program("// args: --engine gpu --profile\n// exit: 2\n");
+    assert_eq!(folder.cmmc("test p.cmm").ok(), "1 passed, 0 failed\n");
+    let failed = folder.cmmc("test p.cmm --engine jit").out;
+    assert!(failed.starts_with("FAIL p.cmm: with --engine jit in place of its own `gpu`, the exit"), "{failed}");
+
+    folder.write("p.cmm", "// args: --engine=interp\n// out: 1\n<<1;\n");
+    let ended = folder.cmmc("test p.cmm --engine interp,jit");
+    assert_eq!(ended.err, "warning: p.cmm: it has run with --engine jit in place of its own `interp`\n");
+    ended.ok();
 }

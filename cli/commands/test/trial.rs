@@ -17,13 +17,16 @@ const KEPT_MESSAGES: usize = 1 << 20;
 /// The most lines of a run's messages that a report repeats.
 const SHOWN_LINES: usize = 12;
 
+/// An option and its value.
+pub type Setting = (&'static str, String);
+
 /// How each case is run. A run is a process of its own, so that a case means just what its command line does.
 pub struct Plan {
     pub cmmc: PathBuf,
     /// Options that a case may override.
     pub common: Vec<String>,
-    /// For each run, the options that pick the engine.
-    pub ways: Vec<Vec<String>>,
+    /// For each run, the options that pick the engine. They override a case's own, and the verdict says so.
+    pub ways: Vec<Vec<Setting>>,
 }
 
 struct Ended {
@@ -40,15 +43,18 @@ impl Plan {
         let mut first: Option<(String, String)> = None;
         for way in &self.ways {
             let ended = self.run(case, &expected, way).map_err(|error| format!("cannot run it: {error}"))?;
-            let way = way.join(" ").replace('=', " ");
+            let overrides = way.iter().any(|setting| overridden(setting, &expected).is_some());
+            let way = described(way, &expected);
+            let with_way = if way.is_empty() { String::new() } else { format!("with {way}, ") };
             if let Some(fault) = ended.fault(case, &expected) {
-                let way = if self.ways.len() > 1 { format!("with {way}, ") } else { String::new() };
-                return Err(format!("{way}{fault}{}", indented(ended.messages())));
+                let with_way = if self.ways.len() > 1 || overrides { &with_way } else { "" };
+                return Err(format!("{with_way}{fault}{}", indented(ended.messages())));
             }
             if expected.exit == Status::CompileError as u8 {
                 break;
             }
-            warnings.extend(ended.warnings().map(|warning| format!("with {way}, {warning}")));
+            warnings.extend(overrides.then(|| format!("it has run with {way}")));
+            warnings.extend(ended.warnings().map(|warning| format!("{with_way}{warning}")));
             let promised = indented(ended.promised());
             let (first_way, agreed) = first.get_or_insert_with(|| (way.clone(), promised.clone()));
             if *agreed != promised {
@@ -58,13 +64,14 @@ impl Plan {
         Ok(warnings)
     }
 
-    fn run(&self, case: &Path, expected: &Expectation, way: &[String]) -> io::Result<Ended> {
+    fn run(&self, case: &Path, expected: &Expectation, way: &[Setting]) -> io::Result<Ended> {
         let here = Path::new(".");
         let mut child = Command::new(&self.cmmc)
             .current_dir(here.join(case.parent().unwrap_or(here)))
             .arg("run")
             .arg(program_word(case))
-            .args(self.common.iter().chain(&expected.args).chain(way))
+            .args(self.common.iter().chain(&expected.args))
+            .args(way.iter().map(|(option, value)| format!("{option}={value}")))
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
@@ -78,6 +85,19 @@ impl Plan {
         });
         Ok(Ended { status: child.wait()?, out, err: err? })
     }
+}
+
+/// The case's own value for an option, if it is another.
+fn overridden<'a>((option, value): &Setting, expected: &'a Expectation) -> Option<&'a str> {
+    expected.option(option).filter(|own| !own.eq_ignore_ascii_case(value))
+}
+
+fn described(way: &[Setting], expected: &Expectation) -> String {
+    let describe = |setting @ (option, value): &Setting| match overridden(setting, expected) {
+        Some(own) => format!("{option} {value} in place of its own {}", quoted(own)),
+        None => format!("{option} {value}"),
+    };
+    way.iter().map(describe).collect::<Vec<_>>().join(" ")
 }
 
 /// The file's name, in a form that passes for neither an option nor an input.
@@ -102,7 +122,10 @@ fn indented<'a>(lines: impl Iterator<Item = &'a str>) -> String {
 impl Ended {
     fn fault(&self, case: &Path, expected: &Expectation) -> Option<String> {
         let was_cut_off = self.out.len() as u64 == expected.out.len() as u64 + SURPLUS;
+        // A case may expect its own timeout, but not the one that stands guard over it.
+        let has_timed_out = self.messages().next().is_some_and(|error| error.starts_with("error: the timeout of"));
         match self.status.code() {
+            _ if has_timed_out && expected.option("--timeout").is_none() => return Some("it takes too long".into()),
             Some(status) if was_cut_off || status == i32::from(expected.exit) => {}
             Some(status) => return Some(format!("the exit status is {status}, but should be {}", expected.exit)),
             None => return Some(format!("it ended by {}", self.status)),
