@@ -60,4 +60,5 @@ fn a_sweep_ends_in_one_row_which_the_winner_leads() {
     let sweep = "run p.cmm --each a=0..1:0.1 --each b=1,4,9 --columns loss,square --overall";
     assert_eq!(folder.cmmc(&format!("{sweep} --reduce argmin")).ok(), "a b loss square\n0.3 4 0.0 16\n");
     assert_eq!(folder.cmmc(&format!("{sweep} --reduce count,max")).ok(), "loss square\n30 81\n");
+    folder.cmmc(&format!("{sweep} --reduce argmin --columns a,b,loss,square")).fails(2, "added by themselves");
 }

@@ -128,7 +128,8 @@ pub enum RunError {
     ReducedText,
     #[error(
         "microtask {microtask} outputs part of a row: its last has {values} of {columns} values. \
-         --reduce needs whole rows, so check --columns"
+         --reduce needs whole rows, so check --columns: it counts only what the program outputs, and the names of \
+         --each are added by themselves"
     )]
     PartialRow { microtask: u64, values: usize, columns: usize },
     #[error("there are no rows to reduce{of}: over none, only sum and count have a value")]
