@@ -2,8 +2,11 @@
 //!
 //! Formatting is idempotent because a comment that was written in its place is found in that place again.
 
+use std::ops::Range;
+
 use logos::Logos;
 
+use super::printer::end_column;
 use crate::source::FileId;
 use crate::syntax::{self, Token};
 
@@ -19,6 +22,8 @@ pub(super) struct Word<'a> {
 #[derive(Clone, Copy)]
 pub(super) struct Comment<'a> {
     pub text: &'a str,
+    /// The column in which it started, if it has several lines.
+    pub column: u32,
     /// The position of the word that follows.
     pub before: usize,
     pub breaks: u8,
@@ -42,11 +47,11 @@ pub(super) fn read(text: &str) -> (Vec<Word<'_>>, Vec<Comment<'_>>) {
     let (mut words, mut comments) = (Vec::new(), Vec::new());
     let mut gap_start = 0;
     for (start, token, end) in syntax::lex(FileId::default(), text, &mut Vec::new()).unwrap_or_default() {
-        let breaks = read_gap(&text[gap_start..start as usize], words.len(), &mut comments);
+        let breaks = read_gap(text, gap_start..start as usize, words.len(), &mut comments);
         words.push(Word { token, text: &text[start as usize..end as usize], start, breaks });
         gap_start = end as usize;
     }
-    read_gap(&text[gap_start..], words.len(), &mut comments);
+    read_gap(text, gap_start..text.len(), words.len(), &mut comments);
     move_past_punctuation(&words, &mut comments);
     move_before_operators(&words, &mut comments);
     for gap in comments.chunk_by_mut(|a, b| a.before == b.before) {
@@ -56,13 +61,16 @@ pub(super) fn read(text: &str) -> (Vec<Word<'_>>, Vec<Comment<'_>>) {
 }
 
 /// Collects the comments of a gap between tokens, and gives the line breaks after the last.
-fn read_gap<'a>(gap: &'a str, before: usize, comments: &mut Vec<Comment<'a>>) -> u8 {
+fn read_gap<'a>(source: &'a str, gap: Range<usize>, before: usize, comments: &mut Vec<Comment<'a>>) -> u8 {
+    let (gap_start, gap) = (gap.start, &source[gap]);
     let mut end = 0;
     for (_, range) in Token::lexer(gap).spanned() {
         let after = gap[range.end..].trim_start_matches([' ', '\t', '\x0C']);
         let (breaks, ends_line) = (count_breaks(&gap[end..range.start]), after.starts_with(['\r', '\n']));
         end = range.end;
-        comments.push(Comment { text: gap[range].trim_end(), before, breaks, ends_line, place: Place::OwnLine });
+        let text = gap[range.clone()].trim_end();
+        let column = if text.contains('\n') { end_column(&source[..gap_start + range.start]) as u32 } else { 0 };
+        comments.push(Comment { text, column, before, breaks, ends_line, place: Place::OwnLine });
     }
     count_breaks(&gap[end..])
 }

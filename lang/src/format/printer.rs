@@ -13,9 +13,10 @@ const MOST_PADDING: usize = 32;
 #[derive(Clone, Copy)]
 pub(super) enum Item<'a> {
     Text(&'a str),
-    Comment(&'a str),
+    /// A comment, and the column in which it started.
+    Comment(&'a str, u32),
     /// A comment at the end of a line. It takes no room, so it never makes the code before it break.
-    Trailing(&'a str),
+    Trailing(&'a str, u32),
     Space,
     /// A space, or a new line if its group breaks here.
     Break,
@@ -53,8 +54,8 @@ pub(super) fn print(items: &[Item]) -> Option<String> {
         let fits = page.column().saturating_add(needed) <= WIDTH;
         match item {
             Item::Text(text) => page.write(text),
-            Item::Comment(text) => page.comment(text),
-            Item::Trailing(text) => page.trailing(text),
+            Item::Comment(text, column) => page.comment(text, column as usize),
+            Item::Trailing(text, column) => page.trailing(text, column as usize),
             Item::Space => page.wants_space = true,
             Item::Break | Item::TightBreak => match groups.last() {
                 Some(Some(Group::Stacked)) => page.new_line(indent, false),
@@ -97,8 +98,8 @@ fn measure(items: &[Item]) -> Vec<usize> {
     let mut ends: Vec<(Mark, Mark)> = Vec::new();
     for (at, item) in items.iter().enumerate().rev() {
         match item {
-            Item::Comment(text) if text.contains('\n') => here.lines += 1,
-            Item::Text(text) | Item::Comment(text) => width += text.width(),
+            Item::Comment(text, _) if text.contains('\n') => here.lines += 1,
+            Item::Text(text) | Item::Comment(text, _) => width += text.width(),
             Item::Space | Item::Break => width += 1,
             Item::Line { .. } => here.lines += 1,
             _ => {}
@@ -120,6 +121,19 @@ fn measure(items: &[Item]) -> Vec<usize> {
         }
     }
     needed
+}
+
+/// The column in which a text ends. A tab goes on to the next level of indentation.
+pub(super) fn end_column(text: &str) -> usize {
+    let mut parts = text.rsplit(['\n', '\r']).next().unwrap_or_default().split('\t').map(str::width);
+    let first = parts.next().unwrap_or_default();
+    parts.fold(first, |column, width| (column + 1).next_multiple_of(INDENT) + width)
+}
+
+/// The width of a line's indentation, and the rest.
+fn split_indentation(line: &str) -> (usize, &str) {
+    let rest = line.trim_start_matches([' ', '\t']);
+    (end_column(&line[..line.len() - rest.len()]), rest)
 }
 
 /// The text so far. Spaces and line breaks wait for what follows them, so no line ends in a space.
@@ -181,27 +195,40 @@ impl Page {
         self.line_width = indent;
     }
 
-    /// The later lines of a comment keep their indentation, unless they are a column of stars.
-    fn comment(&mut self, text: &str) {
+    /// The later lines of a comment move as far as its first, or as the margin lets them. A column of stars is lined up.
+    fn comment(&mut self, text: &str, old_column: usize) {
         let mut lines = text.lines().map(str::trim_end);
-        self.write(lines.next().unwrap_or_default());
-        let is_starred = lines.clone().all(|line| line.trim_start().starts_with('*'));
-        for line in lines {
-            self.start_line(if is_starred { self.line_indent + 1 } else { 0 });
-            self.append(if is_starred { line.trim_start() } else { line });
+        let first = lines.next().unwrap_or_default();
+        self.write(first);
+        let lines = lines.map(split_indentation);
+        let Some(least) = lines.clone().filter(|(_, rest)| !rest.is_empty()).map(|(indent, _)| indent).min() else {
+            return;
+        };
+        // Aligning an earlier comment of this line would move the first line alone.
+        self.trailing.pop_if(|earlier| earlier.line == self.line);
+        let new_column = end_column(&self.text[..self.text.len() - first.len()]);
+        let margin = (least + new_column).saturating_sub(old_column);
+        let is_starred = lines.clone().all(|(_, rest)| rest.starts_with('*'));
+        for (indent, rest) in lines {
+            self.start_line(match rest {
+                "" => 0,
+                _ if is_starred => self.line_indent + 1,
+                _ => margin + (indent - least),
+            });
+            self.append(rest);
             if self.text.len() > MAX_SOURCE_BYTES {
                 return;
             }
         }
     }
 
-    fn trailing(&mut self, text: &str) {
+    fn trailing(&mut self, text: &str, old_column: usize) {
         if !text.contains('\n') && self.trailing.last().is_none_or(|last| last.line != self.line) {
             let (offset, line, indent, column) = (self.text.len(), self.line, self.line_indent, self.line_width);
             self.trailing.push(TrailingComment { offset, line, indent, column, width: text.width() });
         }
         self.wants_space = true;
-        self.comment(text);
+        self.comment(text, old_column);
     }
 
     /// Aligns the trailing comments of neighbouring lines.

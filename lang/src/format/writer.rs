@@ -86,7 +86,7 @@ impl<'a> Writer<'a> {
             self.end_line(if is_closer { 1 } else { self.breaks_ahead() }, is_continued && !is_closer);
             self.items.extend(starts);
             while let Some(comment) = self.take_comment(&[Place::Leading]) {
-                self.items.extend([Item::Comment(comment.text), Item::Space]);
+                self.items.extend([Item::Comment(comment.text, comment.column), Item::Space]);
             }
         }
         self.push(Item::Text(text));
@@ -94,9 +94,11 @@ impl<'a> Writer<'a> {
         let mut is_tight = matches!(token, Token::OpenParen | Token::OpenBracket | Token::OpenArray);
         while let Some(comment) = self.take_comment(&[Place::Attached, Place::Trailing]) {
             if comment.place == Place::Trailing {
-                self.push(Item::Trailing(comment.text));
+                self.push(Item::Trailing(comment.text, comment.column));
             } else {
-                self.items.extend((!is_tight).then_some(Item::Space).into_iter().chain([Item::Comment(comment.text)]));
+                self.items.extend(
+                    (!is_tight).then_some(Item::Space).into_iter().chain([Item::Comment(comment.text, comment.column)]),
+                );
             }
             is_tight = false;
         }
@@ -120,7 +122,7 @@ impl<'a> Writer<'a> {
                 0 => Item::Space,
                 breaks => Item::Line { after_blank: breaks > 1 && !is_first, is_continued },
             });
-            self.push(Item::Comment(comment.text));
+            self.push(Item::Comment(comment.text, comment.column));
             is_first = false;
         }
     }

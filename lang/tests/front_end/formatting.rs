@@ -49,6 +49,18 @@ fn comments_stay_beside_their_code() {
 }
 
 #[test]
+fn the_lines_of_a_comment_move_together() {
+    for (text, expected) in [
+        ("{\n/* a\n   b\n\n     c */\n}", "{\n    /* a\n       b\n\n         c */\n}\n"),
+        ("\t\t/* a\n\t\t   b */", "/* a\n   b */\n"),
+        ("int   a; /* b\n            c */", "int a; /* b\n          c */\n"),
+        ("        /* a\n  b\n    c */", "/* a\nb\n  c */\n"),
+    ] {
+        assert_eq!(assert_faithful(text), expected);
+    }
+}
+
+#[test]
 fn a_line_breaks_only_past_a_hundred_columns() {
     let line = |width: usize| format!("x := f(\"{}\", b);\n", "é".repeat(width - 14));
     assert_eq!(format(&line(100)), line(100));
@@ -162,6 +174,8 @@ fn any_gap() -> impl Strategy<Value = &'static str> {
         "\n/* g */\n",
         " /* h\n   * i */ ",
         "\n/* j\n\nk */\n",
+        " /* p\n       j */ ",
+        " /* q */ /* r\n\t\tj */\n",
         " /* l */ // m\n // n\n /* o */ ",
     ];
     prop_oneof![8 => Just(" "), 2 => select(vec!["\n", "\n\n\n", "\r\n\t"]), 1 => select(comments)]
@@ -181,7 +195,7 @@ proptest! {
     #[test]
     fn indentation_and_spaces_between_tokens_make_no_difference(
         text in statements(),
-        gaps in prop::collection::vec(any_gap().prop_filter("kept as it is", |gap| !gap.contains('j')), 1..60),
+        gaps in prop::collection::vec(any_gap().prop_filter("moves as a whole", |gap| !gap.contains('j')), 1..60),
         space in "[ \t]{1,5}",
     ) {
         let wider = gaps.iter().map(|gap| format!("{space}{}{space}", gap.replace('\n', &format!("\n{space}"))));
