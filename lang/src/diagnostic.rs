@@ -80,6 +80,12 @@ impl Diagnostic {
     }
 }
 
+/// A piece of source for a message to quote, or `stand_in` if it is too long for that.
+pub(crate) fn abridged<'a>(source: &'a str, stand_in: &'a str) -> &'a str {
+    const LONGEST: usize = 40;
+    if source.len() > LONGEST || source.contains(char::is_control) { stand_in } else { source }
+}
+
 /// Proof that an error was reported, so that what depends on the faulty part can stay silent.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Reported(());

@@ -5,7 +5,7 @@ use std::ops::Range;
 use logos::Logos;
 
 use crate::check::Session;
-pub use crate::check::{nearest, standard_function_names};
+pub use crate::check::{KEYWORDS_THAT_FIT_A_NAME, nearest, standard_function_names};
 pub use crate::diagnostic::{Diagnostic, Fix, Severity};
 pub use crate::limits::MAX_NESTING;
 use crate::source::{FileId, NoImports, Source, Span};

@@ -6,7 +6,10 @@ use crate::diagnostic::Diagnostic;
 use crate::eval::{Cause, Constant};
 use crate::source::Span;
 use crate::syntax::ast::{self, Shape};
-use crate::typed::{ExprKind, Scalar, Type, Value};
+use crate::typed::{ExprId, ExprKind, Scalar, Type, Value};
+
+/// The work that may go into a value that only a warning needs.
+const WORK_FOR_A_WARNING: u64 = 10_000;
 
 impl Checker<'_, '_> {
     pub(super) fn constants(&mut self, declaration: &ast::Declaration) {
@@ -63,8 +66,22 @@ impl Checker<'_, '_> {
         })
     }
 
+    /// The value of an expression that a constant could be, if it is quickly found. The constants keep their budget.
+    pub(super) fn quick_value(&mut self, checked: ExprId) -> Option<Value> {
+        let (machine, program) = (&mut self.session.machine, &mut self.session.program);
+        let budget = std::mem::replace(&mut machine.work_left, WORK_FOR_A_WARNING);
+        let span = program[checked].span;
+        let constant = machine.constant(program, checked, span);
+        machine.work_left = budget;
+        match constant {
+            Ok(Constant::Scalar(value)) => Some(value),
+            _ => None,
+        }
+    }
+
     /// Refuses what is known only when the program runs, if a constant is being checked.
     pub(super) fn allow_at_run_time(&mut self, span: Span, kind: &str) -> Result<()> {
+        self.context.has_run_time_value = true;
         let Some(what) = self.context.constant else { return Ok(()) };
         let error = Diagnostic::error(span, format!("{what} cannot use {kind}`{}`", self.word(span)));
         self.fail(

@@ -89,11 +89,12 @@ impl Checker<'_, '_> {
 
     fn realise(&mut self, meaning: Unsettled, ty: Scalar, span: Span) -> Result<ExprKind> {
         match meaning {
-            Unsettled::Literal(Floating { single, double, .. }) => {
+            Unsettled::Literal(Floating { single, double, is_zero, .. }) => {
                 let rounded = if ty == Scalar::Float { single.into() } else { double };
-                if rounded.is_infinite() || (rounded == 0.0 && double != 0.0) {
+                if rounded.is_infinite() || (rounded == 0.0 && !is_zero) {
                     let message = format!("as {}, this number is {rounded}", self.a_type(ty));
-                    let help = (double.is_finite()).then(|| "with the suffix `d` it is a `double`".to_owned());
+                    let help = (double.is_finite() && double != 0.0)
+                        .then(|| "with the suffix `d` it is a `double`".to_owned());
                     self.warn(Diagnostic::warning(span, message).maybe_help(help));
                 }
                 Ok(ExprKind::Value(if ty == Scalar::Float { Value::Float(single) } else { Value::Double(double) }))

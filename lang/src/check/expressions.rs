@@ -85,8 +85,8 @@ impl Checker<'_, '_> {
             Written::Index(..) | Written::Field(..) => self.selection(id),
             &Written::Prefix(op, operand) => match (op, &self.ast[operand].kind) {
                 (Prefix::Minus, &Written::Integer(integer)) if !integer.is_hex => self.integer(integer, true, span),
-                (Prefix::Minus, &Written::Floating(Floating { single, double, suffix })) => {
-                    self.floating(Floating { single: -single, double: -double, suffix }, span)
+                (Prefix::Minus, &Written::Floating(literal)) => {
+                    self.floating(Floating { single: -literal.single, double: -literal.double, ..literal }, span)
                 }
                 _ => self.prefix(op, operand, span),
             },

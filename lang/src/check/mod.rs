@@ -18,7 +18,7 @@ mod variables;
 use std::collections::HashMap;
 
 pub(crate) use modules::Session;
-pub use names::nearest;
+pub use names::{KEYWORDS_THAT_FIT_A_NAME, nearest};
 pub(crate) use scopes::Symbol;
 pub use standard::names as standard_function_names;
 
@@ -52,6 +52,8 @@ struct Context {
     loop_has_break: Option<bool>,
     /// Inside what has to be a constant, what that is called.
     constant: Option<&'static str>,
+    /// Set by whatever a constant could not use.
+    has_run_time_value: bool,
 }
 
 /// A checked expression that has yet to meet the place where it goes.

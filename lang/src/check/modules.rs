@@ -139,6 +139,7 @@ impl<'host> Session<'host> {
         checker.import_all();
         let (body, _) = checker.outermost_statements(&ast.top);
         if role == Role::Main {
+            checker.warn_if_main_never_runs();
             checker.session.program.body = body;
             return Ok(Exports::new());
         }

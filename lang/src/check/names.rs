@@ -54,7 +54,8 @@ fn foreign(name: &str) -> Option<&'static str> {
     })
 }
 
-const KEYWORDS_THAT_FIT_A_NAME: &[&str] = &[
+/// The keywords for which a slip still parses, as a name.
+pub const KEYWORDS_THAT_FIT_A_NAME: &[&str] = &[
     "true",
     "false",
     "bool",
@@ -66,6 +67,7 @@ const KEYWORDS_THAT_FIT_A_NAME: &[&str] = &[
     "return",
     "break",
     "continue",
+    "import",
     "rangeLowerBound",
     "rangeUpperBound",
 ];

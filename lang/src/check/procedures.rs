@@ -110,6 +110,30 @@ impl Checker<'_, '_> {
         Ok(())
     }
 
+    /// In C, `main` runs by itself.
+    pub(super) fn warn_if_main_never_runs(&mut self) {
+        use ast::StmtKind::{Constants, DeclareInputs, Empty, ImportFile, ImportModule, Input, Struct, Variables};
+        let mut main = None;
+        for &id in &self.ast.top {
+            match &self.ast[id].kind {
+                ast::StmtKind::Procedure(procedure) if self.word(procedure.name) == "main" => main = Some(procedure),
+                ast::StmtKind::Procedure(_) | Struct(..) | ImportFile(..) | ImportModule(_) | Empty => {}
+                Constants(_) | Variables(_) | DeclareInputs(_) | Input(_) => {}
+                _ => return,
+            }
+        }
+        let Some(main) = main else { return };
+        let calls_main = |expr: &ast::Expr| {
+            matches!(expr.kind, ast::ExprKind::Call(name, _) if self.word(name) == "main")
+                && !main.body.span.range().contains(&(expr.span.start as usize))
+        };
+        if !self.ast.exprs.iter().any(calls_main) {
+            let call = if main.parameters.is_empty() { "main();" } else { "main(…);" };
+            let warning = Diagnostic::warning(main.name, "nothing calls `main`, so the program does nothing");
+            self.warn(warning.help(format!("the statements at top level are what runs: add `{call}` there")));
+        }
+    }
+
     pub(super) fn return_statement(&mut self, value: Option<ast::ExprId>, span: Span) -> Result<StmtKind> {
         let result = self.context.procedure.map(|id| self.session.program[id].result);
         match (value, result) {

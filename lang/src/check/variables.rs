@@ -2,12 +2,19 @@
 
 use super::scopes::Symbol;
 use super::{Checker, Result, all};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, abridged};
 use crate::source::Span;
 use crate::syntax::ast::{self, Shape};
 use crate::typed::{
     Block, Element, ExprId, ExprKind, Input, InputId, ProcId, Scalar, StmtKind, Type, Value, VarId, Variable,
 };
+
+/// What the value after a declared name is.
+#[derive(Clone, Copy)]
+enum Purpose {
+    Initial,
+    InputDefault,
+}
 
 impl Checker<'_, '_> {
     pub(super) fn new_variable(&mut self, span: Span, ty: Type, owner: Option<ProcId>) -> VarId {
@@ -19,7 +26,7 @@ impl Checker<'_, '_> {
 
     pub(super) fn variables(&mut self, declaration: &ast::Declaration, block: &mut Block) -> Result<()> {
         let is_sized = matches!(declaration.ty.shape, Shape::Sized(_));
-        self.declaration(declaration, block, Self::value_as, |checker, variable, value, span, block| {
+        self.declaration(declaration, block, Purpose::Initial, |checker, variable, value, span, block| {
             let kind = match value {
                 _ if !is_sized => StmtKind::Declare { variable, value },
                 Some(source) => StmtKind::AssignArray { target: variable, source },
@@ -32,11 +39,7 @@ impl Checker<'_, '_> {
 
     pub(super) fn declare_inputs(&mut self, declaration: &ast::Declaration, block: &mut Block) -> Result<()> {
         let is_sized = matches!(declaration.ty.shape, Shape::Sized(_));
-        let default = |checker: &mut Self, value: ast::ExprId, ty| {
-            let constant = checker.constant_value(value, ty, "an input's default")?;
-            Ok(checker.constant(constant, checker.ast[value].span).id)
-        };
-        self.declaration(declaration, block, default, |checker, variable, default, span, block| {
+        self.declaration(declaration, block, Purpose::InputDefault, |checker, variable, default, span, block| {
             if !is_sized {
                 checker.emit(block, StmtKind::Declare { variable, value: None }, span);
             }
@@ -44,19 +47,25 @@ impl Checker<'_, '_> {
         })
     }
 
-    /// Declares each name after `value` has checked what follows its `:=`, and has `initialise` emit what sets it.
+    /// Declares each name after checking what follows its `:=`, and has `initialise` emit what sets it.
     /// Arrays with a length exist by then.
     fn declaration(
         &mut self,
         declaration: &ast::Declaration,
         block: &mut Block,
-        value: impl Fn(&mut Self, ast::ExprId, Type) -> Result<ExprId>,
+        purpose: Purpose,
         initialise: impl Fn(&mut Self, VarId, Option<ExprId>, Span, &mut Block) -> Result<()>,
     ) -> Result<()> {
         let ty = self.written_type(&declaration.ty);
+        self.context.has_run_time_value = false;
         let length = match declaration.ty.shape {
             Shape::Sized(length) => self.value_as(length, Scalar::Int.into()).map(Some),
             _ => Ok(None),
+        };
+        let has_values = declaration.declarators.iter().any(|declarator| declarator.value.is_some());
+        let fixed_length = match length {
+            Ok(Some(length)) if has_values && !self.context.has_run_time_value => self.quick_value(length),
+            _ => None,
         };
         let mut initialisers = Block::new();
         let variables = all(declaration.declarators.iter().map(|declarator| {
@@ -67,11 +76,12 @@ impl Checker<'_, '_> {
                 ),
                 None => ty,
             };
-            let value = ty.and_then(|ty| declarator.value.map(|written| value(self, written, ty)).transpose());
+            let value =
+                ty.and_then(|ty| declarator.value.map(|written| self.declared_value(written, ty, purpose)).transpose());
             let variable = ty.map(|ty| self.new_variable(declarator.name, ty, self.context.procedure));
             self.declare(declarator.name, variable.map_or_else(Symbol::Broken, Symbol::Variable));
-            if let (Ok(Some(length)), Ok(Some(value))) = (length, value) {
-                self.warn_if_length_is_replaced(length, value);
+            if let (Ok(Some(_)), Ok(Some(value))) = (length, value) {
+                self.warn_if_length_is_replaced(declarator, value, fixed_length, purpose);
             }
             initialise(self, variable?, value?, declarator.name, &mut initialisers)?;
             variable
@@ -83,22 +93,49 @@ impl Checker<'_, '_> {
         Ok(())
     }
 
+    fn declared_value(&mut self, written: ast::ExprId, ty: Type, purpose: Purpose) -> Result<ExprId> {
+        match purpose {
+            Purpose::Initial => self.value_as(written, ty),
+            Purpose::InputDefault => {
+                let constant = self.constant_value(written, ty, "an input's default")?;
+                Ok(self.constant(constant, self.ast[written].span).id)
+            }
+        }
+    }
+
     /// In C, `int a[5] = {1, 2}` has five elements.
-    fn warn_if_length_is_replaced(&mut self, length: ExprId, value: ExprId) {
+    fn warn_if_length_is_replaced(
+        &mut self,
+        declarator: &ast::Declarator,
+        value: ExprId,
+        length: Option<Value>,
+        purpose: Purpose,
+    ) {
         let program = &self.session.program;
         let given = match &program[value].kind {
             ExprKind::Data(data) => program[*data].length as usize,
             ExprKind::Array(elements) => elements.len(),
             _ => return,
         };
-        if !matches!(program[length].kind, ExprKind::Value(Value::Int(length)) if usize::try_from(length) == Ok(given))
-        {
-            let warning = Diagnostic::warning(
-                program[value].span,
-                format!("the array takes this value's length, which is {given}"),
-            );
-            self.warn(warning.help("to keep the declared length, copy the value over its start with `->`"));
+        if matches!(length, Some(Value::Int(length)) if usize::try_from(length) == Ok(given)) {
+            return;
         }
+        let span = program[value].span;
+        let help = match purpose {
+            Purpose::InputDefault => "an input has the length that it is given, so leave the brackets empty".to_owned(),
+            Purpose::Initial => {
+                // A `{` that starts a statement opens a block.
+                let source = match self.word(span) {
+                    literal if literal.starts_with('{') => format!("({})", abridged(literal, "{…}")),
+                    other => abridged(other, "…").to_owned(),
+                };
+                let name = self.word(declarator.name);
+                format!("to keep the declared length, leave the value out, and then write `{source} -> {name};`")
+            }
+        };
+        self.warn(
+            Diagnostic::warning(span, format!("the array takes this value's length, which is {given}")).help(help),
+        );
     }
 
     /// `>>target`

@@ -83,6 +83,8 @@ pub(crate) struct Floating {
     pub single: f32,
     pub double: f64,
     pub suffix: Option<Scalar>,
+    /// Whether it is zero as written, before any rounding.
+    pub is_zero: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

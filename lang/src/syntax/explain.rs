@@ -1,14 +1,20 @@
 //! Says what is wrong where the parser met a token that it did not expect, knowing the habits of other languages.
 
+mod arrays;
+mod casts;
+mod keywords;
+
 use lalrpop_util::ParseError;
 
 use super::builder::Unexpected;
 use super::lexer::Lexeme;
 use super::token::Token::{self, *};
+use crate::check::nearest;
 use crate::diagnostic::Diagnostic;
 use crate::source::{FileId, Span};
 
-/// All errors of a file in order of place. A syntax error on a line with a faulty token is left out as its echo.
+/// All errors of a file in order of place. A syntax error on a line with a faulty token is left out as its echo,
+/// and so are the labels of a `switch`.
 pub(super) fn merge(
     file: FileId,
     text: &str,
@@ -17,6 +23,7 @@ pub(super) fn merge(
     unexpected: Vec<Unexpected>,
 ) -> Vec<Diagnostic> {
     let faulty_tokens: Vec<u32> = errors.iter().map(|error| error.span.start).collect();
+    let mut has_switch = false;
     for error in unexpected {
         let (at, expected) = match error {
             ParseError::UnrecognizedToken { token: (start, _, _), expected } => {
@@ -26,6 +33,10 @@ pub(super) fn merge(
             _ => (tokens.len(), Vec::new()),
         };
         let site = Site { file, text, tokens, at, expected };
+        if has_switch && site.is_case_label() {
+            continue;
+        }
+        has_switch |= site.is_switch();
         let error = site.habit().unwrap_or_else(|| site.plain());
         let last_fault = faulty_tokens.iter().filter(|&&start| start <= error.span.start).max();
         if last_fault.is_none_or(|&start| text[start as usize..error.span.start as usize].contains('\n')) {
@@ -66,6 +77,51 @@ impl Site<'_> {
         &self.text[self.span(distance).range()]
     }
 
+    /// The text from one token to another.
+    fn words(&self, first: isize, last: isize) -> &str {
+        &self.text[self.span(first).to(self.span(last)).range()]
+    }
+
+    /// The text after one token and before a later one.
+    fn between(&self, first: isize, last: isize) -> &str {
+        self.text.get(self.span(first).end as usize..self.span(last).start as usize).unwrap_or_default()
+    }
+
+    /// The first token from `at` on, in the direction of `step`, that ends an item of a list: a comma, the bracket
+    /// around the list, or the end of the statement.
+    fn separator(&self, mut at: isize, step: isize) -> isize {
+        let mut depth = 0;
+        loop {
+            match self.token(at) {
+                Semicolon | OpenBrace | CloseBrace => return at,
+                Comma if depth == 0 => return at,
+                OpenParen | OpenBracket | OpenArray => depth += step,
+                CloseParen | CloseBracket | CloseArray => depth -= step,
+                _ => {}
+            }
+            if depth < 0 {
+                return at;
+            }
+            at += step;
+        }
+    }
+
+    /// The token that ends the list that starts at `first`.
+    fn list_end(&self, first: isize) -> isize {
+        let mut end = self.separator(first, 1);
+        while self.token(end) == Comma {
+            end = self.separator(end + 1, 1);
+        }
+        end
+    }
+
+    /// The partner of a `(` or `[`.
+    fn closer(&self, opener: isize) -> Option<isize> {
+        let end = self.list_end(opener + 1);
+        matches!((self.token(opener), self.token(end)), (OpenParen, CloseParen) | (OpenBracket, CloseBracket))
+            .then_some(end)
+    }
+
     fn expects(&self, name: &str) -> bool {
         self.expected.iter().any(|expected| expected.trim_matches('"') == name)
     }
@@ -93,7 +149,10 @@ impl Site<'_> {
     }
 
     fn habit(&self) -> Option<Diagnostic> {
-        self.declaration_habit().or_else(|| self.statement_habit()).or_else(|| self.operator_habit())
+        self.keyword_habit()
+            .or_else(|| self.declaration_habit())
+            .or_else(|| self.statement_habit())
+            .or_else(|| self.operator_habit())
     }
 
     fn declaration_habit(&self) -> Option<Diagnostic> {
@@ -106,7 +165,8 @@ impl Site<'_> {
             (ty, Name, OpenParen)
                 if matches!(ty, Scalar(_) | Name) && self.starts_statement(-2) && !self.is_two_lines() =>
             {
-                let is_foreign = matches!(self.word(-2), "function" | "func" | "fn" | "def" | "Procedure");
+                let is_foreign = matches!(self.word(-2), "function" | "func" | "fn" | "def")
+                    || nearest(self.word(-2), ["procedure"].into_iter()).is_some();
                 let result = if is_foreign { "void" } else { self.word(-2) };
                 let error =
                     self.error(-2, needs_procedure, format!("write `procedure {result} {}(…)`", self.word(-1)))?;
@@ -125,23 +185,21 @@ impl Site<'_> {
                     self.error(0, "`void` is only a procedure's result type", "without parameters, write `()`")?;
                 Some(error.fix(self.span(0), ""))
             }
-            (_, Name, OpenBracket) => {
-                let ty = if matches!(self.token(-2), Scalar(_) | Name) { self.word(-2) } else { "int" };
-                let length = match (self.token(1), self.token(2)) {
-                    (CloseBracket, _) => "",
-                    (_, CloseBracket) => self.word(1),
-                    _ => "…",
-                };
-                let spelling = format!("{ty}[{length}] {}", self.word(-1));
-                let error = self.error(0, "an array's brackets follow its type", format!("write `{spelling}`"))?;
-                let written = self.span(-2).to(self.span(if length.is_empty() { 1 } else { 2 }));
-                Some(if ty == self.word(-2) && length != "…" { error.fix(written, spelling) } else { error })
+            (_, Name, OpenBracket) => Some(self.brackets_after_name()),
+            (_, CloseBracket, OpenBracket) => Some(self.second_dimension()),
+            (_, CloseBracket, Semicolon | Comma | Assign | Equal) if self.expects("name") => {
+                self.brackets_after_later_name()
             }
-            (_, CloseBracket, OpenBracket) => self.error(
-                0,
-                "arrays have one dimension",
-                "keep a table in one array, and index it `row * width + column`",
-            ),
+            (_, Scalar(_), Scalar(_))
+                if self.word(-1) == "long"
+                    && matches!(self.word(0), "long" | "int" | "double")
+                    && !matches!(self.token(1), Semicolon | Comma | Assign) =>
+            {
+                let last = isize::from(self.word(1) == "int");
+                let (written, meant) =
+                    (self.span(-1).to(self.span(last)), if self.word(0) == "double" { "double" } else { "long" });
+                Some(Diagnostic::error(written, format!("C-- has no `long {}`", self.word(0))).respelt(written, meant))
+            }
             (_, Scalar(_) | Name, Star | Ampersand) if self.expects("name") => self.error(
                 0,
                 "C-- has no pointers or references",
@@ -235,19 +293,7 @@ impl Site<'_> {
                 "comparisons do not chain",
                 "write `a < b && b < c`, or put one comparison in parentheses",
             ),
-            (OpenParen, Scalar(_), CloseParen) if self.expects("(") => {
-                let error = Diagnostic::error(self.span(-2).to(self.span(0)), "a conversion is written like a call");
-                let operand = if matches!(self.token(1), Name | Number) && self.token(2) == Semicolon {
-                    self.word(1)
-                } else {
-                    "…"
-                };
-                let spelling = format!("{}({operand})", self.word(-1));
-                Some(match operand {
-                    "…" => error.help(format!("write `{spelling}`")),
-                    _ => error.respelt(self.span(-2).to(self.span(1)), &spelling),
-                })
-            }
+            (OpenParen, Scalar(_), CloseParen) if self.expects("(") => Some(self.cast()),
             (_, Star, Star) => self.error(0, "C-- has no `**`", "write `pow(x, y)`"),
             (_, _, Assign) if self.expects("&&") && !self.expects(";") => {
                 self.error(0, "an assignment is a statement, and has no value", "to compare, write `=`")

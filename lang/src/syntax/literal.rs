@@ -43,12 +43,13 @@ pub(super) fn number(written: &str, span: Span) -> Result<ExprKind> {
     };
     // Each precision is read from the digits: going through the other would round twice.
     let (Ok(single), Ok(double)) = (digits.parse(), digits.parse()) else { return Err(malformed()) };
+    let is_zero = digits.chars().take_while(|next| !matches!(next, 'e' | 'E')).all(|next| matches!(next, '0' | '.'));
     match written.split_once('.') {
         Some(("", _)) => Err(half_a_fraction(span, "before", format!("0{written}"))),
         Some((whole, rest)) if !rest.starts_with(|next: char| next.is_ascii_digit()) => {
             Err(half_a_fraction(span, "after", format!("{whole}.0{rest}")))
         }
-        _ => Ok(ExprKind::Floating(Floating { single, double, suffix })),
+        _ => Ok(ExprKind::Floating(Floating { single, double, suffix, is_zero })),
     }
 }
 

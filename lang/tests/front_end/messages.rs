@@ -2,7 +2,7 @@
 
 use cmm_lang::Colour;
 
-use crate::{check, check_with, refusal};
+use crate::{check, check_with, program, refusal};
 
 fn shown(source: &str, others: &[(&str, &str)], is_refused: bool) -> String {
     let checked = check_with(source, &[others, &[("main.cmm", source)]].concat());
@@ -51,6 +51,12 @@ cases! {
     c_shifts: "int a := 1 << 2;\n<<a >> 1;",
     c_cast: "float x;\nint n := (int)x;\n<<(float)n / 2;",
     c_arrays: "int a[3];\nfloat b[] = {1, 2};\nprocedure void f(int c[]) { }",
+    c_casts_of_longer_operands: "<<(int)x + 1;\n<<abs((int)-a[i].x);\n<<(int)(x * 2);\n<<(int);",
+    c_arrays_in_a_list: "int a[3], b;\nint n, c[2 * n];\n>>float x, xs[];\nint d[3][3];",
+    c_types_of_two_words: "long long a;\nlong int b;\nlong long int c;\nlong double d;",
+    switch_statement: "int x;\nswitch (x) {\n    case 1: <<1; break;\n    default: <<2;\n}",
+    misspelt_keywords: "procdure int f() { }\ncosnt int N := 1;\nwhlie (true) { }\nif (true) { } esle { }\nstuct S { int a; }\nimprot \"a.cmm\";\nretrun 1;",
+    names_that_only_resemble_keywords: "foo(1;\nit = 1;\nCost c = 1;",
     two_dimensions: "int[3][3] a;",
     missing_procedure_keyword: "int twice(int n) { return 2 * n; }\nvoid greet() { <<1; }\nfunction f() { }",
     missing_result_type: "procedure greet() { }",
@@ -172,7 +178,17 @@ cases! {
     int_shift_goes_into_a_long: "int n;\nlong mask := shl(1, n);",
     integer_quotient_goes_into_a_float: "int sum, n := 1;\nfloat mean := sum / n;",
     literal_out_of_range: "<<1e39, 1e-50, 1e999d;",
-    initialiser_replaces_the_length: "int[5] a := {1, 2};",
+    literal_too_small_for_a_double: "double d := 1e-400;\n<<-1e-400, 0.0e-400, 0e5d;",
+    initialiser_replaces_the_length: "int[5] a := {1, 2};\nchar[length(a)] b := \"ab\";\n>>int[1 + 2] c := {1};",
+    main_is_never_called: "int n;\nprocedure void main() { <<n; }",
+}
+
+#[test]
+fn what_the_warnings_advise_is_accepted_without_one() {
+    program("float[5] a; ({1, 2}) -> a; char[5] b; \"ab\" -> b;");
+    program("const int N := 1; int[1 + 2] a := {1, 2, 3}; int[2 * N] b := {1, 2}; int[int(sqrt(4))] c := {1, 2};");
+    program("procedure void main() { } main();");
+    program("procedure int main() { return 0; } int status := main();");
 }
 
 #[test]
