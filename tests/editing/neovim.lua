@@ -28,7 +28,8 @@ end
 
 local function session()
   local folder = vim.fn.tempname() .. "/mon café"
-  vim.fn.mkdir(folder .. "/.git", "p")
+  vim.fn.mkdir(folder, "p")
+  vim.fn.writefile({ "gitdir: elsewhere" }, folder .. "/.git")
   vim.fn.writefile({ "struct Box { int width, height; }" }, folder .. "/shapes.cmm")
   vim.fn.writefile({ 'import "shapes.cmm";\r', "Box  box;\r", '<<"é😀",bx.width;\r' }, folder .. "/main.cmm")
 
@@ -39,6 +40,8 @@ local function session()
   expect(vim.fn.synIDattr(vim.fn.synID(1, 1, 1), "name"), "cmmKeyword")
   local unknown = diagnostics(1)[1]
   expect({ lines(main)[unknown.lnum + 1]:sub(unknown.col + 1, unknown.end_col) }, { "bx" })
+  local client = (vim.lsp.get_clients or vim.lsp.get_active_clients)()[1]
+  expect(vim.fn.fnamemodify(client.config.root_dir, ":t"), "mon café")
 
   -- Editing.
   keys("3Gfbao<Esc>")
@@ -87,6 +90,10 @@ local function session()
     local found = vim.diagnostic.get(0)
     return #found == 1 and found[1].lnum == 4
   end)
+
+  -- Joining lines takes `>>` for no comment leader.
+  keys("Go>>int a;<Esc>o>>int b;<Esc>kJ")
+  expect(lines(main)[6], ">>int a; >>int b;")
 end
 
 local passed, failure = xpcall(session, debug.traceback)

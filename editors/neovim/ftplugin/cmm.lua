@@ -1,14 +1,24 @@
 -- Sets a C-- buffer up, and attaches the language server.
 
+-- By default `>` counts as a comment leader, which joining two `>>` lines would remove.
+vim.bo.comments = "s1:/*,mb:*,ex:*/,://"
 vim.bo.commentstring = "// %s"
 vim.bo.expandtab = true
 vim.bo.shiftwidth = 4
 
-local git = vim.fn.finddir(".git", vim.fn.escape(vim.fn.expand("%:p:h"), " ,;") .. ";")
+-- In a worktree or a submodule, `.git` is a file.
+local function repository(folder)
+  if vim.fn.getftype(folder .. "/.git") ~= "" then
+    return folder
+  end
+  local parent = vim.fn.fnamemodify(folder, ":h")
+  return parent ~= folder and repository(parent) or nil
+end
+
 local config = {
   name = "cmm",
   cmd = { vim.g.cmm_path or "cmmc", "lsp" },
-  root_dir = git ~= "" and vim.fn.fnamemodify(git, ":p:h:h") or nil,
+  root_dir = repository(vim.fn.expand("%:p:h")),
 }
 
 if vim.lsp.start then
