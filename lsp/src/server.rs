@@ -149,10 +149,7 @@ impl LanguageServer for Server {
     async fn did_change(&self, params: DidChangeTextDocumentParams) {
         self.files.send_modify(|files| {
             let Some(file) = files.open.get(&params.text_document.uri) else { return };
-            let mut changes = params.content_changes.iter();
-            let first =
-                changes.next().map_or_else(|| Text::new(file.text.content.clone()), |change| file.text.changed(change));
-            let text = changes.fold(first, |text, change| text.changed(change));
+            let text = file.text.changed(&params.content_changes);
             files.put(file.with_text(text, Some(params.text_document.version)));
         });
     }

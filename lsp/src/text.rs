@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use ropey::Rope;
 use tower_lsp::lsp_types::{self as lsp, Position, TextDocumentContentChangeEvent, TextEdit};
 
 pub const BYTE_ORDER_MARK: &str = "\u{feff}";
@@ -31,9 +32,18 @@ impl Text {
         Self { content, line_starts, wide_ends }
     }
 
-    pub fn changed(&self, change: &TextDocumentContentChangeEvent) -> Self {
-        let replaced = change.range.map_or(0..self.content.len(), |range| self.offsets(range));
-        Self::new([&self.content[..replaced.start], &change.text, &self.content[replaced.end..]].concat())
+    /// The text after some changes, each of which counts in what the one before has left. A rope takes each without
+    /// copying the text.
+    pub fn changed(&self, changes: &[TextDocumentContentChangeEvent]) -> Self {
+        let mut rope = Rope::from_str(&self.content);
+        for change in changes {
+            let (start, end) = change.range.map_or((0, rope.len_chars()), |range| {
+                (characters_before(&rope, range.start), characters_before(&rope, range.end))
+            });
+            rope.remove(start.min(end)..start.max(end));
+            rope.insert(start.min(end), &change.text);
+        }
+        Self::new(String::from(rope))
     }
 
     /// The line ending that new lines get.
@@ -87,4 +97,12 @@ impl Text {
     pub fn edit(&self, offsets: Range<usize>, text: impl Into<String>) -> TextEdit {
         TextEdit::new(self.range(offsets), text.into())
     }
+}
+
+/// Reads a position as [`Text::offset`] does.
+fn characters_before(rope: &Rope, position: Position) -> usize {
+    let Some(line) = rope.get_line(position.line as usize) else { return rope.len_chars() };
+    let ending = line.chars_at(line.len_chars()).reversed().take_while(|last| matches!(last, '\r' | '\n')).count();
+    let column = line.utf16_cu_to_char((position.character as usize).min(line.len_utf16_cu() - ending));
+    rope.line_to_char(position.line as usize) + column
 }
