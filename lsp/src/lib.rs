@@ -1,4 +1,4 @@
-//! The language server of C--. This crate serves `cmmc lsp` and is not a public interface.
+//! The language server of C--. This crate serves `cmmc` and is not a public interface.
 //!
 //! Two readings of a file serve it. The compiler's own check gives the diagnostics, on another thread. Every other answer
 //! comes from the file's outline, which is made from the compiler's tokens, takes any text, and never waits for a check.
@@ -6,6 +6,7 @@
 mod diagnostics;
 mod features;
 mod files;
+mod inbox;
 mod outline;
 mod project;
 mod server;

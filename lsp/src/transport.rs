@@ -7,12 +7,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll};
 
-use tokio::io::{AsyncRead, ReadBuf, Stdin};
 use tokio::sync::{Mutex, Notify};
-use tower_lsp::jsonrpc::{Request, Response};
+use tower_lsp::jsonrpc::{Error, Id, Request, Response};
 use tower_lsp::{ExitedError, LspService};
 use tower_service::Service;
 
+use crate::inbox::{Inbox, NOT_A_MESSAGE, NOT_JSON};
 use crate::server::Server;
 
 /// How a session ended.
@@ -27,7 +27,6 @@ pub enum Ending {
 #[derive(Default)]
 struct Lifecycle {
     is_shut_down: AtomicBool,
-    has_exited: AtomicBool,
     client_died: Notify,
 }
 
@@ -35,38 +34,19 @@ struct Lifecycle {
 pub fn serve() -> io::Result<Ending> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
     let lifecycle = Arc::new(Lifecycle::default());
+    let input = Inbox::open()?;
     runtime.block_on(async {
         let (service, socket) = LspService::new(Server::new);
         let service = InOrder { service: Arc::new(Mutex::new(service)), lifecycle: lifecycle.clone() };
-        let input = UntilExit { input: tokio::io::stdin(), lifecycle: lifecycle.clone() };
         let server = tower_lsp::Server::new(input, tokio::io::stdout(), socket).concurrency_level(1);
         tokio::select! {
             () = server.serve(service) => {}
             () = lifecycle.client_died.notified() => {}
         }
     });
-    // Neither a running check nor a blocked read is worth waiting for.
+    // A running check is not worth waiting for.
     runtime.shutdown_background();
     Ok(if lifecycle.is_shut_down.load(Ordering::Relaxed) { Ending::Orderly } else { Ending::Abrupt })
-}
-
-/// tower-lsp stops only at the end of its input, and then after writing every answer. So `exit` ends the input.
-struct UntilExit {
-    input: Stdin,
-    lifecycle: Arc<Lifecycle>,
-}
-
-impl AsyncRead for UntilExit {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-        buffer: &mut ReadBuf<'_>,
-    ) -> Poll<io::Result<()>> {
-        if self.lifecycle.has_exited.load(Ordering::Relaxed) {
-            return Poll::Ready(Ok(()));
-        }
-        Pin::new(&mut self.input).poll_read(context, buffer)
-    }
 }
 
 /// Shows tower-lsp each message only when the one before has been handled. It would otherwise judge a message by the
@@ -88,9 +68,9 @@ impl Service<Request> for InOrder {
     fn call(&mut self, mut request: Request) -> Self::Future {
         let is_shutdown = request.method() == "shutdown";
         match (request.method(), request.id()) {
-            ("exit", _) => {
-                self.lifecycle.has_exited.store(true, Ordering::Relaxed);
-                return Box::pin(async { Ok(None) });
+            (NOT_JSON, _) => return Box::pin(async { Ok(Some(Response::from_error(Id::Null, Error::parse_error()))) }),
+            (NOT_A_MESSAGE, _) => {
+                return Box::pin(async { Ok(Some(Response::from_error(Id::Null, Error::invalid_request()))) });
             }
             ("initialize", _) => {
                 if let Some(process) = request.params().and_then(|params| params["processId"].as_i64()) {

@@ -54,6 +54,54 @@ fn places_and_files_that_do_not_exist_get_answers() {
 }
 
 #[test]
+fn what_is_not_unicode_counts_as_one_character_and_is_not_overwritten() {
+    let mut editor = Editor::start();
+    let mut params = editor.show("main.cmm", "");
+    let change = json!({
+        "jsonrpc": "2.0",
+        "method": "textDocument/didChange",
+        "params": { "textDocument": { "uri": editor.uri("main.cmm"), "version": 2 }, "contentChanges": [{ "text": "/*§*/int a;" }] },
+    });
+    let change = change.to_string();
+    let (before, after) = change.split_once('§').unwrap();
+    for (inner, units) in [(&b"\xE9\xA9"[..], 2), (br"\ud83d", 1), (br"\ude00\ud83d\ude00\\ud83d", 9)] {
+        editor.send_body(&[before.as_bytes(), inner, after.as_bytes()].concat());
+        params["position"] = json!({ "line": 0, "character": units + 8 });
+        assert_eq!(editor.request("textDocument/definition", params.clone())["range"]["start"], params["position"]);
+        assert_eq!(editor.request("textDocument/formatting", params.clone()), Value::Null);
+    }
+}
+
+#[test]
+fn a_malformed_message_gets_an_error_and_the_session_goes_on() {
+    let mut editor = Editor::start();
+    for body in ["{\"jsonrpc\":", "", "[]", "{\"id\":1}"] {
+        editor.send_body(body.as_bytes());
+    }
+    editor.send_bytes(b"Content-Length: many\r\n\r\n{}Content-Length: 1\r\nA: b\r\nC: d\r\n\r\n{}");
+    editor.request("shutdown", Value::Null);
+    let codes: Vec<_> = editor.heard.iter().filter_map(|message| message["error"]["code"].as_i64()).collect();
+    assert_eq!(codes, [-32700, -32700, -32600, -32600, -32700]);
+}
+
+#[test]
+fn one_message_can_change_every_line_of_a_long_file() {
+    let mut editor = Editor::start();
+    let mut params = editor.show("main.cmm", &format!("int ab;\n{}", "<<\"é\", a;\n".repeat(10_000)));
+    let change = |line| {
+        let place = json!({ "line": line, "character": 8 });
+        json!({ "range": { "start": place, "end": place }, "text": "b" })
+    };
+    let (document, changes) = (json!({ "uri": editor.uri("main.cmm"), "version": 2 }), (1..=10_000).map(change));
+    editor.notify(
+        "textDocument/didChange",
+        json!({ "textDocument": document, "contentChanges": changes.collect::<Value>() }),
+    );
+    params["position"]["character"] = json!(4);
+    assert_eq!(editor.request("textDocument/documentHighlight", params).as_array().unwrap().len(), 10_001);
+}
+
+#[test]
 fn exit_gives_0_after_shutdown_and_1_without_while_the_input_stays_open() {
     let mut editor = Editor::start();
     assert_eq!(editor.request("shutdown", Value::Null), Value::Null);

@@ -22,5 +22,6 @@ pub fn edits(file: &File) -> Option<Vec<TextEdit>> {
             edits.push(file.text.edit(start..offset, diff.new_slices()[new].concat()));
         }
     }
-    Some(edits)
+    // This character may stand for a byte that is not UTF-8, which an edit would overwrite.
+    edits.iter().all(|edit| !edit.new_text.contains(char::REPLACEMENT_CHARACTER)).then_some(edits)
 }
