@@ -56,9 +56,18 @@ impl Outline {
             let comment = self.comments.get(next).filter(|_| kind != Kind::Parameter || starts_line(first))?;
             let between = &self.text.as_bytes()[start..comment.start];
             let is_near = between.len() <= MOST_COLUMNS && !between.iter().any(|byte| matches!(byte, b'\r' | b'\n'));
-            is_near.then(|| &self.comments[next..=next])
+            (is_near && self.is_last_before(symbol, comment.start)).then(|| &self.comments[next..=next])
         };
         self.markdown(above.or_else(trailing).unwrap_or_default())
+    }
+
+    /// Whether nothing else starts between a symbol's declaration and `offset`.
+    fn is_last_before(&self, symbol: usize, offset: usize) -> bool {
+        let Symbol { end, inner, kind, .. } = self.symbols[symbol];
+        let separator = if kind == Kind::Parameter { Token::Comma } else { Token::Semicolon };
+        let after = self.words.get(end..self.words_before(offset)).unwrap_or_default().iter().map(|word| word.token);
+        // The other names of a list share its comment.
+        after.skip_while(|&token| inner.is_none() && token != separator).all(|token| token == separator)
     }
 
     /// The comments with which the file starts, unless they belong to its first declaration.

@@ -216,11 +216,8 @@ impl Outline {
         if let Some(symbol) = self.declared_at(word) {
             return self.symbols[symbol].kind == Kind::Input;
         }
-        if self.words[word].parent().is_some_and(|parent| self.token(parent) != Some(Token::OpenBrace)) {
-            return false;
-        }
-        let mut before = self.words[..word].iter().rev().map(|word| word.token);
-        before.find(|token| !matches!(token, Token::Name | Token::Comma)) == Some(Token::Input)
+        let word = self.words[word];
+        word.follows_input && word.parent().is_none_or(|parent| self.token(parent) == Some(Token::OpenBrace))
     }
 
     /// The path between the quotes of a text.

@@ -9,6 +9,8 @@ use cmm_lang::editing::{MAX_NESTING, Token, tokens};
 pub struct Word {
     pub token: Token,
     pub starts_line: bool,
+    /// Whether only names and commas stand between it and a `>>`.
+    pub(super) follows_input: bool,
     start: u32,
     end: u32,
     parent: u32,
@@ -106,7 +108,20 @@ impl Nest {
         }
         let (start, end, parent) =
             (range.start as u32, range.end as u32, self.open.last().map_or(NONE, |open| open.word));
-        let word = Word { token, starts_line, start, end, parent, partner: partner.unwrap_or(NONE), scope_after: 0 };
+        let follows_input = self
+            .words
+            .last()
+            .is_some_and(|last| last.token == Input || last.follows_input && matches!(last.token, Name | Comma));
+        let word = Word {
+            token,
+            starts_line,
+            follows_input,
+            start,
+            end,
+            parent,
+            partner: partner.unwrap_or(NONE),
+            scope_after: 0,
+        };
         if word.is_opener() {
             let semicolons = if (previous, token) == (Some(For), OpenParen) { 2 } else { 0 };
             self.open.push(Open { word: at, token, semicolons });
