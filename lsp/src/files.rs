@@ -10,9 +10,9 @@ use std::time::SystemTime;
 use cmm_lang::editing::{Diagnostic, syntax_errors};
 use cmm_lang::{MAX_SOURCE_BYTES, Source, Span};
 use tower_lsp::lsp_types::{Location, Url};
-use walkdir::{DirEntry, WalkDir};
 
 use crate::outline::Outline;
+use crate::sources::{reaches, sources_under};
 use crate::standard;
 use crate::text::{BYTE_ORDER_MARK, Text};
 
@@ -169,28 +169,20 @@ impl Files {
         Ok(file)
     }
 
-    /// Every buffer and every source of the workspace, and those beside `neighbour` if that is outside it.
-    pub fn all(&self, neighbour: Option<&File>) -> Vec<Arc<File>> {
-        let outside =
-            neighbour.and_then(File::folder).filter(|folder| !self.roots.iter().any(|root| folder.starts_with(root)));
-        let beside = outside.iter().flat_map(|folder| sources_under(folder, 1));
-        let paths = self.roots.iter().flat_map(|root| sources_under(root, usize::MAX)).chain(beside);
+    /// Whether the search of the workspace comes to a file.
+    pub fn is_in_workspace(&self, file: &File) -> bool {
+        self.roots.iter().any(|root| reaches(&key(root), &file.key))
+    }
+
+    /// Every buffer, every source of the workspace, and the sources beside each of the `neighbours`.
+    pub fn all(&self, neighbours: &[&File]) -> Vec<Arc<File>> {
+        let folders = neighbours.iter().filter(|file| !file.is_standard()).filter_map(|file| file.folder());
+        let beside = folders.flat_map(|folder| sources_under(&folder, 1));
+        let paths = self.roots.iter().flat_map(|root| sources_under(root, usize::MAX)).chain(beside).flatten();
         let files = self.open.values().cloned().chain(paths.filter_map(|path| self.at(&path).ok()));
         let mut seen = HashSet::new();
         files.filter(|file| seen.insert(file.key.clone())).collect()
     }
-}
-
-/// The `.cmm` files down to `depth` folders below `folder`. Hidden entries, caches and packages are passed over.
-pub fn sources_under(folder: &Path, depth: usize) -> impl Iterator<Item = PathBuf> + use<> {
-    let is_visible = |entry: &DirEntry| {
-        let is_cache = || entry.file_type().is_dir() && entry.path().join("CACHEDIR.TAG").exists();
-        let name = entry.file_name();
-        entry.depth() == 0 || !(name.as_encoded_bytes().starts_with(b".") || name == "node_modules" || is_cache())
-    };
-    let entries = WalkDir::new(folder).max_depth(depth).sort_by_file_name().into_iter().filter_entry(is_visible);
-    let paths = entries.filter_map(Result::ok).map(DirEntry::into_path);
-    paths.filter(|path| path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("cmm")))
 }
 
 fn read(path: &Path, real: PathBuf) -> io::Result<File> {

@@ -10,10 +10,12 @@ mod inbox;
 mod outline;
 mod project;
 mod server;
+mod sources;
 mod standard;
 #[cfg(test)]
 mod tests;
 mod text;
 mod transport;
 
+pub use sources::sources_under;
 pub use transport::{Ending, serve};

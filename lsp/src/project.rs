@@ -194,7 +194,7 @@ impl Project {
             Meaning::Symbol(definition) => &definition.file,
             _ => file,
         };
-        let mut files = self.files.all(Some(if home.is_standard() { file } else { home }));
+        let mut files = self.files.all(&[file, home]);
         // A struct's fields reach a file through others, which may all be outside the workspace.
         files.extend(
             [file.clone(), home.clone()]

@@ -8,11 +8,14 @@ use cmm_lang::typed::{ExprKind, Program};
 use cmm_lang::{FileId, NoImports, Source};
 use proptest::prelude::*;
 use proptest::sample::select;
-use tower_lsp::lsp_types::{CodeActionParams, Position, Range, TextDocumentIdentifier, TextEdit, Url};
+use tower_lsp::lsp_types::{
+    CodeActionParams, Position, Range, TextDocumentContentChangeEvent, TextDocumentIdentifier, TextEdit, Url,
+};
 
 use crate::features::*;
-use crate::files::{File, Files, sources_under};
+use crate::files::{File, Files};
 use crate::project::{Meaning, Project};
+use crate::sources::sources_under;
 use crate::text::Text;
 
 const SHADOWS: &str = "
@@ -30,7 +33,8 @@ V
 
 fn texts(folders: &[&str]) -> Vec<String> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-    let paths: Vec<PathBuf> = folders.iter().flat_map(|folder| sources_under(&root.join(folder), usize::MAX)).collect();
+    let paths: Vec<PathBuf> =
+        folders.iter().flat_map(|folder| sources_under(&root.join(folder), usize::MAX)).flatten().collect();
     assert!(paths.len() >= folders.len());
     let text = |path| std::fs::read_to_string(path).unwrap().trim_start_matches('\u{feff}').to_owned();
     paths.iter().map(text).chain([SHADOWS.to_owned()]).collect()
@@ -177,6 +181,23 @@ proptest! {
         for word in &file.outline().words {
             ask_everything_at(&project, &file, word.range().end);
         }
+    }
+
+    #[test]
+    fn each_change_counts_in_the_text_that_the_one_before_left(
+        text in "[aé😀\u{2028}\r\n]{0,20}",
+        changes in prop::collection::vec((prop::option::weighted(0.9, [0..6u32, 0..6u32, 0..6u32, 0..6u32]), "[b😀\r\n]{0,4}"), 0..8),
+    ) {
+        let change = |(range, text): (Option<[u32; 4]>, String)| {
+            let range = range.map(|[a, b, c, d]| Range::new(Position::new(a, b), Position::new(c, d)));
+            TextDocumentContentChangeEvent { range, range_length: None, text }
+        };
+        let changes: Vec<_> = changes.into_iter().map(change).collect();
+        let expected = changes.iter().fold(text.clone(), |text, change| match change.range {
+            Some(range) => apply(&Text::new(text), &[TextEdit::new(range, change.text.clone())]),
+            None => change.text.clone(),
+        });
+        prop_assert_eq!(Text::new(text).changed(&changes).content.to_string(), expected);
     }
 
     #[test]

@@ -10,6 +10,14 @@ fn rename(editor: &mut Editor, text: &str, new: &str) -> Value {
     editor.respond("textDocument/rename", params)
 }
 
+/// The warnings that the server has shown. It takes no requests afterwards.
+fn warnings(editor: &mut Editor) -> Vec<String> {
+    // Whatever was sent before this answer has arrived with it.
+    editor.request("shutdown", Value::Null);
+    let warnings = editor.heard.iter().map(|message| &message["params"]).filter(|params| params["type"] == 2);
+    warnings.map(|params| params["message"].to_string()).collect()
+}
+
 #[test]
 fn a_field_is_renamed_in_every_file_that_reaches_it() {
     let mut editor = Editor::start();
@@ -71,11 +79,33 @@ fn renaming_an_input_warns_that_the_interface_changes() {
     for (text, expected) in [(">>int n, ‸m;", 1), ("int n, ‸m; >>n, m;", 1), ("int n, ‸m; >>n; <<n, m;", 0)] {
         let mut editor = Editor::start();
         assert!(editor.ask("rename", text)["changes"].is_object());
-        // Whatever was sent before this answer has arrived with it.
-        editor.request("shutdown", Value::Null);
-        let is_warning = |message: &&Value| {
-            message["params"]["type"] == 2 && message["params"]["message"].to_string().contains("interface")
-        };
-        assert_eq!(editor.heard.iter().filter(is_warning).count(), expected, "{text}");
+        assert_eq!(warnings(&mut editor).iter().filter(|text| text.contains("interface")).count(), expected, "{text}");
+    }
+}
+
+#[test]
+fn renaming_one_of_two_reads_warns_that_the_input_is_split() {
+    let mut editor = Editor::start();
+    editor.ask("rename", ">>int ‸a;\nprocedure void f() { >>int a; }");
+    let warning = warnings(&mut editor).concat();
+    assert!(warning.contains("main.cmm:2") && warning.contains("two inputs, `a` and `renamed`"), "{warning}");
+}
+
+#[test]
+fn importers_beside_the_file_are_found_where_the_workspace_does_not_reach_and_a_warning_says_so() {
+    for (has_workspace, folder, expected) in
+        [(true, "plain", 0), (false, "plain", 1), (true, ".hidden", 1), (true, "link", 1)]
+    {
+        let mut editor = Editor::spawn();
+        editor.request("initialize", json!({ "capabilities": {}, "rootUri": has_workspace.then(|| editor.uri("")) }));
+        std::fs::create_dir(editor.path("../elsewhere")).unwrap();
+        std::os::unix::fs::symlink("../elsewhere", editor.path("link")).unwrap();
+        let (other, program) = (format!("{folder}/other.cmm"), "import \"parts/lib.cmm\"; <<area;");
+        editor.save(&format!("{folder}/parts/lib.cmm"), "const int area := 1;");
+        editor.save(&other, program);
+        let params = editor.show(&format!("{folder}/main.cmm"), &program.replace("area", "‸area"));
+        let changes = editor.request("textDocument/rename", params)["changes"].take();
+        assert_eq!(edited(program, &changes[editor.uri(&other)]), program.replace("area", "renamed"));
+        assert_eq!(warnings(&mut editor).len(), expected, "{folder}");
     }
 }

@@ -61,6 +61,12 @@ fn after_import_come_modules_and_files() {
     assert_eq!(offered(editor, "import \"‸\";"), ["parts/é.cmm"]);
     let edit = item(&editor.ask("completion", "import \"parts/‸"), "parts/é.cmm")["textEdit"].take();
     assert_eq!(edited(&editor.text("main.cmm"), &json!([edit])), "import \"parts/é.cmm");
+    for (text, expected) in
+        [("import \"pa‸rts/a b.cmm\";", "import \"parts/é.cmm\";"), ("import \"pa‸rts;", "import \"parts/é.cmm;")]
+    {
+        let edit = item(&editor.ask("completion", text), "parts/é.cmm")["textEdit"].take();
+        assert_eq!(edited(&editor.text("main.cmm"), &json!([edit])), expected);
+    }
 }
 
 #[test]
@@ -69,6 +75,12 @@ fn nothing_is_offered_in_comments_literals_and_new_names() {
     for text in ["// a‸", "/* a‸ */", "/* a‸", "<<\"a‸\";", "<<1.‸", "int co‸", "struct ‸"] {
         assert_eq!(offered(editor, text), [""; 0], "{text}");
     }
+    for text in
+        ["int[] ‸", "Box ‸", "Box[3] b‸", "procedure Box ‸", "procedure void f(Box ‸", "int a := 1, ‸", "int a, b‸;"]
+    {
+        assert_eq!(offered(editor, &format!("struct Box {{ int x; }}\n{text}")), [""; 0], "{text}");
+    }
+    assert!(offered(editor, "int a; int b := min(1, ‸").contains(&"a".to_owned()));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! What can be typed at the cursor.
 
 use std::collections::HashSet;
+use std::ops::Range;
 
 use cmm_lang::editing::Token;
 use tower_lsp::lsp_types::{
@@ -9,9 +10,10 @@ use tower_lsp::lsp_types::{
 
 use super::fixes::add_import;
 use super::{Abilities, Cursor, markdown, matches_loosely};
-use crate::files::{key, sources_under};
-use crate::outline::Kind;
+use crate::files::key;
+use crate::outline::{Kind, Outline};
 use crate::project::Definition;
+use crate::sources::sources_under;
 use crate::standard;
 
 /// With more names in scope than this, only the nearest that fit what is typed are sent, and the editor asks again.
@@ -50,7 +52,7 @@ struct Offer<'a> {
 }
 
 pub fn complete(cursor: &Cursor, abilities: Abilities) -> CompletionList {
-    use Token::{Const, Dot, Import, Name, Number, Procedure, Scalar, Struct, Text, Void};
+    use Token::{CloseBracket, Comma, Const, Dot, Import, Name, Number, Procedure, Scalar, Struct, Text, Void};
     let (outline, content) = (cursor.file.outline(), &cursor.file.text.content);
     let next = outline.words_before(cursor.offset);
     let touched = next.checked_sub(1).map(|word| outline.words[word]).filter(|word| cursor.offset <= word.range().end);
@@ -64,13 +66,14 @@ pub fn complete(cursor: &Cursor, abilities: Abilities) -> CompletionList {
     match (touched.map(|word| word.token), outline.token_before(word)) {
         _ if outline.is_in_comment(cursor.offset) => {}
         (Some(Text), _) if outline.token_before(word - 1) == Some(Import) => {
-            offer.paths(outline.words[word - 1].range().start + 1)
+            offer.paths(outline.words[word - 1].range())
         }
         (Some(Text | Token::Char | Number), _) => {}
         (_, Some(Import)) => offer.modules(),
         (_, Some(Dot)) => offer.fields(),
         // A new name is being chosen.
-        (_, Some(Scalar(_) | Void | Struct)) if is_on_same_line => {}
+        (_, Some(Scalar(_) | Void | Struct | Name | CloseBracket)) if is_on_same_line => {}
+        (_, Some(Comma)) if is_on_same_line && continues_variables(outline, word - 1) => {}
         (_, Some(previous @ (Procedure | Const))) if is_on_same_line => {
             offer.names(|definition| definition.symbol().kind == Kind::Struct, false);
             offer.keywords(TYPES.split(' ').chain((previous == Procedure).then_some("void")));
@@ -87,6 +90,14 @@ pub fn complete(cursor: &Cursor, abilities: Abilities) -> CompletionList {
         }
     }
     offer.list
+}
+
+/// Whether a comma follows a declared variable or field. After a constant or a parameter, a type may come.
+fn continues_variables(outline: &Outline, comma: usize) -> bool {
+    let earlier = &outline.symbols[..outline.symbols.partition_point(|symbol| symbol.name < comma)];
+    earlier
+        .last()
+        .is_some_and(|last| last.end == comma && matches!(last.kind, Kind::Variable | Kind::Input | Kind::Field))
 }
 
 fn is_letter(character: char) -> bool {
@@ -186,17 +197,22 @@ impl Offer<'_> {
         }
     }
 
-    /// The files near this one, for the path that starts at the offset `start`.
-    fn paths(&mut self, start: usize) {
-        let file = &self.cursor.file;
+    /// The files near this one, to replace the path in the text at `literal`.
+    fn paths(&mut self, literal: Range<usize>) {
+        let (file, start) = (&self.cursor.file, literal.start + 1);
+        // Without its closing quote, a text takes the rest of the line.
+        let after = &file.text.content[self.cursor.offset..literal.end];
+        let tail = after.strip_suffix('"').or_else(|| after.split([';', ' ', '\t']).next()).unwrap_or_default();
         let typed = &file.text.content[start..self.cursor.offset];
         let Some(home) = file.folder().filter(|_| !typed.ends_with('"')) else { return };
         let way = &typed[..typed.rfind('/').map_or(0, |slash| slash + 1)];
         let folder = home.join(way);
-        for path in sources_under(&folder, 2).filter(|path| key(path) != file.key).take(MOST_NAMES) {
+        for path in sources_under(&folder, 2).flatten().filter(|path| key(path) != file.key).take(MOST_NAMES) {
             let Some(rest) = path.strip_prefix(&folder).ok().and_then(|rest| rest.to_str()) else { continue };
             let label = format!("{way}{}", rest.replace(std::path::MAIN_SEPARATOR, "/"));
-            let edit = file.text.edit(start..self.cursor.offset, label.replace('\\', "\\\\").replace('"', "\\\""));
+            let edit = file
+                .text
+                .edit(start..self.cursor.offset + tail.len(), label.replace('\\', "\\\\").replace('"', "\\\""));
             self.add(&label, ItemKind::FILE, String::new(), String::new()).text_edit =
                 Some(CompletionTextEdit::Edit(edit));
         }

@@ -1,11 +1,12 @@
 //! Quick fixes: the compiler's for syntax errors, and for an unknown name an import or another spelling.
 
+use std::cell::LazyCell;
 use std::collections::HashMap;
 use std::ops::Range;
 use std::path::Component;
 use std::sync::Arc;
 
-use cmm_lang::editing::{Fix, Token, nearest};
+use cmm_lang::editing::{Fix, KEYWORDS_THAT_FIT_A_NAME, Token, nearest};
 use tower_lsp::lsp_types::{
     CodeAction, CodeActionKind, CodeActionOrCommand, CodeActionParams, Diagnostic, TextEdit, WorkspaceEdit,
 };
@@ -18,8 +19,8 @@ use crate::{diagnostics, standard};
 /// How many unknown names of one selection get fixes.
 const MOST_NAMES: usize = 10;
 
-const KEYWORDS: &str =
-    "true false bool char int long float double return break continue rangeLowerBound rangeUpperBound";
+/// How many characters of code a title shows.
+const MOST_QUOTED: usize = 60;
 
 pub fn actions(project: &Project, request: &CodeActionParams) -> Option<Vec<CodeActionOrCommand>> {
     let file = project.files.get(&request.text_document.uri)?;
@@ -53,11 +54,13 @@ pub fn actions(project: &Project, request: &CodeActionParams) -> Option<Vec<Code
     let words = outline.words_before(selection.start).saturating_sub(1)..outline.words_before(selection.end + 1);
     let names =
         words.filter(|&word| outline.words[word].token == Token::Name && is_selected(outline.words[word].range()));
+    let sources = LazyCell::new(|| project.files.all(&[&file]));
     for word in names.filter(|&word| project.meaning(&file, word).is_none()).take(MOST_NAMES) {
         let marks = request.context.diagnostics.iter().filter(|diagnostic| diagnostic.range == word_range(&file, word));
         let respelling = respelling(project, &file, word)
             .map(|name| (format!("Change to `{name}`"), TextEdit::new(word_range(&file, word), name)));
-        let imports = imports_for(project, &file, word).into_iter();
+        let can_be_imported = !matches!(outline.token_before(word), Some(Token::Import | Token::Dot));
+        let imports = can_be_imported.then(|| imports_for(project, &file, word, &sources)).into_iter().flatten();
         let imports = imports.map(|subject| (format!("Add `import {subject};`"), add_import(&file, &subject)));
         for (position, (title, edit)) in imports.chain(respelling).enumerate() {
             let action = action(title, edit, marks.clone().cloned().collect(), position == 0);
@@ -73,7 +76,10 @@ fn title(file: &File, fix: &Fix) -> String {
     match (&file.text.content[file.offsets(fix.span)], fix.text.trim()) {
         ("", new) => format!("Add `{new}`"),
         (old, "") => format!("Remove `{old}`"),
-        (_, new) => format!("Change to `{new}`"),
+        (_, new) => {
+            let shown: String = new.lines().next().unwrap_or_default().chars().take(MOST_QUOTED).collect();
+            format!("Change to `{shown}{}`", if shown == new { "" } else { "…" })
+        }
     }
 }
 
@@ -84,28 +90,29 @@ fn respelling(project: &Project, file: &Arc<File>, word: usize) -> Option<String
         Some(Token::Dot) => (project.struct_before(file, word - 1)?.parts().collect(), Vec::new()),
         _ => (
             project.in_scope(file, word),
-            standard::FUNCTIONS.iter().map(|function| function.name).chain(KEYWORDS.split(' ')).collect(),
+            standard::FUNCTIONS
+                .iter()
+                .map(|function| function.name)
+                .chain(KEYWORDS_THAT_FIT_A_NAME.iter().copied())
+                .collect(),
         ),
     };
     nearest(name, known.iter().map(Definition::name).chain(others)).map(String::from)
 }
 
-/// What could follow `import` to bring in the name at `word`.
-fn imports_for(project: &Project, file: &Arc<File>, word: usize) -> Vec<String> {
-    if matches!(file.outline().token_before(word), Some(Token::Import | Token::Dot)) {
-        return Vec::new();
-    }
+/// What could follow `import` to bring in the name at `word`: one of the `sources`, or a standard module.
+fn imports_for(project: &Project, file: &Arc<File>, word: usize, sources: &[Arc<File>]) -> Vec<String> {
     let name = file.outline().spelling(word);
     let declares = |other: &File| other.text.content.contains(name) && other.outline().export(name).is_some();
     let modules = standard::modules().filter(|(_, module)| declares(module)).map(|(module, _)| module.to_owned());
-    let own = project.files.all(Some(file)).into_iter().filter(|other| {
+    let own = sources.iter().filter(|other| {
         declares(other)
             && !other.is_standard()
             && other.key != file.key
             && other.outline().can_be_imported()
             && project.imports(other).iter().all(|imported| imported.key != file.key)
     });
-    own.filter_map(|other| quoted_path(file, &other)).chain(modules).collect()
+    own.filter_map(|other| quoted_path(file, other)).chain(modules).collect()
 }
 
 /// The way from one file to another, as a text literal.

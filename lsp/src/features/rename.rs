@@ -60,10 +60,42 @@ pub fn rename(cursor: &Cursor, new: &str) -> Result<Option<Renaming>, Refusal> {
             .iter()
             .map(|(file, words)| (file.clone(), words.iter().map(|&word| edit(file, word)).collect()))
             .collect(),
-        warning: (is_input && new != old).then(|| {
-            format!("`{old}` is an input, so renaming it changes the program's interface: jobs must now give `{new}`.")
-        }),
+        warning: if new == old {
+            None
+        } else if is_input {
+            Some(changed_interface(project, &definition, new))
+        } else {
+            unsearched_importers(cursor, &definition)
+        },
     }))
+}
+
+/// All reads of one name are one input, and those into other variables keep the name.
+fn changed_interface(project: &Project, definition: &Definition, new: &str) -> String {
+    let (file, old) = (&definition.file, definition.name());
+    let meaning = Some(Meaning::Symbol(definition.clone()));
+    let mut reads = file.outline().mentions(old).filter(|&word| file.outline().is_read_as_input(word));
+    let effect = match reads.find(|&word| project.meaning(file, word) != meaning) {
+        Some(other) => format!(
+            "the read at {} keeps its name, so there are now two inputs, `{old}` and `{new}`",
+            place(file, other)
+        ),
+        None => format!("jobs must now give `{new}`"),
+    };
+    format!("`{old}` is an input, so renaming it changes the program's interface: {effect}.")
+}
+
+/// Nothing says where the files that import one outside the workspace are.
+fn unsearched_importers(cursor: &Cursor, definition: &Definition) -> Option<String> {
+    let is_outside = |file: &&Arc<File>| file.folder().is_some() && !cursor.project.files.is_in_workspace(file);
+    let outside = [&definition.file, &cursor.file].into_iter().find(is_outside)?;
+    (definition.is_shared() && definition.outline().can_be_imported()).then(|| {
+        format!(
+            "{} is outside the workspace, so files in other folders that use `{}` may have been missed.",
+            outside.name(),
+            definition.name()
+        )
+    })
 }
 
 fn place(file: &File, word: usize) -> String {

@@ -67,7 +67,7 @@ fn tree(file: &File, members: &Members, owner: Option<usize>, levels: usize) -> 
 #[allow(deprecated, reason = "the field has to be given")]
 pub fn of_workspace(project: &Project, query: &str) -> Vec<SymbolInformation> {
     let mut found = Vec::new();
-    for file in project.files.all(None) {
+    for file in project.files.all(&[]) {
         let fitting = listed(file.outline()).filter(|&(id, ..)| matches_loosely(file.outline().name(id), query));
         found.extend(fitting.map(|(id, kind, owner)| (Definition::new(&file, id), kind, owner)));
     }
