@@ -1,11 +1,10 @@
 //! `cmmc fmt`.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use cmm_lang::{MAX_SOURCE_BYTES, Source};
-use walkdir::{DirEntry, WalkDir};
 
 use crate::console;
 use crate::failure::{Failure, Result, Status};
@@ -33,25 +32,31 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     if status == Status::Done { Ok(()) } else { Err(Failure::silent(status)) }
 }
 
-/// The path itself, or the sources under a folder. The search passes over hidden entries and links.
+/// The path itself, or the sources under a folder. Links are left out, since they may lead anywhere.
 fn sources(path: &Path) -> Vec<Result<PathBuf>> {
     if path == "-" || !path.is_dir() {
         return vec![Ok(path.to_owned())];
     }
-    let is_visible = |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
-    let is_source = |entry: &DirEntry| {
-        entry.file_type().is_file() && entry.path().extension().is_some_and(|ending| ending.eq_ignore_ascii_case("cmm"))
-    };
-    let entries = WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(is_visible);
-    entries
-        .filter(|entry| entry.as_ref().map_or(true, is_source))
-        .map(|entry| entry.map(DirEntry::into_path).map_err(Failure::refused))
-        .collect()
+    let found = cmm_lsp::sources_under(path, usize::MAX).map(|source| source.map_err(Failure::refused));
+    found.filter(|source| !source.as_ref().is_ok_and(|path| path.is_symlink())).collect()
+}
+
+/// Whether a path names a device, a pipe or an open descriptor, which cannot be replaced by its formatted text.
+fn is_stream(path: &Path) -> bool {
+    let Ok(metadata) = path.metadata() else { return false };
+    // The links end, since the path could be followed.
+    let mut links =
+        std::iter::successors(Some(path.to_owned()), |link| Some(link.parent()?.join(fs::read_link(link).ok()?)));
+    !metadata.is_file() || links.any(|link| link.starts_with("/dev/fd") || link.starts_with("/proc"))
 }
 
 fn format(path: &Path, only_checks: bool) -> Result<()> {
     let is_piped = path == "-";
     let name = if is_piped { "<standard input>".into() } else { path.to_string_lossy() };
+    if !is_piped && is_stream(path) {
+        return Err(Failure::refused(format_args!("cannot format {name}: it is not a plain file"))
+            .note("`cmmc fmt -` formats standard input to standard output"));
+    }
     let bytes = if is_piped { read(io::stdin()) } else { File::open(path).and_then(read) }
         .map_err(|error| Failure::reading(Path::new(&*name), &error))?;
     let formatted = cmm_lang::format(Source::new(&*name, bytes.as_slice()))

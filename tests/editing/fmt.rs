@@ -58,6 +58,29 @@ fn folders_are_searched_and_check_lists_what_would_change() {
 }
 
 #[test]
+fn caches_packages_and_links_are_not_searched() {
+    let folder = folder_with(&[("node_modules/a.cmm", UNTIDY), ("target/CACHEDIR.TAG", ""), ("target/b.cmm", UNTIDY)]);
+    symlink("target/b.cmm", folder.path().join("link.cmm")).unwrap();
+    assert_eq!(fmt(&folder, &["--check", "."], ""), (0, String::new(), String::new()));
+    assert_eq!(fmt(&folder, &["--check", "target"], "").1, "target/b.cmm\n");
+}
+
+#[test]
+fn what_is_not_a_plain_named_file_is_refused() {
+    let folder = folder_with(&[("a.cmm", UNTIDY), ("b.cmm", TIDY)]);
+    for script in [
+        "\"$0\" fmt /dev/stdin < a.cmm",
+        "\"$0\" fmt /dev/fd/0 < b.cmm",
+        "cat a.cmm | \"$0\" fmt /dev/stdin",
+        "mkfifo pipe.cmm && \"$0\" fmt pipe.cmm",
+    ] {
+        let (status, _, errors) = run(folder.path(), "sh", &["-c", script, crate::CMMC], "");
+        assert!(status == 2 && errors.contains("`cmmc fmt -`"), "{script}: {errors}");
+    }
+    assert_eq!(read(&folder, "a.cmm"), UNTIDY);
+}
+
+#[test]
 fn standard_input_goes_to_standard_output() {
     let folder = folder_with(&[]);
     assert_eq!(fmt(&folder, &["-"], UNTIDY), (0, TIDY.into(), String::new()));
