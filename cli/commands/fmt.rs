@@ -1,6 +1,6 @@
 //! `cmmc fmt`.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
@@ -8,7 +8,7 @@ use cmm_lang::{MAX_SOURCE_BYTES, Source};
 
 use crate::console;
 use crate::failure::{Failure, Result, Status};
-use crate::output::Destination;
+use crate::output::{Destination, is_stream};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -39,15 +39,6 @@ fn sources(path: &Path) -> Vec<Result<PathBuf>> {
     }
     let found = cmm_lsp::sources_under(path, usize::MAX).map(|source| source.map_err(Failure::refused));
     found.filter(|source| !source.as_ref().is_ok_and(|path| path.is_symlink())).collect()
-}
-
-/// Whether a path names a device, a pipe or an open descriptor, which cannot be replaced by its formatted text.
-fn is_stream(path: &Path) -> bool {
-    let Ok(metadata) = path.metadata() else { return false };
-    // The links end, since the path could be followed.
-    let mut links =
-        std::iter::successors(Some(path.to_owned()), |link| Some(link.parent()?.join(fs::read_link(link).ok()?)));
-    !metadata.is_file() || links.any(|link| link.starts_with("/dev/fd") || link.starts_with("/proc"))
 }
 
 fn format(path: &Path, only_checks: bool) -> Result<()> {

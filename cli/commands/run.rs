@@ -89,7 +89,7 @@ pub fn resume(args::Resume { file, output, execution, only, debug }: &args::Resu
 fn shape(job: &Job, output: &output::Options) -> Result<Shape> {
     match &output.columns {
         None => Ok(Shape::from(job)),
-        Some(columns) if !job.is_reduced() => Ok(Shape::from(columns)),
+        Some(columns) if !job.is_reduced() => Ok(Shape { picture: Shape::from(job).picture, ..Shape::from(columns) }),
         Some(columns) if job.columns() == Some(columns) => Ok(Shape::from(job)),
         Some(_) => Err(Failure::refused("--columns cannot change: the job's rows are reduced as they come")),
     }

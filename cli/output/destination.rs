@@ -88,16 +88,12 @@ impl Place {
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
             Err(error) => return Err(error),
         };
-        let chain: Vec<_> =
-            std::iter::successors(Some(path.to_owned()), |path| link_target(path)).take(MAX_LINKS).collect();
-        // These name an open stream, also where a shell has pointed it at a file.
-        let is_descriptor = chain.iter().any(|path| path.starts_with("/dev/fd") || path.starts_with("/proc"));
         let metadata = match earlier {
-            Some(file) if is_descriptor || !file.metadata()?.is_file() => return Ok(Place::Stream(Box::new(file))),
+            Some(file) if is_stream(path) => return Ok(Place::Stream(Box::new(file))),
             Some(file) => Some(file.metadata()?),
             None => None,
         };
-        let real = chain.last().map_or(path, PathBuf::as_path).to_owned();
+        let real = links(path).last().unwrap_or_else(|| path.to_owned());
         let staged = StagedFile::beside(&real)?;
         if let Some(metadata) = metadata {
             inherit(staged.file(), &metadata);
@@ -118,8 +114,16 @@ fn inherit(file: &File, earlier: &Metadata) {
     let _ = file.set_permissions(earlier.permissions());
 }
 
-fn link_target(path: &Path) -> Option<PathBuf> {
-    Some(path.parent()?.join(fs::read_link(path).ok()?))
+/// A path, and those that its symbolic links lead through.
+fn links(path: &Path) -> impl Iterator<Item = PathBuf> {
+    let target = |path: &PathBuf| Some(path.parent()?.join(fs::read_link(path).ok()?));
+    std::iter::successors(Some(path.to_owned()), target).take(MAX_LINKS)
+}
+
+/// Whether a path names a device, a pipe or an open descriptor, also one that a shell has pointed at a file.
+pub fn is_stream(path: &Path) -> bool {
+    let is_descriptor = || links(path).any(|link| link.starts_with("/dev/fd") || link.starts_with("/proc"));
+    path.metadata().is_ok_and(|metadata| !metadata.is_file() || is_descriptor())
 }
 
 /// Whether two paths name one regular file, or would once it is made.

@@ -15,7 +15,7 @@ use std::io::{self, IsTerminal};
 use cmm_runtime::{Item, Output};
 
 use self::array::{Array, Layout};
-pub use self::destination::{Destination, is_same_file};
+pub use self::destination::{Destination, is_same_file, is_stream};
 use self::options::Format;
 pub use self::options::Options;
 use self::picture::Palette;
