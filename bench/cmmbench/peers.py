@@ -15,9 +15,9 @@ PEERS = (*WASMTIME, "wasmi", "luajit")
 
 
 @cache
-def build_wasm(source: Path, scratch: Path) -> Path:
-    module = scratch / f"{source.stem}.wasm"
-    run(["clang", "--target=wasm32-wasi", *C_OPTIONS, source, "-o", module, "-lm"])
+def build_wasm(source: Path, scratch: Path, vectors: bool) -> Path:
+    module = scratch / f"{source.stem}{'-simd' if vectors else ''}.wasm"
+    run(["clang", "--target=wasm32-wasi", *C_OPTIONS, *(["-msimd128"] if vectors else []), source, "-o", module, "-lm"])
     return module
 
 
@@ -28,7 +28,7 @@ def why_missing(peer: str, setting: Setting) -> str | None:
         return "it is not on the PATH"
     if peer != "luajit":
         try:
-            build_wasm(setting.workloads[0].source("c"), setting.scratch)
+            build_wasm(setting.workloads[0].source("c"), setting.scratch, vectors=peer in WASMTIME)
         except Failure as failure:
             return f"clang does not build for wasm32-wasi: {failure}"
     return None
@@ -44,7 +44,7 @@ def command(peer: str, workload: Workload, argument: int, setting: Setting) -> C
     """None if the workload has no twin for this peer."""
     if peer == "luajit":
         return None if workload.lua_tolerance is None else [peer, workload.source("lua"), str(argument)]
-    module = build_wasm(workload.source("c"), setting.scratch)
+    module = build_wasm(workload.source("c"), setting.scratch, vectors=peer in WASMTIME)
     if peer == "wasmi":
         return [peer, module, str(argument)]
     fuel = ["fuel"] if peer == "wasmtime-fuel" else []
