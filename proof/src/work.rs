@@ -42,7 +42,13 @@ impl Work {
         let grain = choices.between(1, 6);
         let grain = if keywords.iter().any(|keyword| keyword.bound == Bound::Upper) { grain } else { 1 };
         let start = choices.pick(&[0, 0, 1, 7, -5, -(1 << 31), (1 << 31) - 1000, 1 << 40]);
-        let start = if keywords.iter().all(|keyword| keyword.ty == Type::I64) { start } else { start % (1 << 40) };
+        // A range is refused unless the keywords hold all its bounds.
+        let reach = |ty| match ty {
+            Type::F32 => (1 << 24) - 1000,
+            Type::I32 => 1 << 40,
+            Type::I64 | Type::F64 => i64::MAX,
+        };
+        let start = keywords.iter().map(|keyword| reach(keyword.ty)).min().map_or(start, |reach| start % reach);
         let varied = module.inputs().iter().find(|input| {
             input.ty == InputType::Scalar(Scalar::Int) && !input.name.starts_with(KNOWN) && keywords.is_empty()
         });
