@@ -68,7 +68,7 @@ FAULTS = {
         "the optimiser assumes that array parameters alias nothing",
         "compiler/src/optimise/effects.rs",
         "classes.union(argument, firsts[callee] + *parameter as usize);",
-        "",
+        "classes.union(argument, argument);",
     ),
     "overlap": Fault(
         "the JIT vectorises loops whose arrays overlap",

@@ -148,6 +148,8 @@ fn change_instruction(function: &mut Function, bounds: &Bounds, choices: &mut Ch
                 vec![Op::ShareInput(other, input)],
                 vec![Op::I32(choices.integer(32) as i32), Op::Resize(other)],
                 vec![Op::Copy(other, array(function, bounds, choices), cursor)],
+                // Well typed whatever the array holds, which a store that is sent to another array seldom is.
+                vec![Op::I32(0), Op::I32(1), Op::Load(other, 0), Op::Store(other, 0)],
                 vec![Op::OutputText(other)],
                 vec![Op::Br(choices.below(3) as u32)],
                 vec![Op::Fail(index(bounds.strings, choices))],
