@@ -42,7 +42,10 @@ typedef float f32;
 
 // `fmin` and `fmax` drop a NaN and may give either zero, so `min` and `max` are spelt out: equal values differ at most
 // in the sign of zero, and the sum of unordered ones is a NaN. A cast to an integer is undefined out of its range.
-#define FLOATING(T, NAME, BITS, BITS_NAME, CANONICAL_NAN)                                                              \
+//
+// PoCL's `floor`, `ceil` and `trunc` make such a cast, so a NaN that its compiler can foresee gives any result. They
+// get only magnitudes below `ALL_WHOLE`, where the type's fractions end.
+#define FLOATING(T, NAME, BITS, BITS_NAME, CANONICAL_NAN, ALL_WHOLE)                                                   \
     ORDERED(T, T)                                                                                                      \
     INLINE T div_##T(T a, T b) { return a / b; }                                                                       \
     INLINE T min_##T(T a, T b) {                                                                                       \
@@ -53,11 +56,11 @@ typedef float f32;
     }                                                                                                                  \
     INLINE T abs_##T(T a) { return fabs(a); }                                                                          \
     INLINE T sqrt_##T(T a) { return sqrt(a); }                                                                         \
-    INLINE T floor_##T(T a) { return floor(a); }                                                                       \
-    INLINE T ceil_##T(T a) { return ceil(a); }                                                                         \
-    INLINE T trunc_##T(T a) { return trunc(a); }                                                                       \
+    INLINE T floor_##T(T a) { return fabs(a) < ALL_WHOLE ? floor(a) : a; }                                             \
+    INLINE T ceil_##T(T a) { return fabs(a) < ALL_WHOLE ? ceil(a) : a; }                                               \
+    INLINE T trunc_##T(T a) { return fabs(a) < ALL_WHOLE ? trunc(a) : a; }                                             \
     INLINE T round_##T(T a) {                                                                                          \
-        T whole = trunc(a);                                                                                            \
+        T whole = trunc_##T(a);                                                                                        \
         return fabs(a - whole) >= 0.5f ? whole + (a < 0 ? -1 : 1) : whole;                                             \
     }                                                                                                                  \
     INLINE T fma_##T(T a, T b, T c) { return fma(a, b, c); }                                                           \
@@ -69,7 +72,7 @@ typedef float f32;
 
 INTEGER(i32, int)
 INTEGER(i64, long)
-FLOATING(f32, float, i32, uint, NAN_F32)
+FLOATING(f32, float, i32, uint, NAN_F32, 0x1p23f)
 
 INLINE i32 i32_from_i64(i64 a) { return (i32)a; }
 INLINE i64 i64_from_i32(i32 a) { return (i64)(long)(int)a; }
@@ -89,7 +92,7 @@ INLINE f32 f32_from_i64(i64 a) {
 
 typedef double f64;
 
-FLOATING(f64, double, i64, ulong, NAN_F64)
+FLOATING(f64, double, i64, ulong, NAN_F64, 0x1p52)
 
 INLINE f64 f64_from_i64(i64 a) { return (f64)(long)a; }
 INLINE f64 f64_from_f32(f32 a) { return (f64)a; }

@@ -1,6 +1,7 @@
 //! Every pure instruction of the opcode table, on the values where devices tend to differ.
 
-use cmm_vm::bytecode::{BinaryOp, Function, Input, InputType, Module, Op, Site, SourceFile, UnaryOp};
+use cmm_gpu::KernelKind;
+use cmm_vm::bytecode::{ArrayRef, BinaryOp, Function, Input, InputType, Layout, Module, Op, Site, SourceFile, UnaryOp};
 use cmm_vm::{Limits, Scalar, Type};
 
 use crate::support::{Job, KERNELS, options};
@@ -32,9 +33,22 @@ fn awkward(ty: Type, index: u64) -> u64 {
     }
 }
 
-/// Outputs every operation on the inputs, which are three of each type. Integer divisions come last, as they may trap.
-fn module() -> Module {
-    let input = |ty: Type, index: u32| Op::Input(3 * ty as u32 + index);
+/// The value of one of a case's operands, of which there are three of each type.
+fn operand(case: u64, ty: Type, index: u32) -> u64 {
+    awkward(ty, [case, case / VALUES, case * 7 / 5][index as usize])
+}
+
+fn constant(ty: Type, bits: u64) -> Op {
+    match ty {
+        Type::I32 => Op::I32(bits as i32),
+        Type::I64 => Op::I64(bits as i64),
+        Type::F32 => Op::F32(f32::from_bits(bits as u32)),
+        Type::F64 => Op::F64(f64::from_bits(bits)),
+    }
+}
+
+/// Outputs every operation on the operands that `input` pushes. Integer divisions come last, as they may trap.
+fn operations(input: impl Fn(Type, u32) -> Op) -> Vec<Op> {
     let output = |ty: Type| Op::Output(SCALARS[ty as usize]);
     let (mut code, mut divisions) = (Vec::new(), Vec::new());
     for ty in Type::ALL {
@@ -60,6 +74,26 @@ fn module() -> Module {
         }
     }
     code.extend(divisions);
+    code
+}
+
+/// Makes each number go through a fresh element of an array before it is output, since an undefined value that is
+/// output at once tends to pass for a NaN. The first input must be 0: it hides from the compiler which element is read.
+fn through_memory(code: Vec<Op>) -> Vec<Op> {
+    let array = ArrayRef::Global(0);
+    let mut changed = vec![Op::I32(code.len() as i32), Op::Resize(array)];
+    for (element, op) in (0..).zip(code) {
+        if let Some(ty) = (0..4).find(|ty| op == Op::Output(SCALARS[*ty as usize])) {
+            changed.extend([Op::Set(ty), Op::I32(element), Op::Get(ty), Op::Store(array, ty)]);
+            changed.extend([Op::I32(element), Op::Input(0), Op::Binary(BinaryOp::Add), Op::Load(array, ty)]);
+        }
+        changed.push(op);
+    }
+    changed
+}
+
+/// It has three inputs, a local and a field of its array for each type.
+fn module(code: Vec<Op>) -> Module {
     let inputs = (0..12).map(|index| Input {
         name: format!("x{index}"),
         ty: InputType::Scalar(SCALARS[index / 3]),
@@ -67,7 +101,14 @@ fn module() -> Module {
     });
     Module {
         inputs: inputs.collect(),
-        functions: vec![Function { sites: vec![0; code.len()], code, ..Function::default() }],
+        layouts: vec![Layout::new(SCALARS.to_vec())],
+        global_arrays: vec![0],
+        functions: vec![Function {
+            locals: Type::ALL.to_vec(),
+            sites: vec![0; code.len()],
+            code,
+            ..Function::default()
+        }],
         files: vec![SourceFile { name: "arithmetic".to_owned(), built_in: false }],
         sites: vec![Site { file: 0, line: 1, procedure: None, caller: None }],
         ..Module::default()
@@ -76,12 +117,27 @@ fn module() -> Module {
 
 #[test]
 fn every_operation_gives_the_bits_that_the_cpu_gives() {
-    let mut job = Job::new(module(), Limits::default());
-    job.input = Box::new(|microtask, input| {
-        let index = [microtask, microtask / VALUES, microtask * 7 / 5][input as usize % 3];
-        awkward(Type::ALL[input as usize / 3], index)
-    });
+    let mut job = Job::new(module(operations(|ty, index| Op::Input(3 * ty as u32 + index))), Limits::default());
+    job.input = Box::new(|microtask, input| operand(microtask, Type::ALL[input as usize / 3], input % 3));
     for kernel in KERNELS {
         job.check(&options(kernel), 0..VALUES * VALUES);
     }
+}
+
+/// A device's compiler folds these, and so brings out undefined behaviour that the hardware would forgive.
+fn check_on_constants(case: u64) {
+    let code = through_memory(operations(|ty, index| constant(ty, operand(case, ty, index))));
+    Job::new(module(code), Limits::default()).check(&options(KernelKind::Compiled), 0..1);
+}
+
+#[test]
+fn every_operation_on_a_constant_nan_gives_the_bits_that_the_cpu_gives() {
+    let nan = (0..VALUES).find(|index| f64::from_bits(awkward(Type::F64, *index)).is_nan()).unwrap();
+    check_on_constants(nan * VALUES + nan);
+}
+
+#[test]
+#[ignore = "builds a kernel for each value; scripts/slow/kernels runs it"]
+fn every_operation_on_constants_gives_the_bits_that_the_cpu_gives() {
+    (0..VALUES).for_each(|first| check_on_constants((first * 7 + 2) % VALUES * VALUES + first));
 }
