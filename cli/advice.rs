@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
+use cmm_cluster::without_secrets;
 use cmm_runtime::{Columns, Job};
 
-use crate::{args, output};
+use crate::{args, network, output};
 
 /// The options that a microtask is not run alone with, as they would write to the job's files or need all its output.
 const LEFT_OUT: [&str; 7] = ["-o", "--output", "--checkpoint", "--pause-after", "--only", "--rounds", "--timeout"];
@@ -15,17 +16,28 @@ pub fn resume(path: &Path, output: &output::Options, execution: &args::Execution
         Columns::Count(count) => count.to_string(),
         Columns::Named(names) => names.join(","),
     });
+    let network::Providers { server, no_local, zone, replicas, min_speed, snapshot_every } = &execution.providers;
     let options = [
         ("-o", output.target.as_deref().map(as_argument)),
         ("--columns", columns),
         ("--engine", execution.engine.map(|engine| engine.to_string())),
         ("--threads", execution.threads.map(|threads| threads.to_string())),
         ("--device", execution.device.map(|device| device.to_string())),
+        ("--server", server.server.as_deref().map(without_secrets)),
+        ("--creds", server.creds.as_deref().map(as_argument)),
+        ("--tls-ca", server.tls_ca.as_deref().map(as_argument)),
+        ("--replicas", replicas.map(|replicas| replicas.to_string())),
+        ("--min-speed", min_speed.map(|speed| speed.to_string())),
+        ("--snapshot-every", snapshot_every.map(|time| format!("{}s", time.as_secs_f64()))),
     ];
     let mut words: Vec<_> = typed().take(1).chain(["resume".into(), as_argument(path)]).collect();
     words.extend(options.into_iter().filter_map(|(option, value)| Some([option.into(), value?])).flatten());
+    words.extend(zone.as_ref().map(|zone| format!("--zone={}", zone.as_str())));
+    words.extend(no_local.then(|| "--no-local".into()));
     words.extend(output.form_words());
-    format!("to go on, run: {}", command(&words))
+    let hides_secrets = server.creds.is_none() && server.server.as_ref().is_some_and(|url| url.contains('@'));
+    let note = if hides_secrets { "\nnote: put the credentials back into the URL" } else { "" };
+    format!("to go on, run: {}{note}", command(&words))
 }
 
 /// The advice to give after a trap in this round of the job: the command as it was typed, for that microtask.
@@ -57,8 +69,16 @@ pub fn path_word(path: &Path) -> String {
     command(&[as_argument(path)])
 }
 
+/// The command line, without the secrets in a server's URL.
 fn typed() -> impl Iterator<Item = String> {
-    std::env::args_os().map(|word| word.to_string_lossy().into_owned())
+    std::env::args_os().scan(false, |is_url, word| {
+        let word = word.to_string_lossy();
+        Some(match (std::mem::replace(is_url, word == "--server"), word.strip_prefix("--server=")) {
+            (true, _) => without_secrets(&word),
+            (false, Some(url)) => format!("--server={}", without_secrets(url)),
+            (false, None) => word.into_owned(),
+        })
+    })
 }
 
 fn as_argument(path: &Path) -> String {

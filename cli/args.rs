@@ -8,8 +8,8 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand};
 use cmm_runtime::{Engine, Number, Range, Reducer};
 
-use crate::commands::{fmt, lsp, test};
-use crate::{input, number, output};
+use crate::commands::{fmt, lsp, provide, status, test};
+use crate::{input, network, number, output};
 
 const MAX_THREADS: u64 = 1024;
 
@@ -23,7 +23,7 @@ Examples:
   cmmc build model.cmm -o model.cmb
 
 Exit status:
-  0 done, 1 compile error, 2 bad arguments or files, 3 trap, 4 out of time, memory or devices, 75 paused";
+  0 done, 1 compile error, 2 bad arguments or files, 3 trap, 4 no time, memory, device or server, 75 paused";
 
 const RUN_EXAMPLES: &str = "\
 Numbers may be written 1_000_000 or 1e9. SIZE takes K, M or G; TIME takes ms, s, m or h.
@@ -37,6 +37,7 @@ Examples:
   Find the best pair           cmmc run loss.cmm --each a=0..1:0.1 --each b=1,2,4 --reduce argmin --overall
   Iterate                      cmmc run step.cmm grid=@start.npy --rounds 200 --feed grid -o end.npy
   Stop and go on later         cmmc run search.cmm --range 0..1e12 --checkpoint search.ckpt -o found.txt
+  Use other machines too       cmmc run search.cmm --range 0..1e12 --server nats://lab:4222
   Look into one microtask      cmmc run search.cmm --range 0..1e12 --only 4711 --debug";
 
 const COMPLETIONS_EXAMPLES: &str = "\
@@ -87,6 +88,22 @@ pub enum Command {
     },
     /// List the OpenCL devices, with their numbers for --device
     Devices,
+    /// Lend this machine to the jobs on a server
+    Provide(provide::Arguments),
+    /// Store a program's module on a server, and print the id that runs it
+    #[command(mut_arg("server", |server| server.required(true)))]
+    #[command(after_help = "Example:\n  cmmc submit model.cmm --server nats://lab:4222")]
+    Submit {
+        #[command(flatten)]
+        program: Program,
+        #[command(flatten)]
+        server: network::Server,
+    },
+    /// List the providers and jobs on a server
+    Status(status::Arguments),
+    /// Work for the `cmmc provide` that has started this process
+    #[command(hide = true)]
+    Worker,
     /// Run programs against their `// args:` and `// out:` comments
     Test(test::Arguments),
     /// Lay sources out in the standard way
@@ -103,7 +120,7 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Program {
-    /// A .cmm source or a .cmb module
+    /// A .cmm source or a .cmb module; `cmmc run --server` also takes an id from `cmmc submit`
     #[arg(value_name = "PROGRAM")]
     pub path: PathBuf,
     /// Compile without the optimiser
@@ -246,12 +263,14 @@ pub struct Execution {
     /// Save the checkpoint and exit with status 75 once the job has taken this many more steps
     #[arg(long, value_name = "STEPS", value_parser = number::count, allow_negative_numbers = true)]
     pub pause_after: Option<u64>,
-    /// Show what each engine did, and the job's steps, on standard error
+    /// Show what each engine and provider did, and the job's steps, on standard error
     #[arg(long)]
     pub stats: bool,
     /// List the lines and procedures that take the most steps, on standard error
-    #[arg(long, help_heading = MISTAKES)]
+    #[arg(long, help_heading = MISTAKES, conflicts_with = "server")]
     pub profile: bool,
+    #[command(flatten)]
+    pub providers: network::Providers,
 }
 
 fn version() -> &'static str {
@@ -265,10 +284,10 @@ fn version() -> &'static str {
     .leak()
 }
 
-fn threads(text: &str) -> Result<NonZeroUsize, String> {
+pub fn threads(text: &str) -> Result<NonZeroUsize, String> {
     number::count_between(text, 1, MAX_THREADS).map(|count| NonZeroUsize::MIN.saturating_add(count as usize - 1))
 }
 
-fn device(text: &str) -> Result<usize, String> {
+pub fn device(text: &str) -> Result<usize, String> {
     number::count_between(text, 0, u16::MAX.into()).map(|number| number as usize)
 }

@@ -12,7 +12,7 @@ pub enum Status {
     /// Bad arguments, or a file that is damaged or cannot be read or written.
     Refused = 2,
     Trap = 3,
-    /// A device, memory or time ran out or is unavailable.
+    /// A device, a server, memory or time ran out or is unavailable.
     Unavailable = 4,
     Paused = 75,
 }
@@ -30,6 +30,11 @@ pub type Result<T, E = Failure> = std::result::Result<T, E>;
 impl Failure {
     pub fn new(status: Status, cause: impl Display) -> Failure {
         Failure { status, message: format!("error: {cause}\n") }
+    }
+
+    /// For a library's error, whose status is 2 or 4.
+    pub fn with_status(status: u8, cause: impl Display) -> Failure {
+        Failure::new(if status == Status::Refused as u8 { Status::Refused } else { Status::Unavailable }, cause)
     }
 
     pub fn silent(status: Status) -> Failure {

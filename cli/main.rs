@@ -7,6 +7,8 @@ mod console;
 mod debug;
 mod failure;
 mod input;
+mod invoke;
+mod network;
 mod number;
 mod output;
 mod program;
@@ -43,6 +45,10 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Disasm(program) => console::print(program::load(&program)?.module()),
         Command::Inspect { file } => commands::inspect(&file),
         Command::Devices => commands::devices(),
+        Command::Provide(arguments) => commands::provide::run(arguments),
+        Command::Submit { program, server } => commands::submit(&program, &server),
+        Command::Status(arguments) => commands::status::run(&arguments),
+        Command::Worker => commands::provide::work(),
         Command::Test(arguments) => commands::test::run(&arguments),
         Command::Fmt(arguments) => commands::fmt::run(&arguments),
         Command::Lsp(arguments) => commands::lsp::run(&arguments),
@@ -53,9 +59,9 @@ fn dispatch(command: Command) -> Result<()> {
 /// clap delivers help and the version as errors too.
 fn show_usage(message: clap::Error) -> Result<()> {
     if message.kind() == ErrorKind::DisplayHelp
-        && let Some(program) = commands::help::asked_about()
+        && let Some(run) = commands::help::asked_about()
     {
-        return commands::help::describe(&program);
+        return commands::help::describe(&run);
     }
     let printed = message.print().and_then(|()| io::stdout().flush());
     if message.use_stderr() {

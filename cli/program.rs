@@ -1,4 +1,4 @@
-//! Loads a program from a source or a module.
+//! Loads a program from a source, a module or a server.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -12,7 +12,7 @@ use cmm_vm::VerifiedModule;
 use cmm_vm::bytecode::MAGIC;
 
 use crate::failure::{Failure, Result, Status};
-use crate::{args, console};
+use crate::{args, console, network};
 
 /// The largest module, in bytes.
 const MAX_MODULE_BYTES: usize = 1 << 30;
@@ -28,9 +28,17 @@ pub fn load(program: &args::Program) -> Result<Arc<VerifiedModule>> {
     translate(read(&program.path)?, program)
 }
 
+/// The same, for a program that may be the id of a module on the server.
+pub fn load_or_fetch(program: &args::Program, server: &network::Server) -> Result<Arc<VerifiedModule>> {
+    translate(read_or_fetch(&program.path, server)?, program)
+}
+
 /// The same, with the lines of comment that a source starts with.
-pub fn load_with_introduction(program: &args::Program) -> Result<(Arc<VerifiedModule>, String)> {
-    let contents = read(&program.path)?;
+pub fn load_with_introduction(
+    program: &args::Program,
+    server: &network::Server,
+) -> Result<(Arc<VerifiedModule>, String)> {
+    let contents = read_or_fetch(&program.path, server)?;
     let mut introduction = String::new();
     if let Contents::Source(source, _) = &contents {
         let text = String::from_utf8_lossy(&source.bytes);
@@ -78,6 +86,17 @@ pub fn module(path: &Path) -> Result<Option<Box<VerifiedModule>>> {
 
 fn rejected(errors: &Diagnostics) -> Failure {
     Failure { status: Status::CompileError, message: errors.render(console::colour()) }
+}
+
+fn read_or_fetch(path: &Path, server: &network::Server) -> Result<Contents> {
+    let Some(id) = path.to_str().and_then(|text| text.parse().ok()).filter(|_| !path.exists()) else {
+        return read(path);
+    };
+    let mut connection = server.connect()?.ok_or_else(|| Failure::refused("a module's id needs --server URL"))?;
+    let module = VerifiedModule::from_bytes(&connection.module(id).map_err(network::failure)?);
+    module
+        .map(|module| Contents::Module(module.into()))
+        .map_err(|error| Failure::refused(format_args!("{id}: {error}")))
 }
 
 fn read(path: &Path) -> Result<Contents> {

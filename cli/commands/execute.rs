@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use cmm_cluster::{Connection, Engagement};
 use cmm_runtime::checkpoint::Checkpoint;
 use cmm_runtime::{Job, Options, Outcome, Report, RunError, State};
 use cmm_vm::Profiler;
@@ -12,24 +13,40 @@ use super::receiver::{Receiver, Store, checkpoint_failure};
 use crate::failure::{Failure, Result, Status};
 use crate::output::Writer;
 use crate::watchdog::Watchdog;
-use crate::{advice, args, console, output, summary};
+use crate::{advice, args, console, network, output, summary};
 
 const SAVE_EVERY: Duration = Duration::from_secs(30);
 
 /// All that a job needs to start.
 pub struct Launch<'a> {
-    pub writer: Writer,
-    pub output: &'a output::Options,
-    pub execution: &'a args::Execution,
-    pub watchdog: &'a Watchdog,
+    writer: Writer,
+    output: &'a output::Options,
+    execution: &'a args::Execution,
+    watchdog: &'a Watchdog,
+    connection: Option<Connection>,
 }
 
-impl Launch<'_> {
+impl<'a> Launch<'a> {
+    /// Connects to the server, if one is named.
+    pub fn new(
+        writer: Writer,
+        output: &'a output::Options,
+        execution: &'a args::Execution,
+        watchdog: &'a Watchdog,
+    ) -> Result<Launch<'a>> {
+        let connection = execution.providers.server.connect()?;
+        if execution.providers.no_local && (execution.engine.is_some() || execution.device.is_some()) {
+            console::tell("warning: --engine and --device are for this machine; each provider uses its own\n");
+        }
+        Ok(Launch { writer, output, execution, watchdog, connection })
+    }
+
     /// Runs a job whose output is written as it comes.
     pub fn run(mut self, job: &Job) -> Result<()> {
-        let options = self.options(job);
+        let (options, engagement) = self.prepare(job)?;
         let mut receiver = Receiver::new(job, Store::Writer(&mut self.writer), self.output);
         let ended = cmm_runtime::run(job, &options, &mut receiver);
+        drop(engagement);
         let stopped = receiver.finish();
         let ended = ended.map_err(|error| stopped.unwrap_or_else(|| failure(&error, self.watchdog)));
         self.conclude(ended, &options)
@@ -38,12 +55,13 @@ impl Launch<'_> {
     /// Runs a job from `state`. Its output gathers in the checkpoint, and is written when it ends.
     pub fn run_saving(mut self, state: State, mut checkpoint: Checkpoint, path: &Path, advice: &str) -> Result<()> {
         let job = state.job().clone();
-        let mut options = self.options(&job);
+        let (mut options, engagement) = self.prepare(&job)?;
         options.save_every = Some(SAVE_EVERY);
         let mut receiver = Receiver::new(&job, Store::Checkpoint(&mut checkpoint, path), self.output);
         self.watchdog.spare(Some(&options.control));
         self.watchdog.catch_signals(advice.into())?;
         let ended = cmm_runtime::resume(&job, state, &options, &mut receiver);
+        drop(engagement);
         self.watchdog.spare(None);
         let stopped = receiver.finish();
         // The last save stands without this, so a failure here loses nothing.
@@ -67,15 +85,19 @@ impl Launch<'_> {
         self.conclude(ended, &options)
     }
 
-    fn options(&self, job: &Job) -> Options {
+    /// The run's options, and the providers that work for it until they are dropped.
+    fn prepare(&mut self, job: &Job) -> Result<(Options, Option<Engagement>)> {
+        let engagement = self.connection.take().map(|server| server.engage(job, &self.execution.providers.quality()));
+        let engagement = engagement.transpose().map_err(network::failure)?;
         let mut options = Options::default();
+        options.fleet = engagement.as_ref().map(Engagement::fleet);
         options.engine = self.execution.engine.unwrap_or(options.engine);
         options.threads = self.execution.threads;
         options.device = self.execution.device;
         options.pause_after = self.execution.pause_after;
         options.timeout = self.watchdog.remaining();
         options.profiler = self.execution.profile.then(|| Profiler::new(Arc::clone(job.module())));
-        options
+        Ok((options, engagement))
     }
 
     /// Ends the output, and shows the summaries after any message.
@@ -130,8 +152,7 @@ fn has_output(report: &Report) -> bool {
 fn failure(error: &RunError, watchdog: &Watchdog) -> Failure {
     match error {
         RunError::Timeout(_) => watchdog.timed_out(),
-        _ if error.status() == Status::Refused as u8 => Failure::refused(error),
-        _ => Failure::new(Status::Unavailable, error),
+        _ => Failure::with_status(error.status(), error),
     }
 }
 

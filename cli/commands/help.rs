@@ -11,16 +11,16 @@ use crate::{advice, console, program};
 /// A longer default is cut short.
 const MOST_ELEMENTS: usize = 8;
 
-/// The program that the command line would run, were it not for `--help`.
-pub fn asked_about() -> Option<args::Program> {
+/// What the command line would run, were it not for `--help`.
+pub fn asked_about() -> Option<Box<args::Run>> {
     let words = std::env::args_os().filter(|word| word != "--help" && word != "-h");
     let Command::Run(mut run) = Arguments::try_parse_from(words).ok()?.command else { return None };
     run.find_program();
-    Some(run.program)
+    Some(run)
 }
 
-pub fn describe(program: &args::Program) -> Result<()> {
-    let (module, introduction) = program::load_with_introduction(program)?;
+pub fn describe(args::Run { program, execution, .. }: &args::Run) -> Result<()> {
+    let (module, introduction) = program::load_with_introduction(program, &execution.providers.server)?;
     let mut text = if introduction.is_empty() { introduction } else { introduction + "\n" };
 
     text += &format!("Usage: cmmc run {}", advice::path_word(&program.path));

@@ -6,8 +6,10 @@ pub mod fmt;
 pub mod help;
 mod inspect;
 pub mod lsp;
+pub mod provide;
 mod receiver;
 mod run;
+pub mod status;
 pub mod test;
 
 use std::path::{Path, PathBuf};
@@ -15,11 +17,12 @@ use std::path::{Path, PathBuf};
 use clap::CommandFactory;
 
 pub use self::devices::devices;
+pub use self::execute::name_microtask;
 pub use self::inspect::inspect;
 pub use self::run::{resume, run};
 use crate::failure::{Failure, Result, Status};
 use crate::output::{Destination, is_same_file};
-use crate::{args, console, program};
+use crate::{args, console, network, program};
 
 /// Checks every file, and ends with the gravest status.
 pub fn check(files: &[PathBuf]) -> Result<()> {
@@ -36,6 +39,11 @@ pub fn build(program: &args::Program, output: &Path) -> Result<()> {
     let mut destination = if output == "-" { Destination::standard_output() } else { Destination::open(output)? };
     destination.write(&program::load(program)?.module().to_bytes())?;
     destination.commit()
+}
+
+pub fn submit(program: &args::Program, server: &network::Server) -> Result<()> {
+    let module = program::load(program)?.module().to_bytes();
+    console::print(format_args!("{}\n", server.require()?.submit(&module).map_err(network::failure)?))
 }
 
 pub fn completions(shell: clap_complete::Shell) -> Result<()> {

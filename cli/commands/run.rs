@@ -27,7 +27,7 @@ pub fn run(mut arguments: args::Run) -> Result<()> {
     }
     let target = Target::open(output)?;
     let job = job(&arguments)?;
-    let launch = Launch { writer: target.start(Shape::from(&job))?, output, execution, watchdog: &watchdog };
+    let launch = Launch::new(target.start(Shape::from(&job))?, output, execution, &watchdog)?;
     let Some(path) = checkpoint else { return launch.run(&job) };
 
     if path.symlink_metadata().is_err() {
@@ -71,9 +71,7 @@ pub fn resume(args::Resume { file, output, execution, only, debug }: &args::Resu
     refuse_overwriting(output.target.as_deref(), file, "the checkpoint")?;
     spare_sources(output.target.as_deref(), file)?;
     let target = Target::open(output)?;
-    let launch = |job: &Job| -> Result<Launch<'_>> {
-        Ok(Launch { writer: target.start(shape(job, output)?)?, output, execution, watchdog: &watchdog })
-    };
+    let launch = |job: &Job| Launch::new(target.start(shape(job, output)?)?, output, execution, &watchdog);
     if let Some(microtask) = *only {
         let state = checkpoint::read(file).map_err(|error| checkpoint_failure(file, error))?.state;
         let job = state.job().alone(microtask, *debug || state.job().debugs()).map_err(Failure::refused)?;
@@ -97,7 +95,7 @@ fn shape(job: &Job, output: &output::Options) -> Result<Shape> {
 
 fn job(arguments: &args::Run) -> Result<Job> {
     let args::Run { split, iteration, limits, .. } = arguments;
-    let mut job = Job::builder(program::load(&arguments.program)?);
+    let mut job = Job::builder(program::load_or_fetch(&arguments.program, &arguments.execution.providers.server)?);
     if let (Some(count), Some(feed)) = (iteration.rounds, &iteration.feed) {
         job.rounds(count, feed).map_err(Failure::refused)?;
     }

@@ -9,6 +9,7 @@ mod notation;
 mod npy;
 mod picture;
 mod quotes;
+pub mod request;
 mod separator;
 mod split;
 mod table;

@@ -3,6 +3,7 @@
 mod array;
 mod colormap;
 mod destination;
+mod list;
 mod npy;
 mod options;
 mod picture;
@@ -12,12 +13,13 @@ mod spool;
 
 use std::io::{self, IsTerminal};
 
-use cmm_runtime::{Item, Output};
+use cmm_runtime::Output;
 
 use self::array::{Array, Layout};
 pub use self::destination::{Destination, is_same_file, is_stream};
+pub use self::list::JsonList;
 use self::options::Format;
-pub use self::options::Options;
+pub use self::options::{Options, columns};
 use self::picture::Palette;
 use self::rows::{Rows, Syntax};
 pub use self::shape::Shape;
@@ -113,12 +115,7 @@ impl Form {
 
 fn write_rows(rows: &mut Rows, output: Output<'_>, destination: &mut Destination) -> Result<()> {
     for item in output.items() {
-        match item {
-            Item::Value(value) => rows.value(value),
-            Item::Wide(sum) => rows.integer(sum),
-            Item::Text(text) => rows.text(text),
-            _ => continue,
-        }
+        rows.item(item);
         if rows.bytes.len() >= BUFFER {
             drain(rows, destination)?;
         }

@@ -91,7 +91,8 @@ fn channels(text: &str) -> Result<u64, String> {
     number::count_between(text, 1, 4).map_err(|_| "expected 1, 2, 3 or 4".into())
 }
 
-fn columns(text: &str) -> Result<Columns, String> {
+/// Reads the value of `--columns`.
+pub fn columns(text: &str) -> Result<Columns, String> {
     if text.parse::<Number>().is_ok() {
         return number::count_between(text, 1, i32::MAX as u64).map(|count| Columns::Count(count as usize));
     }

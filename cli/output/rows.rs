@@ -3,6 +3,7 @@
 use std::fmt::Debug;
 use std::io::Write;
 
+use cmm_runtime::Item;
 use cmm_vm::Value;
 
 use super::Shape;
@@ -38,8 +39,19 @@ impl Rows {
         Rows { bytes: Vec::new(), syntax, shape, keys, column: 0, started: false }
     }
 
+    /// Debug items are left out.
     #[inline]
-    pub fn value(&mut self, value: Value) {
+    pub fn item(&mut self, item: Item<'_>) {
+        match item {
+            Item::Value(value) => self.value(value),
+            Item::Wide(sum) => self.integer(sum),
+            Item::Text(text) => self.text(text),
+            _ => {}
+        }
+    }
+
+    #[inline]
+    fn value(&mut self, value: Value) {
         match value {
             Value::Bool(value) => self.cell(|bytes| bytes.extend_from_slice(if value { b"true" } else { b"false" })),
             Value::Char(byte) => self.text(&[byte]),
@@ -51,7 +63,7 @@ impl Rows {
     }
 
     #[inline]
-    pub fn integer(&mut self, value: impl itoa::Integer) {
+    fn integer(&mut self, value: impl itoa::Integer) {
         self.cell(|bytes| bytes.extend_from_slice(itoa::Buffer::new().format(value).as_bytes()));
     }
 
@@ -64,7 +76,7 @@ impl Rows {
         });
     }
 
-    pub fn text(&mut self, text: &[u8]) {
+    fn text(&mut self, text: &[u8]) {
         let syntax = self.syntax;
         self.cell(|bytes| write_text(bytes, syntax, text));
     }

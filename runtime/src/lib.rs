@@ -1,4 +1,4 @@
-//! Jobs of C-- programs: splits, reductions, the scheduler and its drivers for threads and GPUs.
+//! Jobs of C-- programs: splits, reductions, the scheduler and its drivers for threads, GPUs and providers.
 //!
 //! Make a [`Job`], then [`run`] it with [`Options`] into a [`Sink`]. A run that pauses leaves a [`State`] to
 //! [`resume`] from. `docs/scheduler.md` explains how the work is shared out.
@@ -26,7 +26,8 @@ pub use output::{Item, Items, Output};
 pub use reduce::Reducer;
 pub use results::FeedError;
 pub use run::{
-    Control, Engine, EngineStats, Options, Outcome, Progress, Report, RunError, Sink, Stats, Warning, resume, run,
+    CodeCache, Control, Engine, EngineStats, Options, Outcome, Pace, Progress, Report, RunError, Sink, Stats, Warning,
+    remote, resume, run,
 };
 pub use state::State;
 pub use wire::DecodeError;

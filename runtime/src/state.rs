@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use cmm_vm::snapshot::{Identity, Snapshot};
+use cmm_vm::snapshot::Snapshot;
 
 use crate::Job;
 use crate::results::{Collector, Results};
@@ -64,7 +64,6 @@ impl State {
 
     /// Writes it in a form that every later release reads. Only the snapshots in it have checksums.
     pub fn write_to(&self, target: &mut impl Write) -> io::Result<()> {
-        let pair = |place: Place| (place.microtask, place.offset);
         let writer = &mut Writer::new(target)?;
         writer.put((
             self.job.hash(),
@@ -72,19 +71,15 @@ impl State {
             self.job.fed().unwrap_or_default(),
             self.gathered.as_slice(),
         ))?;
-        writer.put((self.ended, pair(self.ledger.delivered()), self.ledger.end()))?;
+        writer.put((self.ended, self.ledger.delivered().pair(), self.ledger.end()))?;
         self.collector.write(writer)?;
-        writer.list(self.ledger.pieces(), |writer, piece| {
-            writer.put((pair(piece.from), pair(piece.to)))?;
-            piece.results.write(writer)
-        })?;
+        writer.list(self.ledger.pieces(), Piece::write)?;
         let bookmarks: Vec<_> = self.ledger.bookmarks().collect();
-        writer.list(bookmarks, |writer, bookmark| writer.put((pair(bookmark.place), bookmark.snapshot.as_bytes())))
+        writer.list(bookmarks, Bookmark::write)
     }
 
     /// Reads and checks what [`State::write_to`] wrote for this job. The bytes need not be trusted.
     pub fn from_bytes(job: &Job, bytes: &[u8]) -> Result<State, DecodeError> {
-        let place = |reader: &mut Reader<'_>| reader.get().map(|(microtask, offset)| Place { microtask, offset });
         let mut reader = Reader::new(bytes)?;
         require(reader.get::<[u8; 32]>()? == job.hash(), "the state is of another job")?;
         let (round, fed, gathered): (u64, &[u8], &[u8]) = reader.get()?;
@@ -92,20 +87,12 @@ impl State {
         let job = &if round == 0 { job.clone() } else { job.in_round(round, fed.to_vec())? };
         let whole = job.feeds().map_or(gathered.is_empty(), |(_, scalar)| gathered.len().is_multiple_of(scalar.size()));
         require(whole, "the next round's input is not an array of its type")?;
-        let (ended, delivered, end) = (reader.get()?, place(&mut reader)?, reader.get()?);
+        let (ended, delivered, end) = (reader.get()?, Place::read(&mut reader)?, reader.get()?);
         let is_within = delivered.microtask >= job.span().start && end <= job.span().end;
         require(is_within, "the state has microtasks that the job does not run")?;
         let collector = Collector::read(&mut reader, job)?;
-        let pieces = reader.list(|reader| {
-            Ok(Piece { from: place(reader)?, to: place(reader)?, results: Results::read(reader, job)? })
-        })?;
-        let bookmarks = reader.list(|reader| {
-            let (place, snapshot) = (place(reader)?, Snapshot::from_bytes(reader.get::<&[u8]>()?.to_vec())?);
-            let identity = Identity { job: job.round_hash(), microtask: place.microtask };
-            require(snapshot.identity() == identity, "a snapshot is of another job or microtask")?;
-            snapshot.image(job.instance())?;
-            Ok(Bookmark { snapshot, place })
-        })?;
+        let pieces = reader.list(|reader| Piece::read(reader, job))?;
+        let bookmarks = reader.list(|reader| Bookmark::read(reader, job))?;
         reader.finish()?;
         let ledger = Ledger::from_parts(delivered, end, pieces, bookmarks)
             .ok_or(DecodeError::Malformed("its results and snapshots do not fit together"))?;

@@ -89,6 +89,11 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// For bytes whose version has been agreed on.
+    pub fn unversioned(bytes: &'a [u8]) -> Self {
+        Reader(bytes)
+    }
+
     /// Reads a value that owns no memory.
     pub fn get<T: BorrowDecode<'a, ()> + Copy>(&mut self) -> Result<T, DecodeError> {
         self.decode(bincode::config::standard())
@@ -113,6 +118,11 @@ impl<'a> Reader<'a> {
     pub fn list<T>(&mut self, mut get: impl FnMut(&mut Self) -> Result<T, DecodeError>) -> Result<Vec<T>, DecodeError> {
         let count: u64 = self.get()?;
         (0..count).map(|_| get(self)).collect()
+    }
+
+    /// All that has not been read.
+    pub fn rest(self) -> &'a [u8] {
+        self.0
     }
 
     pub fn finish(self) -> Result<(), DecodeError> {

@@ -11,6 +11,7 @@ mod inputs;
 mod interruptions;
 mod iteration;
 mod limits;
+mod many_machines;
 mod migration;
 mod mistakes;
 mod outputs;

@@ -18,7 +18,7 @@ pub const ENGINES: [&str; 4] = ["interp", "jit", "gpu-interp", "gpu"];
 pub const ENDLESS: &str = "long n;\nwhile (n >= 0) { n := (n + 1) % 1000; }\n<<n;\n";
 
 /// Past this a process counts as hung. It is no measure of speed.
-const PATIENCE: Duration = Duration::from_secs(300);
+pub const PATIENCE: Duration = Duration::from_secs(300);
 
 /// How a process ended.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -142,7 +142,9 @@ impl Sum {
 
     pub fn write(&self, writer: &mut Writer<'_>) -> io::Result<()> {
         let sum = self.clone().take();
-        writer.put((sum.whole, sum.unbounded, sum.units.to_signed_bytes_le()))
+        // Processors differ in the NaN that infinity minus infinity gives, and replicas compare these bytes.
+        let unbounded = sum.unbounded.map(|value| if value.is_nan() { f64::NAN } else { value });
+        writer.put((sum.whole, unbounded, sum.units.to_signed_bytes_le()))
     }
 
     pub fn read(reader: &mut Reader<'_>) -> Result<Sum, DecodeError> {

@@ -1,12 +1,51 @@
-//! The stored forms of results and of the collector. Their tags are fixed for good.
+//! The stored forms of results, bookmarks and the collector. Their tags are fixed for good.
 
 use std::io;
 use std::sync::Arc;
 
+use cmm_vm::snapshot::{Identity, Snapshot};
+
 use super::{Collector, Failure, Part, Results};
 use crate::reduce::{Cell, Fold};
+use crate::scheduler::{Bookmark, Piece, Place};
 use crate::wire::{DecodeError, Reader, Writer, require};
 use crate::{Job, Output};
+
+impl Place {
+    pub(crate) fn pair(self) -> (u64, u64) {
+        (self.microtask, self.offset)
+    }
+
+    pub(crate) fn read(reader: &mut Reader<'_>) -> Result<Place, DecodeError> {
+        reader.get().map(|(microtask, offset)| Place { microtask, offset })
+    }
+}
+
+impl Piece<Results> {
+    pub(crate) fn write(writer: &mut Writer<'_>, piece: &Self) -> io::Result<()> {
+        writer.put((piece.from.pair(), piece.to.pair()))?;
+        piece.results.write(writer)
+    }
+
+    pub(crate) fn read(reader: &mut Reader<'_>, job: &Job) -> Result<Self, DecodeError> {
+        Ok(Piece { from: Place::read(reader)?, to: Place::read(reader)?, results: Results::read(reader, job)? })
+    }
+}
+
+impl Bookmark<Snapshot> {
+    pub(crate) fn write(writer: &mut Writer<'_>, bookmark: &Self) -> io::Result<()> {
+        writer.put((bookmark.place.pair(), bookmark.snapshot.as_bytes()))
+    }
+
+    /// Engines can go on safely from what this accepts.
+    pub(crate) fn read(reader: &mut Reader<'_>, job: &Job) -> Result<Self, DecodeError> {
+        let (place, snapshot) = (Place::read(reader)?, Snapshot::from_bytes(reader.get::<&[u8]>()?.to_vec())?);
+        let identity = Identity { job: job.round_hash(), microtask: place.microtask };
+        require(snapshot.identity() == identity, "a snapshot is of another job or microtask")?;
+        snapshot.image(job.instance())?;
+        Ok(Bookmark { snapshot, place })
+    }
+}
 
 impl Results {
     pub fn write(&self, writer: &mut Writer<'_>) -> io::Result<()> {

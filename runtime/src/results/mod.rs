@@ -82,6 +82,11 @@ impl Results {
         self.steps
     }
 
+    /// Whether they end with a text that was to be reduced.
+    pub fn ends_in_text(&self) -> bool {
+        matches!(self.parts.back(), Some(Part::Failure(Failure::Text)))
+    }
+
     fn push(&mut self, part: Part) {
         match (self.parts.back_mut(), part) {
             (Some(Part::Fold(last)), Part::Fold(next)) => {

@@ -101,8 +101,12 @@ impl Recorder {
 
     /// About how many bytes the next report holds.
     pub fn size(&self) -> usize {
-        let rows = self.folding.as_ref().map_or(0, |folding| folding.rows.len());
-        self.closed_size + self.results.size + self.stream.len() + rows
+        self.closed_size + self.results.size + self.gathered()
+    }
+
+    /// The bytes of output in the piece in hand. Unlike [`Recorder::size`], they are the same on every machine.
+    pub fn gathered(&self) -> usize {
+        self.stream.len() + self.folding.as_ref().map_or(0, |folding| folding.rows.len())
     }
 
     /// Goes to a microtask. Between two reports it must not go backward.
@@ -128,15 +132,34 @@ impl Recorder {
         }
         self.cursor.written.offset = self.cursor.written.offset.saturating_add(bytes.len() as u64);
         if !self.cursor.announced && self.job.instance().debug() {
-            self.cursor.announced = Records::new(bytes).any(|record| !is_output(record));
-            if self.cursor.announced {
-                write_microtask(self.cursor.written.microtask, &mut self.stream);
-            }
+            bytes = self.announce(bytes);
         }
+        self.keep(bytes);
+    }
+
+    #[inline]
+    fn keep(&mut self, bytes: &[u8]) {
         match self.folding {
             None => self.stream.extend_from_slice(bytes),
             Some(_) => self.fold(bytes),
         }
+    }
+
+    /// Puts the microtask's number just before its first debug record, wherever the engine has cut the stream, and
+    /// gives what is still to be recorded.
+    #[cold]
+    fn announce<'a>(&mut self, bytes: &'a [u8]) -> &'a [u8] {
+        let (mut records, mut rest) = (Records::new(bytes), bytes);
+        while records.next().is_some_and(is_output) {
+            rest = records.rest();
+        }
+        self.keep(&bytes[..bytes.len() - rest.len()]);
+        if rest.is_empty() || self.failed.is_some() {
+            return &[];
+        }
+        self.cursor.announced = true;
+        write_microtask(self.cursor.written.microtask, &mut self.stream);
+        rest
     }
 
     #[cold]

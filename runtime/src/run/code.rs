@@ -1,5 +1,6 @@
 //! Gives the CPU threads of a run their code: it is translated once, by the first that needs it.
 
+use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use cmm_vm::Executable;
@@ -28,6 +29,17 @@ impl Code {
     /// The steps between two looks at the scheduler's commands: about ten milliseconds.
     pub fn slice(&self) -> u64 {
         if self.engine == Engine::Jit { 1 << 25 } else { 1 << 22 }
+    }
+}
+
+/// Keeps a module's code from one run to the next. All those runs must be of one module on one engine, and it must
+/// not be used again after one has failed.
+#[derive(Clone, Default)]
+pub struct CodeCache(pub(super) Arc<Translations>);
+
+impl fmt::Debug for CodeCache {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("CodeCache")
     }
 }
 

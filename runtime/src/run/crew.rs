@@ -12,9 +12,6 @@ use crate::scheduler::Intake;
 /// The first thread works alone for this long, in which a tiny job ends without the cost of starting the others.
 pub(super) const HEAD_START: Duration = Duration::from_micros(200);
 
-/// More threads than this would only take memory.
-const MOST_THREADS: usize = 1024;
-
 /// `auto` looks for GPUs once a job has run for the first of these times, and seems to need the second.
 const WATCHED: Duration = Duration::from_millis(250);
 const WORTH_A_GPU: Duration = Duration::from_secs(3);
@@ -52,7 +49,7 @@ impl Crew {
     pub fn new(hub: &Arc<Hub>) -> Crew {
         Crew {
             hub: Arc::clone(hub),
-            translations: Arc::default(),
+            translations: hub.options.code.clone().unwrap_or_default().0,
             garage: Garage::default(),
             threads: 0,
             wanted: None,
@@ -106,9 +103,7 @@ impl Crew {
         if elapsed < self.head_start {
             return Ok(situation.unfinished > 1);
         }
-        let cores =
-            || self.hub.options.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from);
-        let wanted = *self.wanted.get_or_insert_with(|| cores().min(MOST_THREADS));
+        let wanted = *self.wanted.get_or_insert_with(|| self.hub.options.cores());
         while self.threads < wanted && (self.threads as u64) < situation.unfinished && !situation.short_of_memory {
             if self.start_thread().is_err() {
                 // The system allows no more, and those that run can do the job.

@@ -9,7 +9,8 @@ use cmm_vm::snapshot::Snapshot;
 
 use super::backlog::Backlog;
 use super::budget::common_target;
-use super::hub::{Command, Dismissed, Hub, Port, Report};
+use super::hub::{Command, Hub, Report};
+use super::port::{Dismissed, Port};
 use super::{Engine, RunError, Warning, thread};
 use crate::job::Parameters;
 use crate::results::{Cursor, Recorder};
@@ -118,7 +119,7 @@ fn work(hub: &Arc<Hub>, mut recruit: Recruit, garage: &Garage) {
     let served = prepare(hub, &mut recruit).map_err(Halt::Failed).and_then(|()| {
         let profile =
             Profile { pool: recruit.pool, wide: true, intake: Intake::Small, speed: 0, span_time: Duration::ZERO };
-        let port = port.insert(hub.join(profile).ok_or(Dismissed)?);
+        let port = port.insert(Port::join(hub, profile).ok_or(Dismissed)?);
         let executor = recruit.executor.as_mut().expect("it has been prepared");
         Feeder::new(hub, &recruit.device, executor, port).serve()
     });

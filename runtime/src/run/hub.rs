@@ -1,4 +1,4 @@
-//! Where the threads of a round meet: the scheduler behind a lock, and a port through which each worker talks to it.
+//! Where the threads of a round meet: the scheduler behind a lock, and all else that they share.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, mpsc};
@@ -7,10 +7,11 @@ use std::time::Duration;
 use cmm_vm::snapshot::Snapshot;
 
 use super::budget::Budget;
+use super::remote::{Fleet, Uplink};
 use super::{EngineStats, Options, RunError, Warning};
 use crate::Job;
 use crate::results::Results;
-use crate::scheduler::{self, Intake, Ledger, Profile, Scheduler, WorkerId};
+use crate::scheduler::{self, Ledger, Scheduler, WorkerId};
 
 pub(super) type Command = scheduler::Command<Snapshot>;
 pub(super) type Report = scheduler::Report<Results, Snapshot>;
@@ -24,6 +25,8 @@ const STACK_BYTES: usize = 8 << 20;
 pub(super) struct Hub {
     pub job: Job,
     pub options: Options,
+    /// On a provider, the way to the consumer's scheduler. The scheduler here then has no work, and only gives out ids.
+    pub uplink: Option<Arc<Uplink>>,
     shared: Mutex<Shared>,
     /// Wakes the coordinator.
     bell: Condvar,
@@ -31,13 +34,18 @@ pub(super) struct Hub {
 
 pub(super) struct Shared {
     pub scheduler: Scheduler<Results, Snapshot>,
-    mailboxes: BTreeMap<WorkerId, mpsc::Sender<Command>>,
+    pub mailboxes: BTreeMap<WorkerId, mpsc::Sender<Command>>,
+    /// It takes the commands for workers without a mailbox.
+    fleet: Option<Fleet>,
     budget: Option<Budget>,
-    /// The ports that exist, those of them that share the budget, and those that belong to CPU threads.
+    /// The ports that exist, the workers that share the budget, and the ports that belong to CPU threads.
     pub ports: u64,
-    sharers: u64,
-    threads: u64,
+    pub sharers: u64,
+    pub threads: u64,
     pub engines: Vec<EngineStats>,
+    /// The microtasks that have ended on each provider, and the steps of all providers.
+    pub providers: BTreeMap<String, u64>,
+    pub remote_steps: u64,
     pub warnings: Vec<Warning>,
     pub error: Option<RunError>,
     pub pausing: bool,
@@ -45,7 +53,7 @@ pub(super) struct Shared {
     pub device_settled: bool,
     pub short_of_memory: bool,
     pub panicked: bool,
-    closed: bool,
+    pub closed: bool,
     rung: bool,
 }
 
@@ -53,8 +61,12 @@ impl Shared {
     /// Sends out what the scheduler has commanded. It must follow every event.
     pub fn post(&mut self) {
         for (id, command) in self.scheduler.commands() {
-            // A worker that has gone has no use for it.
-            self.mailboxes.get(&id).map(|mailbox| mailbox.send(command));
+            match (self.mailboxes.get(&id), &self.fleet) {
+                // A worker that has gone has no use for it.
+                (Some(mailbox), _) => _ = mailbox.send(command),
+                (None, Some(fleet)) if !self.closed => fleet.command(id, command),
+                (None, _) => {}
+            }
         }
     }
 
@@ -72,7 +84,50 @@ impl Shared {
 
     /// The steps of this run, in all its rounds.
     pub fn steps(&self) -> u64 {
-        self.engines.iter().map(|engine| engine.steps).fold(0, u64::saturating_add)
+        self.engines.iter().map(|engine| engine.steps).fold(self.remote_steps, u64::saturating_add)
+    }
+
+    /// Reserves one worker's share of the budget of steps, `most` at most. It is 0 while others hold all the rest.
+    pub fn reserve(&mut self, most: u64) -> u64 {
+        let workers = self.sharers.min(self.scheduler.unfinished());
+        self.budget.as_mut().map_or(most, |budget| budget.reserve(most, workers))
+    }
+
+    /// Ends a reservation, of which so many steps were taken.
+    pub fn settle(&mut self, reserved: u64, taken: u64) {
+        self.budget.iter_mut().for_each(|budget| budget.settle(reserved, taken));
+    }
+
+    /// Pauses the run if its budget is spent, and tells whether it did.
+    pub fn pause_if_spent(&mut self) -> bool {
+        let due = self.budget.as_ref().is_some_and(Budget::is_spent) && !self.pausing;
+        if due {
+            self.pause();
+        }
+        due
+    }
+
+    /// Adds a report's work, in which so many microtasks ended, to an engine's statistics.
+    pub fn credit(&mut self, engine: &str, ended: u64, report: &Report) {
+        if ended == 0 && report.steps == 0 {
+            return;
+        }
+        let position = self.engines.iter().position(|stats| stats.name == engine).unwrap_or_else(|| {
+            self.engines.push(EngineStats { name: engine.to_owned(), microtasks: 0, steps: 0, busy: Duration::ZERO });
+            self.engines.len() - 1
+        });
+        let stats = &mut self.engines[position];
+        stats.microtasks += ended;
+        stats.steps = stats.steps.saturating_add(report.steps);
+        stats.busy += report.busy;
+    }
+
+    /// Counts microtasks that have ended on a provider.
+    pub fn credit_provider(&mut self, name: &str, ended: u64) {
+        match self.providers.get_mut(name) {
+            Some(count) => *count = count.saturating_add(ended),
+            None => _ = self.providers.insert(name.to_owned(), ended),
+        }
     }
 
     fn needs_coordinator(&self) -> bool {
@@ -83,15 +138,23 @@ impl Shared {
 }
 
 impl Hub {
-    pub fn new(job: &Job, options: &Options, ledger: Ledger<Results, Snapshot>) -> Arc<Hub> {
+    pub fn new(
+        job: &Job,
+        options: &Options,
+        ledger: Ledger<Results, Snapshot>,
+        uplink: Option<Arc<Uplink>>,
+    ) -> Arc<Hub> {
         let shared = Shared {
             scheduler: Scheduler::new(ledger, options.bounds),
             mailboxes: BTreeMap::new(),
+            fleet: options.fleet.clone(),
             budget: options.pause_after.map(Budget::new),
             ports: 0,
             sharers: 0,
             threads: 0,
             engines: Vec::new(),
+            providers: BTreeMap::new(),
+            remote_steps: 0,
             warnings: Vec::new(),
             error: None,
             pausing: false,
@@ -101,15 +164,22 @@ impl Hub {
             closed: false,
             rung: false,
         };
-        Arc::new(Hub { job: job.clone(), options: options.clone(), shared: Mutex::new(shared), bell: Condvar::new() })
+        Arc::new(Hub {
+            job: job.clone(),
+            options: options.clone(),
+            uplink,
+            shared: Mutex::new(shared),
+            bell: Condvar::new(),
+        })
     }
 
     /// The hub of the round after this one, which takes over its budget, its statistics and its news.
     pub fn successor(&self, job: &Job, ledger: Ledger<Results, Snapshot>) -> Arc<Hub> {
-        let successor = Hub::new(job, &self.options, ledger);
+        let successor = Hub::new(job, &self.options, ledger, self.uplink.clone());
         let (mut old, mut new) = (self.lock(), successor.lock());
         new.budget = old.budget.as_ref().map(Budget::rest);
         new.engines = std::mem::take(&mut old.engines);
+        (new.providers, new.remote_steps) = (std::mem::take(&mut old.providers), old.remote_steps);
         new.warnings = std::mem::take(&mut old.warnings);
         new.error = old.error.take();
         new.short_of_memory = old.short_of_memory;
@@ -136,6 +206,16 @@ impl Hub {
         let mut shared = self.lock();
         change(&mut shared);
         self.ring(shared);
+    }
+
+    /// Gives the scheduler a worker's report, and wakes the coordinator if that has made work for it.
+    pub fn book(&self, mut shared: MutexGuard<'_, Shared>, id: WorkerId, report: Report) {
+        let snapshotted = report.snapshotted;
+        shared.scheduler.report(id, report);
+        shared.post();
+        if snapshotted || shared.needs_coordinator() {
+            self.ring(shared);
+        }
     }
 
     fn ring(&self, mut shared: MutexGuard<'_, Shared>) {
@@ -174,128 +254,5 @@ impl Hub {
         };
         let thread = std::thread::Builder::new().name(name.to_owned()).stack_size(STACK_BYTES);
         thread.spawn(guarded).map(drop).map_err(RunError::Thread)
-    }
-
-    /// Adds a worker, unless the run is over.
-    pub fn join(self: &Arc<Self>, profile: Profile) -> Option<Port> {
-        let mut shared = self.lock();
-        if shared.closed {
-            return None;
-        }
-        let (mailbox, commands) = mpsc::channel();
-        let id = shared.scheduler.join(profile);
-        shared.mailboxes.insert(id, mailbox);
-        shared.ports += 1;
-        shared.sharers += u64::from(profile.intake != Intake::Large);
-        shared.threads += u64::from(!profile.wide);
-        shared.post();
-        Some(Port { hub: Arc::clone(self), id, profile, commands, sequence: 0, reserved: 0, retired: false })
-    }
-}
-
-/// The run is over for this worker.
-pub(super) struct Dismissed;
-
-/// A worker's connection. When it is dropped the worker leaves, and its microtasks go on elsewhere.
-pub(super) struct Port {
-    hub: Arc<Hub>,
-    id: WorkerId,
-    profile: Profile,
-    commands: mpsc::Receiver<Command>,
-    sequence: u64,
-    /// The steps of the budget that it holds.
-    reserved: u64,
-    /// Whether it no longer counts among the threads.
-    retired: bool,
-}
-
-impl Port {
-    /// The next command. If `wait` is not set, there may be none.
-    pub fn command(&self, wait: bool) -> Result<Option<Command>, Dismissed> {
-        let command = match wait {
-            true => self.commands.recv().map_err(|_| mpsc::TryRecvError::Disconnected),
-            false => self.commands.try_recv(),
-        };
-        match command {
-            Ok(Command::Dismiss) => unreachable!("a worker in this process keeps to the protocol"),
-            Ok(command) => Ok(Some(command)),
-            Err(mpsc::TryRecvError::Empty) => Ok(None),
-            Err(mpsc::TryRecvError::Disconnected) => Err(Dismissed),
-        }
-    }
-
-    /// How many steps the worker may take before its next report, `most` at most. If it is 0, the worker should only
-    /// go on to a safepoint, and then call [`Port::out_of_steps`].
-    pub fn allowance(&mut self, most: u64) -> u64 {
-        if self.hub.options.pause_after.is_none() {
-            return most;
-        }
-        let shared = &mut *self.hub.lock();
-        let workers = shared.sharers.min(shared.scheduler.unfinished());
-        self.reserved = shared.budget.as_mut().map_or(most, |budget| budget.reserve(most, workers));
-        self.reserved
-    }
-
-    /// Pauses the run if its budget is spent, or else gives the others a moment to use or return their shares.
-    pub fn out_of_steps(&self) {
-        let mut shared = self.hub.lock();
-        if shared.budget.as_ref().is_some_and(Budget::is_spent) && !shared.pausing {
-            shared.pause();
-        } else {
-            drop(shared);
-            std::thread::sleep(Duration::from_micros(100));
-        }
-    }
-
-    /// Reports work that an engine did, in which so many microtasks ended.
-    pub fn report(&mut self, engine: &str, ended: u64, mut report: Report) {
-        report.sequence = self.sequence;
-        self.sequence += 1;
-        let mut shared = self.hub.lock();
-        let reserved = std::mem::take(&mut self.reserved);
-        shared.budget.iter_mut().for_each(|budget| budget.settle(reserved, report.steps));
-        if ended > 0 || report.steps > 0 {
-            let position = shared.engines.iter().position(|stats| stats.name == engine).unwrap_or_else(|| {
-                shared.engines.push(EngineStats { name: engine.to_owned(), microtasks: 0, steps: 0 });
-                shared.engines.len() - 1
-            });
-            let stats = &mut shared.engines[position];
-            stats.microtasks += ended;
-            stats.steps = stats.steps.saturating_add(report.steps);
-        }
-        let snapshotted = report.snapshotted;
-        shared.scheduler.report(self.id, report);
-        shared.post();
-        if snapshotted || shared.needs_coordinator() {
-            self.hub.ring(shared);
-        }
-    }
-
-    /// For a thread that found no memory: gives its place up if other threads remain, and tells whether it did.
-    pub fn retire(&mut self) -> bool {
-        self.hub.tell(|shared| {
-            self.retired = shared.threads > 1;
-            shared.threads -= u64::from(self.retired);
-            if self.retired && !std::mem::replace(&mut shared.short_of_memory, true) {
-                shared.warnings.push(Warning::ShortOfMemory);
-            }
-        });
-        self.retired
-    }
-}
-
-impl Drop for Port {
-    fn drop(&mut self) {
-        self.hub.tell(|shared| {
-            shared.ports -= 1;
-            shared.sharers -= u64::from(self.profile.intake != Intake::Large);
-            shared.threads -= u64::from(!self.profile.wide && !self.retired);
-            shared.budget.iter_mut().for_each(|budget| budget.settle(self.reserved, 0));
-            shared.mailboxes.remove(&self.id);
-            if !std::thread::panicking() {
-                shared.scheduler.leave(self.id);
-                shared.post();
-            }
-        });
     }
 }

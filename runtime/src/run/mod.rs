@@ -1,5 +1,5 @@
-//! Runs a job on this machine. The calling thread coordinates: it delivers the output, keeps the time and saves,
-//! while workers on other threads drive the scheduler.
+//! Runs a job. The calling thread coordinates: it delivers the output, keeps the time and saves, while workers on
+//! other threads, and perhaps on [other machines](remote), drive the scheduler.
 
 mod backlog;
 mod budget;
@@ -9,6 +9,9 @@ mod gpu;
 mod hub;
 mod options;
 mod outlet;
+mod pace;
+mod port;
+pub mod remote;
 mod report;
 mod runner;
 #[cfg(test)]
@@ -18,7 +21,9 @@ mod thread;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+pub use code::CodeCache;
 pub use options::{Control, Engine, Options};
+pub use pace::Pace;
 pub use report::{EngineStats, Outcome, Progress, Report, RunError, Sink, Stats, Warning};
 
 use crate::results::Collector;
@@ -51,9 +56,12 @@ pub fn resume(job: &Job, state: State, options: &Options, sink: &mut dyn Sink) -
     if options.profiler.is_some() && options.names_a_device() {
         return Err(RunError::ProfileOnDevice);
     }
+    if options.profiler.is_some() && options.fleet.is_some() {
+        return Err(RunError::ProfileWithFleet);
+    }
     let (started, finished_before, steps_before) = (Instant::now(), state.finished(), state.steps());
     let State { job, ledger, collector, gathered, ended } = state;
-    let hub = Hub::new(&job, options, ledger);
+    let hub = Hub::new(&job, options, ledger, None);
     let coordinator = Coordinator {
         crew: Crew::new(&hub),
         hub,
@@ -103,7 +111,8 @@ impl Coordinator<'_> {
         let state = self.state();
         let shared = self.hub.lock();
         let moved = self.moved + shared.scheduler.moved();
-        let stats = Stats { steps: state.steps(), engines: shared.engines.clone(), moved };
+        let stats =
+            Stats { steps: state.steps(), engines: shared.engines.clone(), providers: shared.providers.clone(), moved };
         Ok(Report { outcome, stats, state })
     }
 
@@ -141,6 +150,8 @@ impl Coordinator<'_> {
     fn supervise(&mut self) -> Result<Option<RunError>, RunError> {
         let hub = Arc::clone(&self.hub);
         let (options, span) = (&hub.options, hub.job.span());
+        options.fleet.iter().for_each(|fleet| fleet.begin(&hub));
+        let works_here = options.fleet.as_ref().is_none_or(|fleet| fleet.uses_local_cores());
         let mut interruption = None;
         let mut save_is_due = false;
         let mut patience = Duration::ZERO;
@@ -174,7 +185,7 @@ impl Coordinator<'_> {
 
             warnings.iter().for_each(|warning| self.outlet.sink.warning(warning));
             patience = GLANCE;
-            if unfinished > 0 && !pausing && self.crew.muster(situation)? {
+            if works_here && unfinished > 0 && !pausing && self.crew.muster(situation)? {
                 patience = HEAD_START;
             }
             if let Some(results) = results {

@@ -10,7 +10,12 @@ use std::time::Duration;
 use cmm_vm::Profiler;
 
 use super::gpu::Launcher;
+use super::remote::Fleet;
+use super::{CodeCache, Pace};
 use crate::ParseError;
+
+/// More threads than this would only take memory.
+const MOST_THREADS: usize = 1024;
 
 /// What runs the microtasks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -34,7 +39,8 @@ impl Engine {
         ["auto", "interp", "jit", "gpu", "gpu-interp"][self as usize]
     }
 
-    pub(super) fn is_gpu(self) -> bool {
+    /// Whether it runs on an OpenCL device.
+    pub fn is_gpu(self) -> bool {
         matches!(self, Engine::Gpu | Engine::GpuInterp)
     }
 }
@@ -104,11 +110,22 @@ pub struct Options {
     pub profiler: Option<Profiler>,
     /// Stops the run from outside.
     pub control: Control,
+    /// Other machines that take part.
+    pub fleet: Option<Fleet>,
+    /// Holds the work to a share of the time.
+    pub pace: Option<Pace>,
+    /// Where the module's code is kept for later runs.
+    pub code: Option<CodeCache>,
     pub(crate) launcher: Launcher,
     pub(crate) bounds: crate::scheduler::Bounds,
 }
 
 impl Options {
+    /// How many threads the run may start.
+    pub fn cores(&self) -> usize {
+        self.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from).min(MOST_THREADS)
+    }
+
     /// Whether a device is to take part from the start.
     pub(super) fn names_a_device(&self) -> bool {
         self.engine.is_gpu() || self.device.is_some()

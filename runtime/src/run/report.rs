@@ -1,5 +1,6 @@
 //! What a run tells its caller, while it goes and when it ends.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::time::Duration;
 
@@ -58,6 +59,11 @@ pub enum Warning {
     JitFailed(String),
     #[error("this machine is short of memory, so fewer microtasks run at once")]
     ShortOfMemory,
+    #[error("provider {name} {cause}")]
+    Provider { name: String, cause: String },
+    /// About the server, or the providers as a whole.
+    #[error("{0}")]
+    Fleet(String),
 }
 
 /// How a run ended.
@@ -86,6 +92,8 @@ pub struct EngineStats {
     pub microtasks: u64,
     /// The steps that it took.
     pub steps: u64,
+    /// How long it worked, in all its threads together.
+    pub busy: Duration,
 }
 
 /// The work done.
@@ -94,9 +102,11 @@ pub struct EngineStats {
 pub struct Stats {
     /// The steps of the whole job, earlier runs included. After a trap: of that microtask and those below it.
     pub steps: u64,
-    /// The engines that took part.
+    /// The engines of this machine that took part.
     pub engines: Vec<EngineStats>,
-    /// How many times a running microtask went from one engine to another.
+    /// The microtasks that ended on each provider that took part, by its name.
+    pub providers: BTreeMap<String, u64>,
+    /// How many times a running microtask went from one engine or provider to another.
     pub moved: u64,
 }
 
@@ -142,6 +152,10 @@ pub enum RunError {
     DeviceWithCpuEngine(Engine),
     #[error("--profile works on the CPU: use it with the engine auto, interp or jit, and without --device")]
     ProfileOnDevice,
+    #[error("--profile counts on this machine only: use it without --server")]
+    ProfileWithFleet,
+    #[error("no provider can run microtask {microtask}: {cause}")]
+    Unrunnable { microtask: u64, cause: String },
     #[error("timeout: the job did not finish within {0:?}")]
     Timeout(Duration),
     #[error("the job was cancelled")]
@@ -172,9 +186,9 @@ impl RunError {
         match self {
             Sink(_) | Spool(_) | ForeignState | ReducedText | PartialRow { .. } | NoRows { .. } => 2,
             Feed { cause: FeedError::OutOfMemory, .. } => 4,
-            Feed { .. } | NextRound(_) | DeviceWithCpuEngine(_) | ProfileOnDevice => 2,
+            Feed { .. } | NextRound(_) | DeviceWithCpuEngine(_) | ProfileOnDevice | ProfileWithFleet => 2,
             Timeout(_) | Cancelled | OutOfMemory { .. } | Thread(_) | Jit(_) => 4,
-            NoSuchDevice { .. } | NoDevice | Device(_) => 4,
+            NoSuchDevice { .. } | NoDevice | Device(_) | Unrunnable { .. } => 4,
         }
     }
 }

@@ -110,11 +110,11 @@ impl Runner {
         self.shed(0)
     }
 
-    /// A bookmark for the running microtask, if there is one.
+    /// A bookmark for the running microtask, if there is one and the memory for a copy of it.
     pub fn bookmark(&self) -> Option<Bookmark<Snapshot>> {
-        let identity = || Identity { job: self.job.round_hash(), microtask: self.span.start };
-        (self.suspended.is_some() && self.machine.is_suspended())
-            .then(|| Bookmark { snapshot: self.machine.snapshot(identity()), place: self.recorder.cursor().written })
+        let identity =
+            self.suspended.as_ref().map(|_| Identity { job: self.job.round_hash(), microtask: self.span.start })?;
+        Some(Bookmark { snapshot: self.machine.try_snapshot(identity)?, place: self.recorder.cursor().written })
     }
 
     /// Works for about so many steps, puts the results into a report, and counts the microtasks that end.
@@ -124,14 +124,7 @@ impl Runner {
         let mut fuel = Fuel { allowance, enough: allowance.min(self.code.slice() / 4), taken: 0 };
         let limit = first.saturating_add(SLICE_MICROTASKS);
         loop {
-            let next_begun = self.begun.front().map_or(u64::MAX, |begun| begun.received.microtask);
-            if self.suspended.is_some() {
-                self.go_on(&mut fuel);
-            } else if next_begun == self.span.start {
-                self.take_up(&mut fuel);
-            } else {
-                self.stretch(self.span.end.min(next_begun).min(limit), &mut fuel);
-            }
+            self.advance(limit, &mut fuel);
             let blocked = matches!(self.suspended, Some(Stop::Paused | Stop::OutOfMemory));
             let done = self.span.start >= self.span.end.min(limit) || self.recorder.failed().is_some();
             if blocked || done || fuel.taken >= fuel.enough || self.recorder.size() >= REPORT_BYTES {
@@ -145,6 +138,56 @@ impl Runner {
             self.abandon();
         }
         if self.suspended == Some(Stop::OutOfMemory) { Err(self.span.start) } else { Ok(()) }
+    }
+
+    /// Takes exactly so many steps and goes on to a safepoint, unless the span ends or fails first. Where it then
+    /// stands is the same on every engine. The result is the steps taken, or the microtask that finds no memory.
+    pub fn stride(&mut self, steps: u64) -> Result<u64, u64> {
+        let mut fuel = Fuel { allowance: steps, enough: steps, taken: 0 };
+        while !self.has_ended() && (fuel.taken < steps || self.is_between_safepoints()) {
+            self.advance(u64::MAX, &mut fuel);
+            if self.suspended == Some(Stop::OutOfMemory) {
+                return Err(self.span.start);
+            }
+        }
+        Ok(fuel.taken)
+    }
+
+    /// Whether there is nothing more to do in the span.
+    pub fn has_ended(&self) -> bool {
+        self.span.is_empty() || self.recorder.failed().is_some()
+    }
+
+    /// The bytes of output that strides have gathered.
+    pub fn gathered(&self) -> usize {
+        self.recorder.gathered()
+    }
+
+    /// Reports all that strides have done, and gives the rest of the span back. The error is a microtask that there is
+    /// no memory to save.
+    pub fn conclude(mut self) -> Result<Report, u64> {
+        let mut report = Report::default();
+        self.recorder.report(&mut report);
+        if report.failed.is_none() && !self.span.is_empty() {
+            if self.suspended.is_some() {
+                report.bookmarks.push(self.bookmark().ok_or(self.span.start)?);
+            }
+            report.returned.push(self.span);
+        }
+        Ok(report)
+    }
+
+    /// Runs the machine once, and starts no microtask from `limit` on.
+    #[inline]
+    fn advance(&mut self, limit: u64, fuel: &mut Fuel) {
+        let next_begun = self.begun.front().map_or(u64::MAX, |begun| begun.received.microtask);
+        if self.suspended.is_some() {
+            self.go_on(fuel);
+        } else if next_begun == self.span.start {
+            self.take_up(fuel);
+        } else {
+            self.stretch(self.span.end.min(next_begun).min(limit), fuel);
+        }
     }
 
     /// Runs a batch of new microtasks of one combination, or until one of them does not simply finish.
@@ -192,7 +235,7 @@ impl Runner {
 
     fn go_on(&mut self, fuel: &mut Fuel) {
         let before = self.machine.progress().steps;
-        let stop = self.machine.run(before.saturating_add(fuel.allowance - fuel.taken));
+        let stop = self.machine.run(before.saturating_add(fuel.allowance.saturating_sub(fuel.taken)));
         self.record(stop, 0, before, fuel);
     }
 

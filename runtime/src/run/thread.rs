@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use super::RunError;
 use super::code::Translations;
-use super::hub::{Command, Dismissed, Hub, Port, Report};
+use super::hub::{Command, Hub, Report};
+use super::port::{Dismissed, Port};
 use super::runner::Runner;
 use crate::scheduler::{Intake, Profile, Throttle};
 
@@ -23,7 +24,7 @@ pub(super) fn work(hub: &Arc<Hub>, translations: &Arc<Translations>, intake: Int
     }
     let speed = if cfg!(feature = "jit") { 2_000_000_000 } else { 400_000_000 };
     let profile = Profile { pool: POOL, wide: false, intake, speed, span_time: SPAN_TIME };
-    if let Some(mut port) = hub.join(profile) {
+    if let Some(mut port) = Port::join(hub, profile) {
         let (Ok(()) | Err(Dismissed)) = serve(hub, translations, &mut port);
     }
 }

@@ -81,7 +81,8 @@ impl<P: Payload, S: Clone> Ledger<P, S> {
         starts.zip(ends).map(|(start, end)| start.microtask..end).filter(|range| !range.is_empty())
     }
 
-    fn is_finished(&self, microtask: u64) -> bool {
+    /// Whether a microtask has ended.
+    pub fn is_finished(&self, microtask: u64) -> bool {
         let before = self.pieces.range(..Place::start_of(microtask.saturating_add(1))).next_back();
         before.map_or(self.delivered, |(_, piece)| piece.to).microtask > microtask
     }
@@ -105,6 +106,11 @@ impl<P: Payload, S: Clone> Ledger<P, S> {
 
     pub(super) fn begun_in(&self, span: Range<u64>) -> Vec<Begun<S>> {
         self.begun.range(span).map(|(_, begun)| begun.clone()).collect()
+    }
+
+    /// The bookmark that a microtask would go on from.
+    pub fn bookmark_of(&self, microtask: u64) -> Option<&Bookmark<S>> {
+        self.begun.get(&microtask)?.bookmark.as_ref()
     }
 
     fn received(&self, microtask: u64) -> Place {

@@ -23,6 +23,9 @@ use roster::Roster;
 /// The most reports of one worker that are kept while an earlier one is missing.
 const MOST_EARLY_REPORTS: usize = 64;
 
+/// No worker is given more microtasks at once because it asks for them.
+const MOST_ROOM: u64 = 1 << 24;
+
 /// The memory that undelivered results may take. Each worker's reports can pass these by their own size.
 #[derive(Clone, Copy, Debug)]
 pub struct Bounds {
@@ -52,6 +55,8 @@ pub struct Scheduler<P, S> {
     /// The pool that each bookmark comes from.
     origins: BTreeMap<u64, u32>,
     moved: u64,
+    /// The most that an ordinary worker's measured speed has been of its guess.
+    best_showing: f64,
 }
 
 /// A report that contradicts what its worker was given.
@@ -72,6 +77,7 @@ impl<P: Payload, S: Clone> Scheduler<P, S> {
             pausing: false,
             origins: BTreeMap::new(),
             moved: 0,
+            best_showing: 0.0,
         }
     }
 
@@ -80,6 +86,11 @@ impl<P: Payload, S: Clone> Scheduler<P, S> {
         let id = self.roster.add(profile);
         self.plan(None);
         id
+    }
+
+    /// A worker will leave once it has handed its work back, so it is given no more.
+    pub fn give_notice(&mut self, id: WorkerId) {
+        self.roster.change(id, |worker| worker.leaving = true);
     }
 
     /// A worker has left or gone silent. Its microtasks go on elsewhere, from their last bookmarks.
@@ -120,7 +131,7 @@ impl<P: Payload, S: Clone> Scheduler<P, S> {
             }
             self.cancel(failed + 1);
         }
-        let Scheduler { ledger, free, origins, roster, .. } = self;
+        let Scheduler { ledger, free, origins, roster, best_showing, .. } = self;
         let booked = roster.change(id, |worker| {
             worker.next_sequence += 1;
             let end = ledger.end();
@@ -154,9 +165,12 @@ impl<P: Payload, S: Clone> Scheduler<P, S> {
                 }
                 free[usize::from(large)].insert(range);
             }
-            worker.room = report.room.max(1);
+            worker.room = report.room.clamp(1, if worker.profile.wide { MOST_ROOM } else { 1 });
             worker.owes_snapshots &= !report.snapshotted;
             worker.measure(report.busy, report.steps, finished, bytes);
+            if !worker.profile.wide && worker.measurements > 0 {
+                *best_showing = best_showing.max(worker.speed as f64 / worker.profile.speed.max(1) as f64);
+            }
             Ok(())
         });
         booked.unwrap_or(Err(Breach))
@@ -196,6 +210,14 @@ impl<P: Payload, S: Clone> Scheduler<P, S> {
     pub fn pause(&mut self) {
         self.pausing = true;
         self.tell_the_busy(|worker| (!std::mem::replace(&mut worker.evacuating, true)).then_some(Command::Evacuate));
+    }
+
+    /// The microtask that a worker should be running, unless it has none or has been told to wait.
+    pub fn duty(&self, id: WorkerId) -> Option<u64> {
+        let may_wait = |worker: &worker::Worker<P, S>| {
+            worker.throttle == Throttle::Closed && !worker.evacuating && !worker.owes_snapshots
+        };
+        self.roster.get(id).filter(|worker| !may_wait(worker))?.held.lowest()
     }
 
     /// Whether no worker has any work.

@@ -112,7 +112,10 @@ impl<P: Payload, S: Clone> Scheduler<P, S> {
         }
         let rivals = idle().take(worker.held.len().min(MOST_RIVALS) as usize);
         let rivals = rivals.filter(|rival| rival.profile.pool != worker.profile.pool && rival.held.is_empty());
-        let (count, together) = rivals.fold((0, 0.0), |(count, speed), rival| (count + 1, speed + rival.speed as f64));
+        // Steps differ in cost between programs, so a guess is only as good as others' guesses have proved.
+        let showing = if worker.profile.wide { 1.0 } else { self.best_showing };
+        let speeds = rivals.map(|rival| rival.speed as f64 * if rival.measurements == 0 { showing } else { 1.0 });
+        let (count, together) = speeds.fold((0, 0.0), |(count, together), speed| (count + 1, together + speed));
         let worth = if worker.profile.wide && count == worker.held.len() { WORTH_FREEING } else { WORTH_MOVING };
         let outrun = worker.measurements >= TRUSTED_MEASUREMENTS && together > worth * worker.speed as f64;
         if outrun && self.unassigned() == 0 {

@@ -14,7 +14,7 @@ pub trait Payload {
 
 /// A worker, from its joining to its leaving. One that comes back is a new worker.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct WorkerId(pub(super) u64);
+pub struct WorkerId(pub(crate) u64);
 
 /// Which microtasks a worker takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -25,6 +25,8 @@ pub(super) struct Worker<P, S> {
     pub evacuating: bool,
     /// It is wide, and others have proved faster at what is left.
     pub benched: bool,
+    /// It has said that it will leave.
+    pub leaving: bool,
     pub owes_snapshots: bool,
     pub next_sequence: u64,
     /// Reports that overtook an earlier one.
@@ -47,6 +49,7 @@ impl<P, S> Worker<P, S> {
             throttle: Throttle::Open,
             evacuating: false,
             benched: false,
+            leaving: false,
             owes_snapshots: false,
             next_sequence: 0,
             early: BTreeMap::new(),
@@ -58,7 +61,7 @@ impl<P, S> Worker<P, S> {
     }
 
     pub fn is_hungry(&self) -> bool {
-        self.held.len() < self.room && !self.evacuating && !self.benched
+        self.held.len() < self.room && !self.evacuating && !self.benched && !self.leaving
     }
 
     pub fn takes(&self, large: bool) -> bool {

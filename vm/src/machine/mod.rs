@@ -258,4 +258,10 @@ impl Machine {
         assert!(self.is_suspended(), "there is no microtask to save");
         Snapshot::new(&self.state.instance, identity, &self.state.image())
     }
+
+    /// The same, if a microtask is suspended and the host has the memory for a copy of it.
+    pub fn try_snapshot(&self, identity: Identity) -> Option<Snapshot> {
+        let image = self.is_suspended().then(|| self.state.image())?;
+        Snapshot::try_new(&self.state.instance, identity, &image).ok()
+    }
 }

@@ -12,7 +12,7 @@ use crate::{Instance, Scalar, Type, Value, VerifiedModule};
 /// An array is cut into chunks of this many bytes, and those that are all zero are left out.
 const CHUNK: usize = 256;
 
-pub(super) fn write(instance: &Instance, identity: Identity, image: &Image<'_>) -> Vec<u8> {
+pub(super) fn write(instance: &Instance, identity: Identity, image: &Image<'_>) -> Result<Vec<u8>, usize> {
     let verified = instance.module();
     let module = verified.module();
     let innermost = image.frames.len() - 1;

@@ -5,6 +5,7 @@
 use bincode::config::{Configuration, standard};
 use bincode::de::BorrowDecoder;
 use bincode::enc::Encoder;
+use bincode::enc::write::SizeWriter;
 use bincode::error::{DecodeError, EncodeError};
 use bincode::{BorrowDecode, Encode};
 
@@ -68,13 +69,18 @@ impl<'de, Context, T: BorrowDecode<'de, Context>> BorrowDecode<'de, Context> for
     }
 }
 
-pub(super) fn seal(identity: Identity, progress: Progress, state: &State<'_>) -> Vec<u8> {
+/// The error is the size that the host has no memory for.
+pub(super) fn seal(identity: Identity, progress: Progress, state: &State<'_>) -> Result<Vec<u8>, usize> {
     let Progress { steps, values, output_bytes } = progress;
     let header = Header { job: identity.job, microtask: identity.microtask, steps, values, output_bytes };
-    let mut bytes = [MAGIC, SNAPSHOT_VERSION.to_le_bytes()].concat();
+    let mut counter = SizeWriter::default();
+    bincode::encode_into_writer((&header, state), &mut counter, CONFIG).expect("counting does not fail");
+    let (mut bytes, size) = (Vec::new(), PREFIX_BYTES + counter.bytes_written + CHECKSUM_BYTES);
+    bytes.try_reserve_exact(size).map_err(|_| size)?;
+    bytes.extend([MAGIC, SNAPSHOT_VERSION.to_le_bytes()].as_flattened());
     bincode::encode_into_std_write((header, state), &mut bytes, CONFIG).expect("writing to a Vec does not fail");
     bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
-    bytes
+    Ok(bytes)
 }
 
 pub(super) fn open(bytes: &[u8]) -> Result<(Identity, Progress), SnapshotError> {

@@ -5,6 +5,7 @@ mod format;
 mod image;
 mod restore;
 
+use std::alloc::{Layout, handle_alloc_error};
 use std::sync::Arc;
 
 pub use format::SNAPSHOT_VERSION;
@@ -50,7 +51,14 @@ pub struct Snapshot {
 impl Snapshot {
     /// Writes an engine's state down. Equal states give equal bytes, whichever engine they come from.
     pub fn new(instance: &Instance, identity: Identity, image: &Image<'_>) -> Snapshot {
-        Snapshot { bytes: Arc::new(capture::write(instance, identity, image)), identity, progress: image.progress }
+        Snapshot::try_new(instance, identity, image)
+            .unwrap_or_else(|size| handle_alloc_error(Layout::array::<u8>(size).unwrap_or(Layout::new::<u8>())))
+    }
+
+    /// The same, or the size that the host has no memory for.
+    pub(crate) fn try_new(instance: &Instance, identity: Identity, image: &Image<'_>) -> Result<Snapshot, usize> {
+        let bytes = Arc::new(capture::write(instance, identity, image)?);
+        Ok(Snapshot { bytes, identity, progress: image.progress })
     }
 
     /// Checks the magic, version and checksum. [`Snapshot::image`] checks the rest.

@@ -1,0 +1,115 @@
+//! `cmmc provide`, and the worker processes that it starts.
+
+use std::num::NonZeroUsize;
+use std::process::Command;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use clap::Args;
+use cmm_cluster::{Name, Provision};
+use cmm_runtime::{Engine, RunError};
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use crate::failure::{Failure, Result, Status};
+use crate::invoke::{self, Invoker};
+use crate::{args, console, network, number, watchdog};
+
+/// No job fits less.
+const LEAST_MEMORY: u64 = 8 << 20;
+
+#[derive(Args)]
+#[command(mut_arg("server", |server| server.required(true)))]
+#[command(after_help = "Example:\n  cmmc provide --server nats://lab:4222 --threads 4 --memory 8G --when-idle")]
+pub struct Arguments {
+    #[command(flatten)]
+    server: network::Server,
+    /// What consumers know it by [default: the host's name and the process's number]
+    #[arg(long, value_name = "N", allow_hyphen_values = true)]
+    name: Option<Name>,
+    /// The number of CPU threads, for all jobs together [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = args::threads, allow_negative_numbers = true)]
+    threads: Option<NonZeroUsize>,
+    /// auto, interp, jit, gpu or gpu-interp [default: auto]
+    #[arg(long, value_name = "E")]
+    engine: Option<Engine>,
+    /// The OpenCL device, as `cmmc devices` numbers them
+    #[arg(long, value_name = "N", value_parser = args::device, allow_negative_numbers = true)]
+    device: Option<usize>,
+    /// The memory for all jobs together [default: half of the machine's]
+    #[arg(long, value_name = "SIZE", value_parser = memory, allow_hyphen_values = true)]
+    memory: Option<u64>,
+    /// Let each thread work for this share of the time, from 1 to 100
+    #[arg(long, value_name = "PERCENT", value_parser = percent, allow_hyphen_values = true, default_value = "100")]
+    cpu_limit: f64,
+    /// Serve the jobs that are kept to this zone too
+    #[arg(long, value_name = "Z")]
+    zone: Option<Name>,
+    /// Hand all work back while the machine is in use
+    #[arg(long)]
+    when_idle: bool,
+}
+
+pub fn run(arguments: Arguments) -> Result<()> {
+    let Arguments { server, name, threads, engine, device, memory, cpu_limit, zone, when_idle } = arguments;
+    let engine = engine.unwrap_or_default();
+    if device.is_some() && matches!(engine, Engine::Interp | Engine::Jit) {
+        return Err(Failure::refused(RunError::DeviceWithCpuEngine(engine)));
+    }
+    let connection = server.require()?;
+    let stop = catch_signals()?;
+    let (log, timeout_of) = (|line: &str| console::tell(console::printable(line) + "\n"), invoke::timeout_of);
+    let provision = Provision {
+        name,
+        zone,
+        threads,
+        engine,
+        device,
+        memory,
+        cpu_limit,
+        when_idle,
+        launcher,
+        timeout_of,
+        log,
+        stop,
+    };
+    connection.provide(provision).map_err(network::failure)
+}
+
+/// A terminal sends its signals to workers too, but they must live to hand their work back.
+pub fn work() -> Result<()> {
+    catch_signals()?;
+    let mut invoker = Invoker::default();
+    cmm_cluster::worker::serve(|invocation| invoker.answer(&invocation), || watchdog::exit(Status::Done))
+        .map_err(|error| Failure::new(Status::Unavailable, format_args!("the worker cannot start: {error}")))
+}
+
+fn catch_signals() -> Result<Arc<AtomicBool>> {
+    let signalled = Arc::default();
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register(signal, Arc::clone(&signalled))
+            .map_err(|error| Failure::new(Status::Unavailable, format_args!("cannot catch signals: {error}")))?;
+    }
+    Ok(signalled)
+}
+
+fn launcher() -> Command {
+    // This path leads to the running release even once another has been installed over it.
+    let mut command = match cfg!(target_os = "linux") {
+        true => Command::new("/proc/self/exe"),
+        false => Command::new(std::env::current_exe().unwrap_or_else(|_| "cmmc".into())),
+    };
+    #[cfg(unix)]
+    std::os::unix::process::CommandExt::arg0(&mut command, "cmmc");
+    command.arg("worker").env("RUST_BACKTRACE", "0");
+    command
+}
+
+fn memory(text: &str) -> Result<u64, String> {
+    let bytes = number::size(text)?;
+    if bytes < LEAST_MEMORY { Err(format!("expected {}M at least", LEAST_MEMORY >> 20)) } else { Ok(bytes) }
+}
+
+fn percent(text: &str) -> Result<f64, String> {
+    let percent = text.trim_end_matches('%').trim().parse().ok().filter(|percent| (1.0..=100.0).contains(percent));
+    percent.map(|percent: f64| percent / 100.0).ok_or_else(|| "expected a percentage from 1 to 100".into())
+}

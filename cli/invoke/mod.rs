@@ -1,0 +1,140 @@
+//! Answers requests on `cmm.invoke`, in a provider's worker process.
+
+mod request;
+
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use cmm_cluster::ModuleId;
+use cmm_cluster::worker::Invocation;
+use cmm_lang::{Colour, NoImports, Source};
+use cmm_runtime::{CodeCache, Outcome, Output, RunError, Sink};
+use cmm_vm::VerifiedModule;
+
+use self::request::{DEFAULT_TIMEOUT, Request};
+use crate::commands::name_microtask;
+use crate::failure::{Failure, Result, Status};
+use crate::output::JsonList;
+
+/// How many programs are kept ready to run.
+const MOST_PROGRAMS: usize = 32;
+
+/// A message is cut to this many characters, or to what surely fits a reply.
+const MOST_CHARACTERS: usize = 8000;
+
+/// What a reply holds beside its output.
+const FRAME_BYTES: usize = 64;
+
+/// How long a request may take.
+pub fn timeout_of(json: &[u8]) -> Duration {
+    Request::read(json).and_then(|request| request.timeout()).unwrap_or(DEFAULT_TIMEOUT)
+}
+
+#[derive(PartialEq)]
+enum Key {
+    Source(String),
+    Id(ModuleId),
+}
+
+struct Program {
+    key: Key,
+    module: Arc<VerifiedModule>,
+    code: CodeCache,
+}
+
+#[derive(Default)]
+pub struct Invoker {
+    /// The last used last.
+    programs: Vec<Program>,
+}
+
+/// Gathers output for as long as it fits a reply.
+struct Reply {
+    list: JsonList,
+    most_bytes: usize,
+}
+
+impl Sink for Reply {
+    fn output(&mut self, output: Output<'_>) -> io::Result<()> {
+        self.list.write(output, self.most_bytes).then_some(()).ok_or(io::ErrorKind::FileTooLarge.into())
+    }
+}
+
+impl Invoker {
+    pub fn answer(&mut self, invocation: &Invocation<'_>) -> Vec<u8> {
+        self.run(invocation).unwrap_or_else(|Failure { status, message }| {
+            // JSON may spell a character in six bytes.
+            let most = MOST_CHARACTERS.min(invocation.most_reply_bytes.saturating_sub(FRAME_BYTES) / 6);
+            let message: String = message.trim_start_matches("error: ").trim_end().chars().take(most).collect();
+            cmm_cluster::failure_reply(status as u8, &message)
+        })
+    }
+
+    fn run(&mut self, invocation: &Invocation<'_>) -> Result<Vec<u8>> {
+        let started = Instant::now();
+        let mut request = Request::read(invocation.request)?;
+        let timeout = request.timeout()?;
+        let key = match (request.source.take(), &request.id) {
+            (Some(source), None) => Key::Source(source),
+            (None, Some(id)) => Key::Id(id.parse().map_err(Failure::refused)?),
+            _ => return Err(Failure::refused("a request needs either `source` or `id`")),
+        };
+        let program = self.program(key, invocation)?;
+        let job = request.job(&program.module)?;
+        let mut options = invocation.options.clone();
+        options.timeout = Some(timeout.saturating_sub(invocation.waited + started.elapsed()));
+        options.code = Some(program.code.clone());
+        let most_bytes = invocation.most_reply_bytes;
+        let mut reply = Reply { list: JsonList::default(), most_bytes: most_bytes.saturating_sub(FRAME_BYTES) };
+        let report = cmm_runtime::run(&job, &options, &mut reply).map_err(|error| {
+            program.code = CodeCache::default();
+            match error {
+                RunError::Sink(_) => Failure::refused(format_args!(
+                    "the reply is too large: the server carries {most_bytes} bytes at most; reduce the output or ask for less"
+                )),
+                RunError::Timeout(_) => Failure::new(Status::Unavailable, format_args!("the timeout of {timeout:?} ran out")),
+                _ => Failure::with_status(error.status(), error),
+            }
+        })?;
+        match report.outcome {
+            Outcome::Trapped { microtask, trap } if job.microtasks() > 1 => {
+                Err(Failure::new(Status::Trap, trap).note(format_args!("  in {}", name_microtask(&job, microtask))))
+            }
+            Outcome::Trapped { trap, .. } => Err(Failure::new(Status::Trap, trap)),
+            Outcome::Done | Outcome::Paused => {
+                let steps = format!(r#","steps":{}}}"#, report.stats.steps);
+                Ok([br#"{"output":"#, reply.list.finish().as_slice(), steps.as_bytes()].concat())
+            }
+        }
+    }
+
+    fn program(&mut self, key: Key, invocation: &Invocation<'_>) -> Result<&mut Program> {
+        let program = match self.programs.iter().position(|program| program.key == key) {
+            Some(found) => self.programs.remove(found),
+            None => Program { module: Arc::new(load(&key, invocation)?), key, code: CodeCache::default() },
+        };
+        if self.programs.len() >= MOST_PROGRAMS {
+            self.programs.remove(0);
+        }
+        Ok(self.programs.push_mut(program))
+    }
+}
+
+fn load(key: &Key, invocation: &Invocation<'_>) -> Result<VerifiedModule> {
+    match key {
+        Key::Id(id) => {
+            let bytes = invocation.module(*id).map_err(|(status, cause)| Failure::with_status(status, cause))?;
+            VerifiedModule::from_bytes(&bytes).map_err(Failure::refused)
+        }
+        Key::Source(text) => {
+            let compiled =
+                cmm_compiler::compile(Source::new("source", text.as_str()), &mut NoImports, Default::default())
+                    .map_err(|errors| Failure {
+                        status: Status::CompileError,
+                        message: errors.render(Colour::Never),
+                    })?;
+            VerifiedModule::new(compiled.module).map_err(|error| Failure::new(Status::CompileError, error))
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! What the operating system says of the machine. Where it is not Linux, most of this is unknown.
+
+use std::fs::read_to_string;
+use std::time::{Duration, Instant};
+
+/// The owner's load is sampled this often. So many samples in a row show that the machine is needed, and free again.
+const SAMPLE_EVERY: Duration = Duration::from_millis(500);
+const BUSY_SAMPLES: u32 = 2;
+const IDLE_SAMPLES: u32 = 6;
+
+/// The owner needs the machine when using this many cores, and this share of them all.
+const BUSY_CORES: f64 = 0.5;
+const BUSY_SHARE: f64 = 0.1;
+
+pub(super) fn host_name() -> String {
+    #[cfg(unix)]
+    return rustix::system::uname().nodename().to_string_lossy().into_owned();
+    #[cfg(not(unix))]
+    std::env::var("COMPUTERNAME").unwrap_or_default()
+}
+
+/// The bytes of memory of the machine, or of the container.
+pub(super) fn memory() -> Option<u64> {
+    let container = read_to_string("/sys/fs/cgroup/memory.max").ok().and_then(|text| text.trim().parse().ok());
+    Some(kibibytes("/proc/meminfo", "MemTotal:")?.min(container.unwrap_or(u64::MAX)))
+}
+
+/// The bytes of memory that a process holds for itself.
+pub(super) fn memory_of(process: u32) -> Option<u64> {
+    kibibytes(&format!("/proc/{process}/status"), "RssAnon:")
+}
+
+fn kibibytes(path: &str, key: &str) -> Option<u64> {
+    let text = read_to_string(path).ok()?;
+    let count: u64 = text.lines().find_map(|line| line.strip_prefix(key))?.split_whitespace().next()?.parse().ok()?;
+    Some(count << 10)
+}
+
+/// The clock ticks of all cores together.
+#[derive(Clone, Copy)]
+struct Ticks {
+    /// Those of programs at ordinary priority and of the kernel. Workers run at a low one, which is counted apart.
+    owner: u64,
+    all: u64,
+    cores: usize,
+}
+
+impl Ticks {
+    fn read() -> Option<Ticks> {
+        let text = read_to_string("/proc/stat").ok()?;
+        let mut lines = text.lines().filter(|line| line.starts_with("cpu"));
+        let counts: Vec<u64> =
+            lines.next()?.split_whitespace().filter_map(|count| count.parse().ok()).take(8).collect();
+        let [user, _nice, system, ..] = counts[..] else { return None };
+        Some(Ticks { owner: user + system, all: counts.iter().sum(), cores: lines.count() })
+    }
+}
+
+/// Tells whether the machine's owner needs it.
+pub(super) struct Owner {
+    last: (Ticks, Instant),
+    is_busy: bool,
+    /// The samples in a row that say otherwise.
+    doubts: u32,
+}
+
+impl Owner {
+    /// Watches for one sample. The result is none if this system does not show its load.
+    pub async fn watch() -> Option<Owner> {
+        let first = Ticks::read()?;
+        tokio::time::sleep(SAMPLE_EVERY).await;
+        let second = Ticks::read()?;
+        Some(Owner { last: (second, Instant::now()), is_busy: is_busy(first, second), doubts: 0 })
+    }
+
+    pub fn is_busy(&mut self, now: Instant) -> bool {
+        if let Some(ticks) = (now >= self.last.1 + SAMPLE_EVERY).then(Ticks::read).flatten() {
+            self.sample(ticks, now);
+        }
+        self.is_busy
+    }
+
+    fn sample(&mut self, ticks: Ticks, now: Instant) {
+        let (earlier, _) = std::mem::replace(&mut self.last, (ticks, now));
+        self.doubts = if is_busy(earlier, ticks) == self.is_busy { 0 } else { self.doubts + 1 };
+        if self.doubts >= if self.is_busy { IDLE_SAMPLES } else { BUSY_SAMPLES } {
+            (self.is_busy, self.doubts) = (!self.is_busy, 0);
+        }
+    }
+}
+
+fn is_busy(earlier: Ticks, later: Ticks) -> bool {
+    let share = later.owner.saturating_sub(earlier.owner) as f64 / later.all.saturating_sub(earlier.all).max(1) as f64;
+    share >= BUSY_SHARE && share * later.cores as f64 >= BUSY_CORES
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lasting_load_takes_the_machine_and_a_longer_rest_frees_it() {
+        let (mut ticks, now) = (Ticks { owner: 0, all: 0, cores: 4 }, Instant::now());
+        let mut owner = Owner { last: (ticks, now), is_busy: false, doubts: 0 };
+        let states = [90, 10, 90, 90, 10, 10, 10, 10, 10, 10].map(|percent_of_a_core| {
+            (ticks.owner, ticks.all) = (ticks.owner + percent_of_a_core, ticks.all + 400);
+            owner.sample(ticks, now);
+            u8::from(owner.is_busy)
+        });
+        assert_eq!(states, [0, 0, 0, 1, 1, 1, 1, 1, 1, 0]);
+    }
+}

@@ -1,0 +1,109 @@
+//! Shares a provider's threads and memory out among its worker processes.
+
+use std::collections::BTreeMap;
+
+use tokio::sync::{mpsc, oneshot};
+
+use super::machine;
+use super::process::Input;
+use crate::letter::{Farewell, Letter, kind};
+
+pub(super) struct Tenant {
+    pub process: Option<u32>,
+    pub input: mpsc::UnboundedSender<Input>,
+    /// Ends the process, for this reason.
+    pub evict: oneshot::Sender<Farewell>,
+    /// The threads that it would keep busy, and the share of the time that it has been told to work for.
+    pub demand: usize,
+    pub share: f64,
+}
+
+pub(super) struct Shares {
+    threads: usize,
+    /// The owner's limit on each thread, up to 1.
+    limit: f64,
+    memory: u64,
+    tenants: BTreeMap<u64, Tenant>,
+    next: u64,
+}
+
+impl Shares {
+    pub fn new(threads: usize, limit: f64, memory: u64) -> Shares {
+        Shares { threads, limit, memory, tenants: BTreeMap::new(), next: 0 }
+    }
+
+    pub fn add(&mut self, tenant: Tenant) -> u64 {
+        self.next += 1;
+        self.tenants.insert(self.next, tenant);
+        self.divide();
+        self.next
+    }
+
+    pub fn remove(&mut self, number: u64) {
+        self.tenants.remove(&number);
+        self.divide();
+    }
+
+    pub fn demand(&mut self, number: u64, threads: usize) {
+        self.tenants.entry(number).and_modify(|tenant| tenant.demand = threads.min(self.threads));
+        self.divide();
+    }
+
+    /// How many threads are busy.
+    pub fn load(&self) -> usize {
+        self.tenants.values().map(|tenant| tenant.demand).sum::<usize>().min(self.threads)
+    }
+
+    fn divide(&mut self) {
+        let level = level(self.threads, self.tenants.values().map(|tenant| tenant.demand).collect());
+        for tenant in self.tenants.values_mut() {
+            let share = self.limit * (level / tenant.demand.max(1) as f64).min(1.0);
+            if std::mem::replace(&mut tenant.share, share) != share {
+                _ = tenant.input.send(Input::Letter(Letter::json(kind::PACE, &share)));
+            }
+        }
+    }
+
+    /// Ends the largest process, if all together hold more memory than the owner allows. Each is held to that by the
+    /// system too, but only alone and with room for its stacks.
+    pub fn watch_memory(&mut self) {
+        let sizes =
+            self.tenants.iter().filter_map(|(number, tenant)| Some((machine::memory_of(tenant.process?)?, *number)));
+        let sizes: Vec<_> = sizes.collect();
+        let is_over = sizes.iter().map(|(size, _)| size).sum::<u64>() > self.memory;
+        let Some((size, number)) = sizes.into_iter().max().filter(|_| is_over) else { return };
+        let farewell = match size > self.memory {
+            true => Farewell::Crashed("its worker needed more memory than the provider allows".into()),
+            false => Farewell::Crowded,
+        };
+        self.tenants.remove(&number).map(|tenant| tenant.evict.send(farewell));
+        self.divide();
+    }
+}
+
+/// The most threads that any one may have, when all get what they demand up to that.
+fn level(threads: usize, mut demands: Vec<usize>) -> f64 {
+    demands.sort_unstable();
+    let mut free = threads;
+    for (served, &demand) in demands.iter().enumerate() {
+        let level = free as f64 / (demands.len() - served) as f64;
+        if demand as f64 > level {
+            return level;
+        }
+        free -= demand;
+    }
+    f64::INFINITY
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn jobs_get_equal_shares_of_what_smaller_ones_leave() {
+        assert_eq!(level(8, vec![8]), f64::INFINITY);
+        assert_eq!(level(8, vec![8, 0, 8]), 4.0);
+        assert_eq!(level(8, vec![8, 1, 8]), 3.5);
+        assert_eq!(level(1, vec![1, 1, 1, 1]), 0.25);
+    }
+}

@@ -1,0 +1,140 @@
+//! The server's object store: the large parts of running jobs, which expire, and submitted modules, which stay.
+
+use std::fmt;
+use std::io::Write;
+use std::str::FromStr;
+use std::time::Duration;
+
+use async_nats::Client;
+use async_nats::jetstream::context::GetStreamErrorKind;
+use async_nats::jetstream::object_store::{Config, GetErrorKind, ObjectMetadata, ObjectStore};
+use async_nats::jetstream::{self, ErrorCode};
+use tokio::io::AsyncReadExt;
+use tokio::time::timeout;
+
+use crate::server::unless_refused;
+use crate::subjects::Zone;
+use crate::{Connection, Error};
+
+const MODULES: &str = "cmm-modules";
+
+/// The largest module, in bytes.
+const MOST_MODULE_BYTES: u64 = 1 << 30;
+
+/// How long a job's parts outlive a consumer that could not delete them.
+const PART_LIFE: Duration = Duration::from_secs(3600);
+
+const CHUNK_BYTES: usize = 512 << 10;
+
+/// How long the next chunk may take.
+const PATIENCE: Duration = Duration::from_secs(15);
+
+/// The hash of a module's bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ModuleId(blake3::Hash);
+
+impl FromStr for ModuleId {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<ModuleId, Self::Err> {
+        text.trim().parse().map(ModuleId).map_err(|_| "an id has 64 hexadecimal digits, as `cmmc submit` prints it")
+    }
+}
+
+impl fmt::Display for ModuleId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl Connection {
+    /// Stores a module's bytes for good.
+    pub fn submit(&mut self, module: &[u8]) -> Result<ModuleId, Error> {
+        let id = ModuleId(blake3::hash(module));
+        self.runtime.block_on(unless_refused(&mut self.events, async {
+            // Storing it again would pull it from under those who are reading it.
+            if self::module(&self.client, id, MOST_MODULE_BYTES).await.is_err() {
+                put(&self.client, Config { bucket: MODULES.into(), ..Config::default() }, id.to_string(), module)
+                    .await?;
+            }
+            Ok(id)
+        }))
+    }
+
+    /// The bytes that were submitted with this id.
+    pub fn module(&mut self, id: ModuleId) -> Result<Vec<u8>, Error> {
+        self.runtime.block_on(unless_refused(&mut self.events, module(&self.client, id, MOST_MODULE_BYTES)))
+    }
+}
+
+pub(crate) async fn module(client: &Client, id: ModuleId, most_bytes: u64) -> Result<Vec<u8>, Error> {
+    let mut bytes = Vec::new();
+    match get(client, MODULES, &id.to_string(), most_bytes.min(MOST_MODULE_BYTES), &mut bytes).await? {
+        None => Err(Error::UnknownModule(id)),
+        Some(hash) if hash != id.0 => Err(Error::DamagedModule(id)),
+        Some(_) => Ok(bytes),
+    }
+}
+
+pub(crate) async fn put_part(client: &Client, zone: &Zone, object: String, bytes: &[u8]) -> Result<(), Error> {
+    put(client, Config { bucket: zone.bucket(), max_age: PART_LIFE, ..Config::default() }, object, bytes).await
+}
+
+pub(crate) async fn delete_part(client: &Client, zone: &Zone, object: &str) -> Result<(), Error> {
+    let Some(bucket) = open(client, &zone.bucket()).await? else { return Ok(()) };
+    bucket.delete(object).await.map_err(failed)
+}
+
+/// A bucket that an administrator has made keeps its own settings.
+async fn put(client: &Client, config: Config, name: String, mut bytes: &[u8]) -> Result<(), Error> {
+    let bucket = match open(client, &config.bucket).await? {
+        Some(bucket) => bucket,
+        None => jetstream::new(client.clone()).create_object_store(config).await.map_err(failed)?,
+    };
+    let metadata =
+        ObjectMetadata { name, chunk_size: Some(CHUNK_BYTES.min(client.max_payload())), ..Default::default() };
+    bucket.put(metadata, &mut bytes).await.map(drop).map_err(failed)
+}
+
+/// Copies an object, and gives the hash of its bytes. The result is none if there is no such object.
+pub(crate) async fn get(
+    client: &Client,
+    bucket: &str,
+    name: &str,
+    most_bytes: u64,
+    target: &mut (impl Write + Send),
+) -> Result<Option<blake3::Hash>, Error> {
+    let Some(bucket) = open(client, bucket).await? else { return Ok(None) };
+    let mut object = match timeout(PATIENCE, bucket.get(name)).await.map_err(|_| Error::Silent)? {
+        Err(error) if error.kind() == GetErrorKind::NotFound => return Ok(None),
+        found => found.map_err(failed)?,
+    };
+    let (mut hasher, mut chunk) = (blake3::Hasher::new(), vec![0; CHUNK_BYTES]);
+    while hasher.count() < object.info().size as u64 {
+        let count = timeout(PATIENCE, object.read(&mut chunk)).await.map_err(|_| Error::Silent)?.map_err(failed)?;
+        if count == 0 {
+            break;
+        }
+        if hasher.update(&chunk[..count]).count() > most_bytes {
+            return Err(Error::Store(format!("the object is larger than {most_bytes} bytes")));
+        }
+        target.write_all(&chunk[..count]).map_err(|cause| Error::System { what: "an object cannot be kept", cause })?;
+    }
+    Ok(Some(hasher.finalize()))
+}
+
+async fn open(client: &Client, bucket: &str) -> Result<Option<ObjectStore>, Error> {
+    let context = jetstream::new(client.clone());
+    // The object store's own error does not tell a missing bucket from a missing JetStream.
+    match context.get_stream(format!("OBJ_{bucket}")).await {
+        Ok(_) => context.get_object_store(bucket).await.map(Some).map_err(failed),
+        Err(error) => match error.kind() {
+            GetStreamErrorKind::JetStream(cause) if cause.error_code() == ErrorCode::STREAM_NOT_FOUND => Ok(None),
+            _ => Err(failed(error)),
+        },
+    }
+}
+
+fn failed(cause: impl fmt::Display) -> Error {
+    Error::Store(cause.to_string())
+}

@@ -1,0 +1,42 @@
+//! Measures how many steps one thread, or the device, takes in a second.
+
+use std::io;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::time::Duration;
+
+use cmm_lang::{NoImports, Source};
+use cmm_runtime::{CodeCache, Job, Options, Output, Sink};
+use cmm_vm::VerifiedModule;
+
+/// A blend of whole and floating arithmetic, branches and array accesses.
+const PROGRAM: &str = include_str!("speed.cmm");
+
+/// Runs get longer until one takes this long. The best of so many such counts, as disturbances only slow one.
+const LONG_ENOUGH: Duration = Duration::from_millis(8);
+const TRIALS: usize = 3;
+
+struct Discard;
+
+impl Sink for Discard {
+    fn output(&mut self, _: Output<'_>) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+pub(super) fn measure(mut options: Options) -> Result<f64, Box<dyn std::error::Error>> {
+    let compiled = cmm_compiler::compile(Source::new("speed.cmm", PROGRAM), &mut NoImports, Default::default());
+    let module = Arc::new(VerifiedModule::new(compiled.map_err(|errors| errors.to_string())?.module)?);
+    (options.threads, options.pace, options.code) = (Some(NonZeroUsize::MIN), None, Some(CodeCache::default()));
+    let (mut runs, mut speeds) = (if options.engine.is_gpu() { 1 << 12 } else { 1 << 6 }, Vec::new());
+    while speeds.len() < TRIALS {
+        let mut job = Job::builder(Arc::clone(&module));
+        job.runs(runs).grain("1".parse()?);
+        let engines = cmm_runtime::run(&job.build()?, &options, &mut Discard)?.stats.engines;
+        match engines.iter().max_by_key(|engine| engine.steps).filter(|engine| engine.busy >= LONG_ENOUGH) {
+            Some(engine) => speeds.push(engine.steps as f64 / engine.busy.as_secs_f64()),
+            None => runs *= 4,
+        }
+    }
+    Ok(speeds.into_iter().fold(0.0, f64::max))
+}

@@ -1,0 +1,67 @@
+//! The reports that providers have given for one leg, and which of them counts.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::wire::write_report;
+use crate::run::hub::Report;
+use crate::wire::Writer;
+
+/// Equal for two reports of a leg exactly if they say the same.
+pub(super) type Digest = [u8; 32];
+
+pub(super) fn digest(report: &Report) -> Digest {
+    let mut hasher = blake3::Hasher::new();
+    // A text that cannot be reduced voids the whole job, and where it is noticed depends on the engine.
+    if !report.pieces.last().is_some_and(|piece| piece.results.ends_in_text()) {
+        let writer = &mut Writer::unversioned(&mut hasher);
+        // A leg that has failed may have run on for a while.
+        let steps = report.failed.is_none().then_some(report.steps);
+        writer.put(steps).and_then(|()| write_report(writer, report)).expect("a hasher takes any bytes");
+    }
+    hasher.finalize().into()
+}
+
+#[derive(Default)]
+pub(super) struct Ballot {
+    /// By the provider's name.
+    votes: BTreeMap<Arc<str>, Digest>,
+}
+
+impl Ballot {
+    /// Counts a provider's only vote. The result is how many are for that report.
+    pub fn cast(&mut self, provider: &Arc<str>, digest: Digest) -> usize {
+        let digest = *self.votes.entry(Arc::clone(provider)).or_insert(digest);
+        self.support(digest)
+    }
+
+    pub fn strike_out(&mut self, provider: &str) {
+        self.votes.remove(provider);
+    }
+
+    pub fn has_voted(&self, provider: &str) -> bool {
+        self.votes.contains_key(provider)
+    }
+
+    /// The votes of the report that has the most.
+    pub fn lead(&self) -> usize {
+        self.votes.values().map(|digest| self.support(*digest)).max().unwrap_or(0)
+    }
+
+    pub fn is_disputed(&self) -> bool {
+        self.lead() < self.votes.len()
+    }
+
+    pub fn voters(&self) -> impl Iterator<Item = &Arc<str>> {
+        self.votes.keys()
+    }
+
+    /// The providers that gave this report, and those that gave another.
+    pub fn divide(&self, truth: Digest) -> (Vec<Arc<str>>, Vec<Arc<str>>) {
+        self.voters().cloned().partition(|provider| self.votes[provider] == truth)
+    }
+
+    fn support(&self, digest: Digest) -> usize {
+        self.votes.values().filter(|vote| **vote == digest).count()
+    }
+}

@@ -1,0 +1,24 @@
+//! The scheduler's driver for other machines, without the network between them.
+//!
+//! On the consumer a [`Foreman`] makes each thread and device of a provider, a *seat*, one worker of the scheduler. On
+//! a provider an [`Outpost`] runs the same threads and devices as a local run does. The two exchange orders and news
+//! as bytes, which their owners must carry in order and once. Neither trusts the other's.
+
+mod ballot;
+mod conduct;
+mod fleet;
+mod foreman;
+mod leg;
+mod outpost;
+mod panel;
+mod relay;
+#[cfg(test)]
+mod tests;
+mod wire;
+
+pub use fleet::{Fleet, Terms};
+pub use foreman::{Departure, Dispatch, Foreman, Session, Visitor};
+pub use outpost::Outpost;
+pub use wire::Parcel;
+
+pub(super) use relay::{Relay, Uplink};

@@ -1,0 +1,286 @@
+//! Has each span run as a [leg](Leg) by several providers, and tells the scheduler only what they agree on.
+//!
+//! The scheduler sees *benches*: as many workers as there can be legs at once. Each span that a bench is given becomes
+//! a case, which idle seats of different providers are sent to until enough of them have given one report.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::ballot::{Ballot, Digest, digest};
+use super::fleet::{Event, Fleet, Terms};
+use super::foreman::{Seat, ended_in};
+use super::leg::{Leg, Unfinished};
+use super::relay::snapshot_interval;
+use crate::run::code::Translations;
+use crate::run::hub::{Command, Hub, Report};
+use crate::run::{RunError, Warning, thread};
+use crate::scheduler::{Intake, Profile, WorkerId};
+
+/// The steps of a bench's first leg. Later ones follow its measured speed, but grow by this factor at most.
+const FIRST_ALLOWANCE: u64 = 1 << 24;
+const GROWTH: u64 = 8;
+
+/// Half the least time of a leg, so that most spans end within one.
+const SPAN_TIME: Duration = Duration::from_millis(125);
+
+/// What the panel needs its foreman to do.
+pub(super) enum Request {
+    Order(Seat, Option<Leg>),
+    /// This provider's report of a leg from this microtask on was wrong.
+    Drop(Arc<str>, u64),
+}
+
+struct Bench {
+    allowance: u64,
+    sequence: u64,
+    case: Option<Case>,
+}
+
+struct Case {
+    /// Its allowance is 0 while the run's budget of steps has none for it.
+    leg: Leg,
+    runners: BTreeSet<Seat>,
+    ballot: Ballot,
+    /// The longest that a vote has taken.
+    busy: Duration,
+    /// Whether this machine runs it, or the user has been told that nobody can.
+    is_referred: bool,
+}
+
+struct Member {
+    provider: Arc<str>,
+    bench: Option<WorkerId>,
+}
+
+/// That of one round.
+pub(super) struct Panel {
+    hub: Arc<Hub>,
+    fleet: Fleet,
+    terms: Terms,
+    translations: Arc<Translations>,
+    benches: BTreeMap<WorkerId, Bench>,
+    members: BTreeMap<Seat, Member>,
+    /// No two cases of a run have the same number.
+    cases: u64,
+    pub requests: Vec<Request>,
+}
+
+impl Panel {
+    pub fn new(hub: &Arc<Hub>, fleet: &Fleet, terms: Terms, earlier: Option<Panel>) -> Panel {
+        let (translations, cases) = earlier.map(|panel| (panel.translations, panel.cases)).unwrap_or_default();
+        let (benches, members, requests) = Default::default();
+        Panel { hub: Arc::clone(hub), fleet: fleet.clone(), terms, translations, benches, members, cases, requests }
+    }
+
+    fn replicas(&self) -> usize {
+        self.terms.replicas.get() as usize
+    }
+
+    pub fn join(&mut self, seat: Seat, provider: &Arc<str>) {
+        self.members.insert(seat, Member { provider: Arc::clone(provider), bench: None });
+        self.fit_benches();
+    }
+
+    /// A seat has gone. If it has crashed, its bench starts again with small spans, which close in on the cause.
+    pub fn leave(&mut self, seat: Seat, crashed: bool) {
+        let id = self.members.remove(&seat).and_then(|member| member.bench);
+        if let Some(case) = id.and_then(|id| self.benches.get_mut(&id)?.case.as_mut()) {
+            case.runners.remove(&seat);
+        }
+        id.filter(|_| crashed).into_iter().for_each(|id| self.dissolve(id));
+        self.fit_benches();
+    }
+
+    /// Forgets the open votes of a provider that has been dropped.
+    pub fn disbelieve(&mut self, provider: &str) {
+        self.benches.values_mut().flat_map(|bench| &mut bench.case).for_each(|case| case.ballot.strike_out(provider));
+    }
+
+    /// The first microtask of a seat's leg.
+    pub fn duty(&self, seat: Seat) -> Option<u64> {
+        Some(self.benches[&self.members.get(&seat)?.bench?].case.as_ref()?.leg.span.start)
+    }
+
+    fn fit_benches(&mut self) {
+        let mut seats = BTreeMap::<&str, usize>::new();
+        self.members.values().for_each(|member| *seats.entry(&member.provider).or_default() += 1);
+        // A provider gives each leg one seat at most.
+        let fits = |legs: &usize| seats.values().map(|count| count.min(legs)).sum::<usize>() >= legs * self.replicas();
+        let wanted = (1..=self.members.len() / self.replicas()).rev().find(fits).unwrap_or(0);
+        while self.benches.len() > wanted {
+            let stake = |bench: &Bench| bench.case.as_ref().map(|case| case.runners.len() + case.ballot.lead());
+            let least = self.benches.iter().min_by_key(|(_, bench)| stake(bench)).map(|(id, _)| *id);
+            least.into_iter().for_each(|id| self.dissolve(id));
+        }
+        while self.benches.len() < wanted {
+            // Benches draw on the same seats, so nothing is gained by a move between them.
+            let (pool, intake) = (thread::POOL, Intake::All);
+            let mut shared = self.hub.lock();
+            let id = shared.scheduler.join(Profile { pool, wide: false, intake, speed: 0, span_time: SPAN_TIME });
+            shared.sharers += 1;
+            shared.post();
+            self.benches.insert(id, Bench { allowance: FIRST_ALLOWANCE, sequence: 0, case: None });
+        }
+    }
+
+    fn dissolve(&mut self, id: WorkerId) {
+        self.close_case(id, 0);
+        self.benches.remove(&id);
+        self.hub.tell(|shared| {
+            shared.sharers -= 1;
+            shared.scheduler.leave(id);
+            shared.post();
+        });
+    }
+
+    /// Frees a case's seats, and settles its share of the budget, of which so many steps were taken.
+    fn close_case(&mut self, id: WorkerId, steps: u64) -> Option<Case> {
+        let case = self.benches.get_mut(&id)?.case.take()?;
+        self.hub.lock().settle(case.leg.allowance, steps);
+        for &seat in &case.runners {
+            self.members.entry(seat).and_modify(|member| member.bench = None);
+            self.requests.push(Request::Order(seat, None));
+        }
+        Some(case)
+    }
+
+    pub fn command(&mut self, id: WorkerId, command: Command) {
+        let Some(bench) = self.benches.get_mut(&id) else { return };
+        match command {
+            Command::Run { span, begun } => {
+                self.cases += 1;
+                let leg = Leg { case: self.cases, span, begun, allowance: 0 };
+                let (runners, ballot, busy) = Default::default();
+                bench.case = Some(Case { leg, runners, ballot, busy, is_referred: false });
+            }
+            Command::Evacuate => {
+                if let Some(case) = self.close_case(id, 0) {
+                    self.report(id, Report { returned: vec![case.leg.span], ..Report::default() });
+                }
+            }
+            Command::Cancel(from) if bench.case.as_ref().is_some_and(|case| case.leg.span.start >= from) => {
+                self.close_case(id, 0);
+            }
+            // The ledger has all that has been agreed on.
+            Command::Snapshot => self.report(id, Report { snapshotted: true, ..Report::default() }),
+            // A leg soon gives back what it has not finished, and its output is bounded.
+            Command::Shed { .. } | Command::Throttle(_) | Command::Cancel(_) => {}
+            Command::Dismiss => {
+                self.dissolve(id);
+                self.fit_benches();
+            }
+        }
+    }
+
+    fn report(&mut self, id: WorkerId, report: Report) {
+        let Some(bench) = self.benches.get_mut(&id) else { return };
+        bench.sequence += 1;
+        self.hub.book(self.hub.lock(), id, Report { sequence: bench.sequence - 1, ..report });
+    }
+
+    /// Sends idle seats to the cases that lack votes, the lowest microtasks first.
+    pub fn staff(&mut self) {
+        let replicas = self.replicas();
+        let lacking = self.benches.iter().filter_map(|(id, bench)| {
+            let case = bench.case.as_ref().filter(|case| case.runners.len() + case.ballot.lead() < replicas)?;
+            Some((case.leg.span.start, *id))
+        });
+        for (_, id) in lacking.collect::<BTreeSet<_>>() {
+            self.staff_case(id, replicas);
+        }
+    }
+
+    fn staff_case(&mut self, id: WorkerId, replicas: usize) {
+        let Some(Bench { allowance, case: Some(case), .. }) = self.benches.get_mut(&id) else { return };
+        if case.leg.allowance == 0 {
+            let mut shared = self.hub.lock();
+            case.leg.allowance = shared.reserve(*allowance);
+            if case.leg.allowance == 0 {
+                shared.pause_if_spent();
+                return;
+            }
+        }
+        if case.ballot.is_disputed() && self.terms.local {
+            if !std::mem::replace(&mut case.is_referred, true) {
+                refer(&self.hub, &self.fleet, &self.translations, case.leg.clone());
+            }
+            return;
+        }
+        let running: BTreeSet<_> = case.runners.iter().map(|seat| &self.members[seat].provider).collect();
+        let is_new = |member: &Member| !running.contains(&member.provider) && !case.ballot.has_voted(&member.provider);
+        let mut idle = BTreeMap::<&str, (usize, Seat)>::new();
+        for (seat, member) in self.members.iter().filter(|(_, member)| member.bench.is_none() && is_new(member)) {
+            idle.entry(&member.provider).or_insert((0, *seat)).0 += 1;
+        }
+        let is_stuck = case.ballot.is_disputed() && running.is_empty() && !self.members.values().any(is_new);
+        if is_stuck && !std::mem::replace(&mut case.is_referred, true) {
+            let names = case.ballot.voters().map(|name| &**name).collect::<Vec<_>>().join(", ");
+            self.hub.warn(Warning::Fleet(format!(
+                "the providers {names} differ on microtask {}; waiting for another provider to settle it",
+                case.leg.span.start
+            )));
+        }
+        // Those with the most idle seats come first, which leaves the most choice for other cases.
+        let idle: BTreeSet<_> = idle.into_values().collect();
+        for (_, seat) in idle.into_iter().rev().take(replicas - case.runners.len() - case.ballot.lead()) {
+            self.members.entry(seat).and_modify(|member| member.bench = Some(id));
+            case.runners.insert(seat);
+            self.requests.push(Request::Order(seat, Some(case.leg.clone())));
+        }
+    }
+
+    /// A seat has run the leg of a case, which may have been closed since.
+    pub fn vote(&mut self, seat: Seat, number: u64, report: Report) {
+        let Some(member) = self.members.get_mut(&seat) else { return };
+        let Some(id) = member.bench else { return };
+        let case = self.benches.get_mut(&id).and_then(|bench| bench.case.as_mut());
+        let Some(case) = case.filter(|case| case.leg.case == number) else { return };
+        member.bench = None;
+        case.runners.remove(&seat);
+        case.busy = case.busy.max(report.busy);
+        let digest = digest(&report);
+        if case.ballot.cast(&member.provider, digest) >= self.replicas() {
+            self.settle(id, digest, report);
+        }
+    }
+
+    /// This machine has run the leg of a case.
+    pub fn rule(&mut self, number: u64, ran: Result<Report, Unfinished<()>>) {
+        let is_it = |bench: &Bench| bench.case.as_ref().is_some_and(|case| case.leg.case == number);
+        match (self.benches.iter().find(|(_, bench)| is_it(bench)), ran) {
+            (Some((&id, _)), Ok(report)) => self.settle(id, digest(&report), report),
+            (Some(_), Err(Unfinished::OutOfMemory { microtask })) => self.hub.fail(RunError::OutOfMemory { microtask }),
+            _ => {}
+        }
+    }
+
+    fn settle(&mut self, id: WorkerId, truth: Digest, mut report: Report) {
+        let Some(case) = self.close_case(id, report.steps) else { return };
+        let (right, wrong) = case.ballot.divide(truth);
+        self.requests.extend(wrong.into_iter().map(|provider| Request::Drop(provider, case.leg.span.start)));
+        report.busy = case.busy;
+        let mut shared = self.hub.lock();
+        shared.remote_steps = shared.remote_steps.saturating_add(report.steps);
+        right.iter().for_each(|provider| shared.credit_provider(provider, ended_in(&report)));
+        drop(shared);
+        if let Some(bench) = self.benches.get_mut(&id).filter(|_| report.steps >= case.leg.allowance / 4) {
+            let time = self.terms.snapshot_every.unwrap_or_else(|| snapshot_interval(Duration::ZERO, &report));
+            let fitting = report.steps as f64 * time.as_secs_f64() / report.busy.as_secs_f64();
+            bench.allowance = (fitting as u64).clamp(FIRST_ALLOWANCE / GROWTH, bench.allowance.saturating_mul(GROWTH));
+        }
+        self.report(id, report);
+    }
+}
+
+/// Runs a leg on this machine, whose word is final.
+fn refer(hub: &Arc<Hub>, fleet: &Fleet, translations: &Arc<Translations>, leg: Leg) {
+    use std::ops::ControlFlow::{Break, Continue};
+    let (fleet, translations) = (fleet.clone(), Arc::clone(translations));
+    let started = hub.spawn("cmm referee", move |hub| {
+        let (Some(code), case) = (translations.first(hub), leg.case) else { return };
+        let report = leg.run(&hub.job, code, |_| if hub.lock().closed { Break(()) } else { Continue(()) });
+        fleet.push(Event::Ruling { case, report });
+    });
+    started.unwrap_or_else(|error| hub.fail(error));
+}

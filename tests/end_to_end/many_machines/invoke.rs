@@ -1,0 +1,93 @@
+//! Requests on `cmm.invoke`.
+
+use std::thread;
+
+use serde_json::{Value, json};
+
+use super::client::Client;
+use super::rig::Rig;
+use crate::support::ENDLESS;
+
+const SCALED: &str = ">>int n := 1;\n>>double[] xs := {1.0};\n<<rangeUpperBound * n;\n<<random(double) * xs[0];\n";
+
+#[track_caller]
+fn assert_fails(reply: &Value, status: u8, cause: &str) {
+    let message = reply["error"]["message"].as_str().unwrap_or_default();
+    assert!(reply["error"]["status"] == status && message.contains(cause), "expected {status} and {cause:?}: {reply}");
+}
+
+#[test]
+fn a_request_gives_what_the_command_line_does() {
+    let rig = Rig::new(SCALED);
+    let (_provider, client) = (rig.provider("a", "--threads 2"), Client::new(&rig));
+    let id = rig.cmmc("submit p.cmm").ok();
+    for (members, words) in [
+        (json!({"runs": 1}), "--runs 1"),
+        (
+            json!({"inputs": {"n": 3, "xs": [2.5, 1]}, "range": "0..10", "reduce": "sum"}),
+            "n=3 xs=2.5,1 --range 0..10 --reduce sum",
+        ),
+        (json!({"runs": 7, "grain": 2, "seed": 9, "columns": 2}), "--runs 7 --grain 2 --seed 9 --columns 2"),
+        (
+            json!({"runs": "1e3", "each": {"n": [4, 5]}, "reduce": ["max", "mean"], "max_steps": 1e6, "timeout": 100}),
+            "--runs 1e3 --each n=4,5 --reduce max,mean",
+        ),
+    ] {
+        let local = rig.folder.cmmc(&format!("run p.cmm {words} --stats"));
+        let output: Vec<Value> = local.out.split_whitespace().filter_map(|word| word.parse().ok()).collect();
+        for (key, value) in [("source", SCALED), ("id", id.trim())] {
+            let mut request = members.clone();
+            request[key] = value.into();
+            assert_eq!(client.invoke(request), json!({"output": output, "steps": local.steps()}), "{words}");
+        }
+    }
+    assert_eq!(client.invoke(json!({"source": "<<\"a\\\"b\"; <<true;"}))["output"], json!(["a\"b", true]));
+}
+
+#[test]
+fn a_request_fails_with_the_command_line_s_status() {
+    let rig = Rig::new("procedure int one() { return 1; }\n");
+    let (_provider, client) = (rig.provider("a", "--memory 64M"), Client::new(&rig));
+    for (request, status, cause) in [
+        (json!({"source": "<<x;"}), 1, "source:1"),
+        (json!({"source": "import \"p.cmm\";\n<<one();"}), 1, "import"),
+        (json!({"source": ">>int n;"}), 2, "`n`"),
+        (json!({"source": ">>int[] xs;", "inputs": {"xs": "@p.cmm"}}), 2, "xs"),
+        (json!({"source": ">>int n;", "each": {"n": "@p.cmm"}}), 2, "@p.cmm"),
+        (json!({"source": "<<1;", "rnage": "0..1"}), 2, "unknown field `rnage`"),
+        (json!({"source": "<<1;", "range": "0...1"}), 2, "`range`"),
+        (json!({"source": "<<1;", "id": "0".repeat(64)}), 2, "either `source` or `id`"),
+        (json!({"id": "0".repeat(64)}), 2, "no module with the id"),
+        (json!({"id": "a.>"}), 2, "64 hexadecimal digits"),
+        (json!([1]), 2, "JSON object"),
+        (json!({"source": "<<rangeLowerBound;", "range": "0..1e9"}), 2, "the reply is too large"),
+        (json!({"source": "<<1 / (rangeLowerBound - 2);", "range": "0..5"}), 3, "microtask 2"),
+        (json!({"source": ENDLESS, "max_steps": 1000}), 3, "steps"),
+        (json!({"source": ENDLESS, "timeout": "200ms"}), 4, "the timeout of 200ms ran out"),
+        (json!({"source": "int[200000000] a; for (int i; i < length(a); i++) { a[i] := i; } <<a[9];"}), 4, "memory"),
+    ] {
+        assert_fails(&client.invoke(request), status, cause);
+    }
+    for text in ["", "{", &"{\"inputs\":".repeat(100_000)] {
+        assert_fails(&client.invoke(text), 2, "bad request");
+    }
+    assert_eq!(client.invoke(json!({"source": "<<7;"}))["output"], json!([7]));
+}
+
+#[test]
+fn a_long_request_holds_no_other_up_and_hears_when_its_provider_leaves() {
+    let rig = Rig::new("");
+    let provider = rig.provider("a", "--cpu-limit 20");
+    thread::scope(|scope| {
+        let long = scope.spawn(|| Client::new(&rig).invoke(json!({"source": ENDLESS, "timeout": "1h"})));
+        rig.await_busy(1);
+        let callers = [1, 2, 3, 4].map(|n| {
+            let client = Client::new(&rig);
+            (n, scope.spawn(move || client.invoke(json!({"source": ">>int n; <<n;", "inputs": {"n": n}}))))
+        });
+        callers.into_iter().for_each(|(n, caller)| assert_eq!(caller.join().unwrap()["output"], json!([n])));
+        provider.signal("TERM");
+        assert_fails(&long.join().unwrap(), 4, "the provider is leaving");
+    });
+    provider.finish().ok();
+}

@@ -1,0 +1,13 @@
+//! Consumers and providers as processes, around a real NATS server on loopback.
+
+mod client;
+mod deployment;
+mod faults;
+mod invoke;
+mod jobs;
+mod large;
+mod providers;
+mod proxy;
+mod quality;
+mod refusals;
+mod rig;
