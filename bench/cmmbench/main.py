@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from . import engines, growth, kernels, overheads, peers, report
+from . import engines, growth, kernels, overheads, peers, providers, report
 from .measure import Failure, run
 from .setting import BENCH, Setting, read_workloads
 
@@ -20,6 +20,7 @@ SECTIONS: dict[str, Callable[[Setting], None]] = {
     "start": overheads.cold_start,
     "growth": growth.growth,
     "writing": overheads.writing,
+    "providers": providers.providers,
     "checksums": engines.checksums,
 }
 ENGINES = (*engines.OURS, "auto", *engines.KERNELS, *peers.PEERS)

@@ -1,0 +1,79 @@
+"""Processes that run beside a measurement: a NATS server on loopback, and its providers."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from .measure import Command, Failure
+from .setting import Setting
+
+
+class Daemon:
+    """A process that says on standard error when it is ready. It is ended with its `with` block."""
+
+    def __init__(self, command: Command, folder: Path) -> None:
+        descriptor, log = tempfile.mkstemp(dir=folder)
+        self.log = Path(log)
+        self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=descriptor)
+        os.close(descriptor)
+
+    def __enter__(self) -> "Daemon":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    def await_ready(self) -> "Daemon":
+        while "ready" not in self.log.read_text():
+            if self.process.poll() is not None:
+                raise Failure(f"{self.process.args!r} has ended\n{self.log.read_text()}")
+            time.sleep(0.005)
+        return self
+
+    def stop(self) -> float:
+        """Asks it to end, and gives the CPU time of its whole life, with its children's."""
+        self.process.send_signal(signal.SIGTERM)
+        _, status, usage = os.wait4(self.process.pid, 0)
+        self.process.returncode = os.waitstatus_to_exitcode(status)
+        return usage.ru_utime + usage.ru_stime
+
+    def resident_bytes(self) -> int:
+        """With its children's, and with the pages that it shares with other processes."""
+        total = 0
+        for path in Path("/proc").glob("[0-9]*/status"):
+            try:
+                status = path.read_text()
+            except OSError:
+                continue
+            size = re.search(r"VmRSS:\s*(\d+) kB", status)
+            if size and re.search(rf"^P?Pid:\t{self.process.pid}$", status, re.MULTILINE):
+                total += int(size[1]) * 1024
+        return total
+
+
+class Network:
+    def __init__(self, setting: Setting, port: str) -> None:
+        self.setting, self.port = setting, port
+        self.server = ["--server", f"nats://127.0.0.1:{port}"]
+
+    def provider(self) -> Daemon:
+        """One with one thread, which may not be ready yet."""
+        return Daemon([self.setting.cmmc, "provide", "--threads", "1", *self.server], self.setting.scratch)
+
+
+@contextmanager
+def network(setting: Setting) -> Iterator[Network]:
+    program = shutil.which("nats-server") or shutil.which("nats-server", path="/usr/sbin")
+    if not program:
+        raise Failure("nats-server is not installed")
+    with Daemon([program, "-js", "-sd", setting.scratch, "-a", "127.0.0.1", "-p", "-1"], setting.scratch) as server:
+        [port] = re.findall(r"client connections on 127\.0\.0\.1:(\d+)", server.await_ready().log.read_text())
+        yield Network(setting, port)
