@@ -4,6 +4,7 @@ Arguments name the faults to plant; the default is all. The status is 1 if one i
 """
 
 import re
+import resource
 import shutil
 import subprocess
 import sys
@@ -16,6 +17,13 @@ COPY = ROOT / "target" / "planted"
 
 # The programs of tests/generated.rs.
 CAMPAIGNS = [("cpu", "0..2000"), ("cpu-full", "2000..2400"), ("gpu-interp", "0..60"), ("gpu", "0..6")]
+
+# What each test of tests/hostile.rs tries, and the start of its name.
+FORGERIES = [
+    ("changed modules", "a_changed_module"),
+    ("forged snapshots", "a_forged_snapshot"),
+    ("forged checkpoints", "a_forged_checkpoint"),
+]
 
 
 class Fault(NamedTuple):
@@ -107,6 +115,12 @@ def copy_sources() -> None:
         shutil.copy(ROOT / name, COPY / name)
 
 
+def processor_time() -> float:
+    """That of all the commands that have ended."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def catch() -> str | None:
     """Says what first notices that the copy is faulty."""
     hostile = ["cargo", "test", "--locked", "--target-dir", "target", "--package", "cmm-proof", "--test", "hostile"]
@@ -115,11 +129,15 @@ def catch() -> str | None:
     for scope, numbers in CAMPAIGNS:
         campaign = run("target/debug/campaign", "run", numbers, "--scope", scope, "--no-shrink")
         if campaign.returncode:
-            found = re.search(r": 1 faults, (\d+) passed.* ([\d.]+) s of CPU", campaign.stdout)
+            found = re.search(r"(?ms)^target/faults/(\d+)\.cmm: .* ([\d.]+) s of CPU$", campaign.stdout)
             if not found:
                 sys.exit(campaign.stdout)
-            return f"program {int(found[1]) + 1} of `{scope}`, after {found[2]} s"
-    return "changed modules and forged snapshots" if run(*hostile).returncode else None
+            return f"program {found[1]} of `{scope}`, after {found[2]} s"
+    for what, test in FORGERIES:
+        started = processor_time()
+        if run(*hostile, test).returncode:
+            return f"{what}, after {processor_time() - started:.1f} s"
+    return None
 
 
 def main() -> int:
