@@ -64,7 +64,11 @@ enum Command {
 
 fn numbers(text: &str) -> Result<Range<u64>, &'static str> {
     let ends = text.split_once("..").and_then(|(start, end)| Some(start.parse().ok()?..end.parse().ok()?));
-    ends.ok_or("write the first number and the one after the last, as in 0..1000")
+    match ends {
+        None => Err("write the first number and the one after the last, as in 0..1000"),
+        Some(Range { start, end }) if start >= end => Err("it holds no program: the end must be above the start"),
+        Some(numbers) => Ok(numbers),
+    }
 }
 
 fn main() -> ExitCode {
