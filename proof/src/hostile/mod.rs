@@ -81,7 +81,10 @@ fn limits() -> Limits {
 fn refused_or_alike(module: Module, settings: u64) -> bool {
     let module = match VerifiedModule::new(module) {
         Ok(module) => Arc::new(module),
-        Err(error) => return error.to_string().is_empty(),
+        Err(error) => {
+            assert!(!error.to_string().is_empty(), "a module is refused without a reason: {error:?}");
+            return false;
+        }
     };
     let listing = module.module().to_string();
     let work = Work::new(&module, settings);
