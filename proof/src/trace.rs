@@ -82,6 +82,11 @@ impl Trace {
         let cut_sooner = self.ending == Ending::Cut && expected.items.starts_with(&self.items);
         difference.filter(|_| !cut_sooner && !self.items.starts_with(&expected.items))
     }
+
+    /// How two runs contradict each other, if either may have been cut.
+    pub fn contradiction(&self, other: &Trace) -> Option<String> {
+        if self.ending == Ending::Cut { other.difference(self) } else { self.difference(other) }
+    }
 }
 
 /// Names the first place where two outputs differ.

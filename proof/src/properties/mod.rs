@@ -6,6 +6,7 @@ mod devices;
 mod jobs;
 mod source;
 mod tools;
+mod undecided;
 
 use std::fmt;
 use std::sync::Arc;
@@ -78,7 +79,7 @@ pub enum Fate {
     Finished,
     /// It trapped.
     Trapped,
-    /// The evaluator gave up, so it vouches only for the start of the output.
+    /// The evaluator gave up, so it vouches only for the start of the output. Past that, the two modules are compared.
     Undecided,
 }
 
@@ -188,7 +189,8 @@ fn check_correct(case: &Case, tree: &cmm_lang::typed::Program, scope: Scope) -> 
         Ending::Trapped { .. } => Fate::Trapped,
         Ending::Cut => Fate::Undecided,
     };
-    let steps = match meanings.iter().any(|trace| trace.ending == Ending::Cut) {
+    let undecided = (0..).zip(&meanings).find(|(_, trace)| trace.ending == Ending::Cut).map(|(number, _)| number);
+    let steps = match undecided.is_some() {
         true if meanings.len() == 1 => Choices::about(case.settings, "the steps").weighted(STEPS_IF_UNDECIDED),
         true => {
             meanings.retain(|trace| trace.ending != Ending::Cut);
@@ -208,6 +210,9 @@ fn check_correct(case: &Case, tree: &cmm_lang::typed::Program, scope: Scope) -> 
         for (number, (stretch, meaning)) in subject.expected.iter().zip(&meanings).enumerate() {
             require(property, format_args!("microtask {number}"), stretch.trace().difference(meaning))?;
         }
+    }
+    if let Some(microtask) = undecided {
+        optimised.agrees_with_plain(&plain, microtask)?;
     }
 
     let passed = Verdict::Passed { fate, steps: optimised.expected[0].steps };
