@@ -4,8 +4,9 @@ use std::path::Path;
 
 use cmm_proof::hostile;
 
-/// Checks that the target both accepts and refuses a fair share of so many inputs.
+/// Checks that the target both accepts and refuses a fair share of so many inputs, or of as many as `CMM_FORGERIES` says.
 fn run(target: fn(&[u8]) -> bool, inputs: u64) {
+    let inputs = std::env::var("CMM_FORGERIES").map_or(inputs, |count| count.parse().expect("it is a number"));
     let accepted = (0..inputs).filter(|&seed| {
         let mut bytes = [0; 96];
         fastrand::Rng::with_seed(seed).fill(&mut bytes);
