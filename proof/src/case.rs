@@ -11,7 +11,7 @@ const HEADER: &str = "// settings: ";
 /// A program, and how to run it.
 #[derive(Clone, PartialEq, Eq, Encode, Decode)]
 pub struct Case {
-    /// The program.
+    /// The program, and after a dividing line the file that it imports, if any.
     pub source: String,
     /// Seeds every choice that is made while it is checked.
     pub settings: u64,

@@ -4,10 +4,12 @@
 //! and every statement on its own line, which is what the shrinker cuts along.
 
 mod declarations;
+mod epilogue;
 mod expressions;
 mod idioms;
 mod indices;
 mod literals;
+mod modules;
 mod procedures;
 mod statements;
 mod sweep_bodies;
@@ -23,6 +25,9 @@ use types::{NUMBERS, Struct, Type, Variable};
 
 /// The message of the assertion that a constant equals its expression, computed at run time.
 pub const CONSTANT_DIFFERS: &str = "the constant differs";
+
+/// One program in eight has an epilogue, by a draw that leaves it off those that the table of planted faults cites.
+const EPILOGUE_DRAW: u64 = 2;
 
 /// What a program mostly consists of.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -70,6 +75,8 @@ struct Generator<'a> {
     tail: String,
     names: usize,
     structs: Vec<Struct>,
+    /// The earlier ones belong to another file.
+    first_visible_struct: usize,
     variables: Vec<Variable>,
     procedures: Vec<Procedure>,
     /// The variables that something may have changed, and so are worth showing.
@@ -125,6 +132,7 @@ pub fn program(mut choices: Choices<'_>) -> String {
         tail: String::new(),
         names: 0,
         structs: Vec::new(),
+        first_visible_struct: 0,
         variables: Vec::new(),
         procedures: Vec::new(),
         changed: HashSet::new(),
@@ -132,7 +140,11 @@ pub fn program(mut choices: Choices<'_>) -> String {
         context: Context::default(),
     };
     generator.top_level(style);
-    generator.text + &generator.tail
+    generator.text += &std::mem::take(&mut generator.tail);
+    if generator.choices.below(8) == EPILOGUE_DRAW {
+        generator.epilogue();
+    }
+    generator.text
 }
 
 impl Generator<'_> {

@@ -19,19 +19,43 @@ impl Generator<'_> {
         if nesting == 0 && self.chance(4) {
             return self.deep_recursion();
         }
+        let procedure = self.signature();
+        self.write_procedure(procedure, |generator| generator.procedure_body(nesting));
+    }
+
+    /// An imported file has no variables, so the inputs that stand in for literals are read in the body.
+    pub(super) fn imported_procedure(&mut self) {
+        let (mut procedure, start) = (self.signature(), self.text.len());
+        let ty = self.scalar_type();
+        let array = self.parameter(ty, Shape::Elastic);
+        procedure.parameters.push(array.clone());
+        self.write_procedure(procedure, |generator| {
+            generator.repeat(1, 3, |generator| generator.statement(0));
+            // Often past the end, for a trap with frames in both files.
+            if generator.chance(30) {
+                let index = generator.choices.between(0, 3);
+                let index = generator.number(Type::Int, index);
+                generator.line(format!("<<{}[{index}];", array.name));
+            }
+            generator.leave();
+        });
+        let body = start + self.text[start..].find('\n').expect("the head is a line") + 1;
+        self.text.insert_str(body, &std::mem::take(&mut self.inputs).concat());
+    }
+
+    fn signature(&mut self) -> Procedure {
         let parameters = (0..self.choices.weighted(&[(4, 0), (8, 1), (8, 2), (4, 3), (1, 9)])).map(|_| {
             let model = if self.chance(45) { self.variable(|_, variable| variable.is_array()) } else { None };
             let (ty, shape) = model.map_or_else(|| (self.any_type(), Shape::Single), |model| (model.ty, model.shape));
             self.parameter(ty, shape)
         });
-        let procedure = Procedure {
+        Procedure {
             parameters: parameters.collect(),
             name: self.new_name("f"),
             countdown: self.chance(20).then(|| self.new_name("depth")),
             result: self.chance(75).then(|| if self.chance(40) { Type::Int } else { self.any_type() }),
             open: true,
-        };
-        self.write_procedure(procedure, |generator| generator.procedure_body(nesting));
+        }
     }
 
     fn parameter(&mut self, ty: Type, shape: Shape) -> Variable {

@@ -93,8 +93,9 @@ impl Variable {
 
 impl Generator<'_> {
     pub(super) fn any_type(&mut self) -> Type {
-        if !self.structs.is_empty() && self.chance(self.habits.structs) {
-            return Type::Struct(self.choices.below(self.structs.len() as u64) as usize);
+        let visible = self.structs.len() - self.first_visible_struct;
+        if visible > 0 && self.chance(self.habits.structs) {
+            return Type::Struct(self.first_visible_struct + self.choices.below(visible as u64) as usize);
         }
         self.scalar_type()
     }

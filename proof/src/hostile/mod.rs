@@ -13,6 +13,7 @@ use cmm_lang::{NoImports, Source};
 use cmm_vm::bytecode::Module;
 use cmm_vm::{Limits, VerifiedModule};
 
+use crate::files::Files;
 use crate::properties::{self, Scope, Subject, Verdict};
 use crate::work::Work;
 use crate::{Case, Choices};
@@ -35,7 +36,9 @@ pub fn source(bytes: &[u8]) -> bool {
     };
     let case = Case { source: text.to_owned(), settings: crc32fast::hash(bytes).into() };
     match properties::check(&case, Scope::Cpu) {
-        Verdict::Failed(fault) if fault.property != properties::CONSTANTS => panic!("{fault}\n{case}"),
+        Verdict::Failed(fault) if ![properties::CONSTANTS, properties::SPELLING].contains(&&*fault.property) => {
+            panic!("{fault}\n{case}")
+        }
         Verdict::Rejected(message) => {
             assert!(!message.is_empty());
             false
@@ -66,8 +69,8 @@ pub fn original(number: usize) -> &'static Module {
     static MODULES: [OnceLock<Module>; ORIGINALS] = [const { OnceLock::new() }; ORIGINALS];
     MODULES[number].get_or_init(|| {
         let options = Options::default().optimised(!number.is_multiple_of(4));
-        let source = Source::new("case.cmm", Case::numbered(number as u64).source);
-        cmm_compiler::compile(source, &mut NoImports, options).expect("generated programs compile").module
+        let files = Files::split(&Case::numbered(number as u64).source);
+        cmm_compiler::compile(files.main_source(), &mut &files, options).expect("generated programs compile").module
     })
 }
 

@@ -13,10 +13,10 @@ use std::sync::Arc;
 
 use bincode::{Decode, Encode};
 use cmm_gpu::KernelKind;
-use cmm_lang::{NoImports, Source};
 use cmm_vm::{Executable, Instance, Limits, VerifiedModule};
 
 use crate::engines::{Cpu, Stretch};
+use crate::files::{Files, LIBRARY};
 use crate::trace::{Cause, Ending};
 use crate::work::Work;
 use crate::{Case, Choices, evaluate, generate};
@@ -37,6 +37,9 @@ const STEPS_PER_FUEL: u64 = 100_000;
 
 /// Only a generated program can break this property, by an assertion that it makes.
 pub(crate) const CONSTANTS: &str = "a constant has the value of its expression";
+
+/// Only a generated program is sure to have this property: another may declare `log10` or `logII` itself.
+pub(crate) const SPELLING: &str = "another spelling changes nothing";
 
 const MEMORY: u64 = 64 << 20;
 const OUTPUT: u64 = 4 << 20;
@@ -159,15 +162,16 @@ impl<'a> Subject<'a> {
 
 /// Checks a case in this process. A fault of the JIT may well end it.
 pub fn check(case: &Case, scope: Scope) -> Verdict {
-    let checked = cmm_lang::check(Source::new(source::NAME, &*case.source), &mut NoImports);
-    match checked.program {
-        Some(tree) => check_correct(case, &tree, scope).unwrap_or_else(Verdict::Failed),
-        None => Verdict::Rejected(checked.diagnostics.to_string()),
-    }
+    let mut files = Files::split(&case.source);
+    let checked = cmm_lang::check(files.main_source(), &mut &files);
+    let Some(tree) = checked.program else { return Verdict::Rejected(checked.diagnostics.to_string()) };
+    // A file that nothing imports may hold anything.
+    files.library.take_if(|_| tree.files.iter().all(|file| file.name() != LIBRARY));
+    check_correct(case, &files, &tree, scope).unwrap_or_else(Verdict::Failed)
 }
 
-fn check_correct(case: &Case, tree: &cmm_lang::typed::Program, scope: Scope) -> Result<Verdict, Fault> {
-    let compile = |optimise| source::compile(&case.source, cmm_compiler::Options::default().optimised(optimise));
+fn check_correct(case: &Case, files: &Files, tree: &cmm_lang::typed::Program, scope: Scope) -> Result<Verdict, Fault> {
+    let compile = |optimise| source::compile(files, cmm_compiler::Options::default().optimised(optimise));
     let (Some(plain), Some(optimised)) = (compile(false)?, compile(true)?) else {
         return Ok(Verdict::Rejected(source::TOO_LARGE.to_owned()));
     };
@@ -228,13 +232,17 @@ fn check_correct(case: &Case, tree: &cmm_lang::typed::Program, scope: Scope) -> 
         chosen.check_job()?;
     }
     if sampled(8) {
-        source::formatting_changes_nothing(&case.source, plain.module.module())?;
+        source::formatting_changes_nothing(files, plain.module.module())?;
     }
     if sampled(4) {
-        plain.checks_only_add_traps(&case.source, &meanings[0])?;
+        plain.checks_only_add_traps(files, &meanings[0])?;
     }
     if scope == Scope::CpuFull {
         plain.check_jit(true)?;
+    }
+    if sampled(6) {
+        let respelt = source::spelling_changes_nothing(files, plain.module.module(), case.settings)?;
+        source::formatting_changes_nothing(&respelt, plain.module.module())?;
     }
     Ok(passed)
 }

@@ -4,6 +4,7 @@ use cmm_compiler::Options;
 use cmm_vm::{Executable, Profiler};
 
 use super::{Fault, Subject, require, source};
+use crate::files::Files;
 use crate::trace::{Cause, Ending, Trace};
 
 impl Subject<'_> {
@@ -14,9 +15,9 @@ impl Subject<'_> {
     }
 
     /// With the checks, a program does the same until one of them traps, and that is the same one if it is optimised.
-    pub(super) fn checks_only_add_traps(&self, text: &str, meaning: &Trace) -> Result<(), Fault> {
+    pub(super) fn checks_only_add_traps(&self, files: &Files, meaning: &Trace) -> Result<(), Fault> {
         const PROPERTY: &str = "the checks of numbers only add traps";
-        let compile = |optimise| source::compile(text, Options::default().checking_numbers(true).optimised(optimise));
+        let compile = |optimise| source::compile(files, Options::default().checking_numbers(true).optimised(optimise));
         let (Some(plain), Some(optimised)) = (compile(false)?, compile(true)?) else { return Ok(()) };
         let [plain, optimised] =
             [plain, optimised].map(|module| Subject::new(module, self.work, 1, self.limits, self.settings));
