@@ -71,7 +71,7 @@ pub fn path_word(path: &Path) -> String {
 
 /// The command line, without the secrets in a server's URL.
 fn typed() -> impl Iterator<Item = String> {
-    std::env::args_os().scan(false, |is_url, word| {
+    crate::launch::words().scan(false, |is_url, word| {
         let word = word.to_string_lossy();
         Some(match (std::mem::replace(is_url, word == "--server"), word.strip_prefix("--server=")) {
             (true, _) => without_secrets(&word),

@@ -11,8 +11,6 @@ use cmm_runtime::{Engine, Number, Range, Reducer};
 use crate::commands::{fmt, lsp, provide, status, test};
 use crate::{input, network, number, output};
 
-const MAX_THREADS: u64 = 1024;
-
 const MISTAKES: &str = "Finding mistakes";
 
 const EXAMPLES: &str = "\
@@ -252,10 +250,10 @@ pub struct Execution {
     #[arg(long)]
     pub engine: Option<Engine>,
     /// The number of CPU threads [default: one for each core]
-    #[arg(long, value_name = "N", value_parser = threads, allow_negative_numbers = true)]
+    #[arg(long, value_name = "N", value_parser = number::threads, allow_negative_numbers = true)]
     pub threads: Option<NonZeroUsize>,
     /// The OpenCL device, as `cmmc devices` numbers them
-    #[arg(long, value_name = "N", value_parser = device, allow_negative_numbers = true)]
+    #[arg(long, value_name = "N", value_parser = number::device, allow_negative_numbers = true)]
     pub device: Option<usize>,
     /// Give up after this long, with status 4
     #[arg(long, value_name = "TIME", value_parser = number::time, allow_hyphen_values = true)]
@@ -282,12 +280,4 @@ fn version() -> &'static str {
         cmm_runtime::checkpoint::FORMAT_VERSION,
     )
     .leak()
-}
-
-pub fn threads(text: &str) -> Result<NonZeroUsize, String> {
-    number::count_between(text, 1, MAX_THREADS).map(|count| NonZeroUsize::MIN.saturating_add(count as usize - 1))
-}
-
-pub fn device(text: &str) -> Result<usize, String> {
-    number::count_between(text, 0, u16::MAX.into()).map(|number| number as usize)
 }

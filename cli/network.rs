@@ -6,12 +6,9 @@ use std::time::Duration;
 
 use clap::Args;
 use cmm_cluster::{Connection, Name, Quality};
-use cmm_vm::{Scalar, Value};
 
 use crate::failure::{Failure, Result};
 use crate::number;
-
-const MOST_REPLICAS: u64 = 100;
 
 #[derive(Args)]
 pub struct Server {
@@ -39,10 +36,10 @@ pub struct Providers {
     #[arg(long, value_name = "Z", requires = "server")]
     pub zone: Option<Name>,
     /// Take a result only once K providers have given the same bits
-    #[arg(long, value_name = "K", value_parser = replicas, allow_negative_numbers = true, requires = "server")]
+    #[arg(long, value_name = "K", value_parser = number::replicas, allow_negative_numbers = true, requires = "server")]
     pub replicas: Option<NonZeroU32>,
     /// Leave out providers with fewer steps per second and thread, as `cmmc status` lists them
-    #[arg(long, value_name = "X", value_parser = speed, allow_negative_numbers = true, requires = "server")]
+    #[arg(long, value_name = "X", value_parser = number::speed, allow_negative_numbers = true, requires = "server")]
     pub min_speed: Option<u64>,
     /// Have providers save running microtasks this often [default: as often as their size allows]
     #[arg(long, value_name = "TIME", value_parser = number::time, allow_hyphen_values = true, requires = "server")]
@@ -78,13 +75,19 @@ pub fn failure(error: cmm_cluster::Error) -> Failure {
     Failure::with_status(error.status(), error)
 }
 
-fn replicas(text: &str) -> Result<NonZeroU32, String> {
-    number::count_between(text, 1, MOST_REPLICAS).map(|count| NonZeroU32::MIN.saturating_add(count as u32 - 1))
-}
-
-fn speed(text: &str) -> Result<u64, String> {
-    match number::value(text, Scalar::Double) {
-        Ok(Value::Double(speed)) if speed >= 0.0 => Ok(speed as u64),
-        _ => Err("expected steps per second, such as 2e9".into()),
+/// A message without the secrets that it repeats of a URL on the command line, as when `--server` is forgotten. There
+/// is none if it repeats none.
+pub fn scrubbed(message: &str) -> Option<String> {
+    let mut scrubbed = None;
+    for word in crate::launch::words().filter_map(|word| word.into_string().ok()) {
+        let Some((secret, _)) = word.split_once("://").and_then(|(_, rest)| rest.rsplit_once('@')) else { continue };
+        // A message may cut the word short.
+        let starts = secret.char_indices().rev().map(|(at, last)| format!("://{}", &secret[..at + last.len_utf8()]));
+        let text: &str = scrubbed.as_deref().unwrap_or(message);
+        let is_telling = |start: &String| start.len() == secret.len() + 3 || start[3..].contains(':');
+        if let Some(shown) = starts.filter(is_telling).find(|start| text.contains(start)) {
+            scrubbed = Some(text.replace(&shown, "://…"));
+        }
     }
+    scrubbed
 }

@@ -1,21 +1,17 @@
 //! Loads a program from a source, a module or a server.
 
-use std::collections::HashMap;
 use std::fs::File;
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
-use cmm_lang::{Diagnostics, Imports, MAX_SOURCE_BYTES, Source};
+use cmm::internal::{Files, MOST_MODULE_BYTES, read_past};
+use cmm_lang::{Diagnostics, MAX_SOURCE_BYTES, Source};
 use cmm_runtime::checkpoint;
 use cmm_vm::VerifiedModule;
 use cmm_vm::bytecode::MAGIC;
 
 use crate::failure::{Failure, Result, Status};
 use crate::{args, console, network};
-
-/// The largest module, in bytes.
-const MAX_MODULE_BYTES: usize = 1 << 30;
 
 /// What a program's file holds.
 enum Contents {
@@ -109,44 +105,13 @@ fn read(path: &Path) -> Result<Contents> {
         return Err(refuse(&"this is a checkpoint, not a program; `cmmc resume` goes on with it"));
     }
     if bytes.starts_with(&MAGIC) {
-        read_past(&mut file, &mut bytes, MAX_MODULE_BYTES).map_err(unreadable)?;
-        if bytes.len() > MAX_MODULE_BYTES {
-            return Err(refuse(&format_args!("the module is larger than {} GiB", MAX_MODULE_BYTES >> 30)));
+        read_past(&mut file, &mut bytes, MOST_MODULE_BYTES).map_err(unreadable)?;
+        if bytes.len() > MOST_MODULE_BYTES {
+            return Err(refuse(&format_args!("the module is larger than {} GiB", MOST_MODULE_BYTES >> 30)));
         }
     } else if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("cmb")) {
         let mut files = Files::default();
         return Ok(Contents::Source(files.source(path.into(), bytes), files));
     }
     VerifiedModule::from_bytes(&bytes).map(|module| Contents::Module(module.into())).map_err(|error| refuse(&error))
-}
-
-/// Reads until the file ends or `bytes` is longer than `limit`.
-fn read_past(file: &mut File, bytes: &mut Vec<u8>, limit: usize) -> io::Result<()> {
-    file.take((limit + 1 - bytes.len()) as u64).read_to_end(bytes).map(drop)
-}
-
-/// The paths behind the names of sources. A name is Unicode, which a path need not be.
-#[derive(Default)]
-struct Files(HashMap<String, PathBuf>);
-
-impl Files {
-    fn source(&mut self, path: PathBuf, bytes: Vec<u8>) -> Source {
-        let name = path.to_string_lossy().into_owned();
-        let identity = format!("{:?}", path.canonicalize().as_ref().unwrap_or(&path));
-        self.0.insert(name.clone(), path);
-        Source { name, identity, bytes }
-    }
-}
-
-impl Imports for Files {
-    fn load(&mut self, importer: &str, path: &str) -> io::Result<Source> {
-        let path = self.0.get(importer).and_then(|importer| importer.parent()).unwrap_or(Path::new("")).join(path);
-        // A source must not be able to make the compiler wait on a pipe or a terminal.
-        if !path.metadata()?.is_file() {
-            return Err(io::Error::other("it is not a regular file"));
-        }
-        let mut bytes = Vec::new();
-        read_past(&mut File::open(&path)?, &mut bytes, MAX_SOURCE_BYTES)?;
-        Ok(self.source(path, bytes))
-    }
 }

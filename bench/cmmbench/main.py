@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from . import engines, growth, kernels, overheads, peers, providers, report
+from . import embedding, engines, growth, kernels, overheads, peers, providers, report
 from .measure import Failure, run
 from .setting import BENCH, Setting, read_workloads
 
@@ -21,6 +21,7 @@ SECTIONS: dict[str, Callable[[Setting], None]] = {
     "growth": growth.growth,
     "writing": overheads.writing,
     "providers": providers.providers,
+    "embedding": embedding.embedding,
     "checksums": engines.checksums,
 }
 ENGINES = (*engines.OURS, "auto", *engines.KERNELS, *peers.PEERS)

@@ -126,7 +126,7 @@ impl<'a> Launch<'a> {
         let job = report.state.job();
         let mut failure = Failure::new(Status::Trap, trap);
         if job.microtasks() > 1 || job.rounds() > 1 {
-            failure = failure.note(format_args!("  in {}", name_microtask(job, microtask)));
+            failure = failure.note(format_args!("  in {}", job.name_microtask(microtask)));
             if job.only().is_none() {
                 failure = failure.note(advice::alone(job, microtask, self.output));
             }
@@ -153,14 +153,5 @@ fn failure(error: &RunError, watchdog: &Watchdog) -> Failure {
     match error {
         RunError::Timeout(_) => watchdog.timed_out(),
         _ => Failure::with_status(error.status(), error),
-    }
-}
-
-/// A microtask's round and number, and what it works on.
-pub fn name_microtask(job: &Job, number: u64) -> String {
-    let round = if job.rounds() > 1 { format!("round {}, ", job.round()) } else { String::new() };
-    match job.describe_microtask(number) {
-        work if work.is_empty() => format!("{round}microtask {number}"),
-        work => format!("{round}microtask {number} ({work})"),
     }
 }

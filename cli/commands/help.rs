@@ -13,7 +13,7 @@ const MOST_ELEMENTS: usize = 8;
 
 /// What the command line would run, were it not for `--help`.
 pub fn asked_about() -> Option<Box<args::Run>> {
-    let words = std::env::args_os().filter(|word| word != "--help" && word != "-h");
+    let words = crate::launch::words().filter(|word| word != "--help" && word != "-h");
     let Command::Run(mut run) = Arguments::try_parse_from(words).ok()?.command else { return None };
     run.find_program();
     Some(run)

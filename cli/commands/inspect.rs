@@ -6,7 +6,6 @@ use cmm_runtime::checkpoint::{self, Contents};
 use cmm_vm::VerifiedModule;
 use cmm_vm::bytecode::Input;
 
-use super::execute::name_microtask;
 use super::help::default_of;
 use super::receiver::checkpoint_failure;
 use crate::failure::{Failure, Result};
@@ -46,7 +45,7 @@ fn describe_checkpoint(contents: &Contents) -> Result<Vec<String>, cmm_vm::snaps
     for snapshot in state.snapshots() {
         lines.push(format!(
             "{}: stopped after {} steps, snapshot of {} bytes{}",
-            name_microtask(job, snapshot.identity().microtask),
+            job.name_microtask(snapshot.identity().microtask),
             snapshot.progress().steps,
             snapshot.as_bytes().len(),
             snapshot.call_stack(job.instance())?,

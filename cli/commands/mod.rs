@@ -17,7 +17,6 @@ use std::path::{Path, PathBuf};
 use clap::CommandFactory;
 
 pub use self::devices::devices;
-pub use self::execute::name_microtask;
 pub use self::inspect::inspect;
 pub use self::run::{resume, run};
 use crate::failure::{Failure, Result, Status};

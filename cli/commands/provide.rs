@@ -12,7 +12,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::failure::{Failure, Result, Status};
 use crate::invoke::{self, Invoker};
-use crate::{args, console, network, number, watchdog};
+use crate::{console, launch, network, number, watchdog};
 
 /// No job fits less.
 const LEAST_MEMORY: u64 = 8 << 20;
@@ -27,13 +27,13 @@ pub struct Arguments {
     #[arg(long, value_name = "N", allow_hyphen_values = true)]
     name: Option<Name>,
     /// The number of CPU threads, for all jobs together [default: one for each core]
-    #[arg(long, value_name = "N", value_parser = args::threads, allow_negative_numbers = true)]
+    #[arg(long, value_name = "N", value_parser = number::threads, allow_negative_numbers = true)]
     threads: Option<NonZeroUsize>,
     /// auto, interp, jit, gpu or gpu-interp [default: auto]
     #[arg(long, value_name = "E")]
     engine: Option<Engine>,
     /// The OpenCL device, as `cmmc devices` numbers them
-    #[arg(long, value_name = "N", value_parser = args::device, allow_negative_numbers = true)]
+    #[arg(long, value_name = "N", value_parser = number::device, allow_negative_numbers = true)]
     device: Option<usize>,
     /// The memory for all jobs together [default: half of the machine's]
     #[arg(long, value_name = "SIZE", value_parser = memory, allow_hyphen_values = true)]
@@ -93,13 +93,7 @@ fn catch_signals() -> Result<Arc<AtomicBool>> {
 }
 
 fn launcher() -> Command {
-    // This path leads to the running release even once another has been installed over it.
-    let mut command = match cfg!(target_os = "linux") {
-        true => Command::new("/proc/self/exe"),
-        false => Command::new(std::env::current_exe().unwrap_or_else(|_| "cmmc".into())),
-    };
-    #[cfg(unix)]
-    std::os::unix::process::CommandExt::arg0(&mut command, "cmmc");
+    let mut command = launch::again();
     command.arg("worker").env("RUST_BACKTRACE", "0");
     command
 }

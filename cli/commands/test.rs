@@ -74,7 +74,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     for path in &arguments.paths {
         cases.extend(cases_at(path)?);
     }
-    let plan = plan(arguments)?;
+    let plan = plan(arguments);
     let mut failed = 0;
     check_in_order(&plan, &cases, |case, verdict| match verdict {
         Ok(warnings) => {
@@ -114,9 +114,7 @@ fn cases_at(path: &Path) -> Result<Vec<PathBuf>> {
     Ok(cases)
 }
 
-fn plan(arguments: &Arguments) -> Result<Plan> {
-    let cmmc = std::env::current_exe()
-        .map_err(|error| Failure::new(Status::Unavailable, format_args!("cannot find cmmc itself: {error}")))?;
+fn plan(arguments: &Arguments) -> Plan {
     let named = arguments.engine.iter().flat_map(|engines| &engines.0).copied().map(Some);
     let mut ways = Vec::new();
     // With no engine named, each case has its own.
@@ -134,7 +132,7 @@ fn plan(arguments: &Arguments) -> Result<Plan> {
     }
     let mut common = vec![format!("--timeout={}ms", arguments.timeout.as_millis()), "--stats".into()];
     common.extend(arguments.no_opt.then(|| "--no-opt".into()));
-    Ok(Plan { cmmc, common, ways })
+    Plan { common, ways }
 }
 
 /// Checks a case on each core, and reports the verdicts in the order of the cases.

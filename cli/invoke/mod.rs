@@ -6,6 +6,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use cmm::internal::without_flags;
 use cmm_cluster::ModuleId;
 use cmm_cluster::worker::Invocation;
 use cmm_lang::{Colour, NoImports, Source};
@@ -13,7 +14,6 @@ use cmm_runtime::{CodeCache, Outcome, Output, RunError, Sink};
 use cmm_vm::VerifiedModule;
 
 use self::request::{DEFAULT_TIMEOUT, Request};
-use crate::commands::name_microtask;
 use crate::failure::{Failure, Result, Status};
 use crate::output::JsonList;
 
@@ -88,18 +88,21 @@ impl Invoker {
         let most_bytes = invocation.most_reply_bytes;
         let mut reply = Reply { list: JsonList::default(), most_bytes: most_bytes.saturating_sub(FRAME_BYTES) };
         let report = cmm_runtime::run(&job, &options, &mut reply).map_err(|error| {
-            program.code = CodeCache::default();
             match error {
                 RunError::Sink(_) => Failure::refused(format_args!(
                     "the reply is too large: the server carries {most_bytes} bytes at most; reduce the output or ask for less"
                 )),
                 RunError::Timeout(_) => Failure::new(Status::Unavailable, format_args!("the timeout of {timeout:?} ran out")),
-                _ => Failure::with_status(error.status(), error),
+                RunError::OutOfMemory { microtask } => Failure::new(
+                    Status::Unavailable,
+                    format_args!("microtask {microtask} needs more memory than the provider allows"),
+                ),
+                _ => Failure::with_status(error.status(), without_flags(error)),
             }
         })?;
         match report.outcome {
             Outcome::Trapped { microtask, trap } if job.microtasks() > 1 => {
-                Err(Failure::new(Status::Trap, trap).note(format_args!("  in {}", name_microtask(&job, microtask))))
+                Err(Failure::new(Status::Trap, trap).note(format_args!("  in {}", job.name_microtask(microtask))))
             }
             Outcome::Trapped { trap, .. } => Err(Failure::new(Status::Trap, trap)),
             Outcome::Done | Outcome::Paused => {
@@ -109,7 +112,7 @@ impl Invoker {
         }
     }
 
-    fn program(&mut self, key: Key, invocation: &Invocation<'_>) -> Result<&mut Program> {
+    fn program(&mut self, key: Key, invocation: &Invocation<'_>) -> Result<&Program> {
         let program = match self.programs.iter().position(|program| program.key == key) {
             Some(found) => self.programs.remove(found),
             None => Program { module: Arc::new(load(&key, invocation)?), key, code: CodeCache::default() },

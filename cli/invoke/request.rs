@@ -4,13 +4,14 @@ use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
-use cmm_runtime::{Columns, Job, Reducer};
+use cmm::internal::without_flags;
+use cmm_runtime::{Columns, Job};
 use cmm_vm::{Limits, VerifiedModule};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::failure::{Failure, Result, quoted};
-use crate::{input, number, output};
+use crate::{input, number};
 
 /// Nobody tells a provider that a caller has gone, so no request may run for long.
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
@@ -59,16 +60,14 @@ impl Request<'_> {
         member("seed", self.seed, number::seed)?.map(|seed| job.seed(seed));
         let columns = match self.columns.and_then(texts) {
             Some(names) => Some(Columns::Named(names)),
-            None => member("columns", self.columns, output::columns)?,
+            None => member("columns", self.columns, number::columns)?,
         };
         columns.map(|columns| job.columns(columns));
-        let reducers =
-            |text: &str| text.split(',').map(|name| name.trim().parse()).collect::<Result<Vec<Reducer>, _>>();
-        member("reduce", self.reduce, reducers)?.map(|reducers| job.reduce(reducers));
+        member("reduce", self.reduce, number::reducers)?.map(|reducers| job.reduce(reducers));
         let mut limits = Limits::default();
         limits.steps = member("max_steps", self.max_steps, number::count)?.unwrap_or(limits.steps);
         job.limits(limits);
-        job.build().map_err(Failure::refused)
+        job.build().map_err(|error| Failure::refused(without_flags(error)))
     }
 }
 

@@ -19,7 +19,7 @@ use self::array::{Array, Layout};
 pub use self::destination::{Destination, is_same_file, is_stream};
 pub use self::list::JsonList;
 use self::options::Format;
-pub use self::options::{Options, columns};
+pub use self::options::Options;
 use self::picture::Palette;
 use self::rows::{Rows, Syntax};
 pub use self::shape::Shape;

@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
-use cmm_runtime::{Columns, Number};
+use cmm_runtime::Columns;
 
 use super::colormap::Colormap;
 use super::picture::Palette;
-use crate::failure::{Failure, quoted};
+use crate::failure::Failure;
 use crate::number;
 
 /// Extensions that promise a format which is not written.
@@ -36,7 +36,7 @@ pub struct Options {
     #[arg(long, ignore_case = true)]
     pub format: Option<Format>,
     /// Put N values in each row, or one for each name, under a header; for a picture, its width in pixels
-    #[arg(long, value_name = "N|NAME,…", value_parser = columns, allow_negative_numbers = true)]
+    #[arg(long, value_name = "N|NAME,…", value_parser = number::columns, allow_negative_numbers = true)]
     pub columns: Option<Columns>,
     /// Colour a picture's values, from the least to the greatest [default: grey levels from 0 to 255]
     #[arg(long, value_name = "NAME", ignore_case = true, conflicts_with = "channels")]
@@ -89,18 +89,4 @@ fn word(value: impl ValueEnum) -> Option<String> {
 
 fn channels(text: &str) -> Result<u64, String> {
     number::count_between(text, 1, 4).map_err(|_| "expected 1, 2, 3 or 4".into())
-}
-
-/// Reads the value of `--columns`.
-pub fn columns(text: &str) -> Result<Columns, String> {
-    if text.parse::<Number>().is_ok() {
-        return number::count_between(text, 1, i32::MAX as u64).map(|count| Columns::Count(count as usize));
-    }
-    let names: Vec<_> = text.split(',').map(str::trim).collect();
-    let mut seen = std::collections::HashSet::new();
-    match names.iter().find(|name| name.is_empty() || !seen.insert(**name)) {
-        Some(&"") => Err("a column's name is empty".into()),
-        Some(name) => Err(format!("two columns are named {}", quoted(name))),
-        None => Ok(Columns::Named(names.into_iter().map(Into::into).collect())),
-    }
 }

@@ -22,6 +22,9 @@ pub(crate) mod kind {
     /// To a consumer, a [`Farewell`](super::Farewell). From a worker, the same.
     pub const FAREWELL: u8 = 7;
 
+    /// What a link gives in place of a letter past its limit.
+    pub const TOO_LARGE: u8 = 63;
+
     /// To a worker, first of all, its [`Settings`](crate::worker::Settings).
     pub const SETTINGS: u8 = 64;
     /// To a worker, its share of the time.

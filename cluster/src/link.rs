@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use bytes::{Buf, BufMut, Bytes, BytesMut};
 
-use crate::letter::Letter;
+use crate::letter::{self, Letter};
 
 /// A frame has its form, its letter's kind, its number, the number that its sender awaits, a piece of the letter, and
 /// a checksum. A pulse has the number of the next piece.
@@ -55,6 +55,8 @@ pub(crate) struct Link {
     early: BTreeMap<u64, (u8, Letter)>,
     early_cost: usize,
     partial: Vec<u8>,
+    /// Whether the rest of the current letter is dropped.
+    is_skipping: bool,
     letters: VecDeque<Letter>,
     unreceipted: usize,
     /// How many pieces the other end says that it has sent.
@@ -83,6 +85,7 @@ impl Link {
             early: BTreeMap::new(),
             early_cost: 0,
             partial: Vec::new(),
+            is_skipping: false,
             letters: VecDeque::new(),
             unreceipted: 0,
             promised: 0,
@@ -180,14 +183,19 @@ impl Link {
             self.early_cost -= cost(&body);
             self.unreceipted += cost(&body);
             self.stirred |= form == PIECE;
+            if self.is_skipping {
+                self.is_skipping = form == PIECE;
+                continue;
+            }
             if form == LAST_PIECE && self.partial.is_empty() {
                 self.letters.push_back(Letter { kind, body });
                 continue;
             }
             let size = (self.partial.len() + body.len()) as u64;
             if size > self.most_letter_bytes || self.partial.try_reserve(body.len()).is_err() {
-                self.closed = true;
-                return;
+                (self.partial, self.is_skipping) = (Vec::new(), form == PIECE);
+                self.letters.push_back(Letter::new(letter::kind::TOO_LARGE, ""));
+                continue;
             }
             self.partial.extend_from_slice(&body);
             if form == LAST_PIECE {
@@ -284,12 +292,16 @@ mod tests {
     }
 
     #[test]
-    fn a_letter_past_the_limit_ends_the_link() {
+    fn a_letter_past_the_limit_is_dropped_and_reported() {
         let now = Instant::now();
-        let [mut sender, mut receiver] = pair(200_000, now);
-        sender.send(Letter::new(1, vec![0; 200_001]));
+        let [mut sender, mut receiver] = pair(100_000, now);
+        sender.send(Letter::new(1, vec![0; 140_000]));
+        sender.send(Letter::new(2, "x"));
         frames(&mut sender, now).into_iter().for_each(|frame| receiver.receive(frame, now));
-        assert!(receiver.has_ended(PATIENCE, now) && receiver.letter().is_none());
+        assert!(
+            std::iter::from_fn(|| receiver.letter())
+                .eq([Letter::new(letter::kind::TOO_LARGE, ""), Letter::new(2, "x")])
+        );
     }
 
     #[test]

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use async_nats::connection::State;
-use async_nats::{Client, ConnectErrorKind, Event, Message, StatusCode, Subject, Subscriber};
+use async_nats::{Client, ClientError, ConnectErrorKind, Event, Message, StatusCode, Subject, Subscriber};
 use bytes::Bytes;
 use futures_util::{FutureExt, StreamExt};
 use tokio::runtime::Runtime;
@@ -73,6 +73,22 @@ impl Connection {
         // A name that is still being looked up must not be waited for.
         runtime.shutdown_background();
         Err(Error::Connect { server: credentials::without_secrets(&server.url), cause })
+    }
+}
+
+/// What the user must know of an event, as it does not pass by itself.
+pub(crate) fn complaint(event: &Event) -> Option<String> {
+    match event {
+        Event::ServerError(error) => Some(format!("the server says: {error}")),
+        Event::ClientError(ClientError::Other(cause))
+            if *cause == ConnectErrorKind::AuthorizationViolation.to_string() =>
+        {
+            Some("the server no longer takes these credentials".into())
+        }
+        Event::ClientError(ClientError::Other(cause)) if cause.contains("TLS") => {
+            Some(format!("the server cannot be reached again: {cause}"))
+        }
+        _ => None,
     }
 }
 

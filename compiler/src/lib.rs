@@ -1,5 +1,7 @@
 //! The compiler of C--: typed tree to optimised bytecode. `docs/compiler.md` describes its passes.
 
+#![doc(hidden)]
+
 mod emit;
 mod ir;
 mod lower;

@@ -10,9 +10,6 @@ mod failure;
 #[allow(dead_code, reason = "the commands use the rest")]
 #[path = "../../cli/input/mod.rs"]
 mod input;
-#[allow(dead_code, reason = "the readers use only a part")]
-#[path = "../../cli/number.rs"]
-mod number;
 
 /// Keeps the readers' warnings out of the fuzzer's log.
 mod console {
@@ -22,7 +19,7 @@ mod console {
 use std::sync::{Arc, LazyLock};
 
 use cmm_lang::{NoImports, Source};
-use cmm_runtime::Job;
+use cmm_runtime::{Job, spelling as number};
 use cmm_vm::VerifiedModule;
 
 const PROGRAM: &str = "

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use cmm_vm::VerifiedModule;
 use opencl3::device::{self as cl, CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT, CL_FP_DENORM, CL_FP_INF_NAN};
@@ -68,6 +69,11 @@ pub struct Device {
 
 /// Lists the devices of all platforms, usable or not, in the drivers' order. The list may be empty.
 pub fn devices() -> Result<Vec<Device>, Error> {
+    static USER: AtomicU32 = AtomicU32::new(0);
+    let process = std::process::id();
+    if USER.compare_exchange(0, process, Ordering::Relaxed, Ordering::Relaxed).is_err_and(|user| user != process) {
+        return Err(Error::Forked);
+    }
     // Some drivers set themselves up on the first of these calls, and do not expect two threads there.
     static LISTING: Mutex<()> = Mutex::new(());
     let _alone = LISTING.lock();

@@ -16,6 +16,9 @@ pub enum Error {
     /// The loader knows no driver.
     #[error("no OpenCL driver is installed")]
     NoPlatform,
+    /// A driver's threads and locks do not survive a fork.
+    #[error("OpenCL cannot be used in a process that was forked after its parent had used it")]
+    Forked,
     /// The device with this name cannot run the module with the same bits as other engines.
     #[error("the device {device} cannot be used: {reason}")]
     Unusable { device: String, reason: Unusable },

@@ -3,6 +3,8 @@
 //! Two readings of a file serve it. The compiler's own check gives the diagnostics, on another thread. Every other answer
 //! comes from the file's outline, which is made from the compiler's tokens, takes any text, and never waits for a check.
 
+#![doc(hidden)]
+
 mod diagnostics;
 mod features;
 mod files;

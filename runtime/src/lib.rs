@@ -15,6 +15,7 @@ mod reduce;
 mod results;
 mod run;
 pub mod scheduler;
+pub mod spelling;
 mod state;
 #[cfg(test)]
 mod testing;

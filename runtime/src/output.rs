@@ -39,6 +39,11 @@ impl<'a> Output<'a> {
         items.0.rest().is_empty().then_some(Output(bytes))
     }
 
+    /// Takes bytes that are known to be such. Reading ends where they are not.
+    pub fn from_joined(bytes: &'a [u8]) -> Output<'a> {
+        Output(bytes)
+    }
+
     /// The stored form, which every later release reads.
     pub fn as_bytes(self) -> &'a [u8] {
         self.0

@@ -2,6 +2,8 @@
 //!
 //! This crate serves the front end and is not a public interface.
 
+#![doc(hidden)]
+
 /// One embedded source file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct File {

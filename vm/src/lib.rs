@@ -1,28 +1,62 @@
-//! The virtual machine of C--: the bytecode format, its verifier, the interpreter, the JIT and snapshots.
+//! The virtual machine of C--, for a host that only runs modules: it has no compiler, threads, files or sockets.
+//! Most hosts want the crate `cmm` instead.
 //!
-//! This crate serves its sibling crates. Its Rust interface may change in any release; the formats that it reads do not.
+//! A [`Program`] is a verified module. A [`Task`] is one microtask of it, which runs in slices, and can be saved and go
+//! on on another machine.
+//!
+//! ```
+//! use cmm_vm::{Error, Program, Value};
+//!
+//! fn relay(module: &[u8]) -> Result<(), Error> {
+//!     let work = Program::from_bytes(module)?.task().input("size", Value::Int(800))?.range(0..6400);
+//!     let mut task = work.start()?;
+//!     while !task.run(100_000, |item| println!("{item:?}"))? {
+//!         let snapshot = task.snapshot()?;
+//!         task = work.resume(&snapshot)?;
+//!     }
+//!     Ok(())
+//! }
+//! assert!(matches!(relay(b"no module"), Err(Error::Refused(_))));
+//! ```
+//!
+//! Tasks run on the interpreter, so depend on this crate without its default features. The calling thread must be in
+//! the default floating-point mode, as all Rust code assumes. What this page does not show serves sibling crates, and
+//! may change in any release.
 
-#![doc(hidden)]
-
+#[doc(hidden)]
 pub mod arithmetic;
+#[doc(hidden)]
 pub mod bytecode;
 mod instance;
 mod interpreter;
+#[doc(hidden)]
 pub mod ir;
 #[cfg(feature = "jit")]
 mod jit;
 mod machine;
+#[doc(hidden)]
 pub mod output;
+#[doc(hidden)]
 pub mod snapshot;
+mod task;
 mod trap;
 mod value;
 mod verify;
 
-pub use instance::{BindError, Instance, Limits};
-#[cfg(feature = "jit")]
-pub use jit::JitError;
-pub use machine::profile::{Profile, Profiler, Share};
-pub use machine::{Batch, BatchEnd, Executable, Machine, OutOfMemory, Stop};
+pub use instance::Limits;
+pub use task::{Error, Item, Program, Task, TaskBuilder};
 pub use trap::{CallStack, StackFrame, Trap, TrapKind};
-pub use value::{NAN_F32, NAN_F64, Scalar, Type, Value};
-pub use verify::{VerifiedModule, VerifyError};
+pub use value::{Scalar, Value};
+
+#[cfg(feature = "jit")]
+#[doc(hidden)]
+pub use jit::JitError;
+#[doc(hidden)]
+pub use {
+    instance::{BindError, Instance},
+    machine::profile::{Profile, Profiler, Share},
+    machine::{Batch, BatchEnd, Executable, Machine, OutOfMemory, Stop},
+    task::mix,
+    value::{NAN_F32, NAN_F64, Type},
+    verify::{VerifiedModule, VerifyError},
+};

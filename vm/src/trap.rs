@@ -89,6 +89,7 @@ pub struct CallStack {
     pub omitted: u64,
 }
 
+#[doc(hidden)]
 impl CallStack {
     /// The stack of frames that stand at these instructions of these functions, innermost first.
     pub fn new(verified: &VerifiedModule, frames: impl IntoIterator<Item = (u32, Pc)>) -> CallStack {
@@ -137,6 +138,7 @@ pub struct Trap {
     pub stack: CallStack,
 }
 
+#[doc(hidden)]
 impl Trap {
     /// A trap at the first of these instructions, inside the calls at the others.
     /// A `fail` in a built-in file is no assertion of the user's, but one of the compiler's checks of numbers.

@@ -74,6 +74,7 @@ pub enum Scalar {
     Double,
 }
 
+#[doc(hidden)]
 impl Scalar {
     /// Every scalar type, in the order of its number in stored formats.
     pub const ALL: [Scalar; 6] = [Scalar::Bool, Scalar::Char, Scalar::Int, Scalar::Long, Scalar::Float, Scalar::Double];
@@ -116,6 +117,7 @@ pub enum Value {
     Double(f64),
 }
 
+#[doc(hidden)]
 impl Value {
     /// The value that a slot with these bits holds.
     #[inline]

@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{ExitStatus, Stdio};
 use std::thread;
 
 use super::expectation::Expectation;
@@ -22,7 +22,6 @@ pub type Setting = (&'static str, String);
 
 /// How each case is run. A run is a process of its own, so that a case means just what its command line does.
 pub struct Plan {
-    pub cmmc: PathBuf,
     /// Options that a case may override.
     pub common: Vec<String>,
     /// For each run, the options that pick the engine. They override a case's own, and the verdict says so.
@@ -66,7 +65,7 @@ impl Plan {
 
     fn run(&self, case: &Path, expected: &Expectation, way: &[Setting]) -> io::Result<Ended> {
         let here = Path::new(".");
-        let mut child = Command::new(&self.cmmc)
+        let mut child = crate::launch::again()
             .current_dir(here.join(case.parent().unwrap_or(here)))
             .arg("run")
             .arg(program_word(case))

@@ -17,7 +17,7 @@ use tokio::time::{MissedTickBehavior, timeout};
 use self::parts::Parts;
 use crate::letter::{Farewell, Letter, Need, PartId, kind};
 use crate::notices::{Announcement, Offer, Versions, to_json};
-use crate::server::{Channel, Events, confirm, post, subscribe};
+use crate::server::{Channel, Events, complaint, confirm, post, subscribe};
 use crate::status::{Answer, JobStatus};
 use crate::subjects::{self, Id, Zone};
 use crate::{Connection, Error, Name};
@@ -269,9 +269,17 @@ impl Consumer {
                 return Some(match letter.parse() {
                     Some(Farewell::Crashed(how)) => Departure::Crashed(how),
                     Some(Farewell::Unfit(cause)) => Departure::Unfit(cause),
-                    Some(Farewell::Leaving | Farewell::Crowded) | None => Departure::Gone,
+                    Some(Farewell::Crowded) => {
+                        let name = visit.name.clone();
+                        self.warn_once(format!(
+                            "provider {name} has no memory left beside its other jobs, and is tried again later"
+                        ));
+                        Departure::Gone
+                    }
+                    Some(Farewell::Leaving) | None => Departure::Gone,
                 });
             }
+            kind::TOO_LARGE => return Some(Departure::Crashed("its report is too large to be held here".into())),
             _ => {}
         }
         None
@@ -333,8 +341,7 @@ impl Consumer {
                     .iter()
                     .for_each(|subject| self.end(subject, Departure::Gone));
             }
-            Event::ServerError(error) => self.warn_once(format!("the server says: {error}")),
-            _ => {}
+            other => complaint(&other).into_iter().for_each(|complaint| self.warn_once(complaint)),
         }
     }
 

@@ -39,20 +39,29 @@ fn kibibytes(path: &str, key: &str) -> Option<u64> {
 /// The clock ticks of all cores together.
 #[derive(Clone, Copy)]
 struct Ticks {
-    /// Those of programs at ordinary priority and of the kernel. Workers run at a low one, which is counted apart.
+    /// Those of programs at ordinary priority, and of the kernel where it has not worked for this provider. Workers run
+    /// at a low one, which is counted apart.
     owner: u64,
     all: u64,
     cores: usize,
 }
 
+/// A process's ticks in the kernel, with those of its children that have ended.
+fn kernel_ticks(process: u32) -> Option<u64> {
+    let text = read_to_string(format!("/proc/{process}/stat")).ok()?;
+    let fields: Vec<_> = text.rsplit_once(") ")?.1.split(' ').collect();
+    [12, 14].into_iter().map(|field| fields.get(field)?.parse::<u64>().ok()).sum()
+}
+
 impl Ticks {
-    fn read() -> Option<Ticks> {
+    fn read(workers: &[u32]) -> Option<Ticks> {
         let text = read_to_string("/proc/stat").ok()?;
         let mut lines = text.lines().filter(|line| line.starts_with("cpu"));
         let counts: Vec<u64> =
             lines.next()?.split_whitespace().filter_map(|count| count.parse().ok()).take(8).collect();
         let [user, _nice, system, ..] = counts[..] else { return None };
-        Some(Ticks { owner: user + system, all: counts.iter().sum(), cores: lines.count() })
+        let own: u64 = workers.iter().copied().chain([std::process::id()]).filter_map(kernel_ticks).sum();
+        Some(Ticks { owner: (user + system).saturating_sub(own), all: counts.iter().sum(), cores: lines.count() })
     }
 }
 
@@ -67,14 +76,14 @@ pub(super) struct Owner {
 impl Owner {
     /// Watches for one sample. The result is none if this system does not show its load.
     pub async fn watch() -> Option<Owner> {
-        let first = Ticks::read()?;
+        let first = Ticks::read(&[])?;
         tokio::time::sleep(SAMPLE_EVERY).await;
-        let second = Ticks::read()?;
+        let second = Ticks::read(&[])?;
         Some(Owner { last: (second, Instant::now()), is_busy: is_busy(first, second), doubts: 0 })
     }
 
-    pub fn is_busy(&mut self, now: Instant) -> bool {
-        if let Some(ticks) = (now >= self.last.1 + SAMPLE_EVERY).then(Ticks::read).flatten() {
+    pub fn is_busy(&mut self, workers: &[u32], now: Instant) -> bool {
+        if let Some(ticks) = (now >= self.last.1 + SAMPLE_EVERY).then(|| Ticks::read(workers)).flatten() {
             self.sample(ticks, now);
         }
         self.is_busy

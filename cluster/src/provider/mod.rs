@@ -31,7 +31,7 @@ use self::process::{Input, Process};
 use self::shares::Shares;
 use crate::letter::{Farewell, Letter, kind};
 use crate::notices::{Announcement, Offer, to_json};
-use crate::server::{Events, confirm, post, subscribe};
+use crate::server::{Events, complaint, confirm, post, subscribe};
 use crate::status::{Answer, ProviderStatus};
 use crate::subjects::{self, Id, Zone};
 use crate::worker::Settings;
@@ -151,7 +151,11 @@ impl Provider {
         process.send(Input::Letter(Letter::new(kind::SPEED, "")));
         let speed: f64 = match process.next().await {
             Ok(letter) => letter.parse().unwrap_or_default(),
-            Err(Farewell::Crashed(cause) | Farewell::Unfit(cause)) => return Err(Error::Worker(cause)),
+            Err(Farewell::Crashed(cause) | Farewell::Unfit(cause)) => {
+                let is_cramped = self.provision.engine.is_gpu() && self.provision.memory.is_some();
+                let hint = if is_cramped { "; the device's driver needs some of --memory too" } else { "" };
+                return Err(Error::Worker(cause + hint));
+            }
             Err(Farewell::Crowded | Farewell::Leaving) => return Err(Error::Worker("it has left".into())),
         };
         self.speed.store((speed * self.provision.cpu_limit) as u64, Ordering::Relaxed);
@@ -182,6 +186,8 @@ struct Desk {
     /// None while it is not available.
     requests: Option<Subscriber>,
     answers: JoinSet<()>,
+    /// The last that has been logged.
+    complaint: Option<String>,
 }
 
 async fn serve(provider: Arc<Provider>, mut events: Events) -> Result<(), Error> {
@@ -199,6 +205,8 @@ async fn serve(provider: Arc<Provider>, mut events: Events) -> Result<(), Error>
     let zones: Vec<_> = [None].into_iter().chain(provision.zone.as_ref().map(Some)).map(Zone::new).collect();
     let mut announcements = stream::SelectAll::new();
     for zone in &zones {
+        // Credentials may allow only another name, which is better heard now than at the first job.
+        subscribe(client, zone.to_provider(&provider.name, &Id::new(client))).await?;
         let own = zone.clone();
         announcements.push(subscribe(client, zone.jobs()).await?.map(move |message| (own.clone(), message)));
     }
@@ -212,8 +220,9 @@ async fn serve(provider: Arc<Provider>, mut events: Events) -> Result<(), Error>
         invokers: Arc::new(Invokers::new()),
         requests: None,
         answers: JoinSet::new(),
+        complaint: None,
     };
-    let is_needed = owner.as_mut().is_some_and(|owner| owner.is_busy(Instant::now()));
+    let is_needed = owner.as_mut().is_some_and(|owner| owner.is_busy(&[], Instant::now()));
     if !is_needed {
         desk.open().await?;
     }
@@ -271,7 +280,8 @@ impl Desk {
         self.invokers.retire_the_idle(now);
         self.provider.shares().watch_memory();
         self.jobs.retain(|_, until| until.is_none_or(|until| now < until));
-        match (owner.is_some_and(|owner| owner.is_busy(now)), self.requests.is_some()) {
+        let workers = self.provider.shares().processes();
+        match (owner.is_some_and(|owner| owner.is_busy(&workers, now)), self.requests.is_some()) {
             (true, true) => {
                 self.provider.log("the machine is in use, so its work is handed back");
                 self.close();
@@ -303,13 +313,20 @@ impl Desk {
 
     fn conclude(&mut self, zone: Zone, announcement: Announcement, farewell: Option<Farewell>) {
         self.jobs.remove(&announcement.job);
+        if self.sessions.len() + 1 == MOST_JOBS {
+            self.greet();
+        }
         match farewell {
             Some(Farewell::Crashed(cause)) => {
                 self.provider.log(format!("warning: job {}: {cause}", announcement.job));
                 // Whether a new worker is wanted is for the consumer to say.
                 self.visit(zone, announcement);
             }
-            Some(Farewell::Crowded) => _ = self.jobs.insert(announcement.job, Some(Instant::now() + CROWDED_OUT)),
+            Some(Farewell::Crowded) => {
+                self.provider
+                    .log(format!("warning: job {}: it waits, as the other jobs leave it no memory", announcement.job));
+                self.jobs.insert(announcement.job, Some(Instant::now() + CROWDED_OUT));
+            }
             _ => {}
         }
     }
@@ -342,13 +359,19 @@ impl Desk {
 
     fn notice(&mut self, event: Event) {
         match event {
-            Event::Connected => self.greet(),
+            Event::Connected => {
+                self.complaint = None;
+                self.greet();
+            }
             Event::Disconnected => {
                 self.provider.log("warning: the server is lost; the provider goes on when it is back");
                 self.calls.send_replace(Call::Drop);
             }
-            Event::ServerError(error) => self.provider.log(format!("warning: the server says: {error}")),
-            _ => {}
+            other => {
+                if let Some(complaint) = complaint(&other).filter(|new| self.complaint.as_ref() != Some(new)) {
+                    self.provider.log(format!("warning: {}", self.complaint.insert(complaint)));
+                }
+            }
         }
     }
 }

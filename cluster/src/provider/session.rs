@@ -127,6 +127,9 @@ impl Session {
     fn read(&mut self, letter: Letter) -> Result<(), String> {
         let most_bytes = self.provider.settings.memory.saturating_add(SMALL_LETTERS);
         match (&mut self.stage, letter.kind) {
+            (_, kind::TOO_LARGE) => self.part(Farewell::Crashed(
+                "a snapshot or a round's input is larger than the memory that the provider allows".into(),
+            )),
             (Stage::Offered, kind::JOB) => return self.gather(letter.parse().ok_or("its list of parts is malformed")?),
             (Stage::Gathering(gathering), kind::PART) => {
                 let id = PartId::of(&letter.body);

@@ -64,14 +64,18 @@ impl Shares {
         }
     }
 
-    /// Ends the largest process, if all together hold more memory than the owner allows. Each is held to that by the
+    /// The numbers of the worker processes.
+    pub fn processes(&self) -> Vec<u32> {
+        self.tenants.values().filter_map(|tenant| tenant.process).collect()
+    }
+
+    /// Ends a process, if all together hold more memory than the owner allows. Each is held to that by the
     /// system too, but only alone and with room for its stacks.
     pub fn watch_memory(&mut self) {
         let sizes =
             self.tenants.iter().filter_map(|(number, tenant)| Some((machine::memory_of(tenant.process?)?, *number)));
         let sizes: Vec<_> = sizes.collect();
-        let is_over = sizes.iter().map(|(size, _)| size).sum::<u64>() > self.memory;
-        let Some((size, number)) = sizes.into_iter().max().filter(|_| is_over) else { return };
+        let Some((size, number)) = to_evict(&sizes, self.memory) else { return };
         let farewell = match size > self.memory {
             true => Farewell::Crashed("its worker needed more memory than the provider allows".into()),
             false => Farewell::Crowded,
@@ -79,6 +83,13 @@ impl Shares {
         self.tenants.remove(&number).map(|tenant| tenant.evict.send(farewell));
         self.divide();
     }
+}
+
+/// Of processes by size and number, oldest first: the newest that makes room, so that no job is put off for ever by
+/// later ones.
+fn to_evict(sizes: &[(u64, u64)], memory: u64) -> Option<(u64, u64)> {
+    let excess = sizes.iter().map(|(size, _)| size).sum::<u64>().checked_sub(memory).filter(|&excess| excess > 0)?;
+    sizes.iter().rfind(|(size, _)| *size >= excess).or(sizes.iter().max()).copied()
 }
 
 /// The most threads that any one may have, when all get what they demand up to that.
@@ -98,6 +109,13 @@ fn level(threads: usize, mut demands: Vec<usize>) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_newest_job_that_makes_room_gives_way() {
+        assert_eq!(to_evict(&[(70, 1), (30, 2)], 100), None);
+        assert_eq!(to_evict(&[(70, 1), (38, 2), (3, 3)], 100), Some((38, 2)));
+        assert_eq!(to_evict(&[(120, 1), (30, 2)], 100), Some((120, 1)));
+    }
 
     #[test]
     fn jobs_get_equal_shares_of_what_smaller_ones_leave() {

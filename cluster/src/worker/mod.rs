@@ -155,7 +155,7 @@ impl Worker {
         let (started, mut told, mut load, mut next_telling) = (Instant::now(), 0, 0, Instant::now());
         loop {
             match self.letters.recv_timeout(if started.elapsed() < GLANCE { EAGER_GLANCE } else { GLANCE }) {
-                Ok(Letter { kind: kind::ORDER, body }) => outpost.obey(&body)?,
+                Ok(Letter { kind: kind::ORDER, body }) => outpost.obey(body)?,
                 Err(RecvTimeoutError::Timeout) => {}
                 Ok(_) | Err(RecvTimeoutError::Disconnected) => break,
             }

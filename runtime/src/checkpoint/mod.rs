@@ -4,6 +4,7 @@
 //! job has ended, [`Checkpoint::replay`] gives the whole output back. A kill at any moment leaves the last save.
 
 mod format;
+mod memory;
 mod space;
 mod staged;
 mod store;
@@ -15,6 +16,7 @@ use std::path::{Path, PathBuf};
 use same_file::Handle;
 
 pub use self::format::{FORMAT_VERSION, MAGIC};
+pub use self::memory::{from_bytes, to_bytes};
 #[doc(hidden)]
 pub use self::staged::StagedFile;
 use self::store::Store;
@@ -190,22 +192,25 @@ impl Checkpoint {
     }
 
     /// The output up to the last save.
-    pub fn replay(&mut self) -> Replay<'_> {
-        let output = self.store.committed_output();
-        let reader = BufReader::with_capacity(space::PIECE, output.reader(&self.store.file));
-        Replay { reader, left: output.len(), piece: Vec::new() }
+    pub fn replay(&mut self) -> Replay<'_, &File> {
+        Replay::new(self.store.committed_output(), &self.store.file)
     }
 }
 
 /// Reads a checkpoint's output, in the pieces that it was added in.
 #[derive(Debug)]
-pub struct Replay<'a> {
-    reader: BufReader<space::Reader<'a>>,
+pub struct Replay<'a, F> {
+    reader: BufReader<space::Reader<'a, F>>,
     left: u64,
     piece: Vec<u8>,
 }
 
-impl Replay<'_> {
+impl<'a, F: Read + Seek> Replay<'a, F> {
+    fn new(output: &'a space::Stream, file: F) -> Self {
+        let reader = BufReader::with_capacity(space::PIECE, output.reader(file));
+        Replay { reader, left: output.len(), piece: Vec::new() }
+    }
+
     /// The next piece, if there is one.
     pub fn next_output(&mut self) -> Result<Option<Output<'_>>, Error> {
         if self.left == 0 {

@@ -24,12 +24,12 @@ impl Stream {
         self.extents.iter().map(|extent| extent.end - extent.start).sum()
     }
 
-    pub fn reader<'a>(&'a self, file: &'a File) -> Reader<'a> {
+    pub fn reader<F: Read + Seek>(&self, file: F) -> Reader<'_, F> {
         Reader { file, current: 0..0, rest: self.extents.iter() }
     }
 
     /// The checksum of what the file really holds there.
-    pub fn sum(&self, file: &File) -> io::Result<u32> {
+    pub fn sum(&self, file: impl Read + Seek) -> io::Result<u32> {
         let (mut reader, mut hasher) = (self.reader(file), Hasher::new());
         let mut piece = vec![0; self.len().min(PIECE as u64) as usize];
         loop {
@@ -43,13 +43,13 @@ impl Stream {
 
 /// Reads a [`Stream`].
 #[derive(Debug)]
-pub(super) struct Reader<'a> {
-    file: &'a File,
+pub(super) struct Reader<'a, F> {
+    file: F,
     current: Extent,
     rest: std::slice::Iter<'a, Extent>,
 }
 
-impl Read for Reader<'_> {
+impl<F: Read + Seek> Read for Reader<'_, F> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.current.is_empty() {
             let Some(extent) = self.rest.next() else { return Ok(0) };

@@ -42,26 +42,7 @@ impl Store {
 
     /// Checks the whole file, and reads the job and the state.
     pub fn open(file: File) -> Result<(Store, Loaded), Error> {
-        let header = read_header(&file)?;
-        let length = file.metadata().map_err(Error::Read)?.len();
-        if header.index.end > length {
-            return Err(Error::Truncated);
-        }
-        let place = Stream { extents: vec![header.index.clone()], checksum: header.index_checksum };
-        let index = Index::from_bytes(&load(&file, &place, "index")?).ok_or(Error::Damaged("index"))?;
-        let space = free_space(&header.index, &index).ok_or(Error::Damaged("index"))?;
-        if space.end > length {
-            return Err(Error::Truncated);
-        }
-        if let Some(checksum) = header.seal
-            && (space.end < length || holes(&space).sum(&file).map_err(Error::Read)? != checksum)
-        {
-            return Err(Error::Damaged("unused space"));
-        }
-        if index.output.sum(&file).map_err(Error::Read)? != index.output.checksum {
-            return Err(Error::Damaged("output"));
-        }
-        let loaded = [load(&file, &index.job, "job")?, load(&file, &index.state, "state")?];
+        let (header, index, space, loaded) = check(&mut &file)?;
         Ok((Store::new(file, header, index, space), loaded))
     }
 
@@ -149,7 +130,32 @@ impl Store {
     }
 }
 
-pub(super) fn read_header(mut file: &File) -> Result<Header, Error> {
+/// Checks all the bytes of a checkpoint.
+pub(super) fn check(file: &mut (impl Read + Seek)) -> Result<(Header, Index, FreeSpace, Loaded), Error> {
+    let header = read_header(&mut *file)?;
+    let length = file.seek(io::SeekFrom::End(0)).map_err(Error::Read)?;
+    if header.index.end > length {
+        return Err(Error::Truncated);
+    }
+    let place = Stream { extents: vec![header.index.clone()], checksum: header.index_checksum };
+    let index = Index::from_bytes(&load(&mut *file, &place, "index")?).ok_or(Error::Damaged("index"))?;
+    let space = free_space(&header.index, &index).ok_or(Error::Damaged("index"))?;
+    if space.end > length {
+        return Err(Error::Truncated);
+    }
+    if let Some(checksum) = header.seal
+        && (space.end < length || holes(&space).sum(&mut *file).map_err(Error::Read)? != checksum)
+    {
+        return Err(Error::Damaged("unused space"));
+    }
+    if index.output.sum(&mut *file).map_err(Error::Read)? != index.output.checksum {
+        return Err(Error::Damaged("output"));
+    }
+    let loaded = [load(&mut *file, &index.job, "job")?, load(&mut *file, &index.state, "state")?];
+    Ok((header, index, space, loaded))
+}
+
+pub(super) fn read_header(mut file: impl Read + Seek) -> Result<Header, Error> {
     let mut bytes = Vec::with_capacity(HEADER_BYTES);
     file.rewind().and_then(|()| file.take(HEADER_BYTES as u64).read_to_end(&mut bytes)).map_err(Error::Read)?;
     Header::from_bytes(&bytes)
@@ -176,7 +182,7 @@ fn write_stream(
     Ok(stream)
 }
 
-fn load(file: &File, stream: &Stream, part: &'static str) -> Result<Vec<u8>, Error> {
+fn load(file: impl Read + Seek, stream: &Stream, part: &'static str) -> Result<Vec<u8>, Error> {
     let mut bytes = Vec::new();
     read_onto(&mut bytes, stream.reader(file), stream.len()).map_err(Error::Read)?;
     if crc32fast::hash(&bytes) == stream.checksum { Ok(bytes) } else { Err(Error::Damaged(part)) }

@@ -23,7 +23,7 @@ pub enum InputValue {
 }
 
 /// Makes a [`Job`].
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct JobBuilder {
     module: Arc<VerifiedModule>,
     numbers: HashMap<String, usize>,

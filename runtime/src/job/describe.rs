@@ -28,6 +28,15 @@ impl Job {
         parts.join(", ")
     }
 
+    /// A microtask's round, number and work, such as `microtask 1 (range 4..8)`.
+    pub fn name_microtask(&self, number: u64) -> String {
+        let round = if self.rounds() > 1 { format!("round {}, ", self.round()) } else { String::new() };
+        match self.describe_microtask(number) {
+            work if work.is_empty() => format!("{round}microtask {number}"),
+            work => format!("{round}microtask {number} ({work})"),
+        }
+    }
+
     /// `name=value` for each varied input.
     pub(crate) fn assignments(&self, combination: u64) -> Vec<String> {
         let mut values = Vec::new();

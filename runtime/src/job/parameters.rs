@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use cmm_vm::bytecode::Keyword;
 use cmm_vm::ir::Parameter;
-use cmm_vm::{Type, Value};
+use cmm_vm::{Type, Value, mix};
 
 use super::pieces::{Pieces, Shape};
 use super::{Given, Job};
@@ -161,14 +161,6 @@ impl Table<'_> {
         }
         self.rows[self.rows.len() - self.width + place] = of(end - 1);
     }
-}
-
-/// The first output of SplitMix64 started at `value`.
-fn mix(value: u64) -> u64 {
-    let z = value.wrapping_add(0x9E37_79B9_7F4A_7C15);
-    let z = (z ^ (z >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
-    let z = (z ^ (z >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
-    z ^ (z >> 31)
 }
 
 /// What a value counts as in a seed.

@@ -1,6 +1,7 @@
 //! Gives the CPU threads of a run their code: it is translated once, by the first that needs it.
 
 use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use cmm_vm::Executable;
@@ -32,8 +33,7 @@ impl Code {
     }
 }
 
-/// Keeps a module's code from one run to the next. All those runs must be of one module on one engine, and it must
-/// not be used again after one has failed.
+/// Keeps a module's code from one run to the next. All those runs must be of one module on one engine.
 #[derive(Clone, Default)]
 pub struct CodeCache(pub(super) Arc<Translations>);
 
@@ -45,15 +45,24 @@ impl fmt::Debug for CodeCache {
 
 #[derive(Default)]
 pub(super) struct Translations {
-    first: OnceLock<Option<Code>>,
+    /// The error is why the JIT, which was asked for, has failed.
+    first: OnceLock<Result<Code, String>>,
     /// What the JIT has compiled while the interpreter ran.
     better: OnceLock<Code>,
+    /// Whether the last run would have ended within a sprint.
+    pub was_brief: AtomicBool,
 }
 
 impl Translations {
     /// The code to start with. If there can be none, the run has been told why.
     pub fn first(self: &Arc<Self>, hub: &Arc<Hub>) -> Option<Code> {
-        self.first.get_or_init(|| self.translate(hub).map_err(|error| hub.fail(error)).ok()).clone()
+        self.first.get_or_init(|| self.translate(hub)).clone().map_err(|cause| hub.fail(RunError::Jit(cause))).ok()
+    }
+
+    /// The best code that is ready, if the last run was brief.
+    pub fn for_a_sprint(&self) -> Option<Code> {
+        let first = self.first.get().filter(|_| self.was_brief.load(Ordering::Relaxed))?.as_ref().ok()?;
+        Some(self.better().unwrap_or(first).clone())
     }
 
     /// Faster code, once there is some.
@@ -61,19 +70,20 @@ impl Translations {
         self.better.get()
     }
 
-    fn translate(self: &Arc<Self>, hub: &Arc<Hub>) -> Result<Code, RunError> {
+    fn translate(self: &Arc<Self>, hub: &Arc<Hub>) -> Result<Code, String> {
         let module = hub.job.module();
         let interpret = || Code::new(Engine::Interp, Executable::interpreter(Arc::clone(module)), hub);
         let try_compile = |hub: &Hub| compile(hub).map_err(|cause| hub.warn(Warning::JitFailed(cause))).ok();
         let size: usize = module.functions().iter().map(|function| function.code().len()).sum();
         match hub.options.engine {
-            Engine::Jit => compile(hub).map_err(RunError::Jit),
+            Engine::Jit => compile(hub),
             Engine::Interp => Ok(interpret()),
             _ if !cfg!(feature = "jit") => Ok(interpret()),
             _ if size < LARGE_MODULE => Ok(try_compile(hub).unwrap_or_else(interpret)),
             _ => {
                 let translations = Arc::clone(self);
-                hub.spawn("cmm compiler", move |hub| _ = try_compile(hub).map(|code| translations.better.set(code)))?;
+                hub.spawn("cmm compiler", move |hub| _ = try_compile(hub).map(|code| translations.better.set(code)))
+                    .unwrap_or_else(|error| hub.warn(Warning::JitFailed(error.to_string())));
                 Ok(interpret())
             }
         }

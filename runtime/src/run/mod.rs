@@ -14,11 +14,13 @@ mod port;
 pub mod remote;
 mod report;
 mod runner;
+mod sprint;
 #[cfg(test)]
 mod tests;
 mod thread;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 pub use code::CodeCache;
@@ -31,6 +33,7 @@ use crate::{Job, State};
 use crew::{Crew, HEAD_START, Situation};
 use hub::Hub;
 use outlet::Outlet;
+use sprint::Sprint;
 
 /// The coordinator looks at the clock and the [`Control`] at least this often.
 const GLANCE: Duration = Duration::from_millis(20);
@@ -60,8 +63,16 @@ pub fn resume(job: &Job, state: State, options: &Options, sink: &mut dyn Sink) -
         return Err(RunError::ProfileWithFleet);
     }
     let (started, finished_before, steps_before) = (Instant::now(), state.finished(), state.steps());
+    let sprint = sprint::attempt(&state, options);
     let State { job, ledger, collector, gathered, ended } = state;
-    let hub = Hub::new(&job, options, ledger, None);
+    let hub = match sprint {
+        Some(Sprint { ledger, engine, ended, report }) => {
+            let hub = Hub::new(&job, options, ledger, None);
+            hub.lock().credit(engine.name(), ended, &report);
+            hub
+        }
+        None => Hub::new(&job, options, ledger, None),
+    };
     let coordinator = Coordinator {
         crew: Crew::new(&hub),
         hub,
@@ -75,7 +86,12 @@ pub fn resume(job: &Job, state: State, options: &Options, sink: &mut dyn Sink) -
         moved: 0,
         ended,
     };
-    coordinator.run()
+    let report = coordinator.run();
+    if let Some(CodeCache(translations)) = &options.code {
+        let is_brief = report.as_ref().is_ok_and(|report| report.stats.steps <= sprint::STEPS);
+        translations.was_brief.store(is_brief, Ordering::Relaxed);
+    }
+    report
 }
 
 struct Coordinator<'a> {

@@ -35,7 +35,7 @@ pub enum Engine {
 }
 
 impl Engine {
-    fn name(self) -> &'static str {
+    pub(super) fn name(self) -> &'static str {
         ["auto", "interp", "jit", "gpu", "gpu-interp"][self as usize]
     }
 

@@ -24,6 +24,11 @@ impl Pace {
         self.0.store(share.to_bits(), Ordering::Relaxed);
     }
 
+    /// Whether workers never rest.
+    pub(super) fn is_full(&self) -> bool {
+        self.0.load(Ordering::Relaxed) == 1_f64.to_bits()
+    }
+
     /// How long to rest after so much work.
     pub(super) fn rest_after(&self, busy: Duration) -> Duration {
         busy.mul_f64(1.0 / f64::from_bits(self.0.load(Ordering::Relaxed)) - 1.0)

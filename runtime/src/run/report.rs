@@ -59,6 +59,8 @@ pub enum Warning {
     JitFailed(String),
     #[error("this machine is short of memory, so fewer microtasks run at once")]
     ShortOfMemory,
+    #[error("there is no memory for a snapshot of microtask {microtask}, so a pause or a move loses its work")]
+    Unsaved { microtask: u64 },
     #[error("provider {name} {cause}")]
     Provider { name: String, cause: String },
     /// About the server, or the providers as a whole.

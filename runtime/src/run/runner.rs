@@ -110,6 +110,11 @@ impl Runner {
         self.shed(0)
     }
 
+    /// The microtask that is running, if one is.
+    pub fn running(&self) -> Option<u64> {
+        self.machine.is_suspended().then_some(self.span.start)
+    }
+
     /// A bookmark for the running microtask, if there is one and the memory for a copy of it.
     pub fn bookmark(&self) -> Option<Bookmark<Snapshot>> {
         let identity =

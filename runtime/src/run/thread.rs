@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::RunError;
 use super::code::Translations;
 use super::hub::{Command, Hub, Report};
 use super::port::{Dismissed, Port};
 use super::runner::Runner;
+use super::{RunError, Warning};
 use crate::scheduler::{Intake, Profile, Throttle};
 
 /// The pool of all CPU threads. Devices come after it.
@@ -36,6 +36,15 @@ fn serve(hub: &Arc<Hub>, translations: &Arc<Translations>, port: &mut Port) -> R
     let mut runner = Runner::new(&hub.job, code);
     let mut throttled = false;
     let mut has_failed_alone = false;
+    let mut has_warned = false;
+    let mut bookmark = |runner: &Runner| {
+        let bookmark = runner.bookmark();
+        if let (None, Some(microtask), false) = (&bookmark, runner.running(), has_warned) {
+            has_warned = true;
+            hub.warn(Warning::Unsaved { microtask });
+        }
+        bookmark
+    };
     loop {
         let mut report = Report::default();
         let mut ended = 0;
@@ -45,11 +54,11 @@ fn serve(hub: &Arc<Hub>, translations: &Arc<Translations>, port: &mut Port) -> R
             Some(Command::Cancel(from)) => runner.cancel(from),
             Some(Command::Throttle(throttle)) => throttled = throttle == Throttle::Closed,
             Some(Command::Snapshot) => {
-                report.bookmarks.extend(runner.bookmark());
+                report.bookmarks.extend(bookmark(&runner));
                 report.snapshotted = true;
             }
             Some(Command::Evacuate) => {
-                report.bookmarks.extend(runner.bookmark());
+                report.bookmarks.extend(bookmark(&runner));
                 report.returned.push(runner.abandon());
             }
             Some(Command::Dismiss) => return Err(Dismissed),

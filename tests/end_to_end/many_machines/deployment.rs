@@ -9,7 +9,8 @@ use super::client::Client;
 use super::rig::{CHURN, Logged, Rig, count};
 use crate::support::{Folder, ROOT, wait_for};
 
-const USERS: [&str; 6] = ["open-provider", "open-consumer", "open-caller", "alice", "lab-provider", "lab-consumer"];
+const USERS: [&str; 7] =
+    ["open-provider", "open-consumer", "open-caller", "alice", "lab-provider", "lab-consumer", "lab-caller"];
 
 const PICK: &str = ">>int[] xs;\n<<xs[rangeLowerBound];\n";
 
@@ -67,9 +68,11 @@ fn the_shipped_rights_allow_all_that_each_role_needs() {
         let served = ended.err.lines().filter_map(|line| line.strip_prefix("provider ")?.split(':').next());
         assert_eq!(served.collect::<Vec<_>>(), names, "{}", ended.err);
     }
-    for (consumer, caller, inbox) in
-        [("open-consumer", "open-caller", "_CALLER"), ("lab-consumer", "lab-consumer", "_INBOX")]
-    {
+    for (consumer, caller, inbox) in [
+        ("open-consumer", "open-caller", "_CALLER"),
+        ("lab-consumer", "lab-consumer", "_INBOX"),
+        ("lab-consumer", "lab-caller", "_CALLER"),
+    ] {
         let id = rig.cmmc(&format!("submit p.cmm {}", user(consumer))).ok();
         let request = json!({"id": id.trim(), "inputs": {"xs": [4]}, "runs": 1});
         assert_eq!(client(&rig, caller, inbox).invoke(request)["output"], json!([4]));

@@ -51,7 +51,8 @@ fn a_request_fails_with_the_command_line_s_status() {
     for (request, status, cause) in [
         (json!({"source": "<<x;"}), 1, "source:1"),
         (json!({"source": "import \"p.cmm\";\n<<one();"}), 1, "import"),
-        (json!({"source": ">>int n;"}), 2, "`n`"),
+        (json!({"source": ">>int n;"}), 2, "`n` (int) is missing"),
+        (json!({"source": "<<rangeLowerBound;"}), 2, "needs `range` or `runs`"),
         (json!({"source": ">>int[] xs;", "inputs": {"xs": "@p.cmm"}}), 2, "xs"),
         (json!({"source": ">>int n;", "each": {"n": "@p.cmm"}}), 2, "@p.cmm"),
         (json!({"source": "<<1;", "rnage": "0..1"}), 2, "unknown field `rnage`"),

@@ -6,6 +6,7 @@ mod faults;
 mod invoke;
 mod jobs;
 mod large;
+mod memory;
 mod providers;
 mod proxy;
 mod quality;

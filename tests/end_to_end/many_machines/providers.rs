@@ -80,11 +80,31 @@ fn a_microtask_past_the_owner_s_memory_runs_elsewhere_or_ends_the_job() {
 }
 
 #[test]
-fn a_provider_for_idle_times_hands_its_work_back_to_a_busy_owner() {
+fn a_provider_for_idle_times_takes_no_work_on_a_busy_machine() {
     let rig = Rig::new(ENDLESS);
     let _load = rig.folder.start("run p.cmm --runs 1000 --engine jit");
     let mut provider = rig.provider("a", "--when-idle");
     provider.await_text("the machine is in use");
     assert_eq!(rig.status()["providers"][0]["available"], false);
     rig.job("--timeout 2s").finish().fails(4, "there is no provider that fits the job");
+}
+
+#[test]
+#[ignore = "needs an idle machine"]
+fn a_provider_for_idle_times_follows_its_owner_and_not_its_own_work() {
+    // Most of its time goes into the kernel, for fresh memory.
+    let rig = Rig::new(
+        "procedure int f(int n) { int[10000000] a; for (int i; i < length(a); i += 1024) { a[i] := n; } return a[n & 1024]; }\nwhile (f(random(int)) # 1) {}\n",
+    );
+    rig.folder.write("owner.cmm", ENDLESS);
+    let mut provider = rig.provider("a", "--when-idle");
+    let _job = rig.job("");
+    rig.await_busy(1);
+    std::thread::sleep(std::time::Duration::from_secs(6));
+    assert!(!provider.log().contains("handed back"), "{}", provider.log());
+    let owner = rig.folder.start("run owner.cmm --runs 1000 --engine jit");
+    provider.await_text("its work is handed back");
+    rig.await_busy(0);
+    drop(owner);
+    rig.await_busy(1);
 }

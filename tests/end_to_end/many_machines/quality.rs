@@ -108,3 +108,15 @@ fn a_timeout_holds_whatever_providers_do() {
     job.finish().fails(4, "cmmc resume c");
     rig.assert_as_local(&rig.folder.cmmc("resume c --stats"), LONG);
 }
+
+#[test]
+fn under_replicas_fast_providers_overtake_a_slow_one() {
+    let rig = Rig::new(CHURN);
+    let _providers = [rig.provider("slow", "--threads 2 --cpu-limit 1 --engine interp"), rig.provider("a", "")];
+    let job = rig.job(&format!("{LONG} --replicas 2"));
+    job.await_output();
+    let _late = rig.provider("b", "");
+    let ended = job.finish();
+    rig.assert_as_local(&ended, LONG);
+    assert_eq!(["a", "b", "slow"].map(|name| count(&ended, &format!("provider {name}"))), [1, 1, 0], "{}", ended.err);
+}

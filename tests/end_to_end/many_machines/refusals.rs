@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::client::Client;
 use super::proxy::Proxy;
-use super::rig::{CHURN, Rig, count};
+use super::rig::{CHURN, LONG, Rig, SLOW, count};
 use crate::support::Folder;
 
 const COMMANDS: [&str; 4] = ["run p.cmm n=1 --runs 1", "provide", "status", "submit p.cmm"];
@@ -45,6 +45,12 @@ fn wrong_credentials_give_status_4_and_no_secret_is_shown_or_saved() {
         }
     }
 
+    for words in ["provide", "run p.cmm", "run"] {
+        let forgotten = rig.folder.cmmc(&format!("{words} nats://me:s3cret@hub"));
+        forgotten.fails(2, "nats://…@hub");
+        shown += &forgotten.err;
+    }
+
     let provider = rig.provider("a", &(at("") + " --creds right"));
     let paused =
         rig.job(&format!("n=1e6 --runs 1 --checkpoint c --pause-after 1000 {}", at("me:s3cret%2F%40:x@"))).finish();
@@ -55,6 +61,20 @@ fn wrong_credentials_give_status_4_and_no_secret_is_shown_or_saved() {
     shown +=
         &[paused.err, trapped.err, provider.log(), String::from_utf8_lossy(&rig.folder.bytes("c")).into()].concat();
     assert!(!shown.contains("s3cret"), "{shown}");
+}
+
+#[test]
+fn a_password_that_has_changed_is_reported() {
+    let folder = Folder::with_program(CHURN);
+    folder.write("server.conf", "authorization { token: old }\n");
+    let mut rig = Rig::with(folder, "-c server.conf");
+    rig.url = format!("nats://old@127.0.0.1:{}", rig.port);
+    let clients = [rig.provider("a", SLOW), rig.job(LONG)];
+    rig.await_busy(1);
+    rig.kill_server();
+    rig.folder.write("server.conf", "authorization { token: new }\n");
+    rig.start_server();
+    clients.into_iter().for_each(|mut client| client.await_text("the server no longer takes these credentials"));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! What a job remembers of one provider from visit to visit, and whether it is still welcome.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 /// A seat that has work and reports no steps for this long has stalled. Each stall doubles it for that provider, as
@@ -30,6 +30,8 @@ pub(super) struct Conduct {
     pub dropped: bool,
     pub defeat: Option<Defeat>,
     pub wary: bool,
+    /// The microtasks of this round that it runs from their start, as it has failed to go on from their snapshots.
+    pub afresh: BTreeSet<u64>,
     defeats: u32,
     /// Where its seats stood at the last crash, with the crashes in a row there. `None` stands for having no work.
     strikes: BTreeMap<Option<Point>, u32>,

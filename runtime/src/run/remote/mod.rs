@@ -3,9 +3,13 @@
 //! On the consumer a [`Foreman`] makes each thread and device of a provider, a *seat*, one worker of the scheduler. On
 //! a provider an [`Outpost`] runs the same threads and devices as a local run does. The two exchange orders and news
 //! as bytes, which their owners must carry in order and once. Neither trusts the other's.
+//!
+//! Where there is only a way to call a function elsewhere, a [`Courier`] and an [`ErrandRunner`] take their places.
 
 mod ballot;
 mod conduct;
+mod courier;
+mod errand;
 mod fleet;
 mod foreman;
 mod leg;
@@ -16,6 +20,8 @@ mod relay;
 mod tests;
 mod wire;
 
+pub use courier::{Courier, Letterbox};
+pub use errand::{ErrandError, ErrandRunner};
 pub use fleet::{Fleet, Terms};
 pub use foreman::{Departure, Dispatch, Foreman, Session, Visitor};
 pub use outpost::Outpost;

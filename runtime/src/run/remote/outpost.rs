@@ -8,8 +8,8 @@ use super::leg::{self, Leg};
 use super::relay::Uplink;
 use super::wire::{Manner, News, Order, Parcel};
 use crate::run::crew::{Crew, Situation};
-use crate::run::hub::{Command, Hub};
-use crate::run::{CodeCache, Options, RunError};
+use crate::run::hub::{Command, Hub, Report};
+use crate::run::{CodeCache, Options, RunError, Warning};
 use crate::scheduler::{Ledger, WorkerId};
 use crate::wire::require;
 use crate::{DecodeError, Job};
@@ -39,14 +39,18 @@ impl Outpost {
     }
 
     /// Takes the next order.
-    pub fn obey(&mut self, order: &[u8]) -> Result<(), DecodeError> {
-        match (Order::read(order, self.round.as_ref().map_or(&self.job, |round| &round.hub.job))?, &self.round) {
+    pub fn obey(&mut self, order: impl AsRef<[u8]>) -> Result<(), DecodeError> {
+        // The order's bytes go before a seat gets its snapshots, which it copies once more.
+        match (Order::read(order.as_ref(), self.round.as_ref().map_or(&self.job, |round| &round.hub.job))?, &self.round)
+        {
             (Order::Round { round, fed, manner }, _) => return self.begin(round, fed, manner),
             (Order::Command { seat, command }, Some(Round { hub, .. })) => {
+                drop(order);
                 hub.lock().mailboxes.get(&WorkerId(seat)).map(|mailbox| mailbox.send(command));
             }
             (Order::Leg { seat, leg }, Some(Round { legs, .. })) => {
-                _ = legs.get(seat as usize).map(|seat| seat.send(leg))
+                drop(order);
+                legs.get(seat as usize).map(|seat| seat.send(leg));
             }
             (_, None) => return Err(DecodeError::Malformed("work before its round")),
         }
@@ -115,7 +119,7 @@ impl Outpost {
         if recruits {
             error = error.or(crew.muster(situation).err());
         }
-        let warnings = warnings.iter().map(|warning| News::Warning(format!("says: {warning}")));
+        let warnings = warnings.iter().map(saying);
         let error = error.map(|error| match error {
             RunError::OutOfMemory { microtask } => News::OutOfMemory { microtask },
             other => News::Failed(other.to_string()),
@@ -131,5 +135,11 @@ impl Outpost {
         self.uplink.send(hub.job.round(), News::Leaving);
         hub.lock().mailboxes.values().for_each(|mailbox| _ = mailbox.send(Command::Evacuate));
         hub.clear();
+        let warnings = std::mem::take(&mut hub.lock().warnings);
+        warnings.iter().for_each(|warning| self.uplink.send(hub.job.round(), saying(warning)));
     }
+}
+
+fn saying(warning: &Warning) -> News<Report> {
+    News::Warning(format!("says: {warning}"))
 }

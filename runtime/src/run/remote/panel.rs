@@ -24,6 +24,9 @@ const GROWTH: u64 = 8;
 /// Half the least time of a leg, so that most spans end within one.
 const SPAN_TIME: Duration = Duration::from_millis(125);
 
+/// A seat joins a case that has enough already if it is this many times as fast as one of them.
+const OVERTAKING: u64 = 2;
+
 /// What the panel needs its foreman to do.
 pub(super) enum Request {
     Order(Seat, Option<Leg>),
@@ -50,6 +53,7 @@ struct Case {
 
 struct Member {
     provider: Arc<str>,
+    speed: u64,
     bench: Option<WorkerId>,
 }
 
@@ -77,8 +81,8 @@ impl Panel {
         self.terms.replicas.get() as usize
     }
 
-    pub fn join(&mut self, seat: Seat, provider: &Arc<str>) {
-        self.members.insert(seat, Member { provider: Arc::clone(provider), bench: None });
+    pub fn join(&mut self, seat: Seat, provider: &Arc<str>, speed: u64) {
+        self.members.insert(seat, Member { provider: Arc::clone(provider), speed, bench: None });
         self.fit_benches();
     }
 
@@ -189,6 +193,31 @@ impl Panel {
         for (_, id) in lacking.collect::<BTreeSet<_>>() {
             self.staff_case(id, replicas);
         }
+        self.overtake(replicas);
+    }
+
+    /// Sends the seats that are still idle to cases that wait for much slower ones. The first votes count.
+    fn overtake(&mut self, replicas: usize) {
+        let slowest = self.members.values().filter(|member| member.bench.is_some()).map(|member| member.speed).min();
+        let is_rival =
+            |member: &Member| member.bench.is_none() && slowest.is_some_and(|it| it < member.speed / OVERTAKING);
+        let rivals = self.members.iter().filter(|(_, member)| is_rival(member));
+        let rivals: BTreeSet<_> = rivals.map(|(seat, member)| (member.speed, *seat)).collect();
+        for (speed, seat) in rivals.into_iter().rev() {
+            let provider = &self.members[&seat].provider;
+            let lags = |case: &Case| {
+                let runners = || case.runners.iter().map(|runner| &self.members[runner]);
+                let peers = runners().filter(|runner| runner.speed >= speed / OVERTAKING).count();
+                let is_new = !case.ballot.has_voted(provider) && runners().all(|runner| runner.provider != *provider);
+                is_new && peers < case.runners.len() && peers + case.ballot.lead() < replicas
+            };
+            let cases = self.benches.iter_mut().filter_map(|(id, bench)| Some((*id, bench.case.as_mut()?)));
+            if let Some((id, case)) = cases.filter(|(_, case)| lags(case)).min_by_key(|(_, case)| case.leg.span.start) {
+                case.runners.insert(seat);
+                self.requests.push(Request::Order(seat, Some(case.leg.clone())));
+                self.members.entry(seat).and_modify(|member| member.bench = Some(id));
+            }
+        }
     }
 
     fn staff_case(&mut self, id: WorkerId, replicas: usize) {
@@ -209,9 +238,9 @@ impl Panel {
         }
         let running: BTreeSet<_> = case.runners.iter().map(|seat| &self.members[seat].provider).collect();
         let is_new = |member: &Member| !running.contains(&member.provider) && !case.ballot.has_voted(&member.provider);
-        let mut idle = BTreeMap::<&str, (usize, Seat)>::new();
+        let mut idle = BTreeMap::<&str, (usize, u64, Seat)>::new();
         for (seat, member) in self.members.iter().filter(|(_, member)| member.bench.is_none() && is_new(member)) {
-            idle.entry(&member.provider).or_insert((0, *seat)).0 += 1;
+            idle.entry(&member.provider).or_insert((0, member.speed, *seat)).0 += 1;
         }
         let is_stuck = case.ballot.is_disputed() && running.is_empty() && !self.members.values().any(is_new);
         if is_stuck && !std::mem::replace(&mut case.is_referred, true) {
@@ -223,7 +252,7 @@ impl Panel {
         }
         // Those with the most idle seats come first, which leaves the most choice for other cases.
         let idle: BTreeSet<_> = idle.into_values().collect();
-        for (_, seat) in idle.into_iter().rev().take(replicas - case.runners.len() - case.ballot.lead()) {
+        for (.., seat) in idle.into_iter().rev().take(replicas - case.runners.len() - case.ballot.lead()) {
             self.members.entry(seat).and_modify(|member| member.bench = Some(id));
             case.runners.insert(seat);
             self.requests.push(Request::Order(seat, Some(case.leg.clone())));

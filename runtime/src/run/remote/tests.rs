@@ -100,9 +100,7 @@ fn run_on(
             foreman.tick(Instant::now());
             for dispatch in foreman.dispatches(Instant::now()) {
                 match dispatch {
-                    Dispatch::Order(session, order) => {
-                        _ = outposts.get_mut(&session).map(|to| to.obey(&order).unwrap())
-                    }
+                    Dispatch::Order(session, order) => _ = outposts.get_mut(&session).map(|to| to.obey(order).unwrap()),
                     Dispatch::Dismiss(session) => outposts.remove(&session).into_iter().for_each(Outpost::leave),
                 }
             }

@@ -213,3 +213,23 @@ fn a_named_engine_runs_the_job_itself_or_fails() {
         assert!(matches!(result, Err(RunError::Jit(_))));
     }
 }
+
+#[test]
+fn a_sprint_on_the_calling_thread_changes_nothing() {
+    // Some end within a sprint, some trap in it, and some are cut off in the middle of a microtask's output.
+    let long = [
+        "range=3..4 each=k=0..40",
+        "range=0..9000",
+        "range=0..9000 reduce=sum,max,min",
+        "range=0..9000 each=fail=8000..8001",
+    ];
+    let jobs = uneven_jobs().into_iter().chain(long.map(|settings| job(UNEVEN, settings)));
+    for (job, &engine) in jobs.flat_map(|job| CPU_ENGINES.iter().map(move |engine| (job.clone(), engine))) {
+        let code = CodeCache::default();
+        let options = Options { code: Some(code.clone()), ..options(engine, 2) };
+        let cold = Results::of(&job, &options);
+        code.0.was_brief.store(true, Ordering::Relaxed);
+        assert!(sprint::attempt(&State::new(&job), &options).is_some_and(|sprint| sprint.report.steps > 0));
+        assert_eq!(Results::of(&job, &options), cold, "{job}");
+    }
+}

@@ -24,7 +24,7 @@ const MOST_CHARACTERS: usize = 400;
 
 /// One visit of a provider to a job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Session(u64);
+pub struct Session(pub(super) u64);
 
 /// A session, and its own number for a thread or device.
 pub(super) type Seat = (Session, u64);
@@ -214,11 +214,15 @@ impl Foreman {
                 (!std::mem::replace(&mut conduct.dropped, true)).then(|| format!("cannot run the job: {cause}"))
             }
             Departure::Crashed(how) => {
+                let was_wary = conduct.wary;
                 conduct.crash(&points, &tamed(&how));
+                let turns_wary = (conduct.wary && !was_wary && !points.is_empty()).then(|| {
+                    format!("goes on with one thread, and saves microtasks only when it leaves, as twice {how}")
+                });
                 let defeat = conduct.defeat.as_ref();
                 let defeat =
                     defeat.map(|defeat| format!("cannot run microtask {}: {}", defeat.microtask, defeat.cause));
-                defeat.or(conduct.dropped.then(|| format!("cannot run the job: {how}")))
+                defeat.or(conduct.dropped.then(|| format!("cannot run the job: {how}"))).or(turns_wary)
             }
         };
         warning.into_iter().for_each(|cause| self.warn_of(&name, cause));
@@ -268,7 +272,12 @@ impl Foreman {
                 (Event::Ruling { case, report }, Some(Round { panel: Some(panel), .. })) => panel.rule(case, report),
                 (Event::Command(id, command), Some(round)) => match (round.workers.get(&id).copied(), command) {
                     (Some((session, _)), Command::Dismiss) => self.expel(session, "has reported on work that it lacks"),
-                    (Some((session, seat)), command) => {
+                    (Some((session, seat)), mut command) => {
+                        if let (Command::Run { begun, .. }, Some(visit)) = (&mut command, self.visits.get(&session)) {
+                            let afresh = &self.conduct[&visit.name].afresh;
+                            let begun = begun.iter_mut().filter(|begun| afresh.contains(&begun.received.microtask));
+                            begun.for_each(|begun| begun.bookmark = None);
+                        }
                         self.dispatches.push(Dispatch::Order(session, Order::Command { seat, command }.to_bytes()));
                     }
                     (None, _) => {}
@@ -309,7 +318,7 @@ impl Foreman {
         let panel = in_legs.then(|| Panel::new(&hub, &self.fleet, self.terms, earlier));
         self.round = Some(Round { hub, began: now, workers: BTreeMap::new(), panel });
         self.visits.values_mut().for_each(|visit| visit.seats.clear());
-        self.conduct.values_mut().for_each(|conduct| conduct.defeat = None);
+        self.conduct.values_mut().for_each(|conduct| (conduct.defeat, conduct.afresh) = Default::default());
         self.brief_all(now);
     }
 

@@ -58,12 +58,17 @@ impl Foreman {
                 let Some(Occupant { worker: Some(id), sequence, active }) = visit.seats.get_mut(&seat) else {
                     return Ok(());
                 };
-                let report = Report { sequence: *sequence, steps, busy, ..read_report(report, &hub.job)? };
+                let mut report = Report { sequence: *sequence, steps, busy, ..read_report(report, &hub.job)? };
                 *sequence += 1;
                 if steps > 0 || !report.pieces.is_empty() {
                     *active = now;
                 }
                 let mut shared = hub.lock();
+                // A microtask that has started again keeps its old snapshot until it has overtaken that.
+                report.bookmarks.retain(|new| {
+                    let old = shared.scheduler.ledger().bookmark_of(new.place.microtask);
+                    old.is_none_or(|old| old.snapshot.progress().steps <= new.snapshot.progress().steps)
+                });
                 shared.remote_steps = shared.remote_steps.saturating_add(steps);
                 shared.credit_provider(&name, ended_in(&report));
                 hub.book(shared, *id, report);
@@ -100,7 +105,7 @@ impl Foreman {
         round.hub.lock().credit_provider(&visit.name, 0);
         let mut occupant = Occupant { worker: None, sequence: 0, active: now };
         if let Some(panel) = &mut round.panel {
-            panel.join(seat, &visit.name);
+            panel.join(seat, &visit.name, visit.speed);
         } else {
             let pool = *visit.pools.entry(pool).or_insert_with(|| {
                 self.pools = self.pools.wrapping_add(1);

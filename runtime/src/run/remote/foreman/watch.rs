@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::{Departure, Foreman, Round, Visit};
+use crate::run::remote::conduct::Defeat;
 use crate::run::{RunError, Warning};
 
 /// How long a run that is to pause waits for a silent seat.
@@ -67,8 +68,8 @@ impl Foreman {
         if let Some((defeat, name)) = defeats.min_by_key(|(defeat, name)| (defeat.microtask, *name)) {
             let untried = self.conduct.values().filter(|conduct| conduct.is_untried()).count();
             if now > *since + if untried >= wanted.get() as usize { LONG_LAST_CALL } else { LAST_CALL } {
-                let cause = format!("on {name}, {}", defeat.cause);
-                hub.fail(RunError::Unrunnable { microtask: defeat.microtask, cause });
+                *since = now;
+                self.give_up(&Arc::clone(name), defeat.clone());
             }
         } else if now > *since + SHORTAGE_UNTOLD && !std::mem::replace(told, true) {
             self.warn(Warning::Fleet(match wanted.get() {
@@ -78,5 +79,18 @@ impl Foreman {
                 ),
             }));
         }
+    }
+
+    /// No provider can run a microtask. Going on from a snapshot takes more memory than starting, so that is tried first.
+    fn give_up(&mut self, name: &Arc<str>, Defeat { microtask, cause }: Defeat) {
+        let Some(Round { hub, panel, .. }) = &self.round else { return };
+        let may_start_again = panel.is_none() && hub.lock().scheduler.ledger().bookmark_of(microtask).is_some();
+        if !may_start_again || self.conduct[name].afresh.contains(&microtask) {
+            return hub.fail(RunError::Unrunnable { microtask, cause: format!("on {name}, {cause}") });
+        }
+        for conduct in self.conduct.values_mut() {
+            conduct.afresh.extend(conduct.defeat.take_if(|defeat| defeat.microtask == microtask).map(|_| microtask));
+        }
+        self.warn_of(name, format!("cannot go on from the snapshot of microtask {microtask}, and starts it again"));
     }
 }

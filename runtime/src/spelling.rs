@@ -1,13 +1,22 @@
-//! Reads numbers exactly: the values of inputs, and the counts, sizes and times of options.
+//! Reads what users type, exactly: the values of inputs, and the counts, sizes, times and lists of options.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::str::FromStr;
 use std::time::Duration;
 
 use cmm_vm::{Scalar, Value};
 
+use crate::number::excerpt;
+use crate::{Columns, Number, ParseError, Reducer};
+
+const MOST_THREADS: u64 = 1024;
+const MOST_REPLICAS: u64 = 100;
+
 /// Why a text is not the number that was wanted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "`explain` does")]
 pub enum BadNumber {
     Malformed,
     Fractional,
@@ -143,6 +152,48 @@ pub fn count(text: &str) -> Result<u64, String> {
 /// Reads a seed. Sums of seeds wrap, so a negative one stands for its bits.
 pub fn seed(text: &str) -> Result<u64, String> {
     integer::<i64>(text).map(|seed| seed as u64).or_else(|_| count(text))
+}
+
+/// Reads a number of threads.
+pub fn threads(text: &str) -> Result<NonZeroUsize, String> {
+    count_between(text, 1, MOST_THREADS).map(|count| NonZeroUsize::MIN.saturating_add(count as usize - 1))
+}
+
+/// Reads the number of an OpenCL device.
+pub fn device(text: &str) -> Result<usize, String> {
+    count_between(text, 0, u16::MAX.into()).map(|number| number as usize)
+}
+
+/// Reads how many providers must agree.
+pub fn replicas(text: &str) -> Result<NonZeroU32, String> {
+    count_between(text, 1, MOST_REPLICAS).map(|count| NonZeroU32::MIN.saturating_add(count as u32 - 1))
+}
+
+/// Reads steps per second.
+pub fn speed(text: &str) -> Result<u64, String> {
+    match value(text, Scalar::Double) {
+        Ok(Value::Double(speed)) if speed >= 0.0 => Ok(speed as u64),
+        _ => Err("expected steps per second, such as 2e9".into()),
+    }
+}
+
+/// Reads a number of columns, or their names between commas.
+pub fn columns(text: &str) -> Result<Columns, String> {
+    if text.parse::<Number>().is_ok() {
+        return count_between(text, 1, i32::MAX as u64).map(|count| Columns::Count(count as usize));
+    }
+    let names: Vec<_> = text.split(',').map(str::trim).collect();
+    let mut seen = HashSet::new();
+    match names.iter().find(|name| name.is_empty() || !seen.insert(**name)) {
+        Some(&"") => Err("a column's name is empty".into()),
+        Some(name) => Err(format!("two columns are named `{}`", excerpt(name))),
+        None => Ok(Columns::Named(names.into_iter().map(Into::into).collect())),
+    }
+}
+
+/// Reads reducers between commas.
+pub fn reducers(text: &str) -> Result<Vec<Reducer>, ParseError> {
+    text.split(',').map(str::parse).collect()
 }
 
 /// Reads a number of bytes.

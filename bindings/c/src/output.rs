@@ -1,0 +1,124 @@
+//! Reading a job's output.
+
+use std::ffi::{CString, c_char, c_int, c_void};
+use std::io::Write;
+use std::mem::MaybeUninit;
+use std::sync::OnceLock;
+
+use host::Value;
+
+use crate::arguments::{present, start_of, with_type};
+use crate::error::{Error, Outcome, c_text, guarded};
+
+const BOOL: c_int = 0;
+
+pub struct Output {
+    output: host::Output,
+    count: usize,
+    warnings: CString,
+    texts: OnceLock<Texts>,
+}
+
+/// All values as text, each followed by a zero. It is made when the first is asked for.
+struct Texts {
+    bytes: Vec<u8>,
+    /// Each one's type and start.
+    entries: Vec<(c_int, usize)>,
+}
+
+impl Output {
+    pub fn new(output: host::Output) -> Output {
+        let warnings: String = output.warnings().iter().flat_map(|warning| [warning, "\n"]).collect();
+        Output { count: output.values().count(), warnings: c_text(&warnings), texts: OnceLock::new(), output }
+    }
+
+    fn spell(&self) -> Texts {
+        let (mut bytes, mut entries) = (Vec::new(), Vec::with_capacity(self.count));
+        for value in self.output.values() {
+            let start = bytes.len();
+            let (ty, _) = match value {
+                Value::Bool(value) => (BOOL, write!(bytes, "{value}")),
+                Value::Char(value) => (1, write!(bytes, "{value}")),
+                Value::Int(value) => (2, write!(bytes, "{value}")),
+                Value::Long(value) => (3, write!(bytes, "{value}")),
+                Value::Float(value) => (4, write!(bytes, "{value:?}")),
+                Value::Double(value) => (5, write!(bytes, "{value:?}")),
+                Value::Text(text) => (6, bytes.write_all(text)),
+                Value::Wide(value) => (7, write!(bytes, "{value}")),
+                _ => unreachable!("this crate is released with the one that it wraps"),
+            };
+            bytes.push(0);
+            entries.push((ty, start));
+        }
+        Texts { bytes, entries }
+    }
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cmm_output_count(output: Option<&Output>) -> usize {
+    output.map_or(0, |output| output.count)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cmm_output_columns(output: Option<&Output>) -> usize {
+    output.and_then(|output| output.output.columns()).unwrap_or(0)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cmm_output_steps(output: Option<&Output>) -> u64 {
+    output.map_or(0, |output| output.output.steps())
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cmm_output_warnings(output: Option<&Output>) -> *const c_char {
+    output.map_or(c"", |output| &output.warnings).as_ptr()
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cmm_output_read(
+    output: Option<&Output>,
+    ty: c_int,
+    values: *mut c_void,
+    capacity: usize,
+) -> Outcome {
+    guarded(|| {
+        let Output { output, count, .. } = present(output, "output")?;
+        if capacity < *count {
+            return Err(Error::refused(format_args!("there are {count} values, but only room for {capacity}")));
+        }
+        if ty == BOOL {
+            output.to_vec::<bool>()?;
+        }
+        with_type!(ty, T => {
+            let (start, numbers) = (start_of::<T>(values, *count)?, output.to_vec::<T>()?);
+            // SAFETY: the header asks for room for `capacity` values, and these are no more.
+            unsafe { start.cast_mut().copy_from_nonoverlapping(numbers.as_ptr(), numbers.len()) };
+            Ok(())
+        })
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cmm_output_value(
+    output: Option<&Output>,
+    index: usize,
+    ty: Option<&mut MaybeUninit<c_int>>,
+    text: Option<&mut MaybeUninit<*const c_char>>,
+    length: Option<&mut MaybeUninit<usize>>,
+) -> Outcome {
+    let text = text.map(|text| text.write(std::ptr::null()));
+    guarded(|| {
+        let output = present(output, "output")?;
+        let Texts { bytes, entries } = output.texts.get_or_init(|| host::internal::in_standard_mode(|| output.spell()));
+        let missing = || Error::refused(format_args!("there is no value {index}: the output has {}", output.count));
+        let &(number, start) = entries.get(index).ok_or_else(missing)?;
+        let end = entries.get(index + 1).map_or(bytes.len(), |&(_, next)| next) - 1;
+        ty.map(|ty| ty.write(number));
+        length.map(|length| length.write(end - start));
+        text.into_iter().for_each(|text| *text = bytes[start..].as_ptr().cast());
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cmm_output_free(_: Option<Box<Output>>) {}

@@ -1,0 +1,216 @@
+/* Calls each function of cmm.h, rightly and wrongly. Its argument names a file that does not exist yet. */
+
+#include <fenv.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
+
+#include "cmm.h"
+
+#define HOLDS(claim) ((claim) ? (void)0 : (fprintf(stderr, "line %d: not so: %s\n", __LINE__, #claim), exit(1)))
+#define OK(call) fails(__LINE__, call, 0, "")
+#define FAILS(call, status, cause) fails(__LINE__, call, status, cause)
+
+static uint32_t fails(int line, cmm_error *error, int status, const char *cause) {
+    if (cmm_error_status(error) != status || !strstr(cmm_error_message(error), cause)) {
+        fprintf(stderr, "line %d: status %d: %s\n", line, cmm_error_status(error), cmm_error_message(error));
+        exit(1);
+    }
+    uint32_t place = cmm_error_line(error);
+    cmm_error_free(error);
+    return place;
+}
+
+/* The job outlives its program. */
+static cmm_job *job_of(const char *source) {
+    cmm_program *program;
+    cmm_job *job;
+    OK(cmm_compile(source, &program));
+    OK(cmm_job_new(program, &job));
+    cmm_program_free(program);
+    return job;
+}
+
+static cmm_output *finish(cmm_job *job) {
+    cmm_output *output;
+    OK(cmm_job_run(job, NULL, NULL, &output));
+    cmm_job_free(job);
+    return output;
+}
+
+static void inputs_go_in_and_rows_come_out(void) {
+    cmm_job *job = job_of(">>double[] xs; >>int k, add; >>char[] none; <<xs[rangeLowerBound] * k + add + length(none);");
+    int32_t xs[] = {1, 2, 3};
+    int64_t ks[] = {1, 10};
+    double add = 100, half = 0.5, rows[4];
+    OK(cmm_job_array(job, "xs", CMM_INT, xs, 3));
+    OK(cmm_job_array(job, "none", CMM_CHAR, NULL, 0));
+    OK(cmm_job_each(job, "k", CMM_LONG, ks, 2));
+    OK(cmm_job_input(job, "add", CMM_DOUBLE, &add));
+    FAILS(cmm_job_input(job, "add", CMM_DOUBLE, &half), CMM_REFUSED, "cannot hold 0.5");
+    OK(cmm_job_option(job, "range", "0..3"));
+    OK(cmm_job_option(job, "reduce", "sum"));
+    OK(cmm_job_option(job, "columns", "1"));
+    xs[0] = 99;
+    cmm_output *output = finish(job);
+    HOLDS(cmm_output_count(output) == 4 && cmm_output_columns(output) == 2 && cmm_output_steps(output) > 0);
+    HOLDS(!*cmm_output_warnings(output));
+    FAILS(cmm_output_read(output, CMM_DOUBLE, rows, 3), CMM_REFUSED, "only room for 3");
+    FAILS(cmm_output_read(output, CMM_BOOL, rows, 4), CMM_REFUSED, "value 1 is 306");
+    OK(cmm_output_read(output, CMM_DOUBLE, rows, 4));
+    HOLDS(rows[0] == 1 && rows[1] == 306 && rows[2] == 10 && rows[3] == 360);
+    cmm_output_free(output);
+}
+
+static void texts_and_wide_sums_come_as_text(void) {
+    int type;
+    const char *text;
+    size_t length;
+    cmm_output *output = finish(job_of("char[] t := \"a b\"; t[1] := char(0); <<t; <<0.1f;"));
+    OK(cmm_output_value(output, 0, &type, &text, &length));
+    HOLDS(type == CMM_TEXT && length == 3 && memcmp(text, "a\0b", 4) == 0);
+    OK(cmm_output_value(output, 1, &type, &text, NULL));
+    HOLDS(type == CMM_FLOAT && strcmp(text, "0.1") == 0);
+    FAILS(cmm_output_value(output, 2, NULL, &text, NULL), CMM_REFUSED, "no value 2");
+    HOLDS(!text);
+    cmm_output_free(output);
+
+    cmm_job *job = job_of("<<9223372036854775807;");
+    OK(cmm_job_option(job, "runs", "2"));
+    OK(cmm_job_option(job, "reduce", "sum"));
+    output = finish(job);
+    OK(cmm_output_value(output, 0, &type, &text, NULL));
+    HOLDS(type == CMM_WIDE && strcmp(text, "18446744073709551614") == 0);
+    cmm_output_free(output);
+}
+
+static void errors_have_a_status_and_a_line(void) {
+    cmm_program *program = (cmm_program *)&program;
+    cmm_output *output = (cmm_output *)&output;
+    HOLDS(FAILS(cmm_compile("int x;\n<<y;", &program), CMM_COMPILE_ERROR, "source:2") == 2 && !program);
+    FAILS(cmm_load("no such file", &program), CMM_REFUSED, "no such file");
+    cmm_job *job = job_of(">>int n;\n\nwhile (1 / n > 0) {}");
+    FAILS(cmm_job_run(job, NULL, NULL, &output), CMM_REFUSED, "`n` (int) is missing");
+    OK(cmm_job_input(job, "n", CMM_BOOL, &(uint8_t){0}));
+    HOLDS(FAILS(cmm_job_run(job, NULL, NULL, &output), CMM_TRAP, "division by zero") == 3 && !output);
+    OK(cmm_job_input(job, "n", CMM_BOOL, &(uint8_t){1}));
+    OK(cmm_job_option(job, "timeout", "10ms"));
+    FAILS(cmm_job_run(job, NULL, NULL, &output), CMM_UNAVAILABLE, "timeout");
+    cmm_job_free(job);
+}
+
+static void bad_arguments_are_errors(void) {
+    cmm_program *program;
+    cmm_job *none, *job = job_of(">>int[] xs := {1}; <<1;");
+    cmm_output *output;
+    int32_t xs[2] = {0};
+    FAILS(cmm_compile(NULL, &program), CMM_REFUSED, "`source` is NULL");
+    FAILS(cmm_compile("", NULL), CMM_REFUSED, "`program` is NULL");
+    FAILS(cmm_compile("\xff", &program), CMM_REFUSED, "not UTF-8");
+    FAILS(cmm_load(NULL, &program), CMM_REFUSED, "`path` is NULL");
+    FAILS(cmm_job_new(NULL, &none), CMM_REFUSED, "`program` is NULL");
+    FAILS(cmm_job_input(NULL, "xs", CMM_INT, xs), CMM_REFUSED, "`job` is NULL");
+    FAILS(cmm_job_input(job, NULL, CMM_INT, xs), CMM_REFUSED, "`name` is NULL");
+    FAILS(cmm_job_input(job, "xs", CMM_INT, NULL), CMM_REFUSED, "NULL");
+    FAILS(cmm_job_input(job, "xs", CMM_INT, xs), CMM_REFUSED, "not a list");
+    FAILS(cmm_job_array(job, "ys", CMM_INT, xs, 1), CMM_REFUSED, "no input `ys`");
+    FAILS(cmm_job_array(job, "xs", -1, xs, 1), CMM_REFUSED, "the type -1");
+    FAILS(cmm_job_array(job, "xs", CMM_INT, (char *)xs + 1, 1), CMM_REFUSED, "not aligned");
+    FAILS(cmm_job_array(job, "xs", CMM_INT, xs, SIZE_MAX), CMM_REFUSED, "there cannot be");
+    FAILS(cmm_job_each(job, "xs", CMM_INT, xs, 2), CMM_REFUSED, "it is an array");
+    FAILS(cmm_job_option(job, "rnage", "0..1"), CMM_REFUSED, "no option `rnage`");
+    FAILS(cmm_job_option(job, "threads", "0"), CMM_REFUSED, "`threads` cannot be `0`");
+    FAILS(cmm_job_option(job, "threads", NULL), CMM_REFUSED, "`value` is NULL");
+    FAILS(cmm_job_run(NULL, NULL, NULL, &output), CMM_REFUSED, "`job` is NULL");
+    FAILS(cmm_job_run(job, NULL, NULL, NULL), CMM_REFUSED, "`output` is NULL");
+    FAILS(cmm_output_read(NULL, CMM_INT, xs, 2), CMM_REFUSED, "`output` is NULL");
+    FAILS(cmm_output_value(NULL, 0, NULL, NULL, NULL), CMM_REFUSED, "`output` is NULL");
+    HOLDS(!cmm_output_count(NULL) && !cmm_output_columns(NULL) && !cmm_output_steps(NULL));
+    HOLDS(!*cmm_output_warnings(NULL));
+    cmm_program_free(NULL), cmm_job_free(NULL), cmm_output_free(NULL);
+    output = finish(job);
+    FAILS(cmm_output_read(output, CMM_INT, NULL, 2), CMM_REFUSED, "NULL");
+    FAILS(cmm_output_read(output, CMM_TEXT, xs, 2), CMM_REFUSED, "the type 6");
+    cmm_output_free(output);
+}
+
+static int stop(void *calls, uint64_t finished, uint64_t microtasks) {
+    HOLDS(finished == 0 && microtasks == 1);
+    return ++*(int *)calls;
+}
+
+static void a_watcher_stops_a_run_and_a_checkpoint_keeps_it(const char *path) {
+    int calls = 0;
+    cmm_output *output;
+    cmm_job *job = job_of("while (true) {}");
+    FAILS(cmm_job_run(job, stop, &calls, &output), CMM_STOPPED, "cancelled");
+    OK(cmm_job_option(job, "checkpoint", path));
+    FAILS(cmm_job_run(job, stop, &calls, &output), CMM_STOPPED, "paused");
+    HOLDS(calls >= 2 && remove(path) == 0);
+    cmm_job_free(job);
+}
+
+static void *count_calls(void *job) {
+    for (int turn = 0; turn < 20; turn++) {
+        cmm_output *output;
+        int32_t depth;
+        OK(cmm_job_run(job, NULL, NULL, &output));
+        OK(cmm_output_read(output, CMM_INT, &depth, 1));
+        HOLDS(depth == 9000);
+        cmm_output_free(output);
+    }
+    char deep[2100] = "<<";
+    memset(deep + 2, '(', 900), strcat(deep, "1"), memset(deep + 903, ')', 900), strcat(deep, ";");
+    cmm_output_free(finish(job_of(deep)));
+    return NULL;
+}
+
+static void threads_with_small_stacks_share_a_job(void) {
+    cmm_job *job = job_of("procedure int down(int n) { return n = 0 ? 0 : down(n - 1) % 9999 + 1; } <<down(9000);");
+    pthread_t threads[4];
+    pthread_attr_t small;
+    HOLDS(!pthread_attr_init(&small) && !pthread_attr_setstacksize(&small, 256 << 10));
+    for (int i = 0; i < 4; i++) HOLDS(!pthread_create(&threads[i], &small, count_calls, job));
+    for (int i = 0; i < 4; i++) HOLDS(!pthread_join(threads[i], NULL));
+    cmm_job_free(job);
+}
+
+static void thirds(float *values) {
+    cmm_job *job = job_of(">>float one, tiny; <<1.0f / 3; <<one / 3; <<tiny / 4;");
+    OK(cmm_job_input(job, "one", CMM_INT, &(int32_t){1}));
+    OK(cmm_job_input(job, "tiny", CMM_DOUBLE, &(double){1e-40}));
+    cmm_output *output = finish(job);
+    OK(cmm_output_read(output, CMM_FLOAT, values, 3));
+    cmm_output_free(output);
+}
+
+static void the_host_s_floating_point_mode_changes_no_bit(void) {
+    float plain[3], odd[3];
+    thirds(plain);
+    HOLDS(plain[2] > 0 && !fesetround(FE_TOWARDZERO));
+#ifdef __x86_64__
+    _mm_setcsr(_mm_getcsr() | 0x8040); /* flushes subnormals */
+    unsigned mode = _mm_getcsr();
+    thirds(odd);
+    HOLDS(_mm_getcsr() == mode);
+#else
+    thirds(odd);
+#endif
+    HOLDS(fegetround() == FE_TOWARDZERO && memcmp(plain, odd, sizeof plain) == 0);
+}
+
+int main(int count, char **words) {
+    HOLDS(count == 2);
+    inputs_go_in_and_rows_come_out();
+    texts_and_wide_sums_come_as_text();
+    errors_have_a_status_and_a_line();
+    bad_arguments_are_errors();
+    a_watcher_stops_a_run_and_a_checkpoint_keeps_it(words[1]);
+    threads_with_small_stacks_share_a_job();
+    the_host_s_floating_point_mode_changes_no_bit();
+    return 0;
+}

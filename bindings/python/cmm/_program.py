@@ -1,0 +1,122 @@
+"""Compiling and running."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Unpack
+
+from . import _native
+from ._errors import InputError
+from ._options import Options, all_spelt, varied
+from ._progress import Listener, Progress
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    from numpy.typing import NDArray
+
+
+class Program:
+    """A compiled program. Any number of threads can run it at once, and it pickles.
+
+    `bytes(program)` is the module that `cmmc build` writes, and `Program(module)` verifies one.
+    """
+
+    __slots__ = ("_native", "__weakref__")
+
+    def __init__(self, module: bytes) -> None:
+        self._native = _native.Program(module)
+
+    def __bytes__(self) -> bytes:
+        return bytes(self._native)
+
+    def __reduce__(self) -> tuple[type[Program], tuple[bytes]]:
+        return Program, (bytes(self),)
+
+    def __repr__(self) -> str:
+        return f"<cmm.{self._native!r}>"
+
+    def run(
+        self,
+        inputs: Mapping[str, object] | None = None,
+        *,
+        each: Mapping[str, object] | None = None,
+        executor: Executor | None = None,
+        progress: Progress = None,
+        **options: Unpack[Options],
+    ) -> NDArray[Any]:
+        """Runs a job, and gives its output as an array with one dimension, or two with `columns`.
+
+        inputs: numbers, texts, lists and arrays by name. Each value must fit its input's type.
+        each: lists of values by name. The job runs for every combination.
+        executor: does all the work, in place of this process's own threads.
+        progress: whether to show a bar after a second, or a function that takes the microtasks done and all.
+            By default there is a bar in a terminal or a notebook.
+
+        The other keywords are the options of `cmmc run`:
+
+        - the split: range, runs, grain, inclusive_upper, seed, rounds, feed, only
+        - the rows: columns, reduce, overall
+        - the limits: max_steps, max_memory, max_output, timeout
+        - this machine: engine, threads, device, checkpoint, pause_after
+        - others: server, creds, tls_ca, no_local, zone, replicas, min_speed, snapshot_every
+        """
+        given = _all_plain(inputs) if inputs is not None else {}
+        varying = _all_plain(each, varies=True) if each is not None else {}
+        texts = all_spelt(options) if options else {}
+        listener = Listener(progress)
+        try:
+            if executor is None:
+                values, columns = _native.Job(self._native, given, varying, texts, None).run(listener)
+            else:
+                from . import _executor
+
+                courier = _executor.courier(texts.get("threads"))
+                job = _native.Job(self._native, given, varying, texts, courier)
+                with _executor.serving(executor, courier, job, texts.get("engine", "auto")):
+                    values, columns = job.run(listener)
+        finally:
+            listener.wipe()
+        if columns is None:
+            return values
+        if len(values) % columns:
+            raise InputError(f"the job's {len(values)} values do not fill rows of {columns}")
+        return values.reshape(-1, columns)
+
+
+def _all_plain(values: Mapping[str, object], varies: bool = False) -> dict[str, object]:
+    if not hasattr(values, "keys"):
+        raise InputError(f"`{'each' if varies else 'inputs'}` must be a dict, with the inputs' names as its keys")
+    plain = dict(values)
+    for name, value in plain.items():
+        if type(name) is not str:
+            raise InputError(f"the name of an input must be a text, not {name!r:.60}")
+        if not (type(value) is float or (type(value) is int and value.bit_length() < 64)):
+            # NumPy takes long to import, and the command `cmmc` has no use for it.
+            from . import _inputs
+
+            plain[name] = _inputs.plain(name, varied(value) if varies else value)
+    return plain
+
+
+def _compiled(native: _native.Program) -> Program:
+    if text := native.warnings():
+        warnings.warn(text.strip(), SyntaxWarning, stacklevel=3)
+    program = Program.__new__(Program)
+    program._native = native
+    return program
+
+
+def compile(source: str, *, check_numbers: bool = False) -> Program:
+    """Compiles a text, which can import the standard modules but no files.
+
+    With `check_numbers` the program traps at integer overflow, at lossy narrowing, and where it makes NaN or infinity.
+    """
+    return _compiled(_native.compile(source, check_numbers))
+
+
+def load(path: str | os.PathLike[str], *, check_numbers: bool = False) -> Program:
+    """Compiles a source file with its imports, or verifies a module that `cmmc build` has written."""
+    return _compiled(_native.load(path, check_numbers))

@@ -1,0 +1,75 @@
+//! Inputs from Python's values, and a NumPy array from the output.
+
+use cmm::internal::Draft;
+use cmm::{Input, Output, Scalar, Value};
+use numpy::{Element, IntoPyArray, PyArray1, PyArrayMethods};
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyFloat, PyList, PyString};
+
+use crate::error::{InputError, raised};
+
+/// Gives an input, or `each`, what `cmm._inputs.plain` has made: a number, bytes, a list of numbers, or a flat array.
+pub fn bind(draft: &mut Draft, name: &str, varies: bool, value: &Bound<'_, PyAny>) -> PyResult<()> {
+    fn give(draft: &mut Draft, name: &str, varies: bool, value: &(impl Input + ?Sized)) -> PyResult<()> {
+        if varies { draft.each(name, value) } else { draft.input(name, value) }.map_err(raised)
+    }
+    if let Ok(text) = value.cast::<PyBytes>() {
+        return give(draft, name, varies, &Value::Text(text.as_bytes()));
+    }
+    if let Ok(list) = value.cast::<PyList>() {
+        let numbers = list.iter().map(|element| number(&element)).collect::<PyResult<Vec<_>>>()?;
+        return give(draft, name, varies, numbers.as_slice());
+    }
+    if value.is_instance_of::<pyo3::types::PyInt>() || value.is_instance_of::<PyFloat>() {
+        return give(draft, name, varies, &number(value)?);
+    }
+    // The interpreter stays locked, so that no Python code changes an array while it is copied.
+    macro_rules! arrays {
+        ($($ty:ty),+) => {$(
+            if let Ok(array) = value.cast::<PyArray1<$ty>>() {
+                return give(draft, name, varies, array.try_readonly()?.as_slice()?);
+            }
+        )+};
+    }
+    arrays!(f64, i64, f32, i32, u8, i8, u16, i16, u32, u64);
+    Err(InputError::new_err(format!("the input `{name}` is not made of real numbers")))
+}
+
+fn number(value: &Bound<'_, PyAny>) -> PyResult<Value<'static>> {
+    match value.cast::<PyFloat>() {
+        Ok(number) => Ok(Value::Double(number.value())),
+        Err(_) => value.extract().map(Value::Long).or_else(|_| value.extract().map(Value::Wide)),
+    }
+}
+
+/// A flat array.
+pub fn result<'py>(py: Python<'py>, output: &Output) -> PyResult<Bound<'py, PyAny>> {
+    fn array<'py, T: cmm::Number + Element>(py: Python<'py>, output: &Output) -> PyResult<Bound<'py, PyAny>> {
+        Ok(output.to_vec::<T>().map_err(raised)?.into_pyarray(py).into_any())
+    }
+    match output.common_type() {
+        Some(Scalar::Bool) => array::<bool>(py, output),
+        Some(Scalar::Char) => array::<u8>(py, output),
+        Some(Scalar::Int) => array::<i32>(py, output),
+        Some(Scalar::Long) => array::<i64>(py, output),
+        Some(Scalar::Float) => array::<f32>(py, output),
+        Some(Scalar::Double) => array::<f64>(py, output),
+        None => {
+            let objects = output.values().map(|value| object(py, value)).collect::<PyResult<Vec<_>>>()?;
+            Ok(objects.into_pyarray(py).into_any())
+        }
+    }
+}
+
+fn object(py: Python<'_>, value: Value<'_>) -> PyResult<Py<PyAny>> {
+    match value {
+        Value::Bool(value) => value.into_py_any(py),
+        Value::Float(_) | Value::Double(_) => value.to::<f64>().into_py_any(py),
+        Value::Text(text) => {
+            PyString::from_encoded_object(&PyBytes::new(py, text), Some(c"utf-8"), Some(c"surrogateescape"))?
+                .into_py_any(py)
+        }
+        _ => value.to::<i128>().into_py_any(py),
+    }
+}

@@ -1,0 +1,100 @@
+//! Runs a job with the interpreter unlocked, and lets signals and listeners in between.
+
+use std::sync::{Arc, OnceLock};
+
+use cmm::Control;
+use cmm::internal::Draft;
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::error::raised;
+use crate::executor::Courier;
+use crate::{Program, arrays};
+
+/// A job that is ready to run once.
+#[pyclass(frozen)]
+pub struct Job {
+    job: cmm::Job,
+    options: cmm::Options,
+    watch: Arc<Watch>,
+}
+
+struct Watch {
+    control: Control,
+    /// Whether a pause saves the job.
+    is_saved: bool,
+    /// The first exception from a signal's handler, a listener or an executor.
+    exception: OnceLock<PyErr>,
+}
+
+impl Watch {
+    fn stop(&self, exception: PyErr) {
+        _ = self.exception.set(exception);
+        if self.is_saved { self.control.pause() } else { self.control.cancel() }
+    }
+}
+
+#[pymethods]
+impl Job {
+    #[new]
+    fn new(
+        program: &Program,
+        inputs: &Bound<'_, PyDict>,
+        each: &Bound<'_, PyDict>,
+        options: &Bound<'_, PyDict>,
+        courier: Option<&Courier>,
+    ) -> PyResult<Job> {
+        let mut draft = Draft::new(&program.0);
+        for (name, text) in options {
+            if !draft.set(name.extract()?, text.extract()?).map_err(raised)? {
+                return Err(PyTypeError::new_err(format!("run() got an unexpected keyword argument '{name}'")));
+            }
+        }
+        for (values, varies) in [(inputs, false), (each, true)] {
+            values.iter().try_for_each(|(name, value)| arrays::bind(&mut draft, name.extract()?, varies, &value))?;
+        }
+        courier.iter().try_for_each(|courier| courier.serve(&mut draft)).map_err(raised)?;
+        let watch = Arc::new(Watch { control: Control::new(), is_saved: draft.is_saved(), exception: OnceLock::new() });
+        let (job, options) = draft.finish().map_err(raised)?;
+        Ok(Job { job, options: options.control(&watch.control), watch })
+    }
+
+    fn __bytes__(&self, py: Python<'_>) -> Vec<u8> {
+        py.detach(|| self.job.to_bytes())
+    }
+
+    /// Makes the run raise this.
+    fn stop(&self, exception: Bound<'_, PyAny>) {
+        self.watch.stop(PyErr::from_value(exception));
+    }
+
+    fn run<'py>(&self, py: Python<'py>, listener: Py<PyAny>) -> PyResult<(Bound<'py, PyAny>, Option<usize>)> {
+        let listener = Arc::new((listener, Arc::clone(&self.watch)));
+        let for_warnings = Arc::clone(&listener);
+        let options = self.options.clone().on_warning(move |warning| {
+            call(&for_warnings, |listener| listener.call_method1("warning", (warning,)));
+        });
+        let options =
+            options.on_progress(move |&cmm::Progress { finished, microtasks, round, rounds, steps, .. }| {
+                call(&listener, |listener| {
+                    listener.call_method1("progress", (finished, microtasks, round, rounds, steps))
+                });
+            });
+        let ended = py.detach(|| self.job.run(&options));
+        let exception = self.watch.exception.get().map(|exception| exception.clone_ref(py));
+        let output = exception.map_or_else(|| ended.map_err(raised), Err)?;
+        Ok((arrays::result(py, &output)?, output.columns()))
+    }
+}
+
+fn call(
+    (listener, watch): &(Py<PyAny>, Arc<Watch>),
+    tell: impl for<'py> FnOnce(&Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>>,
+) {
+    Python::attach(|py| {
+        if let Err(exception) = py.check_signals().and_then(|()| tell(listener.bind(py))) {
+            watch.stop(exception);
+        }
+    });
+}

@@ -1,0 +1,111 @@
+from decimal import Decimal
+from fractions import Fraction
+
+import cmm
+import numpy as np
+import pytest
+
+DTYPES = {"bool": "?", "char": "u1", "int": "i4", "long": "i8", "float": "f4", "double": "f8"}
+
+
+def echo(kind, values):
+    program = cmm.compile(f">>{kind}[] xs; for (int i; i < length(xs); i++) {{ <<xs[i]; }}")
+    return program.run(inputs={"xs": values})
+
+
+def scalar(kind, value):
+    return cmm.compile(f">>{kind} x; <<x;").run(inputs={"x": value}).item()
+
+
+@pytest.mark.parametrize("kind", DTYPES)
+def test_arrays_of_every_real_type_and_byte_order(kind):
+    for code in np.typecodes["AllInteger"] + np.typecodes["Float"] + "?O":
+        for order in "<>":
+            result = echo(kind, np.array([1, 0, 1], np.dtype(code).newbyteorder(order)))
+            assert result.dtype == DTYPES[kind] and result.tolist() == [1, 0, 1], code
+
+
+def test_arrays_of_any_layout_are_read_by_row():
+    grid = np.arange(24.0).reshape(2, 3, 4)
+    unaligned = np.frombuffer(b"\0" + grid.tobytes(), offset=1)
+    field = np.array([(1, 2.5), (3, 4.5)], "u1,f8")["f1"]
+    layouts = [grid, grid.T, np.asfortranarray(grid), grid[::-1, 1:, ::2], np.broadcast_to(grid[0, 0], (3, 4))]
+    for array in [*layouts, unaligned, field, np.ma.array(grid), memoryview(grid)]:
+        assert echo("double", array).tolist() == np.asarray(array).ravel().tolist()
+    assert echo("int", np.empty((0, 3))).size == 0
+
+
+def test_lists_keep_every_digit():
+    assert echo("long", [2**53 + 1, 2.0, np.int8(3), True]).tolist() == [2**53 + 1, 2, 3, 1]
+    assert echo("int", [[1, 2], (3,), np.array([[4], [5]]), range(6, 8)]).tolist() == [1, 2, 3, 4, 5, 6, 7]
+    assert echo("long", np.array([2**62 + 1], np.longdouble)).tolist() == [int(np.longdouble(2**62 + 1))]
+    assert echo("double", [10**40, Fraction(1, 4), Decimal("0.1")]).tolist() == [1e40, 0.25, 0.1]
+    assert echo("float", [2**60 + 2**36 + 1]).tolist() == [2**60 + 2**37], "it is rounded once"
+    assert np.signbit(echo("double", [-0.0])[0]) and np.isnan(echo("float", [np.nan])[0])
+
+
+def test_scalars_and_texts():
+    for value in [3, 3.0, np.uint64(3), np.float16(3), np.array(3), Decimal(3)]:
+        assert scalar("int", value) == 3
+    assert [scalar("bool", np.True_), scalar("char", "A"), scalar("double", 2**64)] == [True, 65, 2.0**64]
+    program = cmm.compile(">>char[] t; <<t; <<length(t);")
+    assert program.run({"t": "né"}).tolist() == program.run({"t": np.str_("né")}).tolist() == ["né", 3]
+    [odd, _] = program.run({"t": b"\xff"})
+    assert program.run({"t": odd}).tolist() == [odd, 1]
+
+
+def endless_list():
+    values = []
+    values.append(values)
+    return values
+
+
+@pytest.mark.parametrize(
+    "kind, values, cause",
+    [
+        ("int", [1, 2.5], "2.5, which is element 1"),
+        ("int", np.array([2**31]), "2147483648"),
+        ("long", np.array([2**63], "u8"), "9223372036854775808"),
+        ("long", [10**50], "1e50"),
+        ("int", np.array([np.nan]), "NaN"),
+        ("char", np.array([-1], "i1"), "-1"),
+        ("bool", [2], "cannot hold 2"),
+        ("float", np.array([1e39]), "1e39"),
+        ("double", [10**400], "too large"),
+        ("double", np.array([1j]), "complex128"),
+        ("double", np.array(["2026"], "M8[Y]"), "datetime64"),
+        ("double", np.array(["1"]), "<U1"),
+        ("double", np.ma.array([1, 2], mask=[0, 1]), "masked"),
+        ("double", [1, None], "None"),
+        ("double", ["1"], "'1'"),
+        ("double", {1, 2}, "not a real number"),
+        ("double", "1,2", "a text"),
+        ("double", 1.0, "not a list"),
+        ("double", range(2**40), "more than 2147483647 elements"),
+        ("double", np.broadcast_to(0, 2**40), "more than 2147483647 elements"),
+        ("double", endless_list(), "deep"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_inputs_raise_value_error(kind, values, cause):
+    with pytest.raises(ValueError, match="`xs`") as raised:
+        echo(kind, values)
+    assert cause in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    "keywords, cause",
+    [
+        ({}, "`n` .int. is missing$"),
+        ({"inputs": {"m": 1}}, "the nearest is `n`"),
+        ({"inputs": {"n": [1]}}, "not one number"),
+        ({"inputs": [1]}, "must be a dict"),
+        ({"inputs": {1: 1}}, "must be a text"),
+        ({"inputs": {"n": 1}, "each": {"n": [1]}}, "more than once"),
+        ({"each": {"n": 1}}, "not a list"),
+        ({"each": {"n": [0.5]}}, "cannot hold 0.5"),
+    ],
+)
+def test_inputs_must_match_the_program(keywords, cause):
+    with pytest.raises(ValueError, match=cause):
+        cmm.compile(">>int n; <<n;").run(**keywords)

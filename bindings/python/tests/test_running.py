@@ -1,0 +1,157 @@
+import doctest
+import pickle
+from pathlib import Path
+
+import cmm
+import numpy as np
+import pytest
+from conftest import wait_for
+
+ROOT = Path(__file__).parents[3]
+NOISE = ">>int k := 1; for (int i := rangeLowerBound; i < rangeUpperBound; i++) { <<i * k; <<random(double); }"
+
+
+def run(source, **keywords):
+    return cmm.compile(source).run(**keywords)
+
+
+def test_the_manual_s_examples():
+    results = [doctest.testfile(str(ROOT / "docs/python.md"), module_relative=False), doctest.testmod(cmm)]
+    assert all(result.attempted and not result.failed for result in results)
+
+
+@pytest.mark.parametrize(
+    "keywords, words",
+    [
+        ({"range": range(-3, 50), "seed": -1}, "--range -3..50 --seed -1"),
+        ({"range": (0, 9), "grain": 4.0, "inclusive_upper": True}, "--range 0..9 --grain 4 --inclusive-upper"),
+        ({"range": "1..=9", "only": 4, "columns": ["i", "x"]}, "--range 1..=9 --only 4 --columns i,x"),
+        ({"runs": 1e4, "reduce": ("sum", "mean"), "columns": 2}, "--runs 1e4 --reduce sum,mean"),
+        (
+            {"runs": 9, "each": {"k": range(7, 0, -3)}, "reduce": "max", "columns": 2},
+            "--runs 9 --each k=7,4,1 --reduce max --columns 2",
+        ),
+        (
+            {"runs": 9, "grain": 9, "each": {"k": np.array([2, 3])}, "reduce": "argmax", "overall": True, "columns": 2},
+            "--runs 9 --grain 9 --each k=2,3 --reduce argmax --overall --columns 2",
+        ),
+    ],
+)
+def test_keywords_mean_what_the_options_of_the_command_do(keywords, words, start, cmmc, tmp_path):
+    (tmp_path / "p.cmm").write_text(NOISE)
+    assert start(*cmmc, "run", "p.cmm", "-o", "out.npy", *words.split()).wait() == 0
+    expected, program = np.load(tmp_path / "out.npy"), cmm.load(tmp_path / "p.cmm")
+    for engine in ["auto", "interp", "jit", "gpu-interp"]:
+        assert np.array_equal(program.run(**keywords, engine=engine, threads=2), expected)
+
+
+@pytest.mark.parametrize(
+    "source, dtype, values",
+    [
+        ("<<true;", "?", [True]),
+        ("<<true; <<'A';", "u1", [1, 65]),
+        ("<<'A'; <<2;", "i4", [65, 2]),
+        ("<<1; <<long(2);", "i8", [1, 2]),
+        ("<<1; <<2.5f;", "f4", [1, 2.5]),
+        ("<<2.5f; <<double(1);", "f8", [2.5, 1]),
+        ("", "f8", []),
+        ('<<"a"; <<1; <<0.5; <<true;', "O", ["a", 1, 0.5, True]),
+    ],
+)
+def test_mixed_values_widen(source, dtype, values):
+    result = run(source)
+    assert (result.dtype, result.ndim, result.tolist(), result.flags.writeable) == (dtype, 1, values, True)
+
+
+def test_shapes_and_wide_sums():
+    wide = run("<<9223372036854775807;", runs=3, reduce="sum")
+    assert (wide.dtype, wide.tolist()) == (object, [3 * (2**63 - 1)])
+    assert run(NOISE, range=range(5, 0), columns=2).shape == (0, 2)
+    assert run(NOISE, range=range(3), reduce="sum,max").shape == (2,)
+    assert run("<<rangeUpperBoundD;", range=(0.0, 2.0), grain=1.0).tolist() == [1, 2]
+    assert run(">>int[] xs; <<2 * xs[0];", inputs={"xs": [1]}, rounds=5, feed="xs").tolist() == [32]
+
+
+@pytest.mark.parametrize(
+    "keywords, cause",
+    [
+        ({}, "needs `range` or `runs`"),
+        ({"range": range(0, 9, 2)}, "step must be 1"),
+        ({"range": 5}, "`range` cannot be `5`"),
+        ({"runs": -1}, "`runs` cannot be `-1`"),
+        ({"runs": 1, "columns": 3}, "do not fill rows of 3"),
+        ({"runs": 1, "reduce": "total"}, "one of sum"),
+        ({"runs": 1, "engine": "fast"}, "one of auto"),
+        ({"runs": 1, "threads": 0}, "`threads`"),
+        ({"runs": 1, "zone": "lab"}, "`zone` needs `server`"),
+        ({"runs": 1, "rounds": 2}, "`rounds` needs `feed`"),
+        ({"runs": 1, "checkpoint": True}, "must be a text"),
+    ],
+)
+def test_bad_options_raise_value_error(keywords, cause):
+    with pytest.raises(ValueError, match=cause):
+        run(NOISE, **keywords)
+
+
+def test_an_unknown_keyword_is_a_type_error():
+    for value in [1, None]:
+        with pytest.raises(TypeError, match="rnage"):
+            run("<<1;", rnage=value)
+    assert run("<<1;", range=None, server=None).tolist() == [1]
+
+
+def test_errors_have_lines_and_pickle():
+    with pytest.raises(cmm.CompileError) as mistake:
+        cmm.compile("int x;\n<<y;")
+    with pytest.raises(cmm.Trap) as trap:
+        run("\n\n<<1 / (rangeLowerBound - 4);", range=range(9))
+    for error, line in [(mistake.value, 2), (trap.value, 3)]:
+        copy = pickle.loads(pickle.dumps(error))
+        assert isinstance(copy, cmm.Error) and (type(copy), copy.line, str(copy)) == (type(error), line, str(error))
+    assert trap.value.microtask == 4 and str(trap.value).startswith("integer division by zero\n  at source:3")
+    with pytest.raises(FileNotFoundError, match="none.cmm"):
+        cmm.load("none.cmm")
+    with pytest.raises(cmm.Trap, match="overflow"):
+        cmm.compile(">>int n; <<n * n;", check_numbers=True).run({"n": 10**5})
+
+
+def test_limits():
+    greedy = cmm.compile("int[1000000] a; while (true) { <<a[random(9)]; }")
+    for limit in [{"max_steps": 1e6}, {"max_memory": "1M"}, {"max_output": 99}]:
+        with pytest.raises(cmm.Trap, match="limit reached"):
+            greedy.run(**limit)
+    with pytest.raises(TimeoutError):
+        run("while (true) {}", timeout=0.05)
+
+
+def test_programs_pickle_also_from_the_first_release():
+    program = cmm.compile(NOISE)
+    assert np.array_equal(pickle.loads(pickle.dumps(program)).run(runs=5), program.run(runs=5))
+    stored = pickle.loads((ROOT / "tests/fixtures/v1/program.pickle").read_bytes())
+    assert stored.run({"n": 6}).tolist() == [42]
+    with pytest.raises(ValueError, match="damaged"):
+        cmm.Program(bytes(program)[:-1])
+
+
+def test_a_checkpoint_goes_back_and_forth_with_the_command(start, cmmc, tmp_path):
+    program, job = cmm.compile(NOISE), {"range": range(50_000), "checkpoint": tmp_path / "c"}
+    with pytest.raises(cmm.Paused):
+        program.run(**job, pause_after=100_000)
+    assert start(*cmmc, "resume", "c", "--pause-after", "100000").wait() == 75
+    assert np.array_equal(program.run(**job), program.run(range=range(50_000)))
+    with pytest.raises(ValueError, match="another job"):
+        program.run(**job, seed=1)
+
+
+def test_a_server_s_provider_does_the_work(server, start, cmmc):
+    program = cmm.compile(NOISE)
+    with pytest.warns(RuntimeWarning, match="no provider"), pytest.raises(cmm.Timeout):
+        program.run(runs=9, server=server, no_local=True, timeout="2s")
+    provider = start(*cmmc, "provide", "--server", server, "--zone", "lab")
+    wait_for("the provider", lambda: provider.poll() is not None or "ready" in provider.log.read_text())
+    assert provider.poll() is None, provider.log.read_text()
+    assert np.array_equal(program.run(runs=9999, server=server, no_local=True, zone="lab"), program.run(runs=9999))
+
+
+def test_the_command_starts_itself_for_tests(start, cmmc):
+    assert start(*cmmc, "test", ROOT / "tests/cases/arithmetic/rounding_a_known_nan.cmm").wait() == 0

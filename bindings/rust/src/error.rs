@@ -1,0 +1,171 @@
+//! Why there is no program, job or output.
+
+use std::{fmt, io};
+
+use cmm_lang::editing::Severity;
+use cmm_lang::{Colour, Diagnostics};
+use cmm_runtime::{RunError, checkpoint};
+
+use crate::{Job, TrapKind};
+
+/// Why a call has failed.
+///
+/// ```
+/// let job = cmm::compile("<<1;\n<<6 / rangeLowerBound;")?.job().range(-3..3).build()?;
+/// let Err(cmm::Error::Trap(trap)) = job.run(&cmm::Options::new()) else { panic!() };
+/// assert_eq!((trap.kind(), trap.line(), trap.microtask()), (&cmm::TrapKind::DivisionByZero, 2, 3));
+/// # Ok::<(), cmm::Error>(())
+/// ```
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The source has mistakes.
+    #[error(transparent)]
+    Compile(Box<CompileError>),
+    /// An input or an option is refused, stored bytes are damaged, or the output does not fit what was asked of it.
+    #[error("{0}")]
+    Refused(String),
+    /// A microtask has broken a rule or passed a limit.
+    #[error(transparent)]
+    Trap(Box<Trap>),
+    /// A device, a server or memory is missing or has run out. Another attempt may succeed.
+    #[error("{0}")]
+    Unavailable(String),
+    /// A file cannot be read or written, or the receiver of a stream has given this error.
+    #[error(transparent)]
+    Io(io::Error),
+    /// The [timeout](crate::Options::timeout) has run out.
+    #[error("the timeout has run out")]
+    Timeout,
+    /// The run was [cancelled](crate::Control::cancel).
+    #[error("the job was cancelled")]
+    Cancelled,
+    /// The run was [paused](crate::Control::pause). This job goes on from where it stopped.
+    #[error("the job is paused")]
+    Paused(Box<Job>),
+}
+
+impl Error {
+    pub(crate) fn refused(cause: impl fmt::Display) -> Error {
+        Error::Refused(without_flags(cause))
+    }
+
+    /// For a sibling's error, with its exit status on the command line.
+    pub(crate) fn with_status(status: u8, cause: impl fmt::Display) -> Error {
+        if status == 2 { Error::refused(cause) } else { Error::Unavailable(without_flags(cause)) }
+    }
+
+    pub(crate) fn out_of_memory(what: &str) -> Error {
+        Error::Unavailable(format!("this machine is out of memory for {what}"))
+    }
+
+    pub(crate) fn of_file(path: &std::path::Path, error: &io::Error) -> Error {
+        Error::Io(io::Error::new(error.kind(), format!("{}: {error}", path.display())))
+    }
+
+    pub(crate) fn of_run(error: RunError) -> Error {
+        match error {
+            RunError::Sink(error) => Error::Io(error),
+            RunError::Timeout(_) => Error::Timeout,
+            RunError::Cancelled => Error::Cancelled,
+            _ => Error::with_status(error.status(), error),
+        }
+    }
+
+    pub(crate) fn of_checkpoint(path: &std::path::Path, error: checkpoint::Error) -> Error {
+        match error {
+            checkpoint::Error::Read(error) | checkpoint::Error::Write(error) => Error::of_file(path, &error),
+            _ => Error::Refused(format!("{}: {error}", path.display())),
+        }
+    }
+}
+
+/// Siblings name options as the command line does: `--inclusive-upper` is `inclusive_upper` here.
+pub fn without_flags(message: impl fmt::Display) -> String {
+    const OPTIONS: [&str; 13] = [
+        "range",
+        "runs",
+        "grain",
+        "inclusive-upper",
+        "each",
+        "reduce",
+        "columns",
+        "overall",
+        "rounds",
+        "feed",
+        "device",
+        "replicas",
+        "server",
+    ];
+    let reword =
+        |text: String, name: &&str| text.replace(&format!("--{name}"), &format!("`{}`", name.replace('-', "_")));
+    let mut message = message.to_string();
+    // A missing input's message ends with how to type one.
+    message.truncate(message.rfind(": give ").filter(|_| message.ends_with("=VALUE")).unwrap_or(message.len()));
+    OPTIONS.iter().fold(message, reword)
+}
+
+/// The mistakes in a source. It is shown as `cmmc check` shows them.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct CompileError {
+    message: String,
+    file: String,
+    line: u32,
+}
+
+impl CompileError {
+    pub(crate) fn new(diagnostics: &Diagnostics) -> CompileError {
+        let first = diagnostics.list().iter().find(|diagnostic| diagnostic.severity == Severity::Error);
+        let place = first.map(|first| (diagnostics.file(first.span), first.span.start));
+        let (file, line) = place.map(|(file, offset)| (file.name().to_owned(), file.line(offset))).unwrap_or_default();
+        CompileError { message: diagnostics.render(Colour::Never).trim_end().to_owned(), file, line }
+    }
+
+    /// The file of the first mistake. That of a text is `source`.
+    pub fn file(&self) -> &str {
+        &self.file
+    }
+
+    /// The line of the first mistake, from 1.
+    pub fn line(&self) -> u32 {
+        self.line
+    }
+}
+
+/// The end of the lowest microtask that has broken a rule. It is the same on every engine, and is shown with its calls.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{trap}{place}")]
+pub struct Trap {
+    trap: cmm_vm::Trap,
+    microtask: u64,
+    place: String,
+}
+
+impl Trap {
+    pub(crate) fn new(job: &cmm_runtime::Job, microtask: u64, trap: cmm_vm::Trap) -> Trap {
+        let is_one_of_many = job.microtasks() > 1 || job.rounds() > 1;
+        let place = if is_one_of_many { format!("\n  in {}", job.name_microtask(microtask)) } else { String::new() };
+        Trap { trap, microtask, place }
+    }
+
+    /// What has gone wrong.
+    pub fn kind(&self) -> &TrapKind {
+        &self.trap.kind
+    }
+
+    /// The file of the innermost call.
+    pub fn file(&self) -> &str {
+        self.trap.stack.frames.first().map_or("", |frame| &frame.file)
+    }
+
+    /// Its line, from 1, or 0 if the module does not say.
+    pub fn line(&self) -> u32 {
+        self.trap.stack.frames.first().map_or(0, |frame| frame.line)
+    }
+
+    /// The microtask's number, which [`JobBuilder::only`](crate::JobBuilder::only) takes.
+    pub fn microtask(&self) -> u64 {
+        self.microtask
+    }
+}

@@ -1,0 +1,179 @@
+//! Where and how a job runs.
+
+use std::fmt;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::Server;
+
+/// What runs the microtasks on this machine.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Engine {
+    /// The fastest that there is on every core, and GPUs too if the job is long enough.
+    #[default]
+    Auto,
+    /// The interpreter.
+    Interp,
+    /// The JIT.
+    Jit,
+    /// The program as an OpenCL kernel.
+    Gpu,
+    /// The OpenCL kernel interpreter.
+    GpuInterp,
+}
+
+/// How far a job has come, earlier runs included.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The microtasks of this round that have ended.
+    pub finished: u64,
+    /// All that the round runs.
+    pub microtasks: u64,
+    /// The round that it is in, from 0.
+    pub round: u64,
+    /// All that it has.
+    pub rounds: u64,
+    /// The steps that it has taken.
+    pub steps: u64,
+}
+
+/// Stops runs from any thread. A request stays, so a later run needs a new control.
+///
+/// ```
+/// use cmm::{Control, Error, Options};
+///
+/// let endless = cmm::compile("while (true) {}")?.job().build()?;
+/// let control = Control::new();
+/// let options = Options::new().control(&control);
+/// let run = std::thread::spawn(move || endless.run(&options));
+/// control.cancel();
+/// assert!(matches!(run.join().unwrap(), Err(Error::Cancelled)));
+/// # Ok::<(), Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Control(cmm_runtime::Control);
+
+impl Control {
+    /// One that has asked for nothing.
+    pub fn new() -> Control {
+        Control::default()
+    }
+
+    /// Makes the run end with [`Error::Paused`](crate::Error::Paused), which holds the job as it stands.
+    pub fn pause(&self) {
+        self.0.pause();
+    }
+
+    /// Makes the run end with [`Error::Cancelled`](crate::Error::Cancelled).
+    pub fn cancel(&self) {
+        self.0.cancel();
+    }
+}
+
+type Listener<T> = Option<Arc<dyn Fn(&T) + Send + Sync>>;
+
+/// Where and how to run jobs. Nothing here changes their output.
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Options {
+    pub(crate) run: cmm_runtime::Options,
+    pub(crate) server: Option<Server>,
+    pub(crate) checkpoint: Option<PathBuf>,
+    pub(crate) on_progress: Listener<Progress>,
+    pub(crate) on_warning: Listener<str>,
+}
+
+impl Options {
+    /// On all of this machine, to the end.
+    pub fn new() -> Options {
+        Options::default()
+    }
+
+    /// Chooses the engine.
+    pub fn engine(mut self, engine: Engine) -> Self {
+        self.run.engine = match engine {
+            Engine::Auto => cmm_runtime::Engine::Auto,
+            Engine::Interp => cmm_runtime::Engine::Interp,
+            Engine::Jit => cmm_runtime::Engine::Jit,
+            Engine::Gpu => cmm_runtime::Engine::Gpu,
+            Engine::GpuInterp => cmm_runtime::Engine::GpuInterp,
+        };
+        self
+    }
+
+    /// Uses so many threads, up to 1,024. The default, 0, is one for each core.
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.run.threads = NonZeroUsize::new(threads);
+        self
+    }
+
+    /// Uses this OpenCL device, as `cmmc devices` numbers them.
+    pub fn device(mut self, device: usize) -> Self {
+        self.run.device = Some(device);
+        self
+    }
+
+    /// Uses the providers of a server too.
+    pub fn server(self, server: Server) -> Self {
+        Options { server: Some(server), ..self }
+    }
+
+    /// Ends a run with [`Error::Timeout`](crate::Error::Timeout) after this time.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.run.timeout = Some(timeout);
+        self
+    }
+
+    /// Pauses a run once it has taken so many steps.
+    pub fn pause_after(mut self, steps: u64) -> Self {
+        self.run.pause_after = Some(steps);
+        self
+    }
+
+    /// Saves the job in this file every 30 s, at a pause or a timeout, and at its end. If the file holds the same job
+    /// already, the run goes on from there. Any other file is refused and left alone.
+    pub fn checkpoint(self, path: impl Into<PathBuf>) -> Self {
+        Options { checkpoint: Some(path.into()), ..self }
+    }
+
+    /// Lets this control stop runs.
+    pub fn control(mut self, control: &Control) -> Self {
+        self.run.control = control.0.clone();
+        self
+    }
+
+    /// Calls this some twenty times a second, on the thread that runs the job.
+    ///
+    /// ```
+    /// let control = cmm::Control::new();
+    /// let options = cmm::Options::new().control(&control).on_progress(move |progress| {
+    ///     if progress.steps > 1_000_000 {
+    ///         control.pause();
+    ///     }
+    /// });
+    /// let ended = cmm::compile("while (true) {}")?.job().build()?.run(&options);
+    /// assert!(matches!(ended, Err(cmm::Error::Paused(_))));
+    /// # Ok::<(), cmm::Error>(())
+    /// ```
+    pub fn on_progress(self, listener: impl Fn(&Progress) + Send + Sync + 'static) -> Self {
+        Options { on_progress: Some(Arc::new(listener)), ..self }
+    }
+
+    /// Calls this with each [warning](crate::Output::warnings) as it comes, on the thread that runs the job.
+    pub fn on_warning(self, listener: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        Options { on_warning: Some(Arc::new(listener)), ..self }
+    }
+}
+
+impl fmt::Debug for Options {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Options { run, server, checkpoint, .. } = self;
+        let mut shown = f.debug_struct("Options");
+        shown.field("engine", &run.engine).field("threads", &run.threads).field("timeout", &run.timeout);
+        shown.field("server", server).field("checkpoint", checkpoint).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,170 @@
+//! What a job has output.
+
+use std::fmt;
+
+use cmm_runtime::{Item, Items};
+
+use crate::floating::in_standard_mode;
+use crate::input::sealed::{Convert, Exact};
+use crate::{Error, Number, Scalar};
+
+/// One thing that a job has output.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Value<'a> {
+    /// A `bool`.
+    Bool(bool),
+    /// A `char`.
+    Char(u8),
+    /// An `int`.
+    Int(i32),
+    /// A `long`, or a reduction of integers.
+    Long(i64),
+    /// A sum or count that does not fit a `long`.
+    Wide(i128),
+    /// A `float`.
+    Float(f32),
+    /// A `double`, or a reduction with a floating result.
+    Double(f64),
+    /// A `char[]`, which need not be UTF-8.
+    Text(&'a [u8]),
+}
+
+impl Value<'_> {
+    /// The value as a `T`, if it is a number that [fits](Number).
+    ///
+    /// ```
+    /// assert_eq!(cmm::Value::Double(3.0).to::<u8>(), Some(3));
+    /// assert_eq!(cmm::Value::Int(-1).to::<u8>(), None);
+    /// ```
+    #[inline]
+    pub fn to<T: Number>(self) -> Option<T> {
+        T::holding(self.exact()?)
+    }
+
+    #[inline(always)]
+    pub(crate) fn exact(self) -> Option<Exact> {
+        Some(match self {
+            Value::Bool(value) => value.exact(),
+            Value::Char(value) => value.exact(),
+            Value::Int(value) => value.exact(),
+            Value::Long(value) => value.exact(),
+            Value::Wide(value) => value.exact(),
+            Value::Float(value) => value.exact(),
+            Value::Double(value) => value.exact(),
+            Value::Text(_) => return None,
+        })
+    }
+}
+
+/// Values in the job's order.
+#[derive(Clone, Debug)]
+pub struct Values<'a>(pub(crate) Items<'a>);
+
+impl<'a> Iterator for Values<'a> {
+    type Item = Value<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Value<'a>> {
+        loop {
+            return Some(match self.0.next()? {
+                Item::Value(cmm_vm::Value::Bool(value)) => Value::Bool(value),
+                Item::Value(cmm_vm::Value::Char(value)) => Value::Char(value),
+                Item::Value(cmm_vm::Value::Int(value)) => Value::Int(value),
+                Item::Value(cmm_vm::Value::Long(value)) => Value::Long(value),
+                Item::Value(cmm_vm::Value::Float(value)) => Value::Float(value),
+                Item::Value(cmm_vm::Value::Double(value)) => Value::Double(value),
+                Item::Wide(value) => Value::Wide(value),
+                Item::Text(text) => Value::Text(text),
+                _ => continue,
+            });
+        }
+    }
+}
+
+/// The whole output of a job.
+///
+/// ```
+/// use cmm::{Options, Scalar, Value};
+///
+/// let output = cmm::compile("<<1; <<2.5;")?.job().build()?.run(&Options::new())?;
+/// assert!(output.values().eq([Value::Int(1), Value::Float(2.5)]));
+/// assert_eq!(output.common_type(), Some(Scalar::Float));
+/// assert_eq!(output.to_vec::<f64>()?, [1.0, 2.5]);
+/// assert!(output.to_vec::<i32>().is_err());
+/// # Ok::<(), cmm::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Output {
+    pub(crate) records: Vec<u8>,
+    pub(crate) columns: Option<usize>,
+    pub(crate) is_reduced: bool,
+    pub(crate) steps: u64,
+    pub(crate) warnings: Vec<String>,
+}
+
+impl Output {
+    /// All values, row after row.
+    pub fn values(&self) -> Values<'_> {
+        Values(cmm_runtime::Output::from_joined(&self.records).items())
+    }
+
+    /// All values as one type. It is an error if one does not [fit](Number).
+    pub fn to_vec<T: Number>(&self) -> Result<Vec<T>, Error> {
+        let mut numbers = Vec::new();
+        numbers.try_reserve_exact(self.values().count()).map_err(|_| Error::out_of_memory("the output"))?;
+        in_standard_mode(|| {
+            for value in self.values() {
+                let Some(number) = value.to() else {
+                    let shown = value.exact().map_or("a text".into(), |number| number.to_string());
+                    let (index, ty) = (numbers.len(), std::any::type_name::<T>());
+                    return Err(Error::Refused(format!("value {index} is {shown}, which the type {ty} cannot hold")));
+                };
+                numbers.push(number);
+            }
+            Ok(numbers)
+        })
+    }
+
+    /// The type that all values widen to in C--, or `double` if there are none. There is none if one is a text or
+    /// [wide](Value::Wide). Reduced rows are never widened to `float`, which would round their counts and sums.
+    pub fn common_type(&self) -> Option<Scalar> {
+        let mut types = 0_u8;
+        for value in self.values() {
+            types |= 1
+                << match value {
+                    Value::Bool(_) => Scalar::Bool,
+                    Value::Char(_) => Scalar::Char,
+                    Value::Int(_) => Scalar::Int,
+                    Value::Long(_) => Scalar::Long,
+                    Value::Float(_) if !self.is_reduced => Scalar::Float,
+                    Value::Float(_) | Value::Double(_) => Scalar::Double,
+                    Value::Wide(_) | Value::Text(_) => return None,
+                } as u8;
+        }
+        Some(types.checked_ilog2().map_or(Scalar::Double, |widest| Scalar::ALL[widest as usize]))
+    }
+
+    /// The values in a row, if the job has [columns](crate::JobBuilder::columns). The values of
+    /// [`each`](crate::JobBuilder::each) that lead a reduced row count too.
+    pub fn columns(&self) -> Option<usize> {
+        self.columns
+    }
+
+    /// The steps of the whole job, which are the same on every engine.
+    pub fn steps(&self) -> u64 {
+        self.steps
+    }
+
+    /// What has changed the run's speed but not its results, such as a device that has failed.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+}
+
+impl fmt::Debug for Output {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let first: Vec<_> = self.values().take(10).collect();
+        f.debug_struct("Output").field("first", &first).field("steps", &self.steps).finish_non_exhaustive()
+    }
+}

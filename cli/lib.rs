@@ -1,0 +1,83 @@
+//! The whole of `cmmc`, as a library so that the Python package can hold it too. It has no other interface.
+
+#![doc(hidden)]
+
+mod advice;
+mod args;
+mod commands;
+mod console;
+mod debug;
+mod failure;
+mod input;
+mod invoke;
+mod launch;
+mod network;
+mod output;
+mod program;
+mod progress;
+mod summary;
+mod watchdog;
+
+use std::io::{self, Write};
+
+use clap::Parser;
+use clap::error::ErrorKind;
+use cmm_runtime::spelling as number;
+
+use crate::args::{Arguments, Command};
+use crate::failure::{Failure, Result, Status};
+
+pub use crate::launch::Launch;
+
+/// Carries the command out, and ends the process.
+pub fn main(launch: Launch) -> ! {
+    launch.install();
+    watchdog::survive_file_size_limit();
+    let status = match Arguments::try_parse_from(launch::words())
+        .map_or_else(show_usage, |arguments| dispatch(arguments.command))
+    {
+        Ok(()) => Status::Done,
+        Err(failure) => {
+            console::tell(network::scrubbed(&failure.message).unwrap_or(failure.message));
+            failure.status
+        }
+    };
+    watchdog::exit(status)
+}
+
+fn dispatch(command: Command) -> Result<()> {
+    match command {
+        Command::Run(arguments) => commands::run(*arguments),
+        Command::Resume(arguments) => commands::resume(&arguments),
+        Command::Check { files } => commands::check(&files),
+        Command::Build { program, output } => commands::build(&program, &output),
+        Command::Disasm(program) => console::print(program::load(&program)?.module()),
+        Command::Inspect { file } => commands::inspect(&file),
+        Command::Devices => commands::devices(),
+        Command::Provide(arguments) => commands::provide::run(arguments),
+        Command::Submit { program, server } => commands::submit(&program, &server),
+        Command::Status(arguments) => commands::status::run(&arguments),
+        Command::Worker => commands::provide::work(),
+        Command::Test(arguments) => commands::test::run(&arguments),
+        Command::Fmt(arguments) => commands::fmt::run(&arguments),
+        Command::Lsp(arguments) => commands::lsp::run(&arguments),
+        Command::Completions { shell } => commands::completions(shell),
+    }
+}
+
+/// clap delivers help and the version as errors too.
+fn show_usage(message: clap::Error) -> Result<()> {
+    if message.kind() == ErrorKind::DisplayHelp
+        && let Some(run) = commands::help::asked_about()
+    {
+        return commands::help::describe(&run);
+    }
+    if let Some(message) = network::scrubbed(&message.to_string()).filter(|_| message.use_stderr()) {
+        return Err(Failure { status: Status::Refused, message });
+    }
+    let printed = message.print().and_then(|()| io::stdout().flush());
+    if message.use_stderr() {
+        return Err(Failure::silent(Status::Refused));
+    }
+    printed.map_err(|error| Failure::writing("standard output", &error))
+}
