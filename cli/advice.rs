@@ -8,7 +8,8 @@ use cmm_runtime::{Columns, Job};
 use crate::{args, network, output};
 
 /// The options that a microtask is not run alone with, as they would write to the job's files or need all its output.
-const LEFT_OUT: [&str; 7] = ["-o", "--output", "--checkpoint", "--pause-after", "--only", "--rounds", "--timeout"];
+const LEFT_OUT: [&str; 8] =
+    ["-o", "--output", "--checkpoint", "--pause-after", "--only", "--rounds", "--timeout", "--trace"];
 
 /// The advice to give after a pause. It repeats the options that the checkpoint does not hold.
 pub fn resume(path: &Path, output: &output::Options, execution: &args::Execution, columns: Option<&Columns>) -> String {

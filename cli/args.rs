@@ -8,7 +8,7 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand};
 use cmm_runtime::{Engine, Number, Range, Reducer};
 
-use crate::commands::{fmt, lsp, provide, status, test};
+use crate::commands::{fmt, lsp, provide, sim, status, test};
 use crate::{input, network, number, output};
 
 const MISTAKES: &str = "Finding mistakes";
@@ -99,6 +99,8 @@ pub enum Command {
     },
     /// List the providers and jobs on a server
     Status(status::Arguments),
+    /// Simulate a fleet of providers with the real scheduler
+    Sim(sim::Arguments),
     /// Work for the `cmmc provide` that has started this process
     #[command(hide = true)]
     Worker,
@@ -158,6 +160,9 @@ pub struct Run {
     /// Save the job here every 30 s and on Ctrl-C, and go on from it if it exists
     #[arg(long, value_name = "FILE", help_heading = "Execution")]
     pub checkpoint: Option<PathBuf>,
+    /// Record what the microtasks cost, for `cmmc sim` to replay
+    #[arg(long, value_name = "FILE", help_heading = "Execution")]
+    pub trace: Option<PathBuf>,
     /// Run only microtask K (of the last round), exactly as in the whole job
     #[arg(long, value_name = "K", value_parser = number::count, allow_negative_numbers = true, help_heading = MISTAKES)]
     pub only: Option<u64>,

@@ -57,6 +57,7 @@ fn dispatch(command: Command) -> Result<()> {
         Command::Provide(arguments) => commands::provide::run(arguments),
         Command::Submit { program, server } => commands::submit(&program, &server),
         Command::Status(arguments) => commands::status::run(&arguments),
+        Command::Sim(arguments) => commands::sim::run(&arguments),
         Command::Worker => commands::provide::work(),
         Command::Test(arguments) => commands::test::run(&arguments),
         Command::Fmt(arguments) => commands::fmt::run(&arguments),

@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use cmm_cluster::{Connection, Engagement};
 use cmm_runtime::checkpoint::Checkpoint;
-use cmm_runtime::{Job, Options, Outcome, Report, RunError, State};
+use cmm_runtime::{Job, Options, Outcome, Report, RunError, State, Tracer};
 use cmm_vm::Profiler;
 
 use super::receiver::{Receiver, Store, checkpoint_failure};
 use crate::failure::{Failure, Result, Status};
-use crate::output::Writer;
+use crate::output::{Destination, Writer};
 use crate::watchdog::Watchdog;
 use crate::{advice, args, console, network, output, summary};
 
@@ -24,6 +24,7 @@ pub struct Launch<'a> {
     execution: &'a args::Execution,
     watchdog: &'a Watchdog,
     connection: Option<Connection>,
+    trace: Option<Destination>,
 }
 
 impl<'a> Launch<'a> {
@@ -38,7 +39,12 @@ impl<'a> Launch<'a> {
         if execution.providers.no_local && (execution.engine.is_some() || execution.device.is_some()) {
             console::tell("warning: --engine and --device are for this machine; each provider uses its own\n");
         }
-        Ok(Launch { writer, output, execution, watchdog, connection })
+        Ok(Launch { writer, output, execution, watchdog, connection, trace: None })
+    }
+
+    /// Has what the job costs recorded here.
+    pub fn tracing(self, trace: Option<Destination>) -> Self {
+        Launch { trace, ..self }
     }
 
     /// Runs a job whose output is written as it comes.
@@ -96,12 +102,13 @@ impl<'a> Launch<'a> {
         options.device = self.execution.device;
         options.pause_after = self.execution.pause_after;
         options.timeout = self.watchdog.remaining();
+        options.tracer = self.trace.as_ref().map(|_| Tracer::default());
         options.profiler = self.execution.profile.then(|| Profiler::new(Arc::clone(job.module())));
         Ok((options, engagement))
     }
 
     /// Ends the output, and shows the summaries after any message.
-    fn conclude(self, ended: Result<Report>, options: &Options) -> Result<()> {
+    fn conclude(mut self, ended: Result<Report>, options: &Options) -> Result<()> {
         let profile = options.profiler.as_ref().map(Profiler::profile).filter(|profile| profile.steps > 0);
         let mut summaries = profile.as_ref().map_or(String::new(), summary::profile);
         if let Ok(report) = &ended
@@ -109,7 +116,14 @@ impl<'a> Launch<'a> {
         {
             summaries += &summary::stats(&report.stats);
         }
-        match ended.and_then(|report| self.finish(&report)) {
+        let traced = match (&ended, self.trace.take().zip(options.tracer.as_ref())) {
+            (Ok(report), Some((mut file, tracer))) => {
+                let trace = cmm_sim::Trace::new(report.state.job(), tracer.costs()).to_json();
+                file.write(trace.as_bytes()).and_then(|()| file.commit())
+            }
+            _ => Ok(()),
+        };
+        match ended.and_then(|report| self.finish(&report)).and(traced) {
             Ok(()) => console::tell(summaries),
             Err(failure) if failure.status == Status::Done => return Err(failure),
             Err(failure) => return Err(Failure { message: failure.message + &summaries, ..failure }),

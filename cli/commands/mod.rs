@@ -9,6 +9,7 @@ pub mod lsp;
 pub mod provide;
 mod receiver;
 mod run;
+pub mod sim;
 pub mod status;
 pub mod test;
 

@@ -25,9 +25,20 @@ pub fn run(mut arguments: args::Run) -> Result<()> {
         }
         None => {}
     }
+    if let Some(trace) = &arguments.trace {
+        let others = [Some(program.path.as_path()), output.target.as_deref(), checkpoint.as_deref()];
+        let is_source = trace.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("cmm"));
+        if is_source || others.into_iter().flatten().any(|other| output::is_same_file(trace, other)) {
+            return Err(Failure::refused(format_args!(
+                "--trace {} would overwrite a file of the job",
+                trace.display()
+            )));
+        }
+    }
+    let trace = arguments.trace.as_deref().map(output::Destination::open).transpose()?;
     let target = Target::open(output)?;
     let job = job(&arguments)?;
-    let launch = Launch::new(target.start(Shape::from(&job))?, output, execution, &watchdog)?;
+    let launch = Launch::new(target.start(Shape::from(&job))?, output, execution, &watchdog)?.tracing(trace);
     let Some(path) = checkpoint else { return launch.run(&job) };
 
     if path.symlink_metadata().is_err() {

@@ -65,6 +65,15 @@ pub fn bind(job: &mut JobBuilder, assignments: &[OsString], each: &[OsString], o
     object.map_or(Ok(()), |path| bind_object(job, &mut files, path, &names))
 }
 
+/// The numbers in one column of a table.
+pub fn column(path: &Path, name: &str) -> Result<Vec<f64>> {
+    let mut source = path.as_os_str().to_owned();
+    source.push(format!(":{name}"));
+    path.metadata().map_err(|error| Failure::reading(path, &error))?;
+    let bytes = Files::default().numbers(&source, Scalar::Double)?.elements.bytes;
+    Ok(bytes.as_chunks().0.iter().copied().map(f64::from_le_bytes).collect())
+}
+
 /// Gives `NAME_width` and its like, where the program reads them and the user has not.
 fn bind_size(job: &mut JobBuilder, picture: &str, size: Size, given: &HashSet<&str>) -> Result<()> {
     for (measure, count) in [("width", size.width), ("height", size.height), ("channels", size.channels)] {

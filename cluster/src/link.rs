@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use bytes::{Buf, BufMut, Bytes, BytesMut};
+use cmm_runtime::scheduler::pacing::PULSE_EVERY;
 
 use crate::letter::{self, Letter};
 
@@ -32,8 +33,6 @@ const SLOW: Duration = Duration::from_millis(400);
 
 /// A receipt goes out at once for this many bytes, and otherwise with the next frame.
 const RECEIPT_BYTES: usize = PIECE_BYTES / 2;
-
-const PULSE_EVERY: Duration = Duration::from_millis(300);
 
 pub(crate) struct Link {
     /// Starts every checksum, so that no frame of another link or direction passes.

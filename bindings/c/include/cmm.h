@@ -55,6 +55,8 @@ void cmm_error_free(cmm_error *error);
 cmm_error *cmm_compile(const char *source, cmm_program **program);
 /* Compiles a source file with its imports, or verifies a module that `cmmc build` has written. */
 cmm_error *cmm_load(const char *path, cmm_program **program);
+/* Verifies such a module in memory. */
+cmm_error *cmm_load_module(const void *bytes, size_t size, cmm_program **program);
 void cmm_program_free(cmm_program *program);
 
 /* Begins a job of one microtask, with no inputs given. */

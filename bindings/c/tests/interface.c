@@ -1,10 +1,12 @@
-/* Calls each function of cmm.h, rightly and wrongly. Its argument names a file that does not exist yet. */
+/* Calls each function of cmm.h, rightly and wrongly. Its arguments name a file that does not exist yet, and a module. */
 
 #include <fenv.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <ucontext.h>
 #ifdef __x86_64__
 #include <xmmintrin.h>
 #endif
@@ -154,6 +156,8 @@ static void a_watcher_stops_a_run_and_a_checkpoint_keeps_it(const char *path) {
     cmm_job_free(job);
 }
 
+#define RECURSION "procedure int down(int n) { return n = 0 ? 0 : down(n - 1) % 9999 + 1; } <<down(9000);"
+
 static void *count_calls(void *job) {
     for (int turn = 0; turn < 20; turn++) {
         cmm_output *output;
@@ -170,12 +174,70 @@ static void *count_calls(void *job) {
 }
 
 static void threads_with_small_stacks_share_a_job(void) {
-    cmm_job *job = job_of("procedure int down(int n) { return n = 0 ? 0 : down(n - 1) % 9999 + 1; } <<down(9000);");
+    cmm_job *job = job_of(RECURSION);
     pthread_t threads[4];
     pthread_attr_t small;
     HOLDS(!pthread_attr_init(&small) && !pthread_attr_setstacksize(&small, 256 << 10));
     for (int i = 0; i < 4; i++) HOLDS(!pthread_create(&threads[i], &small, count_calls, job));
     for (int i = 0; i < 4; i++) HOLDS(!pthread_join(threads[i], NULL));
+    cmm_job_free(job);
+}
+
+static cmm_job *deep_job;
+static void on_the_fiber(void) { count_calls(deep_job); }
+
+static void *switch_to_a_fiber(void *stack) {
+    ucontext_t thread, fiber;
+    HOLDS(!getcontext(&fiber));
+    fiber.uc_stack = (stack_t){.ss_sp = stack, .ss_size = 128 << 10}, fiber.uc_link = &thread;
+    makecontext(&fiber, on_the_fiber, 0);
+    HOLDS(!swapcontext(&thread, &fiber));
+    return NULL;
+}
+
+/* The fiber's stack lies far above the thread's, with nothing usable in between. */
+static void a_fiber_s_stack_is_not_overrun(void) {
+    size_t size = 16 << 20, each = 128 << 10;
+    char *space = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    HOLDS(!mprotect(space, each, PROT_READ | PROT_WRITE) && !mprotect(space + size - each, each, PROT_READ | PROT_WRITE));
+    deep_job = job_of(RECURSION);
+    pthread_t thread;
+    pthread_attr_t low;
+    HOLDS(!pthread_attr_init(&low) && !pthread_attr_setstack(&low, space, each));
+    HOLDS(!pthread_create(&thread, &low, switch_to_a_fiber, space + size - each) && !pthread_join(thread, NULL));
+    cmm_job_free(deep_job);
+}
+
+static void a_module_comes_from_memory(const char *path) {
+    static char bytes[1 << 16];
+    cmm_program *program;
+    FILE *file = fopen(path, "rb");
+    size_t size = fread(bytes, 1, sizeof bytes, file);
+    fclose(file);
+    FAILS(cmm_load_module(bytes, size - 1, &program), CMM_REFUSED, "damaged");
+    FAILS(cmm_load_module(NULL, size, &program), CMM_REFUSED, "NULL");
+    OK(cmm_load_module(bytes, size, &program));
+    cmm_program_free(program);
+}
+
+static int round_upward(void *calls, uint64_t finished, uint64_t microtasks) {
+    (void)finished, (void)microtasks, ++*(int *)calls;
+    return fesetround(FE_UPWARD);
+}
+
+static void a_watcher_s_floating_point_mode_changes_no_bit(void) {
+    cmm_job *job = job_of(">>double[] xs := {1}; double x := xs[0]; for (int i := 1; i < 5000000; i++) { x += 1.0 / i; } <<x;");
+    OK(cmm_job_option(job, "rounds", "60"));
+    OK(cmm_job_option(job, "feed", "xs"));
+    double sums[2];
+    int calls = 0;
+    for (int watched = 0; watched < 2; watched++) {
+        cmm_output *output;
+        OK(cmm_job_run(job, watched ? round_upward : NULL, &calls, &output));
+        OK(cmm_output_read(output, CMM_DOUBLE, &sums[watched], 1));
+        cmm_output_free(output);
+    }
+    HOLDS(calls > 0 && sums[0] == sums[1]);
     cmm_job_free(job);
 }
 
@@ -204,13 +266,16 @@ static void the_host_s_floating_point_mode_changes_no_bit(void) {
 }
 
 int main(int count, char **words) {
-    HOLDS(count == 2);
+    HOLDS(count == 3);
     inputs_go_in_and_rows_come_out();
     texts_and_wide_sums_come_as_text();
     errors_have_a_status_and_a_line();
     bad_arguments_are_errors();
     a_watcher_stops_a_run_and_a_checkpoint_keeps_it(words[1]);
     threads_with_small_stacks_share_a_job();
+    a_fiber_s_stack_is_not_overrun();
+    a_module_comes_from_memory(words[2]);
+    a_watcher_s_floating_point_mode_changes_no_bit();
     the_host_s_floating_point_mode_changes_no_bit();
     return 0;
 }

@@ -5,7 +5,7 @@ import os
 import threading
 from collections.abc import Iterator
 from concurrent.futures import Executor, Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from queue import SimpleQueue
 
 from . import _native
@@ -21,8 +21,11 @@ _jobs: dict[str, _native.Errands] = {}
 """In a worker: the jobs that it has been sent, the newest last."""
 
 
-def cmm_errand(key: str, job: bytes | None, engine: str, errand: bytes) -> bytes | None:
-    """Runs in a worker. The result is None if that needs the job."""
+def cmm_errand(key: str, job: bytes | None, engine: str, errand: bytes, attempt: str) -> bytes | None:
+    """Runs in a worker. The result is None if that needs the job.
+
+    Each call has an `attempt` of its own, as Dask answers a repeated call with the first one's outcome.
+    """
     errands = _jobs.get(key)
     if errands is None:
         if job is None:
@@ -34,8 +37,11 @@ def cmm_errand(key: str, job: bytes | None, engine: str, errand: bytes) -> bytes
 
 
 def courier(threads: str | None) -> _native.Courier:
-    most = int(threads) if threads and threads.isdigit() else MOST_AT_ONCE
-    return _native.Courier(most if threads else 2 * (os.cpu_count() or 1), most)
+    with suppress(ValueError, OverflowError):
+        # What is no number of threads is refused with the job's other options.
+        count = min(max(int(float(threads or "")), 1), MOST_AT_ONCE)
+        return _native.Courier(count, count)
+    return _native.Courier(2 * (os.cpu_count() or 1), MOST_AT_ONCE)
 
 
 class _Dispatcher:
@@ -71,7 +77,8 @@ class _Dispatcher:
             future.cancel()
 
     def submit(self, number: int, errand: bytes, failures: int, with_job: bool) -> None:
-        future = self.executor.submit(cmm_errand, self.key, self.bytes if with_job else None, self.engine, errand)
+        job, attempt = self.bytes if with_job else None, os.urandom(8).hex()
+        future = self.executor.submit(cmm_errand, self.key, job, self.engine, errand, attempt)
         self.out[future] = number, errand, failures
         future.add_done_callback(self.events.put)
 

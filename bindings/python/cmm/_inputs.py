@@ -59,8 +59,9 @@ def _flat(name: str, values: Iterable[Any], depth: int) -> Iterator[int | float]
     for value in values:
         if type(value) is float or (type(value) is int and -WIDEST <= value < WIDEST):
             yield value
-        elif isinstance(value, np.ndarray):
-            yield from _flat(name, np.ma.ravel(value).tolist(), depth + 1)
+        elif hasattr(value, "__array__") and not isinstance(value, np.generic):
+            array = _array(name, value)
+            yield from _flat(name, array.tolist() if isinstance(array, np.ndarray) else [array], depth + 1)
         elif _is_list(value):
             yield from _flat(name, value, depth + 1)
         else:

@@ -4,42 +4,43 @@ import builtins
 import os
 from collections.abc import Sequence
 from numbers import Real
-from typing import Any, TypedDict
+from typing import Any, SupportsFloat, TypedDict
 
 from ._errors import InputError
 
+Number = SupportsFloat | str
 Path = str | os.PathLike[str]
 
 
 class Options(TypedDict, total=False):
     range: builtins.range | tuple[float, float] | str | None
-    runs: int | float | None
-    grain: int | float | None
+    runs: Number | None
+    grain: Number | None
     inclusive_upper: bool | None
-    seed: int | None
-    columns: int | str | Sequence[str] | None
+    seed: Number | None
+    columns: Number | Sequence[str] | None
     reduce: str | Sequence[str] | None
     overall: bool | None
-    rounds: int | None
+    rounds: Number | None
     feed: str | None
-    only: int | None
-    max_steps: int | float | None
-    max_memory: int | str | None
-    max_output: int | str | None
-    timeout: float | str | None
+    only: Number | None
+    max_steps: Number | None
+    max_memory: Number | None
+    max_output: Number | None
+    timeout: Number | None
     engine: str | None
-    threads: int | None
-    device: int | None
+    threads: Number | None
+    device: Number | None
     checkpoint: Path | None
-    pause_after: int | float | None
+    pause_after: Number | None
     server: str | None
     creds: Path | None
     tls_ca: Path | None
     no_local: bool | None
     zone: str | None
-    replicas: int | None
-    min_speed: float | None
-    snapshot_every: float | str | None
+    replicas: Number | None
+    min_speed: Number | None
+    snapshot_every: Number | None
 
 
 NAMES = Options.__optional_keys__

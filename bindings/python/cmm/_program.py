@@ -26,8 +26,8 @@ class Program:
 
     __slots__ = ("_native", "__weakref__")
 
-    def __init__(self, module: bytes) -> None:
-        self._native = _native.Program(module)
+    def __init__(self, module: bytes | bytearray | memoryview) -> None:
+        self._native = _native.Program(bytes(memoryview(module)))
 
     def __bytes__(self) -> bytes:
         return bytes(self._native)
@@ -79,6 +79,7 @@ class Program:
                     values, columns = job.run(listener)
         finally:
             listener.wipe()
+        listener.complete()
         if columns is None:
             return values
         if len(values) % columns:
@@ -91,7 +92,7 @@ def _all_plain(values: Mapping[str, object], varies: bool = False) -> dict[str, 
         raise InputError(f"`{'each' if varies else 'inputs'}` must be a dict, with the inputs' names as its keys")
     plain = dict(values)
     for name, value in plain.items():
-        if type(name) is not str:
+        if not isinstance(name, str):
             raise InputError(f"the name of an input must be a text, not {name!r:.60}")
         if not (type(value) is float or (type(value) is int and value.bit_length() < 64)):
             # NumPy takes long to import, and the command `cmmc` has no use for it.

@@ -24,6 +24,7 @@ class Listener:
     """The time and the share of the work at the first news."""
     due = 0.0
     width = 0
+    total = 0
 
     def __init__(self, wanted: Progress) -> None:
         self.wanted = wanted
@@ -35,6 +36,7 @@ class Listener:
     def progress(self, finished: int, microtasks: int, round: int, rounds: int, steps: int) -> None:
         done, total = round * microtasks + finished, rounds * microtasks
         if callable(self.wanted):
+            self.total = total
             self.wanted(done, total)
             return
         now, share = time.monotonic(), done / max(total, 1)
@@ -50,6 +52,10 @@ class Listener:
             bar = "#" * int(share * BAR_WIDTH)
             line = f"[{bar:{BAR_WIDTH}}] {share:.0%}, {left // 3600}:{left // 60 % 60:02}:{left % 60:02} left"
         self._draw(line)
+
+    def complete(self) -> None:
+        if self.total and callable(self.wanted):
+            self.wanted(self.total, self.total)
 
     def wipe(self) -> None:
         if self.width:

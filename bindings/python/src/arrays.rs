@@ -1,5 +1,7 @@
 //! Inputs from Python's values, and a NumPy array from the output.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use cmm::internal::Draft;
 use cmm::{Input, Output, Scalar, Value};
 use numpy::{Element, IntoPyArray, PyArray1, PyArrayMethods};
@@ -48,6 +50,13 @@ pub fn result<'py>(py: Python<'py>, output: &Output) -> PyResult<Bound<'py, PyAn
     fn array<'py, T: cmm::Number + Element>(py: Python<'py>, output: &Output) -> PyResult<Bound<'py, PyAny>> {
         Ok(output.to_vec::<T>().map_err(raised)?.into_pyarray(py).into_any())
     }
+    // The first array imports NumPy too, but panics if Ctrl-C comes meanwhile.
+    static IS_IMPORTED: AtomicBool = AtomicBool::new(false);
+    if !IS_IMPORTED.load(Ordering::Relaxed) {
+        py.import("numpy")?;
+        IS_IMPORTED.store(true, Ordering::Relaxed);
+    }
+    py.check_signals()?;
     match output.common_type() {
         Some(Scalar::Bool) => array::<bool>(py, output),
         Some(Scalar::Char) => array::<u8>(py, output),

@@ -1,6 +1,6 @@
 //! Runs a job with the interpreter unlocked, and lets signals and listeners in between.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use cmm::Control;
 use cmm::internal::Draft;
@@ -24,13 +24,16 @@ struct Watch {
     control: Control,
     /// Whether a pause saves the job.
     is_saved: bool,
-    /// The first exception from a signal's handler, a listener or an executor.
-    exception: OnceLock<PyErr>,
+    /// The exceptions from a signal's handler, a listener or an executor, until the run is over. Their tracebacks lead
+    /// back to the job, by a cycle that Python could not see.
+    exceptions: Mutex<Option<Vec<PyErr>>>,
 }
 
 impl Watch {
     fn stop(&self, exception: PyErr) {
-        _ = self.exception.set(exception);
+        if let Some(exceptions) = &mut *self.exceptions.lock().unwrap_or_else(PoisonError::into_inner) {
+            exceptions.push(exception);
+        }
         if self.is_saved { self.control.pause() } else { self.control.cancel() }
     }
 }
@@ -55,7 +58,11 @@ impl Job {
             values.iter().try_for_each(|(name, value)| arrays::bind(&mut draft, name.extract()?, varies, &value))?;
         }
         courier.iter().try_for_each(|courier| courier.serve(&mut draft)).map_err(raised)?;
-        let watch = Arc::new(Watch { control: Control::new(), is_saved: draft.is_saved(), exception: OnceLock::new() });
+        let watch = Arc::new(Watch {
+            control: Control::new(),
+            is_saved: draft.is_saved(),
+            exceptions: Mutex::new(Some(Vec::new())),
+        });
         let (job, options) = draft.finish().map_err(raised)?;
         Ok(Job { job, options: options.control(&watch.control), watch })
     }
@@ -82,7 +89,8 @@ impl Job {
                 });
             });
         let ended = py.detach(|| self.job.run(&options));
-        let exception = self.watch.exception.get().map(|exception| exception.clone_ref(py));
+        let exceptions = self.watch.exceptions.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let exception = exceptions.into_iter().flatten().next();
         let output = exception.map_or_else(|| ended.map_err(raised), Err)?;
         Ok((arrays::result(py, &output)?, output.columns()))
     }

@@ -1,6 +1,8 @@
+import gc
 import multiprocessing
 import os
 import signal
+import weakref
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 
 import cmm
@@ -61,7 +63,7 @@ def test_an_executor_gives_the_same_bits(make):
 def test_a_large_input_goes_to_a_worker_once():
     executor = Inline()
     program = cmm.compile(">>double[] xs; <<xs[rangeLowerBound];")
-    assert_same(program, executor, inputs={"xs": np.arange(1e5)}, range=range(10**5), threads=1)
+    assert_same(program, executor, inputs={"xs": np.arange(1e5)}, range=range(10**5), threads=1.0)
     assert len(executor.sizes) > 3 and sum(size > 8e5 for size in executor.sizes) == 1
 
 
@@ -78,10 +80,46 @@ def test_a_failed_call_is_repeated_but_not_for_ever():
         program.run(runs=9, executor=closed, engine="gpu")
 
 
+def test_a_run_that_fails_leaves_nothing_behind():
+    def fail():
+        program = cmm.compile(WILD)
+        try:
+            program.run(runs=9, executor=Inline(failing=range(10**6)))
+        except ConnectionError:
+            return weakref.ref(program)
+
+    program = fail()
+    gc.collect()
+    assert program() is None
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_workers_forked_in_mid_run_do_not_keep_its_checkpoint(tmp_path):
+    with ProcessPoolExecutor(2, multiprocessing.get_context("fork")) as pool:
+        program, job = cmm.compile(WILD), {"runs": 9999, "reduce": "sum"}
+        with pytest.raises(cmm.Paused):
+            program.run(**job, checkpoint=tmp_path / "c", executor=pool, pause_after=9999)
+        assert program.run(**job, checkpoint=tmp_path / "c", executor=pool) == program.run(**job)
+
+
+def fail_once():
+    from cmm import _native
+
+    errands, failures = _native.Errands, [MemoryError()]
+
+    def make(job, engine):
+        if failures:
+            raise failures.pop()
+        return errands(job, engine)
+
+    _native.Errands = make
+
+
 def test_a_dask_cluster_loses_a_worker_in_mid_job():
     program, job = cmm.compile(WILD), {"inputs": {"turns": 10**5}, "runs": 10**4, "reduce": "sum"}
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(**options) as cluster, Client(cluster) as client:
+        client.run(fail_once)
         workers, killed_at = client.run(os.getpid), []
 
         def kill_a_busy_worker(done, total):

@@ -44,6 +44,20 @@ def test_lists_keep_every_digit():
     assert np.signbit(echo("double", [-0.0])[0]) and np.isnan(echo("float", [np.nan])[0])
 
 
+class Frame:
+    """Like a table of pandas, it is an array but iterates over its labels."""
+
+    def __array__(self, dtype=None, copy=None):
+        return np.array([[7, 8]])
+
+    def __iter__(self):
+        return iter([0, 1])
+
+
+def test_what_is_like_an_array_is_read_as_one_also_in_a_list():
+    assert echo("int", Frame()).tolist() == [7, 8] and echo("int", [Frame(), Frame()]).tolist() == [7, 8, 7, 8]
+
+
 def test_scalars_and_texts():
     for value in [3, 3.0, np.uint64(3), np.float16(3), np.array(3), Decimal(3)]:
         assert scalar("int", value) == 3

@@ -230,7 +230,7 @@ impl JobBuilder {
             None => self.job.limits(self.limits),
         };
         let job = in_standard_mode(|| self.job.build()).map_err(Error::refused)?;
-        Ok(Job { program: self.program, state: State::new(&job), output: Vec::new() })
+        Ok(Job { program: self.program, state: State::new(&job), output: Vec::new(), has_streamed: false })
     }
 }
 

@@ -16,6 +16,7 @@ pub struct Job {
     pub(crate) state: State,
     /// What comes before the state, and has not been streamed.
     pub(crate) output: Vec<u8>,
+    pub(crate) has_streamed: bool,
 }
 
 impl Job {
@@ -36,7 +37,8 @@ impl Job {
     /// Runs the job, and gives `receiver` the output in order as it comes, on this thread. The result is the steps.
     ///
     /// Memory stays bounded: the job waits for a slow receiver, and ends with its error. What was output before a trap
-    /// is given too. A job that is paused meanwhile goes on with what has not been given. Under a
+    /// is given too. A job that is paused meanwhile goes on with what has not been given, and its bytes lack
+    /// the rest. Under a
     /// [checkpoint](Options::checkpoint), all output comes at the end.
     ///
     /// ```
@@ -82,7 +84,7 @@ impl Job {
     }
 
     pub(crate) fn stored(state: State, output: Vec<u8>) -> Job {
-        Job { program: Program::new(state.job().module().clone(), String::new()), state, output }
+        Job { program: Program::new(state.job().module().clone(), String::new()), state, output, has_streamed: false }
     }
 }
 

@@ -42,6 +42,7 @@ mod program;
 mod run;
 mod server;
 mod settings;
+mod stack;
 
 pub use builder::{Bounds, JobBuilder, Reducer};
 pub use cmm_vm::{Scalar, TrapKind};

@@ -146,7 +146,8 @@ impl Output {
     }
 
     /// The values in a row, if the job has [columns](crate::JobBuilder::columns). The values of
-    /// [`each`](crate::JobBuilder::each) that lead a reduced row count too.
+    /// [`each`](crate::JobBuilder::each) that lead a reduced row count too. Without a reduction, the last row can be
+    /// short.
     pub fn columns(&self) -> Option<usize> {
         self.columns
     }

@@ -12,6 +12,7 @@ use cmm_vm::bytecode::MAGIC;
 
 use crate::files::{Files, MOST_MODULE_BYTES, read_past};
 use crate::floating::in_standard_mode;
+use crate::stack::on_a_known_stack;
 use crate::{CompileError, Error, JobBuilder};
 
 /// Compiles a text, which can import the standard modules but no files.
@@ -77,7 +78,7 @@ impl Compiler {
     }
 
     fn translate(&self, source: Source, imports: &mut dyn Imports) -> Result<Program, Error> {
-        let compiled = in_standard_mode(|| cmm_compiler::compile(source, imports, self.0));
+        let compiled = on_a_known_stack(|| in_standard_mode(|| cmm_compiler::compile(source, imports, self.0)));
         let compiled = compiled.map_err(|errors| Error::Compile(Box::new(CompileError::new(&errors))))?;
         let module = VerifiedModule::new(compiled.module).map_err(Error::refused)?;
         Ok(Program::new(Arc::new(module), compiled.warnings.render(Colour::Never)))

@@ -8,6 +8,8 @@ use cmm_runtime::checkpoint::Checkpoint;
 use cmm_runtime::{Outcome, Output, Report, Sink, State, Warning};
 
 use crate::error::without_flags;
+use crate::floating::in_standard_mode;
+use crate::stack::on_a_known_stack;
 use crate::{Error, Job, Options, Progress, Trap, Values};
 
 const SAVE_EVERY: Duration = Duration::from_secs(30);
@@ -29,12 +31,13 @@ impl Target<'_> {
                 records.try_reserve(output.as_bytes().len()).map_err(|_| Error::out_of_memory("the output"))?;
                 records.extend_from_slice(output.as_bytes());
             }
-            Target::Stream(receiver) => receiver(Values(output.items())).map_err(Error::Io)?,
+            Target::Stream(receiver) => in_standard_mode(|| receiver(Values(output.items()))).map_err(Error::Io)?,
         }
         Ok(())
     }
 }
 
+/// The host's code may change the floating-point mode, so each call of it is followed by a return to ours.
 struct Receiver<'a, 'b> {
     options: &'a Options,
     target: Target<'b>,
@@ -51,7 +54,7 @@ pub(crate) fn run(job: &Job, options: &Options, target: Target<'_>) -> Result<(u
     let stored = options.checkpoint.as_deref().map(|path| receiver.take_checkpoint(job, path)).transpose()?.flatten();
     let job = stored.as_ref().unwrap_or(job);
     receiver.keep(Output::from_joined(&job.output))?;
-    let ended = receiver.supervise(job);
+    let ended = on_a_known_stack(|| receiver.supervise(job));
     if let Some((checkpoint, _)) = &mut receiver.checkpoint {
         // The last save stands without this.
         _ = checkpoint.close();
@@ -65,9 +68,10 @@ pub(crate) fn run(job: &Job, options: &Options, target: Target<'_>) -> Result<(u
         }
         Outcome::Paused => {
             let Receiver { target, checkpoint, .. } = receiver;
+            let has_streamed = job.has_streamed || (matches!(target, Target::Stream(_)) && checkpoint.is_none());
             let mut output = if let Target::Memory(records) = target { std::mem::take(records) } else { Vec::new() };
             replay(checkpoint, &mut Target::Memory(&mut output))?;
-            Err(Error::Paused(Box::new(Job { program: job.program.clone(), state, output })))
+            Err(Error::Paused(Box::new(Job { program: job.program.clone(), state, output, has_streamed })))
         }
     }
 }
@@ -85,6 +89,11 @@ impl<'a> Receiver<'a, '_> {
     /// The result is the job that the file holds, if there is one.
     fn take_checkpoint(&mut self, job: &Job, path: &'a Path) -> Result<Option<Job>, Error> {
         let (wanted, failed) = (job.state.job(), |error| Error::of_checkpoint(path, error));
+        if job.has_streamed {
+            return Err(Error::Refused(
+                "a checkpoint holds a job's whole output, but part of this one's has been streamed".into(),
+            ));
+        }
         if path.symlink_metadata().is_err() {
             self.checkpoint = Some((Checkpoint::create(path, wanted).map_err(failed)?, path));
             return Ok(None);
@@ -132,7 +141,7 @@ impl<'a> Receiver<'a, '_> {
     }
 
     fn warn(&mut self, warning: String) {
-        self.options.on_warning.iter().for_each(|listener| listener(&warning));
+        self.options.on_warning.iter().for_each(|listener| in_standard_mode(|| listener(&warning)));
         if self.warnings.len() < MOST_WARNINGS {
             self.warnings.push(warning);
         }
@@ -167,6 +176,6 @@ impl Sink for Receiver<'_, '_> {
         &cmm_runtime::Progress { finished, microtasks, round, rounds, steps, .. }: &cmm_runtime::Progress,
     ) {
         let progress = Progress { finished, microtasks, round, rounds, steps };
-        self.options.on_progress.iter().for_each(|listener| listener(&progress));
+        self.options.on_progress.iter().for_each(|listener| in_standard_mode(|| listener(&progress)));
     }
 }

@@ -127,6 +127,7 @@ fn a_stream_gives_each_value_once_across_pauses_and_up_to_a_trap() {
         Ok(())
     };
     job = paused(job.stream(&Options::new().pause_after(expected.steps() / 3), &mut keep));
+    assert_refused(job.run(&Options::new().checkpoint("never made")), "has been streamed");
     assert_eq!(job.stream(&Options::new(), &mut keep).unwrap(), expected.steps());
     let trapping = self::job("<<6 / (2 - rangeLowerBound);").range(0..9).build().unwrap();
     assert!(matches!(trapping.stream(&Options::new(), &mut keep), Err(Error::Trap(_))));

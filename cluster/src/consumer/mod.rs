@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use async_nats::{Client, Event, Message, Subject, Subscriber};
 use cmm_runtime::remote::{Departure, Dispatch, Fleet, Foreman, Session, Terms, Visitor};
+use cmm_runtime::scheduler::pacing::SILENCE;
 use cmm_runtime::{Job, Warning};
 use futures_util::StreamExt;
 use tokio::sync::{Notify, oneshot};
@@ -26,9 +27,6 @@ const TICK: Duration = Duration::from_millis(100);
 
 /// A job is announced this often, for providers that have missed it or have been sent away.
 const ANNOUNCE_EVERY: Duration = Duration::from_secs(2);
-
-/// A provider that has been silent for this long is lost.
-const PATIENCE: Duration = Duration::from_secs(5);
 
 /// How long the end of a run waits for the server.
 const LAST_WORDS: Duration = Duration::from_secs(1);
@@ -187,7 +185,7 @@ impl Consumer {
         let mut lost = Vec::new();
         for (subject, visit) in &mut self.visits {
             visit.channel.flush(now);
-            lost.extend(visit.channel.has_ended(PATIENCE, now).then(|| subject.clone()));
+            lost.extend(visit.channel.has_ended(SILENCE, now).then(|| subject.clone()));
         }
         lost.iter().for_each(|subject| self.end(subject, Departure::Gone));
         self.foreman.tick(now);
@@ -236,7 +234,7 @@ impl Consumer {
         self.dispatch(now);
         let Some(visit) = self.visits.get_mut(&subject) else { return };
         visit.channel.flush(now);
-        if visit.channel.has_ended(PATIENCE, now) {
+        if visit.channel.has_ended(SILENCE, now) {
             self.end(&subject, Departure::Gone);
         }
     }

@@ -6,6 +6,7 @@ use std::io::Write;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use cmm_runtime::scheduler::pacing::{MOST_QUEUED, has_room_for};
 use futures_util::StreamExt;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -29,9 +30,6 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 /// A provider that leaves gives up when nothing has moved from its worker or to the consumer for this long.
 const HANDING_BACK: Duration = Duration::from_millis(1400);
-
-/// The worker's letters wait while this many bytes do.
-const MOST_QUEUED: usize = 1 << 20;
 
 /// Beside its parts, the most bytes in a consumer's letters.
 const SMALL_LETTERS: u64 = 1 << 20;
@@ -165,8 +163,7 @@ impl Session {
         if list.len() > MOST_PARTS {
             return Err("it has too many parts".into());
         }
-        // The worker holds them twice while it checks them.
-        if size > memory / 2 {
+        if !has_room_for(size, memory) {
             return Err(format!(
                 "its module and inputs have {size} bytes, over half of the {memory} that the provider allows"
             ));

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use cmm_runtime::scheduler::pacing;
 use tokio::sync::{mpsc, oneshot};
 
 use super::machine;
@@ -55,9 +56,9 @@ impl Shares {
     }
 
     fn divide(&mut self) {
-        let level = level(self.threads, self.tenants.values().map(|tenant| tenant.demand).collect());
-        for tenant in self.tenants.values_mut() {
-            let share = self.limit * (level / tenant.demand.max(1) as f64).min(1.0);
+        let demands: Vec<_> = self.tenants.values().map(|tenant| tenant.demand).collect();
+        for (tenant, share) in self.tenants.values_mut().zip(pacing::shares(self.threads, &demands)) {
+            let share = self.limit * share;
             if std::mem::replace(&mut tenant.share, share) != share {
                 _ = tenant.input.send(Input::Letter(Letter::json(kind::PACE, &share)));
             }
@@ -92,20 +93,6 @@ fn to_evict(sizes: &[(u64, u64)], memory: u64) -> Option<(u64, u64)> {
     sizes.iter().rfind(|(size, _)| *size >= excess).or(sizes.iter().max()).copied()
 }
 
-/// The most threads that any one may have, when all get what they demand up to that.
-fn level(threads: usize, mut demands: Vec<usize>) -> f64 {
-    demands.sort_unstable();
-    let mut free = threads;
-    for (served, &demand) in demands.iter().enumerate() {
-        let level = free as f64 / (demands.len() - served) as f64;
-        if demand as f64 > level {
-            return level;
-        }
-        free -= demand;
-    }
-    f64::INFINITY
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -115,13 +102,5 @@ mod tests {
         assert_eq!(to_evict(&[(70, 1), (30, 2)], 100), None);
         assert_eq!(to_evict(&[(70, 1), (38, 2), (3, 3)], 100), Some((38, 2)));
         assert_eq!(to_evict(&[(120, 1), (30, 2)], 100), Some((120, 1)));
-    }
-
-    #[test]
-    fn jobs_get_equal_shares_of_what_smaller_ones_leave() {
-        assert_eq!(level(8, vec![8]), f64::INFINITY);
-        assert_eq!(level(8, vec![8, 0, 8]), 4.0);
-        assert_eq!(level(8, vec![8, 1, 8]), 3.5);
-        assert_eq!(level(1, vec![1, 1, 1, 1]), 0.25);
     }
 }

@@ -97,6 +97,17 @@ pub struct Checkpoint {
     /// A new file, until its first save gives it its name.
     unnamed: Option<StagedFile>,
     saved: Option<Milestone>,
+    /// The process that has taken it.
+    holder: u32,
+}
+
+/// A child that was forked meanwhile shares the lock, and would keep it past the closing of this file.
+impl Drop for Checkpoint {
+    fn drop(&mut self) {
+        if self.holder == std::process::id() {
+            _ = self.store.file.unlock();
+        }
+    }
 }
 
 /// How far a state has come. Between equal ones with no output in between, there is nothing to save.
@@ -120,7 +131,13 @@ impl Checkpoint {
     pub fn create(path: &Path, job: &Job) -> Result<Checkpoint, Error> {
         let staged = StagedFile::beside(path).map_err(Error::Write)?;
         let store = staged.file().try_clone().and_then(|file| Store::create(file, |writer| job.write_to(writer)));
-        Ok(Checkpoint { store: store.map_err(Error::Write)?, path: path.into(), unnamed: Some(staged), saved: None })
+        Ok(Checkpoint {
+            store: store.map_err(Error::Write)?,
+            path: path.into(),
+            unnamed: Some(staged),
+            saved: None,
+            holder: std::process::id(),
+        })
     }
 
     /// Takes an existing checkpoint, and checks all of it.
@@ -131,7 +148,16 @@ impl Checkpoint {
             TryLockError::Error(error) => Error::Write(error),
         })?;
         let (store, contents) = load(file)?;
-        Ok((Checkpoint { store, path: path.into(), unnamed: None, saved: Milestone::of(&contents.state) }, contents))
+        Ok((
+            Checkpoint {
+                store,
+                path: path.into(),
+                unnamed: None,
+                saved: Milestone::of(&contents.state),
+                holder: std::process::id(),
+            },
+            contents,
+        ))
     }
 
     /// Adds output. It counts from the next save on.

@@ -82,6 +82,14 @@ impl Results {
         self.steps
     }
 
+    /// The bytes of their values and finished rows.
+    pub fn output_bytes(&self) -> u64 {
+        self.parts
+            .iter()
+            .map(|part| if let Part::Stream(bytes) | Part::Rows(bytes) = part { bytes.len() as u64 } else { 0 })
+            .sum()
+    }
+
     /// Whether they end with a text that was to be reduced.
     pub fn ends_in_text(&self) -> bool {
         matches!(self.parts.back(), Some(Part::Failure(Failure::Text)))

@@ -211,6 +211,7 @@ impl Hub {
     /// Gives the scheduler a worker's report, and wakes the coordinator if that has made work for it.
     pub fn book(&self, mut shared: MutexGuard<'_, Shared>, id: WorkerId, report: Report) {
         let snapshotted = report.snapshotted;
+        self.options.tracer.iter().for_each(|tracer| tracer.hear(self.job.round(), id, &report));
         shared.scheduler.report(id, report);
         shared.post();
         if snapshotted || shared.needs_coordinator() {

@@ -18,6 +18,7 @@ mod sprint;
 #[cfg(test)]
 mod tests;
 mod thread;
+mod tracer;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -27,6 +28,7 @@ pub use code::CodeCache;
 pub use options::{Control, Engine, Options};
 pub use pace::Pace;
 pub use report::{EngineStats, Outcome, Progress, Report, RunError, Sink, Stats, Warning};
+pub use tracer::{Costs, Stretch, Tracer};
 
 use crate::results::Collector;
 use crate::{Job, State};
@@ -39,6 +41,9 @@ use sprint::Sprint;
 const GLANCE: Duration = Duration::from_millis(20);
 
 const PROGRESS_EVERY: Duration = Duration::from_millis(50);
+
+/// A traced job is asked for snapshots after this time, and then ever more seldom, to learn their size.
+const FIRST_SAMPLE: Duration = Duration::from_millis(20);
 
 /// A round's output is expected to be as long as the last one's, up to this many bytes.
 const MOST_ROOM_AHEAD: usize = 64 << 20;
@@ -170,6 +175,7 @@ impl Coordinator<'_> {
         let works_here = options.fleet.as_ref().is_none_or(|fleet| fleet.uses_local_cores());
         let mut interruption = None;
         let mut save_is_due = false;
+        let mut next_sample = options.tracer.as_ref().map(|_| FIRST_SAMPLE);
         let mut patience = Duration::ZERO;
         loop {
             let mut shared = hub.wait(patience);
@@ -181,6 +187,10 @@ impl Coordinator<'_> {
             }
             if !save_is_due && self.is_save_due() {
                 save_is_due = true;
+                shared.scheduler.request_snapshots();
+            }
+            if let Some(due) = next_sample.as_mut().filter(|due| self.started.elapsed() >= **due) {
+                *due = 4 * self.started.elapsed();
                 shared.scheduler.request_snapshots();
             }
             let results = shared.scheduler.deliver();
@@ -243,6 +253,11 @@ impl Coordinator<'_> {
         for combination in 0..count {
             if let Some(timeout) = options.timeout.filter(|&timeout| self.started.elapsed() >= timeout) {
                 return Err(RunError::Timeout(timeout));
+            }
+            if combination % 4096 == 0 && self.last_progress.elapsed() >= PROGRESS_EVERY {
+                self.last_progress = Instant::now();
+                let (round, rounds, steps) = (job.round(), job.rounds(), self.collector.steps());
+                self.outlet.sink.progress(&Progress { round, rounds, finished: 0, microtasks: 0, steps });
             }
             if options.control.wants_cancel() {
                 return Err(RunError::Cancelled);

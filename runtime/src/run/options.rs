@@ -11,7 +11,7 @@ use cmm_vm::Profiler;
 
 use super::gpu::Launcher;
 use super::remote::Fleet;
-use super::{CodeCache, Pace};
+use super::{CodeCache, Pace, Tracer};
 use crate::ParseError;
 
 /// More threads than this would only take memory.
@@ -108,6 +108,8 @@ pub struct Options {
     pub save_every: Option<Duration>,
     /// Counts where the steps go. It must be of the job's module, and keeps the run on the CPU.
     pub profiler: Option<Profiler>,
+    /// Records what the microtasks cost.
+    pub tracer: Option<Tracer>,
     /// Stops the run from outside.
     pub control: Control,
     /// Other machines that take part.

@@ -34,7 +34,8 @@ fn code(state: &State, options: &Options) -> Option<Code> {
         && state.ledger.pieces().len() == 0
         && state.snapshots().next().is_none();
     let has_stack = || stacker::remaining_stack().is_some_and(|left| left >= STACK_BYTES);
-    let may = is_plain && !may_stop && is_fresh && !span.is_empty() && options.profiler.is_none();
+    let may =
+        is_plain && !may_stop && is_fresh && !span.is_empty() && options.profiler.is_none() && options.tracer.is_none();
     options.code.as_ref().filter(|_| may)?.0.for_a_sprint().filter(|_| has_stack())
 }
 

@@ -1,9 +1,13 @@
-//! The one scheduler, without I/O or a clock: events in, commands out. Threads and GPUs are drivers of it.
+//! The one scheduler, without I/O or a clock: events in, commands out. Threads, GPUs, providers and the simulator
+//! are drivers of it.
 //!
 //! This file takes the events in and keeps the books; `policy` decides who does what next. `docs/scheduler.md`
 //! explains the rules.
 
+mod ballot;
 mod ledger;
+pub mod pacing;
+mod panel;
 mod policy;
 mod protocol;
 mod ranges;
@@ -14,8 +18,11 @@ mod worker;
 
 use std::collections::BTreeMap;
 
+pub use ballot::Digest;
 pub use ledger::Ledger;
-pub use protocol::{Begun, Bookmark, Command, Intake, Payload, Piece, Place, Profile, Report, Throttle, WorkerId};
+pub use panel::{Court, Panel, Request};
+pub use policy::Handicap;
+pub use protocol::{Begun, Bookmark, Command, Intake, Leg, Payload, Piece, Place, Profile, Report, Throttle, WorkerId};
 
 pub(crate) use ranges::RangeSet;
 use roster::Roster;
@@ -57,6 +64,7 @@ pub struct Scheduler<P, S> {
     moved: u64,
     /// The most that an ordinary worker's measured speed has been of its guess.
     best_showing: f64,
+    handicap: Handicap,
 }
 
 /// A report that contradicts what its worker was given.
@@ -78,12 +86,19 @@ impl<P: Payload, S: Clone> Scheduler<P, S> {
             origins: BTreeMap::new(),
             moved: 0,
             best_showing: 0.0,
+            handicap: Handicap::default(),
         }
+    }
+
+    /// Turns some of its rules off.
+    pub fn with_handicap(self, handicap: Handicap) -> Self {
+        Scheduler { handicap, ..self }
     }
 
     /// A worker has joined. A wide one is given work once it has reported its room.
     pub fn join(&mut self, profile: Profile) -> WorkerId {
-        let id = self.roster.add(profile);
+        let speed = if self.handicap.ignores_speed { 1 } else { profile.speed };
+        let id = self.roster.add(Profile { speed, ..profile });
         self.plan(None);
         id
     }
@@ -131,7 +146,7 @@ impl<P: Payload, S: Clone> Scheduler<P, S> {
             }
             self.cancel(failed + 1);
         }
-        let Scheduler { ledger, free, origins, roster, best_showing, .. } = self;
+        let Scheduler { ledger, free, origins, roster, best_showing, handicap, .. } = self;
         let booked = roster.change(id, |worker| {
             worker.next_sequence += 1;
             let end = ledger.end();
@@ -167,7 +182,7 @@ impl<P: Payload, S: Clone> Scheduler<P, S> {
             }
             worker.room = report.room.clamp(1, if worker.profile.wide { MOST_ROOM } else { 1 });
             worker.owes_snapshots &= !report.snapshotted;
-            worker.measure(report.busy, report.steps, finished, bytes);
+            worker.measure(report.busy, if handicap.ignores_speed { 0 } else { report.steps }, finished, bytes);
             if !worker.profile.wide && worker.measurements > 0 {
                 *best_showing = best_showing.max(worker.speed as f64 / worker.profile.speed.max(1) as f64);
             }

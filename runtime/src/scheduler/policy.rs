@@ -15,6 +15,17 @@ const TRUSTED_MEASUREMENTS: u32 = 3;
 /// At most this many idle workers are weighed against a busy one.
 const MOST_RIVALS: u64 = 256;
 
+/// Rules to do without, so that a simulation can show what each gives. Real jobs have none.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Handicap {
+    /// All workers count as equally fast.
+    pub ignores_speed: bool,
+    /// Each gets its whole share at once, and keeps it. These are the workers that share, and their speeds together.
+    pub whole_shares: Option<(u64, f64)>,
+    /// No running microtask is moved to a faster worker.
+    pub never_moves: bool,
+}
+
 /// How the undelivered results stand to their bounds.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Pressure {
@@ -42,7 +53,7 @@ impl<P: Payload, S: Clone> Scheduler<P, S> {
         if pressure == Pressure::Crowded {
             self.clear_the_way();
         }
-        if let Some(id) = reporter {
+        if let Some(id) = reporter.filter(|_| self.handicap.whole_shares.is_none()) {
             self.rebalance(id);
         }
         if pressure == Pressure::Low {
@@ -72,7 +83,12 @@ impl<P: Payload, S: Clone> Scheduler<P, S> {
         let Some((id, worker)) = self.roster.hungry(Intake::All).chain(self.roster.hungry(special)).next() else {
             return false;
         };
-        let (count, pool) = (worker.appetite(free.len(), self.roster.len()), worker.profile.pool);
+        let (whole, pool) = (self.ledger.end(), worker.profile.pool);
+        let count = match self.handicap.whole_shares {
+            None => worker.appetite(free.len(), self.roster.len()),
+            Some((workers, _)) if self.handicap.ignores_speed => whole.div_ceil(workers.max(1)),
+            Some((_, together)) => ((whole as f64 * worker.profile.speed as f64 / together).ceil() as u64).max(1),
+        };
         let span = first.start..first.end.min(first.start.saturating_add(count));
         self.free[usize::from(large)].remove(span.clone());
         self.roster.change(id, |worker| worker.held.insert(span.clone()));
@@ -118,7 +134,7 @@ impl<P: Payload, S: Clone> Scheduler<P, S> {
         let (count, together) = speeds.fold((0, 0.0), |(count, together), speed| (count + 1, together + speed));
         let worth = if worker.profile.wide && count == worker.held.len() { WORTH_FREEING } else { WORTH_MOVING };
         let outrun = worker.measurements >= TRUSTED_MEASUREMENTS && together > worth * worker.speed as f64;
-        if outrun && self.unassigned() == 0 {
+        if outrun && self.unassigned() == 0 && !self.handicap.never_moves && !self.handicap.ignores_speed {
             self.evacuate(id, worker.profile.wide);
         }
     }

@@ -87,6 +87,20 @@ pub struct Begun<S> {
     pub bookmark: Option<Bookmark<S>>,
 }
 
+/// The microtasks of a span, in order, until they have taken an allowance of steps. Every honest machine gives the same
+/// report for it.
+#[derive(Clone, Debug)]
+pub struct Leg<S> {
+    /// The number that its verdicts carry.
+    pub case: u64,
+    /// Their numbers.
+    pub span: Range<u64>,
+    /// Those that are not new, in order.
+    pub begun: Vec<Begun<S>>,
+    /// The steps.
+    pub allowance: u64,
+}
+
 /// Which of its microtasks a worker may advance, so that the output waiting for its turn stays bounded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Throttle {

@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, mpsc};
 use std::time::Instant;
 
+use super::court::{self, Panel};
 use super::errand;
 use super::fleet::{Event, Fleet, Terms};
 use super::foreman::{Seat, Session};
-use super::panel::{Panel, Request};
 use super::wire::{News, Order, read_news, read_report};
 use crate::DecodeError;
 use crate::run::hub::{Hub, Report};
+use crate::scheduler::Request;
 
 enum Post {
     /// The fleet has events.
@@ -103,7 +104,7 @@ impl Courier {
     }
 
     fn begin(&mut self, hub: Arc<Hub>) {
-        let mut panel = Panel::new(&hub, &self.fleet, terms(), self.round.take().map(|(_, panel)| panel));
+        let mut panel = court::panel(&hub, &self.fleet, terms(), self.round.take().map(|(_, panel)| panel));
         let name = Arc::from(NAME);
         (0..self.seats).for_each(|seat| panel.join((SESSION, seat), &name, 0));
         self.round = Some((hub, panel));

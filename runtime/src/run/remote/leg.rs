@@ -1,35 +1,26 @@
 //! Legs: work whose end is fixed in steps, so that every honest machine gives the same report for it, bit for bit.
 
-use std::ops::{ControlFlow, Range};
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use cmm_vm::snapshot::Snapshot;
 
-use super::relay::{REPORT_TIME, Relay, Uplink};
+use super::relay::{Relay, Uplink};
 use super::wire::News;
 use crate::Job;
 use crate::run::code::{Code, Translations};
 use crate::run::hub::{Hub, Report};
 use crate::run::runner::Runner;
 use crate::run::{RunError, thread};
-use crate::scheduler::{Begun, Intake, Profile};
+use crate::scheduler::pacing::{LEG_BYTES, REPORT_TIME};
+use crate::scheduler::{self, Intake, Profile};
 
-/// A leg goes in strides of this many steps, and ends after one that leaves it with this many bytes of output.
-/// Both are part of the protocol.
+/// A leg goes in strides of this many steps, and looks at its output after each. That is part of the protocol.
 const STRIDE: u64 = 1 << 22;
-const OUTPUT_BYTES: usize = 1 << 20;
 
-/// The microtasks of a span, in order, until they have taken an allowance of steps.
-#[derive(Clone)]
-pub(super) struct Leg {
-    /// The number that its verdicts carry.
-    pub case: u64,
-    pub span: Range<u64>,
-    pub begun: Vec<Begun<Snapshot>>,
-    pub allowance: u64,
-}
+pub(super) type Leg = scheduler::Leg<Snapshot>;
 
 /// Why a leg has no report.
 pub(super) enum Unfinished<B> {
@@ -39,7 +30,7 @@ pub(super) enum Unfinished<B> {
 
 impl Leg {
     /// The report gives back all that is left of the span. `between` is called after each stride with its time.
-    pub fn run<B>(
+    pub(super) fn run<B>(
         self,
         job: &Job,
         code: Code,
@@ -50,7 +41,7 @@ impl Leg {
         // A runner that has worked before may keep values that mean nothing, but would show in the report's bytes.
         let mut runner = Runner::new(job, code);
         runner.assign(self.span, self.begun);
-        while steps < self.allowance && !runner.has_ended() && runner.gathered() < OUTPUT_BYTES {
+        while steps < self.allowance && !runner.has_ended() && runner.gathered() < LEG_BYTES {
             let clock = Instant::now();
             steps = steps.saturating_add(runner.stride((self.allowance - steps).min(STRIDE)).map_err(out_of_memory)?);
             if let ControlFlow::Break(cause) = between(clock.elapsed()) {

@@ -6,15 +6,14 @@
 //!
 //! Where there is only a way to call a function elsewhere, a [`Courier`] and an [`ErrandRunner`] take their places.
 
-mod ballot;
 mod conduct;
 mod courier;
+mod court;
 mod errand;
 mod fleet;
 mod foreman;
 mod leg;
 mod outpost;
-mod panel;
 mod relay;
 #[cfg(test)]
 mod tests;

@@ -6,22 +6,11 @@ use std::time::{Duration, Instant};
 
 use super::wire::{Manner, News, Parcel};
 use crate::run::hub::{Command, Report};
+use crate::scheduler::pacing::{REPORT_BYTES, REPORT_TIME, snapshot_interval};
 use crate::scheduler::{Payload, Profile};
 
-/// Reports wait for others to join them until they hold this much time or this many bytes.
-pub(super) const REPORT_TIME: Duration = Duration::from_millis(250);
-const REPORT_BYTES: usize = 256 << 10;
-
-/// The time between two snapshots is this many times what one costs, and no less than [`REPORT_TIME`].
-const SNAPSHOT_SPACING: u32 = 20;
-
-/// What the network is thought to carry in a second, where it has not shown itself slower.
-const BYTES_PER_SECOND: f64 = 100e6;
-
-/// How long to work between two snapshots that take so long to hand over, and are so large.
-pub(super) fn snapshot_interval(cost: Duration, report: &Report) -> Duration {
-    let bytes: usize = report.bookmarks.iter().map(|bookmark| bookmark.snapshot.as_bytes().len()).sum();
-    (cost.max(Duration::from_secs_f64(bytes as f64 / BYTES_PER_SECOND)) * SNAPSHOT_SPACING).max(REPORT_TIME)
+pub(super) fn snapshot_bytes(report: &Report) -> usize {
+    report.bookmarks.iter().map(|bookmark| bookmark.snapshot.as_bytes().len()).sum()
 }
 
 /// What the seats of an outpost share.
@@ -120,10 +109,10 @@ impl Relay {
 
     fn flush(&mut self) {
         let Some(report) = self.unsent.take() else { return };
-        let by_size = (!report.bookmarks.is_empty()).then(|| snapshot_interval(Duration::ZERO, &report));
+        let bytes = (!report.bookmarks.is_empty()).then(|| snapshot_bytes(&report));
         self.send(News::Report { seat: self.seat, steps: report.steps, busy: report.busy, report });
-        if let Some((asked, by_size)) = self.asked.take().zip(by_size) {
-            self.interval = by_size.max(asked.elapsed() * SNAPSHOT_SPACING);
+        if let Some((asked, bytes)) = self.asked.take().zip(bytes) {
+            self.interval = snapshot_interval(asked.elapsed(), bytes);
         }
     }
 }

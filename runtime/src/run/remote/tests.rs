@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 use cmm_vm::Executable;
 use proptest::prelude::*;
 
-use super::ballot::digest;
+use super::court::RealCourt;
 use super::leg::Leg;
 use super::wire::{Order, read_news, read_report};
 use super::*;
 use crate::run::code::Code;
-use crate::scheduler::{Begun, Bookmark};
+use crate::scheduler::{Begun, Bookmark, Court};
 use crate::testing::{Kept, job, options};
 use crate::{Engine, Job, Outcome, Report, RunError};
 
@@ -55,7 +55,7 @@ fn the_legs_of_a_job_end_alike_on_both_engines() {
             let [one, other] = codes.clone().map(|(engine, executable)| {
                 leg.clone().run(&job, Code { engine, executable }, |_| ControlFlow::<()>::Continue(())).ok().unwrap()
             });
-            assert_eq!(digest(&one), digest(&other), "{settings}, from {:?}", leg.span);
+            assert_eq!(RealCourt::digest(&one), RealCourt::digest(&other), "{settings}, from {:?}", leg.span);
             let Some(rest) = one.returned.first() else { break };
             let begun = |bookmark: &Bookmark<_>| Begun { received: bookmark.place, bookmark: Some(bookmark.clone()) };
             (leg.span, leg.begun) = (rest.clone(), one.bookmarks.iter().map(begun).collect());

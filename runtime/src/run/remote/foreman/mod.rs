@@ -9,12 +9,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::conduct::Conduct;
+use super::court::{self, Panel};
 use super::fleet::{Event, Fleet, Terms};
-use super::panel::{Panel, Request};
+use super::leg::Unfinished;
 use super::wire::{Manner, Order};
 use crate::run::hub::{Command, Hub, Report};
-use crate::run::{Progress, Warning, thread};
-use crate::scheduler::WorkerId;
+use crate::run::{Progress, RunError, Warning, thread};
+use crate::scheduler::{Request, WorkerId};
 
 /// Beside local cores, providers hear only of rounds that have lasted this long. They would only delay shorter ones.
 const LEAST_ROUND: Duration = Duration::from_millis(30);
@@ -269,7 +270,13 @@ impl Foreman {
             match (event, &mut self.round) {
                 (Event::Round(hub), _) => self.begin(hub, now),
                 (Event::Command(id, command), Some(Round { panel: Some(panel), .. })) => panel.command(id, command),
-                (Event::Ruling { case, report }, Some(Round { panel: Some(panel), .. })) => panel.rule(case, report),
+                (Event::Ruling { case, report }, Some(Round { hub, panel: Some(panel), .. })) => match report {
+                    Ok(report) => panel.rule(case, report),
+                    Err(Unfinished::OutOfMemory { microtask }) if panel.bench_of(case).is_some() => {
+                        hub.fail(RunError::OutOfMemory { microtask });
+                    }
+                    Err(_) => {}
+                },
                 (Event::Command(id, command), Some(round)) => match (round.workers.get(&id).copied(), command) {
                     (Some((session, _)), Command::Dismiss) => self.expel(session, "has reported on work that it lacks"),
                     (Some((session, seat)), mut command) => {
@@ -315,7 +322,7 @@ impl Foreman {
     fn begin(&mut self, hub: Arc<Hub>, now: Instant) {
         let earlier = self.round.take().and_then(|round| round.panel);
         let in_legs = self.terms.replicas.get() > 1 || hub.options.pause_after.is_some();
-        let panel = in_legs.then(|| Panel::new(&hub, &self.fleet, self.terms, earlier));
+        let panel = in_legs.then(|| court::panel(&hub, &self.fleet, self.terms, earlier));
         self.round = Some(Round { hub, began: now, workers: BTreeMap::new(), panel });
         self.visits.values_mut().for_each(|visit| visit.seats.clear());
         self.conduct.values_mut().for_each(|conduct| (conduct.defeat, conduct.afresh) = Default::default());

@@ -1,21 +1,14 @@
 //! What a foreman does with the news from an outpost.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::{Departure, Foreman, Occupant, Seat, Session, ended_in};
 use crate::run::hub::Report;
 use crate::run::remote::conduct::Defeat;
 use crate::run::remote::wire::{News, read_news, read_report};
-use crate::scheduler::{Intake, Profile};
+use crate::scheduler::{Intake, Profile, pacing};
 use crate::wire::{DecodeError, require};
-
-/// A span lasts for this many round trips, and this long for each seat so that a large fleet does not swamp its
-/// consumer, within these bounds.
-const ROUND_TRIPS: u32 = 25;
-const SPAN_TIME_PER_SEAT: Duration = Duration::from_millis(4);
-const LEAST_SPAN_TIME: Duration = Duration::from_millis(100);
-const MOST_SPAN_TIME: Duration = Duration::from_secs(2);
 
 /// The most seats in a session, and warnings from one.
 const MOST_SEATS: usize = 1100;
@@ -111,8 +104,7 @@ impl Foreman {
                 self.pools = self.pools.wrapping_add(1);
                 self.pools
             });
-            let by_fleet = SPAN_TIME_PER_SEAT * round.workers.len() as u32;
-            let span_time = (visit.round_trip * ROUND_TRIPS).max(by_fleet).clamp(LEAST_SPAN_TIME, MOST_SPAN_TIME);
+            let span_time = pacing::span_time(visit.round_trip, round.workers.len());
             let mut shared = round.hub.lock();
             let id = shared.scheduler.join(Profile { pool, wide, intake, speed: visit.speed, span_time });
             shared.post();

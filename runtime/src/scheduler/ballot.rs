@@ -3,24 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::wire::write_report;
-use crate::run::hub::Report;
-use crate::wire::Writer;
-
 /// Equal for two reports of a leg exactly if they say the same.
-pub(super) type Digest = [u8; 32];
-
-pub(super) fn digest(report: &Report) -> Digest {
-    let mut hasher = blake3::Hasher::new();
-    // A text that cannot be reduced voids the whole job, and where it is noticed depends on the engine.
-    if !report.pieces.last().is_some_and(|piece| piece.results.ends_in_text()) {
-        let writer = &mut Writer::unversioned(&mut hasher);
-        // A leg that has failed may have run on for a while.
-        let steps = report.failed.is_none().then_some(report.steps);
-        writer.put(steps).and_then(|()| write_report(writer, report)).expect("a hasher takes any bytes");
-    }
-    hasher.finalize().into()
-}
+pub type Digest = [u8; 32];
 
 #[derive(Default)]
 pub(super) struct Ballot {

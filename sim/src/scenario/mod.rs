@@ -1,0 +1,187 @@
+//! A scenario, read and checked.
+
+mod file;
+mod group;
+mod job;
+mod map;
+mod values;
+
+use std::fmt::Display;
+use std::ops::Range;
+use std::str::FromStr;
+
+use cmm_runtime::scheduler::pacing::REPORT_TIME;
+use toml::Spanned;
+
+pub(crate) use self::group::{Absence, Group};
+pub(crate) use self::job::Job;
+pub(crate) use self::map::Map;
+
+const SEEDS: u64 = 5;
+const MOST_SEEDS: u64 = 1000;
+const MOST_CORES: usize = 1_000_000;
+
+/// The most pairs of a job and a core, and the most reports in all seeds together, which would take some minutes.
+const MOST_SEATS: usize = 2_000_000;
+const MOST_REPORTS: f64 = 1e9;
+
+/// Reads the files that a scenario names. An error says why one cannot be read, and names it.
+pub trait Files {
+    /// A whole file.
+    fn text(&mut self, name: &str) -> Result<String, String>;
+    /// The numbers in one column of a table.
+    fn column(&mut self, name: &str, column: &str) -> Result<Vec<f64>, String>;
+}
+
+/// What is wrong with a scenario, and where.
+#[derive(Debug, thiserror::Error)]
+#[error("{line}: {cause}")]
+pub struct Mistake {
+    /// From 1.
+    pub line: usize,
+    /// It may quote the file.
+    pub cause: String,
+}
+
+/// A mistake, at these bytes of the text.
+struct Refusal(Range<usize>, String);
+
+impl Refusal {
+    fn at<T>(place: &Spanned<T>, cause: impl Display) -> Refusal {
+        Refusal(place.span(), cause.to_string())
+    }
+}
+
+/// A rule of the scheduler that a scenario can do without.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Switch {
+    /// Faster providers are preferred, and get more.
+    BySpeed,
+    /// Work goes out in small spans, not in one share for each core.
+    SmallSpans,
+    /// A running microtask is handed back with a snapshot.
+    Reactive,
+    /// Running microtasks send snapshots at intervals.
+    Proactive,
+}
+
+impl FromStr for Switch {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Switch, Self::Err> {
+        match text.trim().to_ascii_lowercase().replace('-', "_").as_str() {
+            "by_speed" => Ok(Switch::BySpeed),
+            "small_spans" => Ok(Switch::SmallSpans),
+            "reactive" => Ok(Switch::Reactive),
+            "proactive" => Ok(Switch::Proactive),
+            _ => Err("expected by_speed, small_spans, reactive or proactive"),
+        }
+    }
+}
+
+/// Providers, a network and jobs.
+pub struct Scenario {
+    pub(crate) seed: u64,
+    pub(crate) seeds: u64,
+    /// The rules that are off.
+    pub without: Vec<Switch>,
+    pub(crate) groups: Vec<Group>,
+    pub(crate) jobs: Vec<Job>,
+    pub(crate) map: Map,
+}
+
+impl Scenario {
+    /// Reads a scenario's TOML.
+    pub fn read(text: &str, files: &mut dyn Files) -> Result<Scenario, Mistake> {
+        let file =
+            toml::from_str(text).map_err(|error| Refusal(error.span().unwrap_or_default(), error.message().to_owned()));
+        file.and_then(|file| Scenario::check(&file, files)).map_err(|Refusal(bytes, cause)| Mistake {
+            line: text.bytes().take(bytes.start).filter(|&byte| byte == b'\n').count() + 1,
+            cause,
+        })
+    }
+
+    fn check(file: &file::File, files: &mut dyn Files) -> Result<Scenario, Refusal> {
+        let file::File { seed, seeds, scheduler, providers, jobs, sites, links } = file;
+        for (is_missing, table) in [(providers.is_empty(), "providers"), (jobs.is_empty(), "jobs")] {
+            if is_missing {
+                return Err(Refusal(0..0, format!("a scenario needs one [[{table}]] at least")));
+            }
+        }
+        let seeds = match seeds {
+            Some(seeds) if seeds.get_ref().0 > MOST_SEEDS as f64 => {
+                return Err(Refusal::at(seeds, format_args!("there can be {MOST_SEEDS} seeds at most")));
+            }
+            _ => seeds.as_ref().map_or(SEEDS, |seeds| seeds.get_ref().0 as u64),
+        };
+        let file::Switches { by_speed, small_spans, reactive, proactive } = *scheduler;
+        let switches = [
+            (by_speed, Switch::BySpeed),
+            (small_spans, Switch::SmallSpans),
+            (reactive, Switch::Reactive),
+            (proactive, Switch::Proactive),
+        ];
+        let without =
+            switches.into_iter().filter(|(is_on, _)| *is_on == Some(false)).map(|(_, switch)| switch).collect();
+
+        let map = Map::new(sites, links)?;
+        let checked = jobs.iter().enumerate().map(|(number, job)| Job::new(job, number, &map, files));
+        let checked = checked.collect::<Result<Vec<_>, _>>()?;
+        let traced_speed = checked.iter().find_map(|job| job.traced_speed);
+        let (mut groups, mut cores) = (Vec::new(), 0_usize);
+        for (number, written) in providers.iter().enumerate() {
+            let group = Group::new(written, number, &map, traced_speed, files)?;
+            cores = cores.saturating_add(group.count.saturating_mul(group.cores));
+            if cores > MOST_CORES || cores.saturating_mul(jobs.len()) > MOST_SEATS {
+                let cause =
+                    format_args!("there can be {MOST_CORES} cores at most, and {MOST_SEATS} for all jobs together");
+                return Err(Refusal::at(&written.get_ref().count, cause));
+            }
+            groups.push(group);
+        }
+        let scenario = Scenario { seed: *seed as u64, seeds, without, groups, jobs: checked, map };
+        let mut reports = 0.0;
+        for (job, place) in scenario.jobs.iter().zip(jobs) {
+            reports += scenario.reports_of(job).map_err(|cause| Refusal::at(place, cause))?;
+            if reports * if scenario.has_chance() { seeds as f64 } else { 1.0 } > MOST_REPORTS {
+                let cause =
+                    "this is too much to simulate: take fewer seeds, or a part of the job, and scale the time up";
+                return Err(Refusal::at(place, cause));
+            }
+        }
+        Ok(scenario)
+    }
+
+    /// About how many reports a job takes, or why it cannot run.
+    fn reports_of(&self, job: &Job) -> Result<f64, String> {
+        let fitting: Vec<_> = self.groups.iter().filter(|group| job.seats_on(group) > 0).collect();
+        if let Some(far) =
+            fitting.iter().find(|group| group.sites.clone().any(|site| self.map.path(site, job.site).is_none()))
+        {
+            return Err(format!("no links lead from this job's site to the providers `{}`", far.name));
+        }
+        match fitting.iter().map(|group| group.count).sum::<usize>() {
+            0 => return Err("no provider has this job's zone, and the memory for it".into()),
+            count if count < job.replicas => {
+                return Err(format!("{} replicas need that many providers, but {count} fit", job.replicas));
+            }
+            _ => {}
+        }
+        let seats = |group: &Group| (group.count * job.seats_on(group)) as f64;
+        let all: f64 = fitting.iter().map(|group| seats(group)).sum();
+        let speed: f64 = fitting.iter().map(|group| seats(group) * group.speed).sum();
+        let seconds = job.expected_steps() * job.replicas as f64 / speed * all;
+        // With replicas, each report has the consumer look at all seats.
+        let each = if job.replicas > 1 { 1.0 + all / 20.0 } else { 1.0 };
+        Ok((seconds / REPORT_TIME.as_secs_f64() + all) * job.rounds as f64 * each)
+    }
+
+    pub(crate) fn has(&self, switch: Switch) -> bool {
+        !self.without.contains(&switch)
+    }
+
+    /// Whether one seed can differ from another.
+    pub(crate) fn has_chance(&self) -> bool {
+        self.groups.iter().any(Group::has_chance) || self.jobs.iter().any(Job::has_chance)
+    }
+}

@@ -1,0 +1,132 @@
+//! What a consumer and a provider send each other, and how it crosses the network.
+
+use std::collections::VecDeque;
+
+use cmm_runtime::scheduler::{self, Payload};
+
+use super::{Event, VisitId, World};
+use crate::network::RouteId;
+
+/// About what an order or a report takes beside its output and snapshots, with its subjects and its frame.
+const HEAD_BYTES: f64 = 200.0;
+
+/// A message of up to this size takes only the latency, as sharing the links out for each would cost too much.
+const SMALL_BYTES: f64 = 2048.0;
+
+/// Results, of which only the size matters.
+#[derive(Clone)]
+pub(super) struct Bytes(pub f64);
+
+impl Payload for Bytes {
+    fn size(&self) -> usize {
+        // The scheduler adds sizes up, and compares them only with bounds far below this.
+        self.0.min((1_u64 << 40) as f64) as usize
+    }
+
+    fn append(&mut self, next: Bytes) {
+        self.0 += next.0;
+    }
+}
+
+/// A snapshot is the steps that its microtask has taken.
+pub(super) type Command = scheduler::Command<f64>;
+pub(super) type Leg = scheduler::Leg<f64>;
+pub(super) type Report = scheduler::Report<Bytes, f64>;
+
+/// One thread of a worker process, from its joining to its leaving.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct SeatId {
+    pub visit: VisitId,
+    pub core: u32,
+    /// How many have had this core before.
+    pub life: u32,
+}
+
+pub(super) enum Message {
+    /// To a provider: the job, or a later round's input.
+    Round(u64),
+    Command(SeatId, Command),
+    Leg(SeatId, Option<Leg>),
+    /// To a consumer.
+    Joined(SeatId, u64),
+    Report(SeatId, Box<Report>),
+    Verdict(SeatId, u64, Box<Report>),
+    Notice(SeatId),
+    Left(SeatId),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Direction {
+    Down,
+    Up,
+}
+
+/// One direction of a session. Its messages go in order, so one that is large holds the others up.
+pub(super) struct Pipe {
+    route: RouteId,
+    /// The first is on its way.
+    queue: VecDeque<(Message, f64)>,
+    pub queued: f64,
+}
+
+impl Pipe {
+    pub fn new(route: RouteId) -> Pipe {
+        Pipe { route, queue: VecDeque::new(), queued: 0.0 }
+    }
+
+    pub fn route(&self) -> RouteId {
+        self.route
+    }
+
+    /// The bytes behind the message that is on its way.
+    pub fn waiting(&self) -> f64 {
+        self.queued - self.queue.front().map_or(self.queued, |(_, bytes)| *bytes)
+    }
+
+    /// Loses all that has not arrived.
+    pub fn cut(&mut self) {
+        self.queue.clear();
+    }
+}
+
+impl World<'_> {
+    /// Sends a message that carries so many bytes of input, output or snapshots.
+    pub(super) fn send(&mut self, id: VisitId, direction: Direction, message: Message, bytes: f64) {
+        let pipe = &mut self.visits[id].pipes[direction as usize];
+        pipe.queue.push_back((message, bytes + HEAD_BYTES));
+        pipe.queued += bytes + HEAD_BYTES;
+        if pipe.queue.len() == 1 {
+            self.pump(id, direction);
+        }
+    }
+
+    /// The network has carried a pipe's first message.
+    pub(super) fn carried(&mut self, id: VisitId, direction: Direction) {
+        self.hand_over(id, direction);
+        self.pump(id, direction);
+        self.unblock(id);
+    }
+
+    fn pump(&mut self, id: VisitId, direction: Direction) {
+        while let Pipe { route, queue, .. } = &self.visits[id].pipes[direction as usize]
+            && let Some(&(_, bytes)) = queue.front()
+        {
+            if bytes > SMALL_BYTES && self.network.is_limited(*route) {
+                return self.network.begin(*route, bytes, (id, direction), self.now);
+            }
+            self.hand_over(id, direction);
+        }
+    }
+
+    fn hand_over(&mut self, id: VisitId, direction: Direction) {
+        let visit = &mut self.visits[id];
+        let pipe = &mut visit.pipes[direction as usize];
+        let Some((message, bytes)) = pipe.queue.pop_front() else { return };
+        pipe.queued = if pipe.queue.is_empty() { 0.0 } else { pipe.queued - bytes };
+        self.network.count(pipe.route, bytes);
+        self.tally.groups[self.providers[visit.provider].group].bytes += bytes;
+        self.tally.messages += 1;
+        let latency = self.network.latency(pipe.route);
+        self.after(latency, Event::Arrival(id, message));
+    }
+}
