@@ -1,14 +1,17 @@
 """Processes that run beside a measurement: a NATS server on loopback, and its providers."""
 
+import json
 import os
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 from pathlib import Path
 
 from .measure import Command, Failure
@@ -60,13 +63,25 @@ class Daemon:
 
 
 class Network:
-    def __init__(self, setting: Setting, port: str) -> None:
-        self.setting, self.port = setting, port
-        self.server = ["--server", f"nats://127.0.0.1:{port}"]
+    def __init__(self, setting: Setting, daemon: Daemon) -> None:
+        self.setting, self.daemon = setting, daemon
+        log = daemon.log.read_text()
+        [self.port] = re.findall(r"client connections on 127\.0\.0\.1:(\d+)", log)
+        [self.monitor_port] = map(int, re.findall(r"http monitor on 127\.0\.0\.1:(\d+)", log))
+        self.server = ["--server", f"nats://127.0.0.1:{self.port}"]
 
-    def provider(self) -> Daemon:
+    def provider(self, cpu_limit: int = 100) -> Daemon:
         """One with one thread, which may not be ready yet."""
-        return Daemon([self.setting.cmmc, "provide", "--threads", "1", *self.server], self.setting.scratch)
+        options = ["--threads", "1", "--cpu-limit", str(cpu_limit), *self.server]
+        return Daemon([self.setting.cmmc, "provide", *options], self.setting.scratch)
+
+    def effort(self) -> tuple[int, float]:
+        """The messages that the server has taken so far, and its CPU time."""
+        with closing(HTTPConnection("127.0.0.1", self.monitor_port)) as monitor:
+            monitor.request("GET", "/varz")
+            messages = json.load(monitor.getresponse())["in_msgs"]
+        fields = Path(f"/proc/{self.daemon.process.pid}/stat").read_text().rsplit(") ", 1)[1].split()
+        return messages, (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 @contextmanager
@@ -74,6 +89,9 @@ def network(setting: Setting) -> Iterator[Network]:
     program = shutil.which("nats-server") or shutil.which("nats-server", path="/usr/sbin")
     if not program:
         raise Failure("nats-server is not installed")
-    with Daemon([program, "-js", "-sd", setting.scratch, "-a", "127.0.0.1", "-p", "-1"], setting.scratch) as server:
-        [port] = re.findall(r"client connections on 127\.0\.0\.1:(\d+)", server.await_ready().log.read_text())
-        yield Network(setting, port)
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        # The server does not say which port it takes for its monitor when it is left to choose.
+        monitor = str(probe.getsockname()[1])
+    options: Command = ["-js", "-sd", setting.scratch, "-a", "127.0.0.1", "-p", "-1", "-m", monitor]
+    with Daemon([program, *options], setting.scratch) as server:
+        yield Network(setting, server.await_ready())

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from . import embedding, engines, growth, kernels, overheads, peers, providers, report
+from . import embedding, engines, growth, kernels, overheads, peers, providers, report, simulator
 from .measure import Failure, run
 from .setting import BENCH, Setting, read_workloads
 
@@ -22,6 +22,7 @@ SECTIONS: dict[str, Callable[[Setting], None]] = {
     "writing": overheads.writing,
     "providers": providers.providers,
     "embedding": embedding.embedding,
+    "simulator": simulator.simulator,
     "checksums": engines.checksums,
 }
 ENGINES = (*engines.OURS, "auto", *engines.KERNELS, *peers.PEERS)

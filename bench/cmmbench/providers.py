@@ -53,7 +53,9 @@ def hundred(net: Network, turns: int) -> None:
     job = even_job(net.setting, 100_000, turns // 100_000)
     with ExitStack() as stack:
         providers = [stack.enter_context(net.provider()).await_ready() for _ in range(100)]
+        before = net.effort()
         result = run([*job, *net.server, "--no-local", "--stats", "--timeout", "10m"])
+        messages, server_cpu = (after - first for after, first in zip(net.effort(), before, strict=True))
         share = result.cpu / (result.cpu + sum(provider.stop() for provider in providers))
     local = run([*job, "--threads", "2"])
     check_number("the job on 100 providers", result.output, int(local.output))
@@ -62,6 +64,12 @@ def hundred(net: Network, turns: int) -> None:
         "100 providers", ["with work", "wall time over `--threads 2`", "the consumer's share of CPU time", "target"]
     )
     report.row(str(len(used)), *map(report.figure, (result.wall / local.wall, share)), report.at_most(share, 0.1))
+    columns = ["a second and provider", "the consumer's CPU time for each", "the server's"]
+    report.table("Their messages", columns)
+    report.row(
+        report.figure(messages / result.wall / 100),
+        *(report.seconds(cpu / messages) for cpu in (result.cpu, server_cpu)),
+    )
 
 
 def requests(net: Network) -> None:

@@ -48,6 +48,7 @@ pub(crate) struct Link {
     in_flight: usize,
     window: usize,
     spoke: Instant,
+    pub pulse_every: Duration,
 
     received: u64,
     /// Pieces that have overtaken others.
@@ -80,6 +81,7 @@ impl Link {
             in_flight: 0,
             window: LEAST_WINDOW,
             spoke: now,
+            pulse_every: PULSE_EVERY,
             received: 0,
             early: BTreeMap::new(),
             early_cost: 0,
@@ -107,7 +109,7 @@ impl Link {
     /// The next frame that is due.
     pub fn frame(&mut self, now: Instant) -> Option<Bytes> {
         let Some(letter) = self.queue.front_mut().filter(|_| self.in_flight < self.window) else {
-            let is_due = self.unreceipted >= RECEIPT_BYTES || now >= self.spoke + PULSE_EVERY;
+            let is_due = self.unreceipted >= RECEIPT_BYTES || now >= self.spoke + self.pulse_every;
             return is_due.then(|| self.seal(PULSE, 0, &[], now));
         };
         let (kind, piece) = (letter.kind, letter.body.split_to(letter.body.len().min(self.piece_bytes)));

@@ -16,5 +16,6 @@ mod migration;
 mod mistakes;
 mod outputs;
 mod samples;
+mod simulator;
 mod support;
 mod tutorial;

@@ -13,7 +13,7 @@ use cmm_runtime::scheduler::pacing::SILENCE;
 use cmm_runtime::{Job, Warning};
 use futures_util::StreamExt;
 use tokio::sync::{Notify, oneshot};
-use tokio::time::{MissedTickBehavior, timeout};
+use tokio::time::{sleep, timeout};
 
 use self::parts::Parts;
 use crate::letter::{Farewell, Letter, Need, PartId, kind};
@@ -24,6 +24,9 @@ use crate::subjects::{self, Id, Zone};
 use crate::{Connection, Error, Name};
 
 const TICK: Duration = Duration::from_millis(100);
+
+/// While pulses are due sooner than that, as they are only in a small fleet.
+const QUICK_TICK: Duration = Duration::from_millis(20);
 
 /// A job is announced this often, for providers that have missed it or have been sent away.
 const ANNOUNCE_EVERY: Duration = Duration::from_secs(2);
@@ -150,13 +153,15 @@ struct Consumer {
 
 impl Consumer {
     async fn serve(mut self, mut ears: Ears, mut events: Events, mut stopped: oneshot::Receiver<()>) {
-        let mut ticks = tokio::time::interval(TICK);
-        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut tick = std::pin::pin!(sleep(Duration::ZERO));
         loop {
             tokio::select! {
                 _ = &mut stopped => break,
                 () = ears.wake.notified() => {}
-                _ = ticks.tick() => self.tick(Instant::now()),
+                () = &mut tick => {
+                    let pause = self.tick(Instant::now());
+                    tick.set(sleep(pause));
+                }
                 Some(message) = ears.frames.next() => self.receive(message, Instant::now()),
                 Some(message) = ears.offers.next() => self.consider(&message, Instant::now()),
                 Some(_) = ears.hellos.next() => self.next_announcement = Instant::now(),
@@ -178,17 +183,23 @@ impl Consumer {
         self.next_announcement = now + ANNOUNCE_EVERY;
     }
 
-    fn tick(&mut self, now: Instant) {
+    /// The result is when to call it again.
+    fn tick(&mut self, now: Instant) -> Duration {
         if now >= self.next_announcement {
             self.announce(now);
         }
-        let mut lost = Vec::new();
+        let (mut lost, mut pause) = (Vec::new(), TICK);
         for (subject, visit) in &mut self.visits {
+            if let Some(session) = visit.session {
+                visit.channel.link.pulse_every = self.foreman.pulse_interval(session);
+                pause = if visit.channel.link.pulse_every < TICK { QUICK_TICK } else { pause };
+            }
             visit.channel.flush(now);
             lost.extend(visit.channel.has_ended(SILENCE, now).then(|| subject.clone()));
         }
         lost.iter().for_each(|subject| self.end(subject, Departure::Gone));
         self.foreman.tick(now);
+        pause
     }
 
     fn consider(&mut self, message: &Message, now: Instant) {

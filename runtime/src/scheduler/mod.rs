@@ -14,6 +14,7 @@ mod ranges;
 mod roster;
 #[cfg(test)]
 mod tests;
+mod turns;
 mod worker;
 
 use std::collections::BTreeMap;
@@ -26,6 +27,7 @@ pub use protocol::{Begun, Bookmark, Command, Intake, Leg, Payload, Piece, Place,
 
 pub(crate) use ranges::RangeSet;
 use roster::Roster;
+use turns::Turns;
 
 /// The most reports of one worker that are kept while an earlier one is missing.
 const MOST_EARLY_REPORTS: usize = 64;
@@ -54,6 +56,8 @@ pub struct Scheduler<P, S> {
     bounds: Bounds,
     /// The unfinished microtasks that no worker has: the ordinary ones, and those that have been found too large.
     free: [RangeSet; 2],
+    /// It has the rest of those.
+    turns: Turns,
     roster: Roster<P, S>,
     commands: Vec<(WorkerId, Command<S>)>,
     /// The bytes that the driver has taken and not yet let go of.
@@ -79,6 +83,7 @@ impl<P: Payload, S: Clone> Scheduler<P, S> {
             ledger,
             bounds,
             free: [free, RangeSet::default()],
+            turns: Turns::default(),
             roster: Roster::new(),
             commands: Vec::new(),
             writing: 0,
@@ -146,9 +151,10 @@ impl<P: Payload, S: Clone> Scheduler<P, S> {
             }
             self.cancel(failed + 1);
         }
-        let Scheduler { ledger, free, origins, roster, best_showing, handicap, .. } = self;
+        let Scheduler { ledger, free, origins, roster, best_showing, handicap, turns, .. } = self;
         let booked = roster.change(id, |worker| {
             worker.next_sequence += 1;
+            worker.has_saved_unasked = false;
             let end = ledger.end();
             let (mut finished, mut bytes) = (0, 0);
             for piece in report.pieces.into_iter().filter(|piece| piece.from.microtask < end) {
@@ -158,10 +164,15 @@ impl<P: Payload, S: Clone> Scheduler<P, S> {
                     return Err(Breach);
                 }
                 finished += ended.end - ended.start;
+                turns.note_ends(ended.clone());
                 bytes += piece.results.size() as u64;
                 origins.extract_if(ended.clone(), |_, _| true).for_each(drop);
                 worker.held.remove(ended);
                 ledger.add(piece);
+            }
+            worker.taken = worker.taken.saturating_add(report.steps);
+            if finished > 0 {
+                turns.note_steps_of_ended(std::mem::take(&mut worker.taken));
             }
             for bookmark in report.bookmarks.into_iter().filter(|bookmark| bookmark.place.microtask < end) {
                 let microtask = bookmark.place.microtask;
@@ -169,6 +180,9 @@ impl<P: Payload, S: Clone> Scheduler<P, S> {
                     return Err(Breach);
                 }
                 origins.insert(microtask, worker.profile.pool);
+                turns.note_bookmark(microtask, if worker.profile.wide { 0 } else { worker.taken });
+                // Those that nobody has asked for come as often as their size allows, which bounds the cost of turns.
+                worker.has_saved_unasked = report.snapshotted && !worker.owes_snapshots;
             }
             let from_reserve = worker.profile.intake == Intake::Large;
             let returned = report.returned.into_iter().map(|range| (range, from_reserve));
@@ -178,7 +192,10 @@ impl<P: Payload, S: Clone> Scheduler<P, S> {
                 if !worker.held.remove(range.clone()) {
                     return Err(Breach);
                 }
-                free[usize::from(large)].insert(range);
+                match worker.gives_way && !large {
+                    true => range.for_each(|microtask| turns.rest(microtask)),
+                    false => free[usize::from(large)].insert(range),
+                }
             }
             worker.room = report.room.clamp(1, if worker.profile.wide { MOST_ROOM } else { 1 });
             worker.owes_snapshots &= !report.snapshotted;
@@ -193,6 +210,7 @@ impl<P: Payload, S: Clone> Scheduler<P, S> {
 
     /// Ends the job before a microtask.
     fn cancel(&mut self, end: u64) {
+        self.end_turns();
         self.ledger.truncate(end);
         self.origins.split_off(&end);
         self.free.iter_mut().for_each(|free| free.truncate(end));
@@ -270,7 +288,7 @@ impl<P: Payload, S: Clone> Scheduler<P, S> {
 
     /// How many of those no worker has.
     pub fn unassigned(&self) -> u64 {
-        self.free.iter().map(RangeSet::len).sum()
+        self.free.iter().map(RangeSet::len).sum::<u64>() + self.turns.resting()
     }
 
     /// How many times a microtask has gone on from a bookmark that another pool made.

@@ -13,7 +13,7 @@ pub const LEG_BYTES: usize = 1 << 20;
 /// A provider's workers wait while this many bytes of their reports do.
 pub const MOST_QUEUED: usize = 1 << 20;
 
-/// Each end of a session sends a pulse after this much silence. The server says at once if nobody is left to hear it.
+/// Each end of a session sends a pulse after this much silence, at most. The server says at once if nobody is left to hear it.
 pub const PULSE_EVERY: Duration = Duration::from_millis(300);
 
 /// A provider that has been silent for this long is lost.
@@ -41,6 +41,12 @@ pub fn snapshot_interval(cost: Duration, bytes: usize) -> Duration {
 pub fn span_time(round_trip: Duration, seats: usize) -> Duration {
     let by_fleet = SPAN_TIME_PER_SEAT.saturating_mul(seats.try_into().unwrap_or(u32::MAX));
     round_trip.saturating_mul(ROUND_TRIPS).max(by_fleet).clamp(LEAST_SPAN_TIME, MOST_SPAN_TIME)
+}
+
+/// How long a consumer with so many seats leaves a session without a pulse. The work of a provider that has died waits
+/// for this long, which should be short beside a span.
+pub fn pulse_interval(round_trip: Duration, seats: usize) -> Duration {
+    (span_time(round_trip, seats) / 2).min(PULSE_EVERY)
 }
 
 /// Whether a provider with so much memory takes a job of this size, which its worker holds twice while it checks it.

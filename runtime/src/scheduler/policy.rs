@@ -47,14 +47,20 @@ impl<P: Payload, S: Clone> Scheduler<P, S> {
             _ if self.ledger.size() + self.writing > self.bounds.waiting => Pressure::Crowded,
             _ => Pressure::Low,
         };
+        if pressure != Pressure::Low {
+            self.end_turns();
+        }
         if pressure != Pressure::Clogged {
-            while self.assign(true, pressure) || self.assign(false, pressure) {}
+            while self.assign(true, pressure) || self.assign(false, pressure) || self.wake_one() {}
         }
         if pressure == Pressure::Crowded {
             self.clear_the_way();
         }
         if let Some(id) = reporter.filter(|_| self.handicap.whole_shares.is_none()) {
             self.rebalance(id);
+            if pressure == Pressure::Low {
+                self.offer_turn(id);
+            }
         }
         if pressure == Pressure::Low {
             while let Some(&id) = self.roster.index().throttled.first() {
@@ -66,7 +72,41 @@ impl<P: Payload, S: Clone> Scheduler<P, S> {
         }
     }
 
-    /// The lowest unfinished microtask.
+    /// Frees a resting microtask if a worker wants it, and tells whether it did.
+    fn wake_one(&mut self) -> bool {
+        let is_wanted = self.roster.hungry(Intake::All).chain(self.roster.hungry(Intake::Small)).next().is_some();
+        let woken = is_wanted.then(|| self.turns.wake()).flatten();
+        woken.map(|microtask| self.free[0].insert(microtask..microtask + 1)).is_some()
+    }
+
+    /// Goes back to the lowest first.
+    pub(super) fn end_turns(&mut self) {
+        std::iter::from_fn(|| self.turns.wake()).for_each(|microtask| self.free[0].insert(microtask..microtask + 1));
+    }
+
+    /// Has a worker's microtask give way to one that waits and is well behind it.
+    fn offer_turn(&mut self, id: WorkerId) {
+        let Some(worker) = self.roster.get(id).filter(|worker| worker.has_saved_unasked && !worker.evacuating) else {
+            return;
+        };
+        // Each that is on its way back makes room for one.
+        let (served, free) = (self.roster.index().evacuating, &self.free[0]);
+        let is_due =
+            worker.held.len() == 1 && self.unassigned() < self.roster.index().ordinary && served <= MOST_RIVALS;
+        let waiting = || match served.checked_sub(free.len()) {
+            None => free.lowest().map(|lowest| self.turns.taken(lowest)),
+            Some(place) => self.turns.steps_of_resting(place as usize),
+        };
+        if is_due
+            && !self.handicap.never_moves
+            && waiting().is_some_and(|steps| self.turns.should_give_way(worker, steps))
+        {
+            self.evacuate(id, false);
+            self.roster.change(id, |worker| worker.gives_way = true);
+        }
+    }
+
+    /// The lowest unfinished microtask, unless that is resting.
     fn lowest(&self) -> Option<u64> {
         let held = self.roster.index().busy.first().map(|(lowest, _)| *lowest);
         self.free.iter().filter_map(|free| free.lowest()).chain(held).min()
@@ -91,7 +131,11 @@ impl<P: Payload, S: Clone> Scheduler<P, S> {
         };
         let span = first.start..first.end.min(first.start.saturating_add(count));
         self.free[usize::from(large)].remove(span.clone());
-        self.roster.change(id, |worker| worker.held.insert(span.clone()));
+        let taken = self.turns.taken(span.start);
+        self.roster.change(id, |worker| {
+            worker.held.insert(span.clone());
+            worker.taken = taken;
+        });
         self.moved += self.origins.extract_if(span.clone(), |_, origin| *origin != pool).count() as u64;
         self.commands.push((id, Command::Run { begun: self.ledger.begun_in(span.clone()), span }));
         true
@@ -122,11 +166,20 @@ impl<P: Payload, S: Clone> Scheduler<P, S> {
     /// Takes work from a worker that has too much, or that idle workers would do faster.
     fn rebalance(&mut self, id: WorkerId) {
         let Some(worker) = self.roster.get(id).filter(|worker| !worker.evacuating) else { return };
-        let idle = || self.roster.hungry(Intake::All).filter(|&(other, _)| other != id).map(|(_, idle)| idle);
-        if let Some(keep) = worker.surplus(idle().next().is_some()) {
+        if let Some(keep) = worker.surplus(self.roster.hungry(Intake::All).any(|(other, _)| other != id)) {
             return self.commands.push((id, Command::Shed { keep }));
         }
-        let rivals = idle().take(worker.held.len().min(MOST_RIVALS) as usize);
+        // One that has just run out of work does not wait for the slowest to report.
+        let slowest = self.roster.index().plodding.first().filter(|_| worker.held.is_empty());
+        self.move_to_faster(slowest.map_or(id, |&(_, slowest)| slowest));
+    }
+
+    fn move_to_faster(&mut self, id: WorkerId) {
+        let Some(worker) = self.roster.get(id).filter(|worker| !worker.held.is_empty()) else { return };
+        // The fastest are kept for the work that is on its way back.
+        let spoken_for = self.roster.index().evacuating.min(MOST_RIVALS) as usize;
+        let idle = self.roster.hungry(Intake::All).filter(|&(other, _)| other != id).map(|(_, idle)| idle);
+        let rivals = idle.skip(spoken_for).take(worker.held.len().min(MOST_RIVALS) as usize);
         let rivals = rivals.filter(|rival| rival.profile.pool != worker.profile.pool && rival.held.is_empty());
         // Steps differ in cost between programs, so a guess is only as good as others' guesses have proved.
         let showing = if worker.profile.wide { 1.0 } else { self.best_showing };

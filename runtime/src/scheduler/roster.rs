@@ -19,6 +19,8 @@ pub(super) struct Index {
     pub busy: BTreeSet<(u64, WorkerId)>,
     /// For each intake, those that want more, the fastest first.
     pub hungry: [BTreeSet<(Reverse<u64>, WorkerId)>; 3],
+    /// The busy workers that are not wide and have not been asked for their work, the slowest first.
+    pub plodding: BTreeSet<(u64, WorkerId)>,
     pub throttled: BTreeSet<WorkerId>,
     pub benched: BTreeSet<WorkerId>,
     pub evacuating: u64,
@@ -40,6 +42,8 @@ impl Index {
         let hungry = &mut self.hungry[worker.profile.intake as usize];
         list(hungry, worker.is_hungry().then_some((Reverse(worker.speed), id)), present);
         list(&mut self.busy, worker.held.lowest().map(|lowest| (lowest, id)), present);
+        let plods = !worker.held.is_empty() && !worker.profile.wide && !worker.evacuating;
+        list(&mut self.plodding, plods.then_some((worker.speed, id)), present);
         list(&mut self.throttled, (worker.throttle != Throttle::Open).then_some(id), present);
         list(&mut self.benched, worker.benched.then_some(id), present);
         count(&mut self.evacuating, worker.evacuating.into());
@@ -95,6 +99,7 @@ impl<P, S> Roster<P, S> {
         let result = change(worker);
         // One that has nothing left has done what it was asked, whether or not it has heard.
         worker.evacuating &= !worker.held.is_empty();
+        worker.gives_way &= worker.evacuating;
         worker.owes_snapshots &= !worker.held.is_empty();
         self.index.set(id, worker, true);
         Some(result)

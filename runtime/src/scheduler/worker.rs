@@ -23,6 +23,12 @@ pub(super) struct Worker<P, S> {
     pub throttle: Throttle,
     /// It has been asked to give everything back, and has not yet.
     pub evacuating: bool,
+    /// That is so that another microtask can have a turn.
+    pub gives_way: bool,
+    /// Its last report had a bookmark that was not asked for.
+    pub has_saved_unasked: bool,
+    /// About the steps that its first microtask has taken, here and elsewhere.
+    pub taken: u64,
     /// It is wide, and others have proved faster at what is left.
     pub benched: bool,
     /// It has said that it will leave.
@@ -48,6 +54,9 @@ impl<P, S> Worker<P, S> {
             room: if profile.wide { 0 } else { 1 },
             throttle: Throttle::Open,
             evacuating: false,
+            gives_way: false,
+            has_saved_unasked: false,
+            taken: 0,
             benched: false,
             leaving: false,
             owes_snapshots: false,

@@ -25,6 +25,8 @@ const MOST_CORES: usize = 1_000_000;
 const MOST_SEATS: usize = 2_000_000;
 const MOST_REPORTS: f64 = 1e9;
 
+const LIST_EXPECTED: &str = "expected a list: its tables have double brackets, as in [[jobs]]";
+
 /// Reads the files that a scenario names. An error says why one cannot be read, and names it.
 pub trait Files {
     /// A whole file.
@@ -93,8 +95,12 @@ pub struct Scenario {
 impl Scenario {
     /// Reads a scenario's TOML.
     pub fn read(text: &str, files: &mut dyn Files) -> Result<Scenario, Mistake> {
-        let file =
-            toml::from_str(text).map_err(|error| Refusal(error.span().unwrap_or_default(), error.message().to_owned()));
+        let file = toml::from_str(text).map_err(|error| {
+            Refusal(
+                error.span().unwrap_or_default(),
+                error.message().replace("invalid type: map, expected a sequence", LIST_EXPECTED),
+            )
+        });
         file.and_then(|file| Scenario::check(&file, files)).map_err(|Refusal(bytes, cause)| Mistake {
             line: text.bytes().take(bytes.start).filter(|&byte| byte == b'\n').count() + 1,
             cause,

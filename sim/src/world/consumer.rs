@@ -105,6 +105,10 @@ impl Consumer {
         self.earlier_moves + self.panel.court.scheduler.moved()
     }
 
+    pub fn seats(&self) -> usize {
+        self.seats.len()
+    }
+
     pub fn new_pool(&mut self) -> u32 {
         self.pools = self.pools.wrapping_add(1);
         self.pools
@@ -162,6 +166,7 @@ impl World<'_> {
         for message in [Message::Notice, Message::Left] {
             seats.iter().for_each(|&seat| self.hear(id, message(seat)));
         }
+        self.visits[id].seated.shrink_to_fit();
     }
 
     fn dispatch(&mut self, number: usize) {
@@ -206,6 +211,7 @@ impl World<'_> {
 
     fn end_round(&mut self, number: usize) {
         let (job, consumer) = (&self.scenario.jobs[number], &mut self.consumers[number]);
+        consumer.visits.iter().for_each(|&id| self.visits[id].seated.clear());
         consumer.visits.retain(|&id| self.visits[id].is_open);
         let visits = consumer.visits.clone();
         if consumer.round + 1 == job.rounds {
@@ -217,7 +223,6 @@ impl World<'_> {
         consumer.panel = panel(self.scenario, job, &consumer.costs, Some(&consumer.panel));
         consumer.seats.clear();
         let (round, fed) = (consumer.round, consumer.costs.bytes_before(consumer.costs.microtasks()));
-        self.visits.iter_mut().filter(|visit| visit.job == number).for_each(|visit| visit.seated.clear());
         visits.into_iter().for_each(|id| self.send(id, Direction::Down, Message::Round(round), fed));
     }
 }

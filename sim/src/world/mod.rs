@@ -17,10 +17,9 @@ use crate::random::{Purpose, Random};
 use crate::report::{Outcome, Tally, Timeline};
 use crate::scenario::{Absence, Scenario};
 
-/// A run is given up once it has taken this many times its jobs' steps, or providers have left so often with no step
-/// in between.
+/// A run is given up once it has taken this many times its jobs' steps, or providers have left so often.
 const MOST_WASTE: f64 = 100.0;
-const MOST_IDLE_LEAVES: u64 = 1_000_000;
+const MOST_LEAVES: u64 = 1_000_000;
 
 /// Why a simulated job does not end.
 #[derive(Debug, thiserror::Error)]
@@ -123,15 +122,15 @@ impl<'a> World<'a> {
             self.after(time, Event::Join(index));
         }
         self.scenario.jobs.iter().enumerate().for_each(|(number, job)| self.after(job.starts, Event::Start(number)));
-        let (needed, mut last_work) = (self.needed_steps(true), (0.0, 0));
+        let needed = self.needed_steps(true);
         while self.unfinished > 0 {
             if !self.advance() {
                 return Err(self.stuck("too few of the providers that fit it are left"));
             }
-            if self.tally.steps > last_work.0 {
-                last_work = (self.tally.steps, self.tally.leaves);
+            if self.tally.leaves > MOST_LEAVES {
+                return Err(self.stuck("its providers have left a million times, which is the most that is simulated"));
             }
-            if self.tally.steps > MOST_WASTE * needed || self.tally.leaves - last_work.1 > MOST_IDLE_LEAVES {
+            if self.tally.steps > MOST_WASTE * needed {
                 return Err(self.stuck("its providers leave before their work is saved"));
             }
         }

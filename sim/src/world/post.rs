@@ -85,7 +85,7 @@ impl Pipe {
 
     /// Loses all that has not arrived.
     pub fn cut(&mut self) {
-        self.queue.clear();
+        self.queue = VecDeque::new();
     }
 }
 

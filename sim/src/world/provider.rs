@@ -1,6 +1,8 @@
 //! Providers: they join, open a session with each job that fits, share their cores out, and leave.
 
-use cmm_runtime::scheduler::pacing::{self, PULSE_EVERY, SILENCE};
+use std::time::Duration;
+
+use cmm_runtime::scheduler::pacing::{self, SILENCE};
 
 use super::consumer::Seated;
 use super::post::{Direction, Message, Pipe, SeatId};
@@ -59,12 +61,6 @@ impl Provider {
         let leaves = now + self.presence.exponential(every);
         Some(Absence { leaves, returns: leaves + group.away, is_warned: self.presence.happens(group.warned) })
     }
-}
-
-/// How long a consumer takes to find that a provider has gone without a word. If only the provider's process has
-/// died, the server answers the next pulse.
-fn time_to_miss(group: &Group, random: &mut Random) -> f64 {
-    if random.happens(group.silent) { SILENCE } else { PULSE_EVERY }.as_secs_f64()
 }
 
 impl World<'_> {
@@ -149,17 +145,25 @@ impl World<'_> {
         }
     }
 
+    /// How long a consumer takes to find that a provider has gone without a word. If only the provider's process has
+    /// died, the server answers the next pulse.
+    fn time_to_miss(&self, id: VisitId, is_silent: bool) -> f64 {
+        let (latency, job) = (self.network.latency(self.visits[id].pipes[0].route()), self.visits[id].job);
+        let pulse = pacing::pulse_interval(Duration::from_secs_f64(2.0 * latency), self.consumers[job].seats());
+        latency + if is_silent { SILENCE } else { pulse }.as_secs_f64()
+    }
+
     pub(super) fn leave(&mut self, index: usize, absence: Absence) {
         let provider = &mut self.providers[index];
         provider.is_present = false;
-        let delay = time_to_miss(&self.scenario.groups[provider.group], &mut provider.presence);
+        let is_silent = provider.presence.happens(self.scenario.groups[provider.group].silent);
         for id in provider.visits.clone() {
             if absence.is_warned {
                 self.seats_of(id).for_each(|seat| self.send(id, Direction::Up, Message::Notice(seat), 0.0));
                 self.seats_of(id).for_each(|seat| self.hand_back(seat));
             } else {
                 self.visits[id].pipes[Direction::Up as usize].cut();
-                self.after(delay + self.network.latency(self.visits[id].pipes[1].route()), Event::Missed(id));
+                self.after(self.time_to_miss(id, is_silent), Event::Missed(id));
             }
             self.close(id);
         }
@@ -196,9 +200,8 @@ impl World<'_> {
             self.send(seat.visit, Direction::Up, Message::Notice(seat), 0.0);
             self.hand_back(seat);
         } else {
-            let delay = time_to_miss(group, &mut provider.drops)
-                + self.network.latency(self.visits[seat.visit].pipes[1].route());
-            self.after(delay, Event::Arrival(seat.visit, Message::Left(seat)));
+            let is_silent = provider.drops.happens(group.silent);
+            self.after(self.time_to_miss(seat.visit, is_silent), Event::Arrival(seat.visit, Message::Left(seat)));
         }
         self.visits[seat.visit].seats[seat.core as usize].is_present = false;
         self.tally.drops += 1;

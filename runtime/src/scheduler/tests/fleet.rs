@@ -72,7 +72,7 @@ impl Worker {
         self.lanes.split_off(&first).into_keys().map(|microtask| microtask..microtask + 1).collect()
     }
 
-    fn obey(&mut self, command: Command<u64>, tasks: &[Task]) {
+    pub fn obey(&mut self, command: Command<u64>, tasks: &[Task]) {
         match command {
             Command::Run { span, begun } => {
                 span.for_each(|microtask| assert!(self.lanes.insert(microtask, Lane::default()).is_none()));
@@ -146,16 +146,19 @@ pub struct Fleet {
     /// Those that the scheduler no longer counts on. No command reaches them.
     pub given_up: Vec<Worker>,
     pub delivered: Vec<Place>,
+    span_time: Duration,
 }
 
 impl Fleet {
     pub fn new(tasks: Vec<Task>, bounds: Bounds) -> Fleet {
         let scheduler = Scheduler::new(Ledger::new(tasks.len() as u64), bounds);
-        Fleet { tasks, scheduler, workers: Vec::new(), given_up: Vec::new(), delivered: Vec::new() }
+        // Microtasks take turns only if they are many spans long.
+        let span_time = if tasks.iter().all(|task| task.ticks >= 100) { TICK } else { 20 * TICK };
+        Fleet { span_time, tasks, scheduler, workers: Vec::new(), given_up: Vec::new(), delivered: Vec::new() }
     }
 
     pub fn join(&mut self, wide: bool, intake: Intake) {
-        let profile = Profile { pool: wide.into(), wide, intake, speed: 1000, span_time: 20 * TICK };
+        let profile = Profile { pool: wide.into(), wide, intake, speed: 1000, span_time: self.span_time };
         let mut worker = Worker {
             id: self.scheduler.join(profile),
             profile,

@@ -21,6 +21,8 @@ enum Event {
         wide: bool,
     },
     Act(Index),
+    /// A worker sends snapshots unasked, as a provider does.
+    Save(Index),
     /// One of a worker's reports arrives, and perhaps will again.
     Arrive {
         worker: Index,
@@ -44,6 +46,7 @@ fn event() -> impl Strategy<Value = Event> {
     prop_oneof![
         8 => any::<bool>().prop_map(|wide| Event::Join { wide }),
         60 => any::<Index>().prop_map(Event::Act),
+        10 => any::<Index>().prop_map(Event::Save),
         80 => arrival.prop_map(|(worker, report, doubled)| Event::Arrive { worker, report, doubled }),
         1 => any::<Index>().prop_map(Event::Leave),
         3 => any::<Index>().prop_map(Event::Silence),
@@ -58,6 +61,16 @@ fn task() -> impl Strategy<Value = Task> {
     let ticks = prop_oneof![6 => 1..3_u64, 1 => 1..120_u64];
     (ticks, prop::bool::weighted(0.8), prop::bool::weighted(0.015), prop::bool::weighted(0.05))
         .prop_map(|(ticks, writes, fails, large)| Task { ticks, writes, fails, large })
+}
+
+/// A few of these take turns.
+fn long_task() -> impl Strategy<Value = Task> {
+    (100..200_u64, prop::bool::weighted(0.2), prop::bool::weighted(0.1)).prop_map(|(ticks, writes, fails)| Task {
+        ticks,
+        writes,
+        fails,
+        large: false,
+    })
 }
 
 fn happen(fleet: &mut Fleet, event: Event) {
@@ -89,6 +102,12 @@ fn happen(fleet: &mut Fleet, event: Event) {
                 worker.act(&fleet.tasks);
             }
         }
+        Event::Save(worker) => {
+            let worker = &mut fleet.workers[worker.index(count)];
+            if worker.outbox.len() < WINDOW {
+                worker.obey(Command::Snapshot, &fleet.tasks);
+            }
+        }
         Event::Arrive { worker, report, doubled } => {
             let worker = &mut fleet.workers[worker.index(count)];
             if !worker.outbox.is_empty() {
@@ -117,7 +136,7 @@ proptest! {
 
     #[test]
     fn each_value_comes_once_and_in_order_within_the_bound_while_one_worker_lives(
-        tasks in prop::collection::vec(task(), 0..80),
+        tasks in prop_oneof![3 => prop::collection::vec(task(), 0..80), 1 => prop::collection::vec(long_task(), 3..8)],
         events in prop::collection::vec(event(), 0..900),
         survivors in 0..3_usize,
         rescuer in prop::sample::select(&[Intake::All, Intake::Large][..]),

@@ -15,7 +15,7 @@ use super::leg::Unfinished;
 use super::wire::{Manner, Order};
 use crate::run::hub::{Command, Hub, Report};
 use crate::run::{Progress, RunError, Warning, thread};
-use crate::scheduler::{Request, WorkerId};
+use crate::scheduler::{Request, WorkerId, pacing};
 
 /// Beside local cores, providers hear only of rounds that have lasted this long. They would only delay shorter ones.
 const LEAST_ROUND: Duration = Duration::from_millis(30);
@@ -147,6 +147,13 @@ impl Foreman {
         let finished = shared.scheduler.ledger().end() - job.span().start - shared.scheduler.unfinished();
         let microtasks = job.span().end - job.span().start;
         Some(Progress { round: job.round(), rounds: job.rounds(), finished, microtasks, steps: shared.steps() })
+    }
+
+    /// How long a session may go without a pulse from here.
+    pub fn pulse_interval(&self, session: Session) -> Duration {
+        let seats = self.round.as_ref().map_or(0, |round| round.workers.len().max(self.visits.len()));
+        let visit = self.visits.get(&session).filter(|visit| !visit.seats.is_empty());
+        visit.map_or(pacing::PULSE_EVERY, |visit| pacing::pulse_interval(visit.round_trip, seats))
     }
 
     /// Whether a provider of this name may work for the run now.
