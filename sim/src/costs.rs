@@ -47,14 +47,14 @@ impl Costs {
         self.before(microtask, |mark| mark.bytes)
     }
 
-    /// The microtask that is running after so many steps of the whole job.
-    pub fn at_steps(&self, steps: f64) -> u64 {
-        self.at(steps, |mark| mark.steps)
+    /// The microtask that is running after so many steps of the whole job. It is looked for from this one on.
+    pub fn at_steps(&self, steps: f64, from: u64) -> u64 {
+        self.at(steps, from, |mark| mark.steps)
     }
 
     /// The one that writes this byte of the whole output.
-    pub fn at_bytes(&self, bytes: f64) -> u64 {
-        self.at(bytes, |mark| mark.bytes)
+    pub fn at_bytes(&self, bytes: f64, from: u64) -> u64 {
+        self.at(bytes, from, |mark| mark.bytes)
     }
 
     fn before(&self, microtask: u64, total: fn(&Mark) -> f64) -> f64 {
@@ -69,11 +69,17 @@ impl Costs {
         total(from) + each * (microtask - from.microtask) as f64
     }
 
-    fn at(&self, amount: f64, total: fn(&Mark) -> f64) -> u64 {
+    fn at(&self, amount: f64, from: u64, total: fn(&Mark) -> f64) -> u64 {
         if amount >= total(&self.marks[self.marks.len() - 1]) {
             return self.microtasks();
         }
-        let next = self.marks.partition_point(|mark| total(mark) <= amount).max(1);
+        // It is mostly near, and a search of all marks would miss the cache at each step.
+        let is_own = self.marks.get(from as usize).is_some_and(|mark| mark.microtask == from && total(mark) <= amount);
+        let marks = &self.marks[if is_own { from as usize } else { 0 }..];
+        let reach = std::iter::successors(Some(4), |reach| Some(reach * 4))
+            .find(|&reach| marks.get(reach).is_none_or(|mark| total(mark) > amount));
+        let near = &marks[..reach.unwrap_or(0).min(marks.len())];
+        let next = (self.marks.len() - marks.len() + near.partition_point(|mark| total(mark) <= amount)).max(1);
         let (from, to) = (&self.marks[next - 1], &self.marks[next]);
         let count = to.microtask - from.microtask;
         from.microtask + (((amount - total(from)) / (total(to) - total(from)) * count as f64) as u64).min(count - 1)
@@ -91,7 +97,7 @@ mod tests {
             [0, 3, 4, 5, 6, 7].map(|microtask| costs.steps_before(microtask)),
             [0.0, 30.0, 40.0, 90.0, 95.0, 100.0]
         );
-        assert_eq!([0.0, 39.0, 40.0, 89.0, 96.0, 100.0].map(|steps| costs.at_steps(steps)), [0, 3, 4, 4, 6, 7]);
-        assert_eq!((costs.at_bytes(0.0), costs.bytes_before(6), costs.longest()), (4, 9.0, 50.0));
+        assert_eq!([0.0, 39.0, 40.0, 89.0, 96.0, 100.0].map(|steps| costs.at_steps(steps, 0)), [0, 3, 4, 4, 6, 7]);
+        assert_eq!((costs.at_bytes(0.0, 0), costs.bytes_before(6), costs.longest()), (4, 9.0, 50.0));
     }
 }

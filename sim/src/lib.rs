@@ -5,6 +5,7 @@
 
 #![doc(hidden)]
 
+mod calendar;
 mod costs;
 mod network;
 mod random;

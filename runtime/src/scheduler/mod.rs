@@ -17,6 +17,7 @@ mod tests;
 mod turns;
 mod worker;
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
 pub use ballot::Digest;
@@ -63,12 +64,19 @@ pub struct Scheduler<P, S> {
     /// The bytes that the driver has taken and not yet let go of.
     writing: usize,
     pausing: bool,
-    /// The pool that each bookmark comes from.
-    origins: BTreeMap<u64, u32>,
+    origins: BTreeMap<u64, Origin>,
     moved: u64,
     /// The most that an ordinary worker's measured speed has been of its guess.
     best_showing: f64,
     handicap: Handicap,
+}
+
+/// Where a microtask's bookmark comes from.
+struct Origin {
+    /// None once the microtask has gone on in another.
+    pool: Option<u32>,
+    /// About those that it stands for.
+    steps: u64,
 }
 
 /// A report that contradicts what its worker was given.
@@ -126,16 +134,19 @@ impl<P: Payload, S: Clone> Scheduler<P, S> {
 
     /// A worker has reported. One that is no longer counted on, or that breaks the protocol, is dismissed.
     pub fn report(&mut self, id: WorkerId, report: Report<P, S>) {
-        let mut next = self.roster.change(id, |worker| {
-            if report.sequence >= worker.next_sequence {
-                worker.early.insert(report.sequence, report);
+        let (mut due, mut is_sound) = (None, false);
+        self.roster.change(id, |worker| {
+            match report.sequence.cmp(&worker.next_sequence) {
+                Ordering::Less => {}
+                Ordering::Equal => due = Some(report),
+                Ordering::Greater => _ = worker.early.insert(report.sequence, report),
             }
-            worker.early.len() <= MOST_EARLY_REPORTS
+            is_sound = worker.early.len() <= MOST_EARLY_REPORTS;
         });
-        while next == Some(true) {
-            let due = self.roster.change(id, |worker| worker.early.remove(&worker.next_sequence));
-            let Some(report) = due.flatten() else { return self.plan(Some(id)) };
-            next = Some(self.book(id, report).is_ok());
+        while is_sound {
+            let Some(report) = due else { return self.plan(Some(id)) };
+            is_sound = self.book(id, report).is_ok();
+            due = self.roster.change(id, |worker| worker.early.remove(&worker.next_sequence)).flatten();
         }
         self.commands.push((id, Command::Dismiss));
         self.leave(id);
@@ -164,7 +175,6 @@ impl<P: Payload, S: Clone> Scheduler<P, S> {
                     return Err(Breach);
                 }
                 finished += ended.end - ended.start;
-                turns.note_ends(ended.clone());
                 bytes += piece.results.size() as u64;
                 origins.extract_if(ended.clone(), |_, _| true).for_each(drop);
                 worker.held.remove(ended);
@@ -172,15 +182,15 @@ impl<P: Payload, S: Clone> Scheduler<P, S> {
             }
             worker.taken = worker.taken.saturating_add(report.steps);
             if finished > 0 {
-                turns.note_steps_of_ended(std::mem::take(&mut worker.taken));
+                turns.note_ends(finished, std::mem::take(&mut worker.taken));
             }
             for bookmark in report.bookmarks.into_iter().filter(|bookmark| bookmark.place.microtask < end) {
                 let microtask = bookmark.place.microtask;
                 if !worker.held.contains(&(microtask..microtask + 1)) || !ledger.bookmark(bookmark) {
                     return Err(Breach);
                 }
-                origins.insert(microtask, worker.profile.pool);
-                turns.note_bookmark(microtask, if worker.profile.wide { 0 } else { worker.taken });
+                let steps = if worker.profile.wide { 0 } else { worker.taken };
+                origins.insert(microtask, Origin { pool: Some(worker.profile.pool), steps });
                 // Those that nobody has asked for come as often as their size allows, which bounds the cost of turns.
                 worker.has_saved_unasked = report.snapshotted && !worker.owes_snapshots;
             }
@@ -193,7 +203,7 @@ impl<P: Payload, S: Clone> Scheduler<P, S> {
                     return Err(Breach);
                 }
                 match worker.gives_way && !large {
-                    true => range.for_each(|microtask| turns.rest(microtask)),
+                    true => range.for_each(|microtask| turns.rest(microtask, worker.taken)),
                     false => free[usize::from(large)].insert(range),
                 }
             }

@@ -72,6 +72,10 @@ impl<P: Payload, S: Clone> Scheduler<P, S> {
         }
     }
 
+    fn steps_of(&self, microtask: u64) -> u64 {
+        self.origins.get(&microtask).map_or(0, |origin| origin.steps)
+    }
+
     /// Frees a resting microtask if a worker wants it, and tells whether it did.
     fn wake_one(&mut self) -> bool {
         let is_wanted = self.roster.hungry(Intake::All).chain(self.roster.hungry(Intake::Small)).next().is_some();
@@ -94,7 +98,7 @@ impl<P: Payload, S: Clone> Scheduler<P, S> {
         let is_due =
             worker.held.len() == 1 && self.unassigned() < self.roster.index().ordinary && served <= MOST_RIVALS;
         let waiting = || match served.checked_sub(free.len()) {
-            None => free.lowest().map(|lowest| self.turns.taken(lowest)),
+            None => free.lowest().map(|lowest| self.steps_of(lowest)),
             Some(place) => self.turns.steps_of_resting(place as usize),
         };
         if is_due
@@ -131,12 +135,13 @@ impl<P: Payload, S: Clone> Scheduler<P, S> {
         };
         let span = first.start..first.end.min(first.start.saturating_add(count));
         self.free[usize::from(large)].remove(span.clone());
-        let taken = self.turns.taken(span.start);
+        let taken = self.steps_of(span.start);
         self.roster.change(id, |worker| {
             worker.held.insert(span.clone());
             worker.taken = taken;
         });
-        self.moved += self.origins.extract_if(span.clone(), |_, origin| *origin != pool).count() as u64;
+        let origins = self.origins.range_mut(span.clone());
+        self.moved += origins.filter_map(|(_, origin)| origin.pool.take_if(|origin| *origin != pool)).count() as u64;
         self.commands.push((id, Command::Run { begun: self.ledger.begun_in(span.clone()), span }));
         true
     }

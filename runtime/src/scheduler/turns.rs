@@ -2,8 +2,7 @@
 //!
 //! Run to their ends, 17 such microtasks would take 16 workers as long as 32. With turns they all end at about one time.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
+use std::collections::BTreeSet;
 
 use super::worker::Worker;
 
@@ -16,8 +15,6 @@ const OUTLIER: f64 = 1.1;
 
 #[derive(Default)]
 pub(super) struct Turns {
-    /// The steps that the bookmarks of unfinished microtasks stand for.
-    taken: BTreeMap<u64, u64>,
     /// Those that have given way, by their steps.
     resting: BTreeSet<(u64, u64)>,
     /// How many microtasks have ended, and their steps.
@@ -25,29 +22,16 @@ pub(super) struct Turns {
 }
 
 impl Turns {
-    pub fn taken(&self, microtask: u64) -> u64 {
-        self.taken.get(&microtask).copied().unwrap_or(0)
-    }
-
-    pub fn note_bookmark(&mut self, microtask: u64, steps: u64) {
-        self.taken.insert(microtask, steps);
-    }
-
-    pub fn note_ends(&mut self, microtasks: Range<u64>) {
-        self.ended.0 += microtasks.end - microtasks.start;
-        self.taken.extract_if(microtasks, |_, _| true).for_each(drop);
-    }
-
-    pub fn note_steps_of_ended(&mut self, steps: u64) {
-        self.ended.1 += steps as f64;
+    pub fn note_ends(&mut self, microtasks: u64, steps: u64) {
+        self.ended = (self.ended.0 + microtasks, self.ended.1 + steps as f64);
     }
 
     pub fn resting(&self) -> u64 {
         self.resting.len() as u64
     }
 
-    pub fn rest(&mut self, microtask: u64) {
-        self.resting.insert((self.taken(microtask), microtask));
+    pub fn rest(&mut self, microtask: u64, steps: u64) {
+        self.resting.insert((steps, microtask));
     }
 
     /// Takes the resting microtask that is furthest behind.

@@ -125,7 +125,7 @@ impl World<'_> {
         match message {
             _ if consumer.ended.is_some() => return,
             Message::Joined(seat, round) if round == consumer.round => {
-                let speed = self.scenario.groups[self.providers[visit.provider].group].speed as u64;
+                let speed = self.scenario.groups[visit.group].speed as u64;
                 let worker = (self.scenario.jobs[job].replicas == 1).then(|| {
                     let round_trip = Duration::from_secs_f64(2.0 * self.network.latency(visit.pipes[0].route()));
                     let span_time = pacing::span_time(round_trip, consumer.seats.len());

@@ -6,12 +6,12 @@ mod provider;
 mod seat;
 mod span;
 
-use std::cmp::Reverse;
-use std::collections::{BinaryHeap, VecDeque};
+use std::collections::VecDeque;
 
 use self::consumer::Consumer;
 use self::post::{Direction, Message, SeatId};
 use self::provider::{Provider, Visit};
+use crate::calendar::Calendar;
 use crate::network::Network;
 use crate::random::{Purpose, Random};
 use crate::report::{Outcome, Tally, Timeline};
@@ -51,11 +51,7 @@ pub(crate) struct World<'a> {
     scenario: &'a Scenario,
     seed: u64,
     now: f64,
-    /// The bits of each later event's time, a number that keeps their order, and its place in `waiting`.
-    calendar: BinaryHeap<Reverse<(u64, u64, usize)>>,
-    planned: u64,
-    waiting: Vec<Option<Event>>,
-    vacant: Vec<usize>,
+    calendar: Calendar<Event>,
     /// The events of this very moment.
     immediate: VecDeque<Event>,
     network: Network<'a, (VisitId, Direction)>,
@@ -81,15 +77,12 @@ impl<'a> World<'a> {
             scenario.jobs.iter().enumerate().map(|(number, job)| {
                 Consumer::new(scenario, job, job.costs(Random::new(seed, Purpose::Costs, number)))
             });
-        let (calendar, waiting, vacant, immediate, visits, orders) = Default::default();
+        let (immediate, visits, orders) = Default::default();
         let mut world = World {
             scenario,
             seed,
             now: 0.0,
-            calendar,
-            planned: 0,
-            waiting,
-            vacant,
+            calendar: Calendar::new(),
             immediate,
             network: Network::new(&scenario.map),
             providers: providers.collect(),
@@ -108,12 +101,7 @@ impl<'a> World<'a> {
         if delay == 0.0 {
             return self.immediate.push_back(event);
         }
-        let place = self.vacant.pop().unwrap_or(self.waiting.len());
-        self.waiting.resize_with(self.waiting.len().max(place + 1), || None);
-        self.waiting[place] = Some(event);
-        self.planned += 1;
-        // Positive numbers are in the order of their bits.
-        self.calendar.push(Reverse(((self.now + delay).to_bits(), self.planned, place)));
+        self.calendar.add(self.now + delay, event);
     }
 
     pub fn run(mut self) -> Result<Outcome, Stuck> {
@@ -154,7 +142,7 @@ impl<'a> World<'a> {
         let event = match self.immediate.pop_front() {
             Some(event) => event,
             None => {
-                let next = self.calendar.peek().map(|Reverse((time, ..))| f64::from_bits(*time));
+                let next = self.calendar.next_time();
                 // The links are shared out again only once all has happened that happens now.
                 let end = if next == Some(self.now) { None } else { self.network.next_end() };
                 if let Some(end) = end.filter(|&end| next.is_none_or(|next| end <= next)) {
@@ -162,10 +150,9 @@ impl<'a> World<'a> {
                     self.network.finish().into_iter().for_each(|(id, direction)| self.carried(id, direction));
                     return true;
                 }
-                let Some(Reverse((time, _, place))) = self.calendar.pop() else { return false };
-                self.now = f64::from_bits(time);
-                self.vacant.push(place);
-                self.waiting[place].take().expect("each entry of the calendar has an event")
+                let Some((time, event)) = self.calendar.take() else { return false };
+                self.now = time;
+                event
             }
         };
         match event {

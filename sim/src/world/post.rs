@@ -93,8 +93,12 @@ impl World<'_> {
     /// Sends a message that carries so many bytes of input, output or snapshots.
     pub(super) fn send(&mut self, id: VisitId, direction: Direction, message: Message, bytes: f64) {
         let pipe = &mut self.visits[id].pipes[direction as usize];
-        pipe.queue.push_back((message, bytes + HEAD_BYTES));
-        pipe.queued += bytes + HEAD_BYTES;
+        let bytes = bytes + HEAD_BYTES;
+        if pipe.queue.is_empty() && (bytes <= SMALL_BYTES || !self.network.is_limited(pipe.route)) {
+            return self.launch(id, direction, message, bytes);
+        }
+        pipe.queue.push_back((message, bytes));
+        pipe.queued += bytes;
         if pipe.queue.len() == 1 {
             self.pump(id, direction);
         }
@@ -119,12 +123,18 @@ impl World<'_> {
     }
 
     fn hand_over(&mut self, id: VisitId, direction: Direction) {
-        let visit = &mut self.visits[id];
-        let pipe = &mut visit.pipes[direction as usize];
+        let pipe = &mut self.visits[id].pipes[direction as usize];
         let Some((message, bytes)) = pipe.queue.pop_front() else { return };
         pipe.queued = if pipe.queue.is_empty() { 0.0 } else { pipe.queued - bytes };
+        self.launch(id, direction, message, bytes);
+    }
+
+    /// A message's last byte has left.
+    fn launch(&mut self, id: VisitId, direction: Direction, message: Message, bytes: f64) {
+        let visit = &self.visits[id];
+        let pipe = &visit.pipes[direction as usize];
         self.network.count(pipe.route, bytes);
-        self.tally.groups[self.providers[visit.provider].group].bytes += bytes;
+        self.tally.groups[visit.group].bytes += bytes;
         self.tally.messages += 1;
         let latency = self.network.latency(pipe.route);
         self.after(latency, Event::Arrival(id, message));

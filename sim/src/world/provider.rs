@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use cmm_runtime::scheduler::pacing::{self, SILENCE};
+use smallvec::SmallVec;
 
 use super::consumer::Seated;
 use super::post::{Direction, Message, Pipe, SeatId};
@@ -28,10 +29,11 @@ pub(super) struct Provider {
 pub(super) struct Visit {
     pub job: usize,
     pub provider: usize,
+    pub group: usize,
     pub is_open: bool,
     /// In the order of [`Direction`].
     pub pipes: [Pipe; 2],
-    pub seats: Vec<Seat>,
+    pub seats: SmallVec<[Seat; 1]>,
     /// The share of the time that its seats work for.
     pub share: f64,
     round: u64,
@@ -39,7 +41,7 @@ pub(super) struct Visit {
     pub first_life: u32,
     pub pool: u32,
     /// The consumer's side, in order.
-    pub seated: Vec<Seated>,
+    pub seated: SmallVec<[Seated; 1]>,
 }
 
 impl Provider {
@@ -85,10 +87,12 @@ impl World<'_> {
         let routes = [self.network.route(job.site, site), self.network.route(site, job.site)];
         provider.visits.push(id);
         consumer.visits.push(id);
-        let (pipes, pool, seats, seated) = (routes.map(Pipe::new), consumer.new_pool(), Vec::new(), Vec::new());
+        let (pipes, pool, seats, seated) =
+            (routes.map(Pipe::new), consumer.new_pool(), SmallVec::new(), SmallVec::new());
         self.visits.push(Visit {
             job: number,
             provider: index,
+            group: provider.group,
             is_open: true,
             pipes,
             seats,
@@ -114,7 +118,7 @@ impl World<'_> {
     pub(super) fn begin_round(&mut self, id: VisitId, round: u64) {
         self.seats_of(id).for_each(|seat| self.catch_up(seat));
         let visit = &mut self.visits[id];
-        let count = self.scenario.jobs[visit.job].seats_on(&self.scenario.groups[self.providers[visit.provider].group]);
+        let count = self.scenario.jobs[visit.job].seats_on(&self.scenario.groups[visit.group]);
         let life = visit.seats.iter().map(|seat| seat.life + 1).max().unwrap_or(0);
         if visit.is_open && (visit.seats.is_empty() || round > visit.round) {
             (visit.seats, visit.round, visit.first_life) = ((0..count).map(|_| Seat::new(life)).collect(), round, life);
@@ -130,7 +134,7 @@ impl World<'_> {
     /// Gives each job on a provider its share of the time.
     pub(super) fn share_out(&mut self, index: usize) {
         let Provider { group, visits, .. } = &self.providers[index];
-        if visits.len() < 2 && visits.iter().all(|&id| self.visits[id].share == 1.0) {
+        if self.consumers.len() == 1 {
             return;
         }
         let demand = |&id: &VisitId| self.visits[id].seats.iter().filter(|seat| seat.has_work()).count();
@@ -184,7 +188,7 @@ impl World<'_> {
     pub(super) fn close(&mut self, id: VisitId) {
         self.seats_of(id).for_each(|seat| self.catch_up(seat));
         let visit = &mut self.visits[id];
-        (visit.is_open, visit.seats) = (false, Vec::new());
+        (visit.is_open, visit.seats) = (false, SmallVec::new());
         visit.pipes[Direction::Down as usize].cut();
         let provider = visit.provider;
         self.providers[provider].visits.retain(|&other| other != id);

@@ -90,7 +90,7 @@ impl World<'_> {
             seat.unsaved += seconds;
             seat.leg.iter_mut().for_each(|(_, left)| *left -= steps);
             seat.doom.iter_mut().for_each(|(_, taken)| *taken += steps);
-            self.tally.groups[self.providers[visit.provider].group].steps += steps;
+            self.tally.groups[visit.group].steps += steps;
             self.tally.steps += steps;
             self.timeline
                 .iter_mut()
@@ -110,7 +110,7 @@ impl World<'_> {
         } else if delay > 0.0 {
             seat.next = Next::GoOn;
         } else {
-            seat.rate = self.scenario.groups[self.providers[visit.provider].group].speed * visit.share;
+            seat.rate = self.scenario.groups[visit.group].speed * visit.share;
             let stop = seat.span.after_output(if seat.leg.is_some() { LEG_BYTES } else { REPORT_BYTES }, costs);
             let saves = seat.leg.is_none() && self.scenario.has(Switch::Proactive);
             let interval = job.snapshot_every.map_or(seat.interval, |every| every.as_secs_f64());

@@ -44,7 +44,7 @@ impl Span {
 
     /// The first microtask that begins with so many bytes of output unreported, or else the end.
     pub fn after_output(&self, bytes: usize, costs: &Costs) -> u64 {
-        (costs.at_bytes(costs.bytes_before(self.unreported) + bytes as f64) + 1)
+        (costs.at_bytes(costs.bytes_before(self.unreported) + bytes as f64, self.unreported) + 1)
             .clamp(self.rest.start + 1, self.rest.end)
     }
 
@@ -66,7 +66,7 @@ impl Span {
         }
         let position = costs.steps_before(self.rest.start) + self.taken + steps;
         let last = self.begun.last().map_or(most, |(next, _)| most.min(*next)) - 1;
-        self.rest.start = costs.at_steps(position).min(last).max(self.rest.start);
+        self.rest.start = costs.at_steps(position, self.rest.start).min(last).max(self.rest.start);
         self.taken = (position - costs.steps_before(self.rest.start)).max(0.0);
     }
 

@@ -46,7 +46,7 @@ fn event() -> impl Strategy<Value = Event> {
     prop_oneof![
         8 => any::<bool>().prop_map(|wide| Event::Join { wide }),
         60 => any::<Index>().prop_map(Event::Act),
-        10 => any::<Index>().prop_map(Event::Save),
+        25 => any::<Index>().prop_map(Event::Save),
         80 => arrival.prop_map(|(worker, report, doubled)| Event::Arrive { worker, report, doubled }),
         1 => any::<Index>().prop_map(Event::Leave),
         3 => any::<Index>().prop_map(Event::Silence),
