@@ -23,13 +23,17 @@ def simulation(setting: Setting, name: str, scenario: str) -> Command:
 def growth(setting: Setting) -> None:
     scenario = """seeds = 1
 providers = [{{ count = {count}, cores = 1, speed = 1e9, leaves_every = "10m" }}]
-jobs = [{{ microtasks = {count}00, steps = {{ distribution = "exponential", mean = 3e8 }} }}]
+jobs = [{{ microtasks = {count}00, steps = {{ distribution = "exponential", mean = 3e8 }}, replicas = {replicas} }}]
 """
-    commands = [simulation(setting, str(count), scenario.format(count=count)) for count in (1000, 10_000)]
-    small, large = compare(commands, 2 * setting.repeats)
-    ratio = large.cpu / small.cpu
-    report.table("Simulating 100 microtasks for each provider, in CPU time", ["1,000", "10,000", "ratio", "target"])
-    report.row(*map(report.seconds, (small.cpu, large.cpu)), report.figure(ratio), report.at_most(ratio, 15))
+    columns = ["replicas", "1,000", "10,000", "ratio", "target"]
+    report.table("Simulating 100 microtasks for each provider, in CPU time", columns)
+    for replicas in (1, 2):
+        texts = {count: scenario.format(count=count, replicas=replicas) for count in (1000, 10_000)}
+        commands = [simulation(setting, str(count), text) for count, text in texts.items()]
+        small, large = compare(commands, 2 * setting.repeats)
+        ratio = large.cpu / small.cpu
+        times = map(report.seconds, (small.cpu, large.cpu))
+        report.row(str(replicas), *times, report.figure(ratio), report.at_most(ratio, 15))
 
 
 def real_time(net: Network, job: Command, limit: int, is_killed: bool) -> float:

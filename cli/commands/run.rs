@@ -26,9 +26,10 @@ pub fn run(mut arguments: args::Run) -> Result<()> {
         None => {}
     }
     if let Some(trace) = &arguments.trace {
-        let others = [Some(program.path.as_path()), output.target.as_deref(), checkpoint.as_deref()];
+        let named = [&output.target, checkpoint, &arguments.inputs].into_iter().flatten().chain([&program.path]);
+        let inputs = input::files(arguments.assignments.iter().chain(&arguments.split.each));
         let is_source = trace.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("cmm"));
-        if is_source || others.into_iter().flatten().any(|other| output::is_same_file(trace, other)) {
+        if is_source || named.map(AsRef::as_ref).chain(inputs).any(|other| output::is_same_file(trace, other)) {
             return Err(Failure::refused(format_args!(
                 "--trace {} would overwrite a file of the job",
                 trace.display()

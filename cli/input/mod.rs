@@ -65,6 +65,11 @@ pub fn bind(job: &mut JobBuilder, assignments: &[OsString], each: &[OsString], o
     object.map_or(Ok(()), |path| bind_object(job, &mut files, path, &names))
 }
 
+/// The files that these `NAME=VALUE` words may read.
+pub fn files<'a>(words: impl Iterator<Item = &'a OsString>) -> impl Iterator<Item = &'a Path> {
+    words.filter_map(|word| Some(file::locate(assignment(word)?.1.strip_prefix("@")?).0))
+}
+
 /// The numbers in one column of a table.
 pub fn column(path: &Path, name: &str) -> Result<Vec<f64>> {
     let mut source = path.as_os_str().to_owned();

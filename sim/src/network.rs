@@ -2,14 +2,29 @@
 //!
 //! All transfers on one route have one rate, so the cost of a change follows the routes in use, not the transfers.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::scenario::Map;
+
+/// Sharing the links out anew for each message would cost too much. So those of up to this size pass at once, for as
+/// long as they take no more than this share of each link over so many seconds.
+const SMALL_BYTES: f64 = 2048.0;
+const FREE_SHARE: f64 = 0.05;
+const FREE_SECONDS: f64 = 0.2;
 
 /// A way from one site to another.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct RouteId(usize);
+
+/// What a route has served when a transfer ends. Positive numbers are in the order of their bits.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Goal(u64);
+
+impl Goal {
+    fn bytes(self) -> f64 {
+        f64::from_bits(self.0)
+    }
+}
 
 struct Route<T> {
     /// Twice a link's number, plus one in its second direction.
@@ -18,9 +33,9 @@ struct Route<T> {
     /// The bytes per second of its narrowest link.
     bandwidth: f64,
     rate: f64,
-    /// The bytes that a transfer would have had, had it been here all along, and the value at which each one ends.
+    /// The bytes that a transfer would have had, had it been here all along.
     served: f64,
-    transfers: BinaryHeap<Reverse<(u64, T)>>,
+    transfers: BTreeSet<(Goal, T)>,
     carried: f64,
 }
 
@@ -36,12 +51,15 @@ pub(crate) struct Network<'a, T> {
     next: Option<(f64, usize)>,
     /// For each channel: its bandwidth that is not given out yet, and the transfers that still want some.
     spare: Vec<(f64, usize)>,
+    /// For each channel: until when its free share is spent.
+    spent: Vec<f64>,
 }
 
 impl<'a, T: Ord> Network<'a, T> {
     pub fn new(map: &'a Map) -> Self {
         let (routes, known, active) = Default::default();
-        Network { map, routes, known, active, clock: 0.0, next: None, spare: vec![(0.0, 0); 2 * map.links.len()] }
+        let (spare, spent) = (vec![(0.0, 0); 2 * map.links.len()], vec![0.0; 2 * map.links.len()]);
+        Network { map, routes, known, active, clock: 0.0, next: None, spare, spent }
     }
 
     pub fn route(&mut self, from: usize, to: usize) -> RouteId {
@@ -50,7 +68,7 @@ impl<'a, T: Ord> Network<'a, T> {
             let links = || channels.iter().map(|channel| &self.map.links[channel / 2]);
             let latency = links().map(|link| link.latency).fold(0.0, |sum, latency| sum + latency);
             let bandwidth = links().map(|link| link.bandwidth).fold(f64::INFINITY, f64::min);
-            let transfers = BinaryHeap::new();
+            let transfers = BTreeSet::new();
             self.routes.push(Route { channels, latency, bandwidth, rate: 0.0, served: 0.0, transfers, carried: 0.0 });
             RouteId(self.routes.len() - 1)
         })
@@ -60,8 +78,20 @@ impl<'a, T: Ord> Network<'a, T> {
         self.routes[route].latency
     }
 
-    pub fn is_limited(&self, RouteId(route): RouteId) -> bool {
-        self.routes[route].bandwidth.is_finite()
+    /// Lets a message pass at once, if it needs no transfer.
+    pub fn waves_through(&mut self, RouteId(route): RouteId, bytes: f64, now: f64) -> bool {
+        let Route { channels, bandwidth, .. } = &self.routes[route];
+        if bandwidth.is_infinite() {
+            return true;
+        }
+        let links = &self.map.links;
+        let after = |spent: f64, channel: usize| spent.max(now) + bytes / (FREE_SHARE * links[channel / 2].bandwidth);
+        let passes = bytes <= SMALL_BYTES
+            && channels.iter().all(|&channel| after(self.spent[channel], channel) <= now + FREE_SECONDS);
+        if passes {
+            channels.iter().for_each(|&channel| self.spent[channel] = after(self.spent[channel], channel));
+        }
+        passes
     }
 
     pub fn count(&mut self, RouteId(route): RouteId, bytes: f64) {
@@ -77,13 +107,25 @@ impl<'a, T: Ord> Network<'a, T> {
         bytes
     }
 
-    /// Begins a transfer on a route that [is limited](Network::is_limited).
-    pub fn begin(&mut self, RouteId(number): RouteId, bytes: f64, name: T, now: f64) {
+    /// Begins a transfer for a message that was not [waved through](Network::waves_through).
+    pub fn begin(&mut self, RouteId(number): RouteId, bytes: f64, name: T, now: f64) -> Goal {
         self.advance(now);
         let route = &mut self.routes[number];
-        // Positive numbers are in the order of their bits.
-        route.transfers.push(Reverse(((route.served + bytes).to_bits(), name)));
+        let goal = Goal((route.served + bytes).to_bits());
+        route.transfers.insert((goal, name));
         self.active.insert(number);
+        goal
+    }
+
+    /// Breaks a transfer off, and gives the bytes that it had left.
+    pub fn cancel(&mut self, RouteId(number): RouteId, goal: Goal, name: T, now: f64) -> f64 {
+        self.advance(now);
+        let route = &mut self.routes[number];
+        route.transfers.remove(&(goal, name));
+        if route.transfers.is_empty() {
+            self.active.remove(&number);
+        }
+        (goal.bytes() - route.served).max(0.0)
     }
 
     /// When the next transfer ends, if nothing changes before that.
@@ -92,8 +134,7 @@ impl<'a, T: Ord> Network<'a, T> {
             self.share_out();
             let end = |&number: &usize| {
                 let Route { transfers, served, rate, .. } = &self.routes[number];
-                let Reverse((bits, _)) = transfers.peek()?;
-                Some((self.clock + (f64::from_bits(*bits) - served).max(0.0) / rate, number))
+                Some((self.clock + (transfers.first()?.0.bytes() - served).max(0.0) / rate, number))
             };
             self.next = self.active.iter().filter_map(end).min_by(|one, other| one.0.total_cmp(&other.0));
         }
@@ -108,10 +149,10 @@ impl<'a, T: Ord> Network<'a, T> {
         self.active.retain(|&number| {
             let Route { transfers, served, .. } = &mut self.routes[number];
             // Rounding must not keep the one that is due from ending.
-            let due = transfers.peek().filter(|_| number == first).map(|Reverse((bits, _))| f64::from_bits(*bits));
+            let due = transfers.first().filter(|_| number == first).map(|(goal, _)| goal.bytes());
             *served = served.max(due.unwrap_or(0.0));
-            while transfers.peek().is_some_and(|Reverse((bits, _))| f64::from_bits(*bits) <= *served) {
-                ended.extend(transfers.pop().map(|Reverse((_, name))| name));
+            while transfers.first().is_some_and(|(goal, _)| goal.bytes() <= *served) {
+                ended.extend(transfers.pop_first().map(|(_, name)| name));
             }
             !transfers.is_empty()
         });

@@ -77,6 +77,7 @@ fn work_takes_the_time_that_paper_gives() {
         (&["count = 2"], &[&format!("{MANY}, replicas = 2")], "", 12.0, 6.0),
         (&["count = 4"], &[&format!("{ONE}, rounds = 3, starts = 5")], "", 35.0, 10.0),
         (&[""], &["microtasks = 4, steps = [1000, 3000]"], "", 8.0, 8.0),
+        (&["speed = 3e9, away = \"inf\""], &["microtasks = 999, steps = 1e7, starts = 1e9"], "", 1e9, 3.33),
     ] {
         let report = simulated(groups, jobs, rest);
         assert_near(&report, "/completion_s", completion);
@@ -140,6 +141,37 @@ fn transfers_share_links_as_paper_gives() {
         "/completion_s",
         6.0,
     );
+}
+
+#[test]
+fn a_narrow_link_costs_what_paper_gives() {
+    let link = |bandwidth: &str| format!("links = [{{ from = \"home\", to = \"a\", bandwidth = {bandwidth} }}]");
+    // Both get 1 MB of their input in 2 s. Then the one that stays has the link to itself.
+    let groups = ["site = \"a\", trace = [{ leaves = 2 }]", "site = \"a\""];
+    let left = simulated(&groups, &["microtasks = 1, steps = 1000, input = 1e7"], &link("1e6"));
+    assert_near(&left, "/completion_s", 2.0 + 9.0 + 1.0);
+    assert_near(&left, "/links/0/bytes", 11e6);
+    // Work goes on beside the first snapshot's 10 s, until the second is due after 2 s. The third is never due.
+    let saving = simulated(&["site = \"a\""], &["microtasks = 1, steps = 30000, snapshot = 1e7"], &link("1e6"));
+    assert_near(&saving, "/completion_s", 38.0);
+    assert_near(&saving, "/links/0/bytes", 2e7 + 30.0 * 4.0 * 200.0);
+    // Small reports cannot pass faster than large ones.
+    let chatty =
+        simulated(&["count = 20, site = \"a\""], &["microtasks = 2000, steps = 250, output = 1500"], &link("1e4"));
+    assert!(time(&chatty) > 2000.0 * 1500.0 / 1e4, "{chatty}");
+    let [bytes, bits] = ["\"1MBps\"", "\"1Mbps\""]
+        .map(|rate| simulated(&["site = \"a\""], &["microtasks = 1, steps = 1000, input = \"10M\""], &link(rate)));
+    assert_near(&bytes, "/completion_s", 10.0 + 1.0);
+    assert_near(&bits, "/completion_s", 10.0 * 1.048_576 * 8.0 + 1.0);
+}
+
+#[test]
+fn replicas_keep_a_large_fleet_busy_and_do_not_wait_for_the_slow() {
+    let large = simulated(&["count = 3000, speed = 1e9"], &["microtasks = 30000, steps = 1e8, replicas = 3"], "");
+    assert!(time(&large) < 1.2 * 3.0, "{large}");
+    let groups = ["count = 2, speed = 1e7", "count = 2, speed = 1e9, joins = 1"];
+    let unequal = simulated(&groups, &["microtasks = 1, steps = 2e9, replicas = 2"], "");
+    assert!(time(&unequal) < 1.0 + 2.0 + 0.1, "{unequal}");
 }
 
 #[test]
@@ -215,6 +247,10 @@ fn absences_come_from_a_table_as_people_save_it() {
     }
     folder.write("away.csv", "provider,leaves,returns,warned\n2,1,2,0\n");
     folder.cmmc("sim s.toml").fails(2, "s.toml:1: away.csv: row 1 of numbers: there is no provider 2");
+    for (row, cause) in [("0,1,nan,0", "write `inf`"), ("0,1,2,nan", "`warned` must be 0 or 1")] {
+        folder.write("away.csv", format!("provider,leaves,returns,warned\n{row}\n"));
+        folder.cmmc("sim s.toml").fails(2, cause);
+    }
 }
 
 #[test]
@@ -234,12 +270,24 @@ fn a_trace_holds_a_job_s_steps_and_sizes() {
     let replayed = report(&folder, "s.toml");
     assert_near(&replayed, "/steps", steps as f64);
     assert!(replayed["lower_bound_s"].as_f64().unwrap() > 0.85 * steps as f64 / 1e8, "{trace}");
-    folder.cmmc("run p.cmm xs=1 --runs 1 --trace p.cmm").fails(2, "would overwrite");
+    for words in ["xs=1 --trace p.cmm", "xs=@xs.txt:1 --trace ./xs.txt", "--inputs t.json --trace t.json"] {
+        folder.cmmc(&format!("run p.cmm --runs 1 {words}")).fails(2, "would overwrite");
+    }
 
     folder.write("t.json", fs::read(format!("{ROOT}/tests/fixtures/v1/trace.json")).unwrap());
     assert_near(&report(&folder, "s.toml"), "/steps", 6e8);
     folder.write("t.json", "{\"version\": 2}");
     folder.cmmc("sim s.toml").fails(2, "s.toml:2: t.json: it has format version 2");
+}
+
+#[test]
+fn a_trace_has_the_snapshots_of_later_rounds() {
+    let folder = Folder::with_program(
+        ">>long[] xs;\nlong[9000] a;\nfor (int i; i < xs[0]; i++) { a[i % 9000] += i; }\n<<100000000L + a[8] % 2;\n",
+    );
+    folder.cmmc("run p.cmm xs=0 --runs 1 --rounds 2 --feed xs --trace t.json").ok();
+    let trace: Value = serde_json::from_str(&folder.text("t.json")).unwrap();
+    assert_eq!(trace["snapshot_bytes"].as_u64().unwrap() / 1000, 72, "{trace}");
 }
 
 #[test]
@@ -262,6 +310,8 @@ fn a_wrong_scenario_is_refused_with_its_line() {
         ("steps = 1e8", "steps = 1e16"),
         ("steps = 1e8", "steps = 1e8\nzone = \"lab\""),
         ("steps = 1e8", "steps = 1e8\nreplicas = 5"),
+        ("speed = 1e9\n\n[[jobs]]", "speed = 1e9\nmemory = \"1G\"\n[[jobs]]\nmemory = \"2G\""),
+        ("microtasks = 1000\nsteps = 1e8", "microtasks = 1e12\nsteps = 1\noutput = \"1M\""),
         ("steps = 1e8", "trace = \"none.json\""),
         ("steps = 1e8", "steps = 1e8\n[[links]]\nfrom = \"a\"\nto = \"b\"\nbandwidth = \"100Mb/s\""),
         ("steps = 1e8", "steps = 1e8\nsite = \"a\"\n[[links]]\nfrom = \"home\"\nto = \"b\""),

@@ -53,15 +53,15 @@ impl Tracer {
 
     pub(super) fn hear(&self, round: u64, worker: WorkerId, report: &Report) {
         let record = &mut *self.lock();
-        if *record.round.get_or_insert(round) != round {
-            return;
-        }
         let sizes = report.bookmarks.iter().map(|bookmark| bookmark.snapshot.as_bytes().len() as u64);
         record.snapshot_bytes = sizes.fold(record.snapshot_bytes, u64::max);
         // A device has room for many, and its speed is not that of a thread.
         if report.room == 1 {
             let (steps, busy) = record.work.entry(worker).or_default();
             (*steps, *busy) = (steps.saturating_add(report.steps), busy.saturating_add(report.busy));
+        }
+        if *record.round.get_or_insert(round) != round {
+            return;
         }
         for piece in &report.pieces {
             let (first, steps) = (piece.from.microtask, piece.results.steps());

@@ -97,6 +97,9 @@ fn absences(
         if !(0.0..count as f64).contains(&provider) || provider.fract() != 0.0 {
             return Err(format!("there is no provider {provider}: the group has {count}, numbered from 0"));
         }
+        if absence.returns.is_nan() {
+            return Err("`returns` is empty or no number: write `inf` for a provider that stays away".into());
+        }
         if !(absence.leaves.is_finite() && 0.0 <= absence.leaves && absence.leaves <= absence.returns) {
             return Err(format!("a provider cannot leave at {} and return at {}", absence.leaves, absence.returns));
         }
@@ -119,7 +122,8 @@ fn absences(
             }
             for (row, &provider) in providers.iter().enumerate() {
                 let absence = Absence { leaves: leaves[row], returns: returns[row], is_warned: warned[row] != 0.0 };
-                add(provider, absence)
+                let is_clear = [0.0, 1.0].contains(&warned[row]);
+                (if is_clear { add(provider, absence) } else { Err("`warned` must be 0 or 1".into()) })
                     .map_err(|cause| Refusal::at(trace, format_args!("{name}: row {} of numbers: {cause}", row + 1)))?;
             }
         }

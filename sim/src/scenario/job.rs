@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use cmm_runtime::scheduler::pacing::has_room_for;
+use cmm_runtime::scheduler::pacing::{REPORT_BYTES, has_room_for};
 use toml::Spanned;
 
 use super::values::{Distribution, Effort};
@@ -88,10 +88,13 @@ impl Job {
         }
     }
 
+    pub(super) fn admits(&self, group: &Group) -> bool {
+        self.zone.is_none() || self.zone == group.zone
+    }
+
     /// How many of a provider's cores can work for it.
     pub fn seats_on(&self, group: &Group) -> usize {
-        let is_allowed =
-            (self.zone.is_none() || self.zone == group.zone) && has_room_for(self.input as u64, group.memory as u64);
+        let is_allowed = self.admits(group) && has_room_for(self.input as u64, group.memory as u64);
         if is_allowed { group.cores.min(((group.memory - self.input) / self.memory.max(1.0)) as usize) } else { 0 }
     }
 
@@ -122,6 +125,15 @@ impl Job {
                 ..
             } => microtasks as f64 * mean.0,
         }
+    }
+
+    /// About how many reports one round sends early, as they are full.
+    pub(super) fn full_reports(&self) -> f64 {
+        let (microtasks, bytes) = match self.work {
+            Work::Known(ref costs) => (costs.microtasks(), costs.bytes_before(costs.microtasks())),
+            Work::Drawn { microtasks, output, .. } => (microtasks, microtasks as f64 * output),
+        };
+        (bytes / REPORT_BYTES as f64).min(microtasks as f64)
     }
 
     pub(super) fn has_chance(&self) -> bool {

@@ -167,7 +167,10 @@ impl Scenario {
             return Err(format!("no links lead from this job's site to the providers `{}`", far.name));
         }
         match fitting.iter().map(|group| group.count).sum::<usize>() {
-            0 => return Err("no provider has this job's zone, and the memory for it".into()),
+            0 if !self.groups.iter().any(|group| job.admits(group)) => {
+                return Err("no provider has this job's zone".into());
+            }
+            0 => return Err("no provider that may take this job has the memory for it".into()),
             count if count < job.replicas => {
                 return Err(format!("{} replicas need that many providers, but {count} fit", job.replicas));
             }
@@ -177,9 +180,8 @@ impl Scenario {
         let all: f64 = fitting.iter().map(|group| seats(group)).sum();
         let speed: f64 = fitting.iter().map(|group| seats(group) * group.speed).sum();
         let seconds = job.expected_steps() * job.replicas as f64 / speed * all;
-        // With replicas, each report has the consumer look at all seats.
-        let each = if job.replicas > 1 { 1.0 + all / 20.0 } else { 1.0 };
-        Ok((seconds / REPORT_TIME.as_secs_f64() + all) * job.rounds as f64 * each)
+        let full = job.full_reports() * job.replicas as f64;
+        Ok((seconds / REPORT_TIME.as_secs_f64() + full + all) * job.rounds as f64)
     }
 
     pub(crate) fn has(&self, switch: Switch) -> bool {

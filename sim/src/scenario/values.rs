@@ -90,6 +90,9 @@ fn bytes(text: &str) -> Option<f64> {
 fn bytes_per_second(text: &str) -> Option<f64> {
     let lower = text.to_ascii_lowercase();
     let bare = lower.strip_suffix("/s").unwrap_or(&lower);
+    if let Some(size) = text.strip_suffix("Bps") {
+        return bytes(size);
+    }
     let Some(bits) = bare.strip_suffix("bit").or(bare.strip_suffix("bps")) else {
         // `100Mb/s` may mean either.
         return bytes(bare).filter(|_| !text.contains('b'));
@@ -127,7 +130,7 @@ quantity!(
     Wait,
     "seconds from 0 to 1e9, a text such as \"20ms\" or \"2h\", or inf",
     |time| (0.0..=LONGEST).contains(time) || *time == f64::INFINITY,
-    seconds
+    |text: &str| seconds(text).or(number(text))
 );
 quantity!(
     Interval,

@@ -122,8 +122,9 @@ impl<'a> World<'a> {
                 return Err(self.stuck("its providers leave before their work is saved"));
             }
         }
-        // Sums of many fractions are not exact.
-        let lost = Some(self.tally.steps - needed).filter(|lost| *lost > needed * 1e-9).map_or(0.0, f64::round);
+        // Sums of many fractions are not exact, and a late clock is coarse.
+        let noise = needed * 1e-9 + self.tally.messages as f64 * self.now * f64::EPSILON * self.fastest();
+        let lost = Some(self.tally.steps - needed).filter(|lost| *lost > noise).map_or(0.0, f64::round);
         Ok(Outcome {
             seed: self.seed,
             completion: self.now,
@@ -182,10 +183,14 @@ impl<'a> World<'a> {
 
     /// The larger of all steps over all speed, and the longest microtask on the fastest core.
     fn lower_bound(&self) -> f64 {
-        let groups = || self.scenario.groups.iter();
-        let together: f64 = groups().map(|group| (group.count * group.cores) as f64 * group.speed).sum();
+        let together: f64 =
+            self.scenario.groups.iter().map(|group| (group.count * group.cores) as f64 * group.speed).sum();
         let longest = self.consumers.iter().map(|consumer| consumer.costs.longest()).fold(0.0, f64::max);
-        (self.needed_steps(false) / together).max(longest / groups().map(|group| group.speed).fold(0.0, f64::max))
+        (self.needed_steps(false) / together).max(longest / self.fastest())
+    }
+
+    fn fastest(&self) -> f64 {
+        self.scenario.groups.iter().map(|group| group.speed).fold(0.0, f64::max)
     }
 
     fn stuck(&self, cause: &'static str) -> Stuck {

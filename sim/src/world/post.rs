@@ -2,16 +2,17 @@
 
 use std::collections::VecDeque;
 
+use cmm_runtime::scheduler::pacing::MOST_QUEUED;
 use cmm_runtime::scheduler::{self, Payload};
 
 use super::{Event, VisitId, World};
-use crate::network::RouteId;
+use crate::network::{Goal, RouteId};
 
 /// About what an order or a report takes beside its output and snapshots, with its subjects and its frame.
 const HEAD_BYTES: f64 = 200.0;
 
-/// A message of up to this size takes only the latency, as sharing the links out for each would cost too much.
-const SMALL_BYTES: f64 = 2048.0;
+/// What a worker process can write while its provider does not read.
+const UNREAD_BYTES: f64 = 65536.0;
 
 /// Results, of which only the size matters.
 #[derive(Clone)]
@@ -64,28 +65,31 @@ pub(super) enum Direction {
 /// One direction of a session. Its messages go in order, so one that is large holds the others up.
 pub(super) struct Pipe {
     route: RouteId,
-    /// The first is on its way.
+    /// The first is on its way, as the transfer with this goal.
     queue: VecDeque<(Message, f64)>,
-    pub queued: f64,
+    goal: Option<Goal>,
+    queued: f64,
+    /// Of those, the bytes that came while it was full.
+    unread: f64,
 }
 
 impl Pipe {
     pub fn new(route: RouteId) -> Pipe {
-        Pipe { route, queue: VecDeque::new(), queued: 0.0 }
+        Pipe { route, queue: VecDeque::new(), goal: None, queued: 0.0, unread: 0.0 }
     }
 
     pub fn route(&self) -> RouteId {
         self.route
     }
 
-    /// The bytes behind the message that is on its way.
-    pub fn waiting(&self) -> f64 {
-        self.queued - self.queue.front().map_or(self.queued, |(_, bytes)| *bytes)
+    /// Whether a worker that writes a report of so many bytes has to wait for [room](Pipe::has_room).
+    pub fn holds_up(&mut self, bytes: f64) -> bool {
+        self.unread = if self.queued > MOST_QUEUED as f64 { self.unread + bytes + HEAD_BYTES } else { 0.0 };
+        self.unread > UNREAD_BYTES
     }
 
-    /// Loses all that has not arrived.
-    pub fn cut(&mut self) {
-        self.queue = VecDeque::new();
+    fn has_room(&self) -> bool {
+        self.queued - self.queue.front().map_or(self.queued, |(_, bytes)| *bytes) <= MOST_QUEUED as f64
     }
 }
 
@@ -94,7 +98,7 @@ impl World<'_> {
     pub(super) fn send(&mut self, id: VisitId, direction: Direction, message: Message, bytes: f64) {
         let pipe = &mut self.visits[id].pipes[direction as usize];
         let bytes = bytes + HEAD_BYTES;
-        if pipe.queue.is_empty() && (bytes <= SMALL_BYTES || !self.network.is_limited(pipe.route)) {
+        if pipe.queue.is_empty() && self.network.waves_through(pipe.route, bytes, self.now) {
             return self.launch(id, direction, message, bytes);
         }
         pipe.queue.push_back((message, bytes));
@@ -108,15 +112,32 @@ impl World<'_> {
     pub(super) fn carried(&mut self, id: VisitId, direction: Direction) {
         self.hand_over(id, direction);
         self.pump(id, direction);
-        self.unblock(id);
+        let pipe = &mut self.visits[id].pipes[direction as usize];
+        if direction == Direction::Up && pipe.has_room() {
+            pipe.unread = 0.0;
+            self.unblock(id);
+        }
+    }
+
+    /// Loses all that has not left yet.
+    pub(super) fn cut(&mut self, id: VisitId, direction: Direction) {
+        let visit = &mut self.visits[id];
+        let route = visit.pipes[direction as usize].route;
+        let pipe = std::mem::replace(&mut visit.pipes[direction as usize], Pipe::new(route));
+        if let (Some(goal), Some((_, bytes))) = (pipe.goal, pipe.queue.front()) {
+            let sent = (bytes - self.network.cancel(route, goal, (id, direction), self.now)).max(0.0);
+            self.network.count(route, sent);
+            self.tally.groups[visit.group].bytes += sent;
+        }
     }
 
     fn pump(&mut self, id: VisitId, direction: Direction) {
-        while let Pipe { route, queue, .. } = &self.visits[id].pipes[direction as usize]
+        while let Pipe { route, queue, goal, .. } = &mut self.visits[id].pipes[direction as usize]
             && let Some(&(_, bytes)) = queue.front()
         {
-            if bytes > SMALL_BYTES && self.network.is_limited(*route) {
-                return self.network.begin(*route, bytes, (id, direction), self.now);
+            if !self.network.waves_through(*route, bytes, self.now) {
+                *goal = Some(self.network.begin(*route, bytes, (id, direction), self.now));
+                return;
             }
             self.hand_over(id, direction);
         }
@@ -125,6 +146,7 @@ impl World<'_> {
     fn hand_over(&mut self, id: VisitId, direction: Direction) {
         let pipe = &mut self.visits[id].pipes[direction as usize];
         let Some((message, bytes)) = pipe.queue.pop_front() else { return };
+        pipe.goal = None;
         pipe.queued = if pipe.queue.is_empty() { 0.0 } else { pipe.queued - bytes };
         self.launch(id, direction, message, bytes);
     }

@@ -166,7 +166,7 @@ impl World<'_> {
                 self.seats_of(id).for_each(|seat| self.send(id, Direction::Up, Message::Notice(seat), 0.0));
                 self.seats_of(id).for_each(|seat| self.hand_back(seat));
             } else {
-                self.visits[id].pipes[Direction::Up as usize].cut();
+                self.cut(id, Direction::Up);
                 self.after(self.time_to_miss(id, is_silent), Event::Missed(id));
             }
             self.close(id);
@@ -189,8 +189,8 @@ impl World<'_> {
         self.seats_of(id).for_each(|seat| self.catch_up(seat));
         let visit = &mut self.visits[id];
         (visit.is_open, visit.seats) = (false, SmallVec::new());
-        visit.pipes[Direction::Down as usize].cut();
         let provider = visit.provider;
+        self.cut(id, Direction::Down);
         self.providers[provider].visits.retain(|&other| other != id);
         self.share_out(provider);
     }

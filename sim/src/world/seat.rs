@@ -237,10 +237,11 @@ impl World<'_> {
         if has_saved {
             seat.interval = pacing::snapshot_interval(Duration::ZERO, snapshot as usize).as_secs_f64();
         }
-        if visit.pipes[Direction::Up as usize].queued > MOST_QUEUED as f64 {
+        let bytes = snapshot + report.pieces.first().map_or(0.0, |piece| piece.results.0);
+        if visit.pipes[Direction::Up as usize].holds_up(bytes) {
             seat.blocked.get_or_insert((self.now, has_saved));
         }
-        snapshot + report.pieces.first().map_or(0.0, |piece| piece.results.0)
+        bytes
     }
 
     fn report(&mut self, id: SeatId, mut report: Report) {
@@ -260,9 +261,6 @@ impl World<'_> {
 
     /// Lets seats go on whose reports no longer wait behind a large one.
     pub(super) fn unblock(&mut self, visit: VisitId) {
-        if self.visits[visit].pipes[Direction::Up as usize].waiting() > MOST_QUEUED as f64 {
-            return;
-        }
         let (now, snapshot) = (self.now, self.scenario.jobs[self.visits[visit].job].snapshot as usize);
         for id in self.seats_of(visit) {
             let seat = self.seat(id);

@@ -3,10 +3,18 @@
 //! The scheduler sees *benches*: as many workers as there can be legs at once. Each span that a bench is given becomes
 //! a case, which idle seats of different providers are sent to until enough of them have given one report.
 
+mod docket;
+mod seats;
+#[cfg(test)]
+mod tests;
+
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use self::docket::{Docket, Standing};
+use self::seats::Seats;
 use super::ballot::{Ballot, Digest};
 use super::{Command, Intake, Leg, Profile, Report, WorkerId};
 
@@ -83,10 +91,21 @@ struct Case<C: Court> {
     is_referred: bool,
 }
 
-struct Member {
-    provider: Arc<str>,
-    speed: u64,
-    bench: Option<WorkerId>,
+impl<C: Court> Case<C> {
+    /// A provider has one say in it.
+    fn admits(&self, provider: &str, seats: &Seats<C::Seat>) -> bool {
+        let mut runners = self.runners.iter().filter_map(|&seat| seats.get(seat));
+        !self.ballot.has_voted(provider) && runners.all(|runner| *runner.provider != *provider)
+    }
+
+    fn standing(&self, replicas: usize, seats: &Seats<C::Seat>) -> Standing {
+        let lead = self.ballot.lead();
+        let mut speeds: Vec<_> = self.runners.iter().filter_map(|&seat| Some(seats.get(seat)?.speed)).collect();
+        speeds.sort_unstable_by_key(|&speed| Reverse(speed));
+        speeds.truncate(replicas.saturating_sub(lead));
+        let stake = self.runners.len() + lead;
+        Standing { start: self.leg.span.start, stake, is_lacking: stake < replicas, pace: speeds.pop() }
+    }
 }
 
 /// That of one round.
@@ -95,7 +114,9 @@ pub struct Panel<C: Court> {
     pub court: C,
     replicas: usize,
     benches: BTreeMap<WorkerId, Bench<C>>,
-    members: BTreeMap<C::Seat, Member>,
+    /// Each change of a case is followed by [`Panel::refile`].
+    docket: Docket,
+    seats: Seats<C::Seat>,
     /// No two cases of a run have the same number.
     cases: u64,
     /// Its driver takes these after each call.
@@ -105,67 +126,78 @@ pub struct Panel<C: Court> {
 impl<C: Court> Panel<C> {
     /// So many providers must agree. It follows the panel of the round before, if there is one.
     pub fn new(court: C, replicas: usize, earlier: Option<&Self>) -> Self {
-        let (benches, members, requests) = Default::default();
-        Panel { court, replicas, benches, members, cases: earlier.map_or(0, |panel| panel.cases), requests }
+        let (benches, docket, requests) = Default::default();
+        let cases = earlier.map_or(0, |panel| panel.cases);
+        Panel { court, replicas, benches, docket, seats: Seats::new(), cases, requests }
     }
 
     /// A seat has come. Its speed is the one that its provider claims.
     pub fn join(&mut self, seat: C::Seat, provider: &Arc<str>, speed: u64) {
-        self.members.insert(seat, Member { provider: Arc::clone(provider), speed, bench: None });
+        self.unseat(seat);
+        self.seats.add(seat, provider, speed);
         self.fit_benches();
     }
 
     /// A seat has gone. If it has crashed, its bench starts again with small spans, which close in on the cause.
     pub fn leave(&mut self, seat: C::Seat, crashed: bool) {
-        let id = self.members.remove(&seat).and_then(|member| member.bench);
-        if let Some(case) = id.and_then(|id| self.benches.get_mut(&id)?.case.as_mut()) {
-            case.runners.remove(&seat);
-        }
-        id.filter(|_| crashed).into_iter().for_each(|id| self.dissolve(id));
+        self.unseat(seat).filter(|_| crashed).into_iter().for_each(|id| self.dissolve(id));
         self.fit_benches();
+    }
+
+    /// Gives the bench that it ran for.
+    fn unseat(&mut self, seat: C::Seat) -> Option<WorkerId> {
+        let id = self.seats.remove(seat)?.bench?;
+        self.benches.get_mut(&id)?.case.as_mut()?.runners.remove(&seat);
+        self.refile(id);
+        Some(id)
+    }
+
+    fn refile(&mut self, id: WorkerId) {
+        if let Some(Bench { case, .. }) = self.benches.get(&id) {
+            self.docket.file(id, case.as_ref().map(|case| case.standing(self.replicas, &self.seats)));
+        }
     }
 
     /// Forgets the open votes of a provider that has been dropped.
     pub fn disbelieve(&mut self, provider: &str) {
         self.benches.values_mut().flat_map(|bench| &mut bench.case).for_each(|case| case.ballot.strike_out(provider));
+        self.benches.keys().copied().collect::<Vec<_>>().into_iter().for_each(|id| self.refile(id));
     }
 
     /// The first microtask of a seat's leg.
     pub fn duty(&self, seat: C::Seat) -> Option<u64> {
-        Some(self.benches[&self.members.get(&seat)?.bench?].case.as_ref()?.leg.span.start)
+        Some(self.benches[&self.seats.get(seat)?.bench?].case.as_ref()?.leg.span.start)
     }
 
     fn fit_benches(&mut self) {
-        let mut seats = BTreeMap::<&str, usize>::new();
-        self.members.values().for_each(|member| *seats.entry(&member.provider).or_default() += 1);
-        // A provider gives each leg one seat at most.
-        let fits = |legs: &usize| seats.values().map(|count| count.min(legs)).sum::<usize>() >= legs * self.replicas;
-        let wanted = (1..=self.members.len() / self.replicas).rev().find(fits).unwrap_or(0);
-        while self.benches.len() > wanted {
-            let stake = |bench: &Bench<C>| bench.case.as_ref().map(|case| case.runners.len() + case.ballot.lead());
-            let least = self.benches.iter().min_by_key(|(_, bench)| stake(bench)).map(|(id, _)| *id);
-            least.into_iter().for_each(|id| self.dissolve(id));
+        while !self.seats.suffice(self.benches.len(), self.replicas)
+            && let Some(id) = self.docket.least_at_stake()
+        {
+            self.dissolve(id);
         }
-        while self.benches.len() < wanted {
+        while self.seats.suffice(self.benches.len() + 1, self.replicas) {
             // Benches draw on the same seats, so nothing is gained by a move between them.
             let id =
                 self.court.join(Profile { pool: 0, wide: false, intake: Intake::All, speed: 0, span_time: SPAN_TIME });
             self.benches.insert(id, Bench { allowance: FIRST_ALLOWANCE, sequence: 0, case: None });
+            self.refile(id);
         }
     }
 
     fn dissolve(&mut self, id: WorkerId) {
         self.close_case(id, 0);
         self.benches.remove(&id);
+        self.docket.remove(id);
         self.court.leave(id);
     }
 
     /// Frees a case's seats, and settles its share of the budget, of which so many steps were taken.
     fn close_case(&mut self, id: WorkerId, steps: u64) -> Option<Case<C>> {
         let case = self.benches.get_mut(&id)?.case.take()?;
+        self.refile(id);
         self.court.settle(case.leg.allowance, steps);
         for &seat in &case.runners {
-            self.members.entry(seat).and_modify(|member| member.bench = None);
+            self.seats.assign(seat, None);
             self.requests.push(Request::Order(seat, None));
         }
         Some(case)
@@ -180,6 +212,7 @@ impl<C: Court> Panel<C> {
                 let leg = Leg { case: self.cases, span, begun, allowance: 0 };
                 let (runners, ballot, busy) = Default::default();
                 bench.case = Some(Case { leg, runners, ballot, busy, is_referred: false });
+                self.refile(id);
             }
             Command::Evacuate => {
                 if let Some(case) = self.close_case(id, 0) {
@@ -208,42 +241,44 @@ impl<C: Court> Panel<C> {
 
     /// Sends idle seats to the cases that lack votes, the lowest microtasks first.
     pub fn staff(&mut self) {
-        let replicas = self.replicas;
-        let lacking = self.benches.iter().filter_map(|(id, bench)| {
-            let case = bench.case.as_ref().filter(|case| case.runners.len() + case.ballot.lead() < replicas)?;
-            Some((case.leg.span.start, *id))
-        });
-        for (_, id) in lacking.collect::<BTreeSet<_>>() {
-            self.staff_case(id, replicas);
+        let mut place = None;
+        while self.seats.has_idle()
+            && let Some((start, id)) = self.docket.lacking(place)
+        {
+            self.staff_case(id);
+            place = Some((start, id));
         }
-        self.overtake(replicas);
+        self.overtake();
     }
 
     /// Sends the seats that are still idle to cases that wait for much slower ones. The first votes count.
-    fn overtake(&mut self, replicas: usize) {
-        let slowest = self.members.values().filter(|member| member.bench.is_some()).map(|member| member.speed).min();
-        let is_rival =
-            |member: &Member| member.bench.is_none() && slowest.is_some_and(|it| it < member.speed / OVERTAKING);
-        let rivals = self.members.iter().filter(|(_, member)| is_rival(member));
-        let rivals: BTreeSet<_> = rivals.map(|(seat, member)| (member.speed, *seat)).collect();
-        for (speed, seat) in rivals.into_iter().rev() {
-            let provider = &self.members[&seat].provider;
-            let lags = |case: &Case<C>| {
-                let runners = || case.runners.iter().map(|runner| &self.members[runner]);
-                let peers = runners().filter(|runner| runner.speed >= speed / OVERTAKING).count();
-                let is_new = !case.ballot.has_voted(provider) && runners().all(|runner| runner.provider != *provider);
-                is_new && peers < case.runners.len() && peers + case.ballot.lead() < replicas
-            };
-            let cases = self.benches.iter_mut().filter_map(|(id, bench)| Some((*id, bench.case.as_mut()?)));
-            if let Some((id, case)) = cases.filter(|(_, case)| lags(case)).min_by_key(|(_, case)| case.leg.span.start) {
-                case.runners.insert(seat);
-                self.requests.push(Request::Order(seat, Some(case.leg.clone())));
-                self.members.entry(seat).and_modify(|member| member.bench = Some(id));
+    fn overtake(&mut self) {
+        let (mut place, mut unwanted) = (None, BTreeSet::new());
+        while let Some((speed, seat)) = self.seats.fastest_idle(place)
+            && self.docket.slower_than(speed / OVERTAKING).next().is_some()
+        {
+            place = Some((speed, seat));
+            let provider = self.seats.get(seat).map(|member| Arc::clone(&member.provider));
+            let Some(provider) = provider.filter(|provider| !unwanted.contains(provider)) else { continue };
+            let admits =
+                |id: &WorkerId| self.benches[id].case.as_ref().is_some_and(|case| case.admits(&provider, &self.seats));
+            let lagging = self.docket.slower_than(speed / OVERTAKING).find(admits);
+            match lagging {
+                Some(id) => self.send(seat, id),
+                None => _ = unwanted.insert(provider),
             }
         }
     }
 
-    fn staff_case(&mut self, id: WorkerId, replicas: usize) {
+    fn send(&mut self, seat: C::Seat, id: WorkerId) {
+        let Some(Bench { case: Some(case), .. }) = self.benches.get_mut(&id) else { return };
+        case.runners.insert(seat);
+        self.requests.push(Request::Order(seat, Some(case.leg.clone())));
+        self.seats.assign(seat, Some(id));
+        self.refile(id);
+    }
+
+    fn staff_case(&mut self, id: WorkerId) {
         let Some(Bench { allowance, case: Some(case), .. }) = self.benches.get_mut(&id) else { return };
         if case.leg.allowance == 0 {
             case.leg.allowance = self.court.reserve(*allowance);
@@ -257,39 +292,31 @@ impl<C: Court> Panel<C> {
             }
             return;
         }
-        let running: BTreeSet<_> = case.runners.iter().map(|seat| &self.members[seat].provider).collect();
-        let is_new = |member: &Member| !running.contains(&member.provider) && !case.ballot.has_voted(&member.provider);
-        let mut idle = BTreeMap::<&str, (usize, u64, C::Seat)>::new();
-        for (seat, member) in self.members.iter().filter(|(_, member)| member.bench.is_none() && is_new(member)) {
-            idle.entry(&member.provider).or_insert((0, member.speed, *seat)).0 += 1;
-        }
-        let is_stuck = case.ballot.is_disputed() && running.is_empty() && !self.members.values().any(is_new);
+        let is_stuck = case.ballot.is_disputed()
+            && case.runners.is_empty()
+            && self.seats.providers().all(|provider| case.ballot.has_voted(provider));
         if is_stuck && !std::mem::replace(&mut case.is_referred, true) {
             let names = case.ballot.voters().map(|name| &**name).collect::<Vec<_>>().join(", ");
             self.court.announce_deadlock(&names, case.leg.span.start);
         }
-        // Those with the most idle seats come first, which leaves the most choice for other cases.
-        let idle: BTreeSet<_> = idle.into_values().collect();
-        for (.., seat) in idle.into_iter().rev().take(replicas - case.runners.len() - case.ballot.lead()) {
-            self.members.entry(seat).and_modify(|member| member.bench = Some(id));
-            case.runners.insert(seat);
-            self.requests.push(Request::Order(seat, Some(case.leg.clone())));
-        }
+        let missing = self.replicas - case.runners.len() - case.ballot.lead();
+        let offers = self.seats.offers().filter(|(_, member)| case.admits(&member.provider, &self.seats));
+        let chosen: Vec<_> = offers.take(missing).map(|(seat, _)| seat).collect();
+        chosen.into_iter().for_each(|seat| self.send(seat, id));
     }
 
     /// A seat has run the leg of a case, which may have been closed since.
     pub fn vote(&mut self, seat: C::Seat, number: u64, report: Verdict<C>) {
-        let Some(member) = self.members.get_mut(&seat) else { return };
+        let Some(member) = self.seats.get(seat) else { return };
         let Some(id) = member.bench else { return };
         let case = self.benches.get_mut(&id).and_then(|bench| bench.case.as_mut());
         let Some(case) = case.filter(|case| case.leg.case == number) else { return };
-        member.bench = None;
         case.runners.remove(&seat);
         case.busy = case.busy.max(report.busy);
         let digest = C::digest(&report);
-        if case.ballot.cast(&member.provider, digest) >= self.replicas {
-            self.settle(id, digest, report);
-        }
+        let is_settled = case.ballot.cast(&member.provider, digest) >= self.replicas;
+        self.seats.assign(seat, None);
+        if is_settled { self.settle(id, digest, report) } else { self.refile(id) }
     }
 
     /// This machine has run the leg of a case.
