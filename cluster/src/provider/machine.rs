@@ -30,6 +30,16 @@ pub(super) fn memory_of(process: u32) -> Option<u64> {
     kibibytes(&format!("/proc/{process}/status"), "RssAnon:")
 }
 
+/// What a process has had of the processors, in clock ticks, and the memory that it holds.
+pub(super) struct Usage {
+    pub ticks: u64,
+    pub memory: u64,
+}
+
+pub(super) fn usage_of(process: u32) -> Option<Usage> {
+    Some(Usage { ticks: ticks_of(process, OWN_TICKS)?, memory: memory_of(process)? })
+}
+
 fn kibibytes(path: &str, key: &str) -> Option<u64> {
     let text = read_to_string(path).ok()?;
     let count: u64 = text.lines().find_map(|line| line.strip_prefix(key))?.split_whitespace().next()?.parse().ok()?;
@@ -46,11 +56,15 @@ struct Ticks {
     cores: usize,
 }
 
-/// A process's ticks in the kernel, with those of its children that have ended.
-fn kernel_ticks(process: u32) -> Option<u64> {
+/// Places after the name in a process's `stat`: all its own ticks; and those in the kernel, with those of its children
+/// that have ended.
+const OWN_TICKS: [usize; 2] = [11, 12];
+const KERNEL_TICKS: [usize; 2] = [12, 14];
+
+fn ticks_of(process: u32, places: [usize; 2]) -> Option<u64> {
     let text = read_to_string(format!("/proc/{process}/stat")).ok()?;
     let fields: Vec<_> = text.rsplit_once(") ")?.1.split(' ').collect();
-    [12, 14].into_iter().map(|field| fields.get(field)?.parse::<u64>().ok()).sum()
+    places.into_iter().map(|place| fields.get(place)?.parse::<u64>().ok()).sum()
 }
 
 impl Ticks {
@@ -60,7 +74,8 @@ impl Ticks {
         let counts: Vec<u64> =
             lines.next()?.split_whitespace().filter_map(|count| count.parse().ok()).take(8).collect();
         let [user, _nice, system, ..] = counts[..] else { return None };
-        let own: u64 = workers.iter().copied().chain([std::process::id()]).filter_map(kernel_ticks).sum();
+        let processes = workers.iter().copied().chain([std::process::id()]);
+        let own: u64 = processes.filter_map(|process| ticks_of(process, KERNEL_TICKS)).sum();
         Some(Ticks { owner: (user + system).saturating_sub(own), all: counts.iter().sum(), cores: lines.count() })
     }
 }

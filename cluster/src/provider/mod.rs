@@ -4,6 +4,7 @@
 
 mod cache;
 mod invoke;
+mod leaving;
 mod machine;
 mod process;
 mod session;

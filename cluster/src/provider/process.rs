@@ -12,6 +12,7 @@ use tokio::task::AbortHandle;
 
 use super::Provider;
 use super::cache::Part;
+use super::machine::{self, Usage};
 use super::shares::Tenant;
 use crate::letter::{self, Farewell, Head, Letter, kind};
 
@@ -32,6 +33,7 @@ struct Traffic {
 /// When it is dropped, the process is killed.
 pub(super) struct Process {
     provider: Arc<Provider>,
+    id: Option<u32>,
     tenancy: u64,
     input: mpsc::UnboundedSender<Input>,
     traffic: Arc<Traffic>,
@@ -48,8 +50,8 @@ impl Process {
         let ((input, inputs), (outputs, output)) = (mpsc::unbounded_channel(), mpsc::channel(1));
         let ((evict, evicted), traffic) = (oneshot::channel(), Arc::<Traffic>::default());
         _ = input.send(Input::Letter(Letter::json(kind::SETTINGS, &provider.settings)));
-        let tenancy =
-            provider.shares().add(Tenant { process: child.id(), input: input.clone(), evict, demand: 0, share: 1.0 });
+        let id = child.id();
+        let tenancy = provider.shares().add(Tenant { process: id, input: input.clone(), evict, demand: 0, share: 1.0 });
         let (most_bytes, own) = (provider.settings.memory.max(1 << 20), Arc::clone(&traffic));
         let task = tokio::spawn(async move {
             let ended = async {
@@ -77,7 +79,7 @@ impl Process {
             drop(child);
             _ = outputs.send(Err(farewell)).await;
         });
-        Ok(Process { provider: Arc::clone(provider), tenancy, input, traffic, output, task: task.abort_handle() })
+        Ok(Process { provider: Arc::clone(provider), id, tenancy, input, traffic, output, task: task.abort_handle() })
     }
 
     pub fn send(&self, input: Input) {
@@ -95,6 +97,10 @@ impl Process {
     /// Whether part of a letter has come from it since the last call.
     pub fn is_speaking(&self) -> bool {
         self.traffic.has_spoken.swap(false, Ordering::Relaxed)
+    }
+
+    pub fn usage(&self) -> Option<Usage> {
+        machine::usage_of(self.id?)
     }
 
     pub fn is_alive(&self) -> bool {

@@ -13,6 +13,7 @@ use tokio::task::JoinSet;
 use tokio::time::MissedTickBehavior;
 
 use super::cache::Part;
+use super::leaving::Leaving;
 use super::process::{Input, Process};
 use super::{Call, Provider};
 use crate::letter::{Farewell, Letter, MOST_PARTS, Need, PartId, Stored, kind};
@@ -27,9 +28,6 @@ const TICK: Duration = Duration::from_millis(100);
 /// noticed at once.
 const OFFER_PATIENCE: Duration = Duration::from_secs(3);
 const PATIENCE: Duration = Duration::from_secs(10);
-
-/// A provider that leaves gives up when nothing has moved from its worker or to the consumer for this long.
-const HANDING_BACK: Duration = Duration::from_millis(1400);
 
 /// Beside its parts, the most bytes in a consumer's letters.
 const SMALL_LETTERS: u64 = 1 << 20;
@@ -57,8 +55,7 @@ struct Session {
     channel: Channel,
     stage: Stage,
     fetches: JoinSet<(PartId, Option<File>)>,
-    /// Since when nothing has moved, once it is to leave.
-    leaving: Option<Instant>,
+    leaving: Option<Leaving>,
 }
 
 /// Serves a job until either side ends the session. The result is the provider's reason, if it was the one.
@@ -118,7 +115,7 @@ impl Session {
             Stage::Offered => OFFER_PATIENCE,
             _ => PATIENCE,
         };
-        self.channel.has_ended(patience, now) || self.leaving.is_some_and(|since| now > since + HANDING_BACK)
+        self.channel.has_ended(patience, now) || self.leaving.as_ref().is_some_and(|leaving| leaving.is_overdue(now))
     }
 
     /// Acts on a letter of the consumer. The error is why the job cannot be served.
@@ -207,7 +204,7 @@ impl Session {
     }
 
     fn pass_on(&mut self, heard: Result<Letter, Farewell>) {
-        self.leaving = self.leaving.map(|_| Instant::now());
+        self.leaving.iter_mut().for_each(|leaving| leaving.note_movement(Instant::now()));
         match heard {
             Ok(letter) => self.channel.link.send(Letter::new(kind::NEWS, letter.body)),
             // What ends a worker now, such as the signal that the provider got, is no fault of the job.
@@ -217,7 +214,7 @@ impl Session {
     }
 
     fn leave(&mut self) {
-        self.leaving = Some(Instant::now());
+        self.leaving = Some(Leaving::new(Instant::now()));
         match &self.stage {
             Stage::Working(process) => process.send(Input::Letter(Letter::new(kind::LEAVE, ""))),
             _ => self.part(Farewell::Leaving),
@@ -226,9 +223,13 @@ impl Session {
 
     /// Notes that work is on its way back, which may take as long as it needs.
     fn watch_leaving(&mut self) {
-        let is_piping = matches!(&self.stage, Stage::Working(process) if process.is_speaking());
-        if self.channel.link.take_stirred() || is_piping {
-            self.leaving = self.leaving.map(|_| Instant::now());
+        let process = if let Stage::Working(process) = &self.stage { Some(process) } else { None };
+        let has_moved = self.channel.link.take_stirred() | process.is_some_and(Process::is_speaking);
+        let Some(leaving) = &mut self.leaving else { return };
+        if has_moved {
+            leaving.note_movement(Instant::now());
+        } else if let Some(usage) = process.and_then(Process::usage) {
+            leaving.note_worker(usage, Instant::now());
         }
     }
 
