@@ -18,6 +18,7 @@ pub fn run(mut arguments: args::Run) -> Result<()> {
     arguments.find_program();
     let args::Run { program, output, execution, checkpoint, .. } = &arguments;
     spare_sources(output.target.as_deref(), &program.path)?;
+    spare_keys(output.target.as_deref(), execution)?;
     match checkpoint {
         Some(path) => refuse_overwriting(output.target.as_deref(), path, "the checkpoint")?,
         None if execution.pause_after.is_some() => {
@@ -26,7 +27,11 @@ pub fn run(mut arguments: args::Run) -> Result<()> {
         None => {}
     }
     if let Some(trace) = &arguments.trace {
-        let named = [&output.target, checkpoint, &arguments.inputs].into_iter().flatten().chain([&program.path]);
+        let server = &execution.providers.server;
+        let named = [&output.target, checkpoint, &arguments.inputs, &server.creds, &server.tls_ca]
+            .into_iter()
+            .flatten()
+            .chain([&program.path]);
         let inputs = input::files(arguments.assignments.iter().chain(&arguments.split.each));
         let is_source = trace.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("cmm"));
         if is_source || named.map(AsRef::as_ref).chain(inputs).any(|other| output::is_same_file(trace, other)) {
@@ -51,6 +56,12 @@ pub fn run(mut arguments: args::Run) -> Result<()> {
     let columns = output.columns.as_ref().filter(|_| job.columns() != stored.job.columns());
     drop(job);
     launch.run_saving(stored.state, checkpoint, path, &advice::resume(path, output, execution, columns))
+}
+
+fn spare_keys(output: Option<&Path>, execution: &args::Execution) -> Result<()> {
+    let server = &execution.providers.server;
+    let mut keys = [&server.creds, &server.tls_ca].into_iter().flatten();
+    keys.try_for_each(|file| refuse_overwriting(output, file, "a file that the server needs"))
 }
 
 /// Refuses the checkpoint of another job, and warns of the options that a checkpoint of this one overrules.
@@ -82,6 +93,7 @@ pub fn resume(args::Resume { file, output, execution, only, debug }: &args::Resu
     let watchdog = Watchdog::start(execution.timeout)?;
     refuse_overwriting(output.target.as_deref(), file, "the checkpoint")?;
     spare_sources(output.target.as_deref(), file)?;
+    spare_keys(output.target.as_deref(), execution)?;
     let target = Target::open(output)?;
     let launch = |job: &Job| Launch::new(target.start(shape(job, output)?)?, output, execution, &watchdog);
     if let Some(microtask) = *only {

@@ -155,6 +155,13 @@ fn a_narrow_link_costs_what_paper_gives() {
     let saving = simulated(&["site = \"a\""], &["microtasks = 1, steps = 30000, snapshot = 1e7"], &link("1e6"));
     assert_near(&saving, "/completion_s", 38.0);
     assert_near(&saving, "/links/0/bytes", 2e7 + 30.0 * 4.0 * 200.0);
+    // The first job ends while an overtaken provider still sends, which then no longer takes the link.
+    let groups = ["speed = 1e9", "speed = 1e9, joins = 0.02", "speed = 4e8, site = \"a\", zone = \"z\""];
+    let jobs = [
+        "microtasks = 1, steps = 1e7, replicas = 2, output = 1e7",
+        "microtasks = 1, steps = 1, output = 1e6, zone = \"z\", starts = 1",
+    ];
+    assert_near(&simulated(&groups, &jobs, &link("1e6")), "/completion_s", 1.0 + 1.0);
     // Small reports cannot pass faster than large ones.
     let chatty =
         simulated(&["count = 20, site = \"a\""], &["microtasks = 2000, steps = 250, output = 1500"], &link("1e4"));
@@ -172,6 +179,9 @@ fn replicas_keep_a_large_fleet_busy_and_do_not_wait_for_the_slow() {
     let groups = ["count = 2, speed = 1e7", "count = 2, speed = 1e9, joins = 1"];
     let unequal = simulated(&groups, &["microtasks = 1, steps = 2e9, replicas = 2"], "");
     assert!(time(&unequal) < 1.0 + 2.0 + 0.1, "{unequal}");
+    // One fast provider cannot end a leg alone, so it does not race for one.
+    let groups = ["count = 20, speed = 1e9", "cores = 8, speed = 3e9"];
+    assert_near(&simulated(&groups, &["microtasks = 200, steps = 3e8, replicas = 2"], ""), "/lost_steps", 0.0);
 }
 
 #[test]
@@ -270,7 +280,13 @@ fn a_trace_holds_a_job_s_steps_and_sizes() {
     let replayed = report(&folder, "s.toml");
     assert_near(&replayed, "/steps", steps as f64);
     assert!(replayed["lower_bound_s"].as_f64().unwrap() > 0.85 * steps as f64 / 1e8, "{trace}");
-    for words in ["xs=1 --trace p.cmm", "xs=@xs.txt:1 --trace ./xs.txt", "--inputs t.json --trace t.json"] {
+    for words in [
+        "xs=1 --trace p.cmm",
+        "xs=@xs.txt:1 --trace ./xs.txt",
+        "--inputs t.json --trace t.json",
+        "xs=1 --server 127.0.0.1:1 --creds xs.txt --trace xs.txt",
+        "xs=1 --server 127.0.0.1:1 --tls-ca xs.txt -o xs.txt",
+    ] {
         folder.cmmc(&format!("run p.cmm --runs 1 {words}")).fails(2, "would overwrite");
     }
 
@@ -314,6 +330,7 @@ fn a_wrong_scenario_is_refused_with_its_line() {
         ("microtasks = 1000\nsteps = 1e8", "microtasks = 1e12\nsteps = 1\noutput = \"1M\""),
         ("steps = 1e8", "trace = \"none.json\""),
         ("steps = 1e8", "steps = 1e8\n[[links]]\nfrom = \"a\"\nto = \"b\"\nbandwidth = \"100Mb/s\""),
+        ("steps = 1e8", "steps = 1e8\n[[links]]\nfrom = \"a\"\nto = \"b\"\nbandwidth = \"100MBPS\""),
         ("steps = 1e8", "steps = 1e8\nsite = \"a\"\n[[links]]\nfrom = \"home\"\nto = \"b\""),
     ];
     let message = |(old, new): (&str, &str)| {

@@ -43,7 +43,11 @@ struct Record {
     /// The bytes so far of the microtasks that are running.
     begun: BTreeMap<u64, u64>,
     snapshot_bytes: u64,
+    /// Each worker's steps and time in this round. The next numbers its workers anew.
+    latest: u64,
     work: BTreeMap<WorkerId, (u64, Duration)>,
+    /// The [measure](Record::measure) of the longest round before it.
+    measured: (Duration, u64),
 }
 
 impl Tracer {
@@ -55,8 +59,12 @@ impl Tracer {
         let record = &mut *self.lock();
         let sizes = report.bookmarks.iter().map(|bookmark| bookmark.snapshot.as_bytes().len() as u64);
         record.snapshot_bytes = sizes.fold(record.snapshot_bytes, u64::max);
+        if round > record.latest {
+            (record.latest, record.measured) = (round, record.measure());
+            record.work.clear();
+        }
         // A device has room for many, and its speed is not that of a thread.
-        if report.room == 1 {
+        if report.room == 1 && round == record.latest {
             let (steps, busy) = record.work.entry(worker).or_default();
             (*steps, *busy) = (steps.saturating_add(report.steps), busy.saturating_add(report.busy));
         }
@@ -87,14 +95,20 @@ impl Tracer {
     /// All that it has heard.
     pub fn costs(&self) -> Costs {
         let record = self.lock();
-        let longest = record.work.values().map(|&(_, busy)| busy).max().unwrap_or_default();
-        let measured = record.work.values().filter(|&&(_, busy)| !busy.is_zero() && busy >= longest / 4);
-        let speed = measured.map(|(steps, busy)| (*steps as f64 / busy.as_secs_f64()) as u64).max().unwrap_or(0);
+        let (_, speed) = record.measure();
         Costs { stretches: record.stretches.values().copied().collect(), snapshot_bytes: record.snapshot_bytes, speed }
     }
 }
 
 impl Record {
+    /// The length of the longest round, and the speed of the fastest thread in it.
+    fn measure(&self) -> (Duration, u64) {
+        let longest = self.work.values().map(|&(_, busy)| busy).max().unwrap_or_default();
+        let measured = self.work.values().filter(|&&(_, busy)| !busy.is_zero() && busy >= longest / 4);
+        let speed = measured.map(|(steps, busy)| (*steps as f64 / busy.as_secs_f64()) as u64).max().unwrap_or(0);
+        self.measured.max((longest, speed))
+    }
+
     fn add(&mut self, first: u64, stretch: Stretch) {
         self.stretches.insert(first, stretch);
         if self.stretches.len() < MOST_STRETCHES {
@@ -112,5 +126,22 @@ impl Record {
                 _ => _ = self.stretches.insert(first, next),
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_speed_is_that_of_the_fastest_thread_in_the_longest_round() {
+        let tracer = Tracer::default();
+        for (round, worker, steps, seconds) in
+            [(0, 0, 7, 1), (1, 0, 900, 3), (1, 1, 30, 3), (2, 0, 20, 2), (2, 1, 500, 2)]
+        {
+            let report = Report { steps, busy: Duration::from_secs(seconds), room: 1, ..Report::default() };
+            tracer.hear(round, WorkerId(worker), &report);
+        }
+        assert_eq!(tracer.costs().speed, 300);
     }
 }

@@ -90,11 +90,11 @@ fn bytes(text: &str) -> Option<f64> {
 fn bytes_per_second(text: &str) -> Option<f64> {
     let lower = text.to_ascii_lowercase();
     let bare = lower.strip_suffix("/s").unwrap_or(&lower);
-    if let Some(size) = text.strip_suffix("Bps") {
+    if let Some(size) = text.strip_suffix("ps").filter(|size| size.ends_with('B')) {
         return bytes(size);
     }
-    let Some(bits) = bare.strip_suffix("bit").or(bare.strip_suffix("bps")) else {
-        // `100Mb/s` may mean either.
+    let Some(bits) = bare.strip_suffix("bit").or(bare.strip_suffix("bps").filter(|_| !text.contains('B'))) else {
+        // `100Mb/s` and `100MBPS` may mean either.
         return bytes(bare).filter(|_| !text.contains('b'));
     };
     let units = [("k", 1e3), ("m", 1e6), ("g", 1e9), ("t", 1e12), ("", 1.0)];

@@ -217,7 +217,11 @@ impl World<'_> {
         if consumer.round + 1 == job.rounds {
             consumer.ended = Some(self.now);
             self.unfinished -= 1;
-            return visits.into_iter().for_each(|id| self.close(id));
+            for id in visits {
+                self.cut(id, Direction::Up);
+                self.close(id);
+            }
+            return;
         }
         (consumer.round, consumer.earlier_moves) = (consumer.round + 1, consumer.moves());
         consumer.panel = panel(self.scenario, job, &consumer.costs, Some(&consumer.panel));

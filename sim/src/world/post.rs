@@ -35,7 +35,7 @@ pub(super) type Leg = scheduler::Leg<f64>;
 pub(super) type Report = scheduler::Report<Bytes, f64>;
 
 /// One thread of a worker process, from its joining to its leaving.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct SeatId {
     pub visit: VisitId,
     pub core: u32,

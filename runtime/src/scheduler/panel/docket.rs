@@ -1,12 +1,12 @@
 //! How each of a panel's benches stands, kept in the orders in which it looks at them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Bound;
 
 use crate::scheduler::WorkerId;
 
 /// That of a bench with a case.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub(super) struct Standing {
     /// The first microtask of its leg.
     pub start: u64,
@@ -19,10 +19,11 @@ pub(super) struct Standing {
 
 #[derive(Default)]
 pub(super) struct Docket {
-    standings: BTreeMap<WorkerId, Option<Standing>>,
+    standings: HashMap<WorkerId, Option<Standing>>,
     stakes: BTreeSet<(Option<usize>, WorkerId)>,
     lacking: BTreeSet<(u64, WorkerId)>,
     paces: BTreeSet<(u64, u64, WorkerId)>,
+    changed: BTreeSet<WorkerId>,
 }
 
 impl Docket {
@@ -31,6 +32,7 @@ impl Docket {
         self.standings.insert(id, standing);
         self.stakes.insert((standing.map(|standing| standing.stake), id));
         if let Some(Standing { start, is_lacking, pace, .. }) = standing {
+            self.changed.insert(id);
             self.lacking.extend(is_lacking.then_some((start, id)));
             self.paces.extend(pace.map(|pace| (pace, start, id)));
         }
@@ -38,11 +40,18 @@ impl Docket {
 
     pub fn remove(&mut self, id: WorkerId) {
         let Some(standing) = self.standings.remove(&id) else { return };
+        self.changed.remove(&id);
         self.stakes.remove(&(standing.map(|standing| standing.stake), id));
         if let Some(Standing { start, pace, .. }) = standing {
             self.lacking.remove(&(start, id));
             pace.into_iter().for_each(|pace| _ = self.paces.remove(&(pace, start, id)));
         }
+    }
+
+    /// A case that has been filed since it was last taken.
+    pub fn take_changed(&mut self) -> Option<(WorkerId, Standing)> {
+        let id = self.changed.pop_first()?;
+        Some((id, self.standings[&id]?))
     }
 
     /// The bench whose end would waste the least.

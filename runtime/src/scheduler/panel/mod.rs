@@ -9,7 +9,8 @@ mod seats;
 mod tests;
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
+use std::hash::Hash;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -31,7 +32,7 @@ const OVERTAKING: u64 = 2;
 /// What a panel needs of the run around it.
 pub trait Court {
     /// A thread of a provider.
-    type Seat: Copy + Ord;
+    type Seat: Copy + Ord + Hash;
     /// What the scheduler has for results.
     type Results;
     /// And for snapshots.
@@ -113,7 +114,7 @@ pub struct Panel<C: Court> {
     /// The run around it.
     pub court: C,
     replicas: usize,
-    benches: BTreeMap<WorkerId, Bench<C>>,
+    benches: HashMap<WorkerId, Bench<C>>,
     /// Each change of a case is followed by [`Panel::refile`].
     docket: Docket,
     seats: Seats<C::Seat>,
@@ -134,7 +135,11 @@ impl<C: Court> Panel<C> {
     /// A seat has come. Its speed is the one that its provider claims.
     pub fn join(&mut self, seat: C::Seat, provider: &Arc<str>, speed: u64) {
         self.unseat(seat);
+        let ceiling = self.seats.speed_of_best(self.replicas);
         self.seats.add(seat, provider, speed);
+        if self.seats.speed_of_best(self.replicas) > ceiling {
+            self.seats.reconsider_best(self.replicas);
+        }
         self.fit_benches();
     }
 
@@ -252,22 +257,33 @@ impl<C: Court> Panel<C> {
     }
 
     /// Sends the seats that are still idle to cases that wait for much slower ones. The first votes count.
+    ///
+    /// A provider and a case that did not suit each other are not looked at again until one of them has changed.
     fn overtake(&mut self) {
-        let (mut place, mut unwanted) = (None, BTreeSet::new());
-        while let Some((speed, seat)) = self.seats.fastest_idle(place)
-            && self.docket.slower_than(speed / OVERTAKING).next().is_some()
-        {
-            place = Some((speed, seat));
-            let provider = self.seats.get(seat).map(|member| Arc::clone(&member.provider));
-            let Some(provider) = provider.filter(|provider| !unwanted.contains(provider)) else { continue };
-            let admits =
-                |id: &WorkerId| self.benches[id].case.as_ref().is_some_and(|case| case.admits(&provider, &self.seats));
-            let lagging = self.docket.slower_than(speed / OVERTAKING).find(admits);
-            match lagging {
-                Some(id) => self.send(seat, id),
-                None => _ = unwanted.insert(provider),
+        // No case ends sooner than the fastest providers can end it together.
+        let ceiling = self.seats.speed_of_best(self.replicas);
+        let outpaced = |speed: u64| speed.min(ceiling) / OVERTAKING;
+        while let Some((speed, provider)) = self.seats.take_freed() {
+            while let Some(seat) = self.seats.idle_seat(&provider) {
+                let lagging = self.docket.slower_than(outpaced(speed)).find(|&id| self.admits(id, &provider));
+                let Some(id) = lagging else { break };
+                self.send(seat, id);
             }
         }
+        while let Some((id, Standing { is_lacking, pace, .. })) = self.docket.take_changed() {
+            if is_lacking {
+                // A dispute may be for the referee, which takes no seat.
+                self.staff_case(id);
+            } else if let Some(pace) = pace {
+                let rivals = self.seats.rivals().take_while(|(_, rival)| pace < outpaced(rival.speed));
+                let rival = rivals.filter(|(_, rival)| self.admits(id, &rival.provider)).map(|(seat, _)| seat).next();
+                rival.into_iter().for_each(|seat| self.send(seat, id));
+            }
+        }
+    }
+
+    fn admits(&self, id: WorkerId, provider: &str) -> bool {
+        self.benches[&id].case.as_ref().is_some_and(|case| case.admits(provider, &self.seats))
     }
 
     fn send(&mut self, seat: C::Seat, id: WorkerId) {

@@ -1,7 +1,7 @@
 //! A panel's seats, kept in the orders in which it picks them, so that no pick walks over the fleet.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Bound;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::hash::Hash;
 use std::sync::Arc;
 
 use crate::scheduler::WorkerId;
@@ -16,31 +16,38 @@ pub(super) struct Member {
 /// The seats of one provider.
 struct Row<S> {
     count: usize,
+    speed: u64,
     idle: BTreeSet<S>,
 }
 
 pub(super) struct Seats<S> {
-    members: BTreeMap<S, Member>,
-    rows: BTreeMap<Arc<str>, Row<S>>,
+    members: HashMap<S, Member>,
+    rows: HashMap<Arc<str>, Row<S>>,
     /// How many providers have so many seats.
     sizes: BTreeMap<usize, usize>,
-    /// With their speeds.
-    idle: BTreeSet<(u64, S)>,
-    /// Each provider's first idle seat, with the number of its idle ones, and its speed.
+    speeds: BTreeSet<(u64, Arc<str>)>,
+    /// Each provider's first idle seat, by its speed; and by the number of its idle ones first.
+    rivals: BTreeSet<(u64, S)>,
     offers: BTreeSet<(usize, u64, S)>,
+    /// The providers that have an idle seat again, or are worth another look, with their speeds.
+    freed: BTreeSet<(u64, Arc<str>)>,
 }
 
-impl<S: Copy + Ord> Seats<S> {
+impl<S: Copy + Ord + Hash> Seats<S> {
     pub fn new() -> Self {
-        let (members, rows, sizes, idle, offers) = Default::default();
-        Seats { members, rows, sizes, idle, offers }
+        let (members, rows, sizes, speeds, rivals, offers, freed) = Default::default();
+        Seats { members, rows, sizes, speeds, rivals, offers, freed }
     }
 
     pub fn get(&self, seat: S) -> Option<&Member> {
         self.members.get(&seat)
     }
 
+    /// All seats of a provider have the speed that its first came with.
     pub fn add(&mut self, seat: S, provider: &Arc<str>, speed: u64) {
+        let speed =
+            self.rows.entry(Arc::clone(provider)).or_insert(Row { count: 0, speed, idle: BTreeSet::new() }).speed;
+        self.speeds.insert((speed, Arc::clone(provider)));
         self.members.insert(seat, Member { provider: Arc::clone(provider), speed, bench: None });
         self.resize(provider, 1);
         self.set_idle(seat, true);
@@ -60,33 +67,36 @@ impl<S: Copy + Ord> Seats<S> {
     }
 
     fn resize(&mut self, provider: &Arc<str>, change: isize) {
-        let row = self.rows.entry(Arc::clone(provider)).or_insert(Row { count: 0, idle: BTreeSet::new() });
+        let Some(row) = self.rows.get_mut(provider) else { return };
         match self.sizes.get_mut(&row.count) {
             Some(providers @ 2..) => *providers -= 1,
             _ => _ = self.sizes.remove(&row.count),
         }
         row.count = row.count.saturating_add_signed(change);
         match row.count {
-            0 => _ = self.rows.remove(provider),
+            0 => {
+                self.speeds.remove(&(row.speed, Arc::clone(provider)));
+                self.rows.remove(provider);
+            }
             count => *self.sizes.entry(count).or_default() += 1,
         }
     }
 
     fn set_idle(&mut self, seat: S, is_idle: bool) {
-        let Some(member) = self.members.get(&seat) else { return };
-        let Some(Row { idle, .. }) = self.rows.get_mut(&member.provider) else { return };
-        let offer = |idle: &BTreeSet<S>| idle.first().map(|first| (idle.len(), self.members[first].speed, *first));
-        if let Some(old) = offer(idle) {
-            self.offers.remove(&old);
+        let Some(Member { provider, .. }) = self.members.get(&seat) else { return };
+        let Some(Row { idle, speed, .. }) = self.rows.get_mut(provider) else { return };
+        match idle.first() {
+            Some(&first) => {
+                self.rivals.remove(&(*speed, first));
+                self.offers.remove(&(idle.len(), *speed, first));
+            }
+            None => self.freed.extend(is_idle.then(|| (*speed, Arc::clone(provider)))),
         }
-        if is_idle {
-            idle.insert(seat);
-            self.idle.insert((member.speed, seat));
-        } else {
-            idle.remove(&seat);
-            self.idle.remove(&(member.speed, seat));
+        _ = if is_idle { idle.insert(seat) } else { idle.remove(&seat) };
+        if let Some(&first) = idle.first() {
+            self.rivals.insert((*speed, first));
+            self.offers.insert((idle.len(), *speed, first));
         }
-        self.offers.extend(offer(idle));
     }
 
     /// Whether so many legs can have so many seats each, of which no two are of one provider.
@@ -99,7 +109,7 @@ impl<S: Copy + Ord> Seats<S> {
     }
 
     pub fn has_idle(&self) -> bool {
-        !self.idle.is_empty()
+        !self.offers.is_empty()
     }
 
     /// One idle seat of each provider. Those with the most come first, which leaves the most choice for other legs.
@@ -107,8 +117,26 @@ impl<S: Copy + Ord> Seats<S> {
         self.offers.iter().rev().map(|(.., seat)| (*seat, &self.members[seat]))
     }
 
-    /// The fastest idle seat with its speed, or the next after one.
-    pub fn fastest_idle(&self, after: Option<(u64, S)>) -> Option<(u64, S)> {
-        self.idle.range((Bound::Unbounded, after.map_or(Bound::Unbounded, Bound::Excluded))).next_back().copied()
+    /// The same, with the fastest first.
+    pub fn rivals(&self) -> impl Iterator<Item = (S, &Member)> {
+        self.rivals.iter().rev().map(|(_, seat)| (*seat, &self.members[seat]))
+    }
+
+    pub fn idle_seat(&self, provider: &str) -> Option<S> {
+        self.rows.get(provider)?.idle.first().copied()
+    }
+
+    /// The speed that so many providers have at least.
+    pub fn speed_of_best(&self, providers: usize) -> u64 {
+        self.speeds.iter().nth_back(providers - 1).map_or(0, |(speed, _)| *speed)
+    }
+
+    pub fn reconsider_best(&mut self, providers: usize) {
+        self.freed.extend(self.speeds.iter().rev().take(providers).cloned());
+    }
+
+    /// The fastest first.
+    pub fn take_freed(&mut self) -> Option<(u64, Arc<str>)> {
+        self.freed.pop_last()
     }
 }

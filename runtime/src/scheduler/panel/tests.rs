@@ -56,6 +56,8 @@ fn check(panel: &Panel<Clerk>) {
         |&legs: &usize| (0..PROVIDERS).map(|name| seats_of(name).min(legs)).sum::<usize>() >= legs * panel.replicas;
     assert_eq!(Some(panel.benches.len()), (0..=SEATS).rfind(fits));
 
+    let speeds: BTreeSet<_> = present.iter().map(|&seat| speed(seat)).collect();
+    let ceiling = speeds.into_iter().nth_back(panel.replicas - 1).unwrap_or(0);
     let cases = || panel.benches.values().flat_map(|bench| &bench.case);
     for &seat in &present {
         let duties: Vec<_> =
@@ -67,7 +69,8 @@ fn check(panel: &Panel<Clerk>) {
         assert!(running.len() == case.runners.len() && !running.iter().any(|name| case.ballot.has_voted(name)));
         let is_new = |&&seat: &&usize| !running.contains(&provider(seat)) && !case.ballot.has_voted(&provider(seat));
         for &idle in present.iter().filter(|&&seat| panel.duty(seat).is_none()).filter(is_new) {
-            let peers = case.runners.iter().filter(|&&seat| speed(seat) >= speed(idle) / OVERTAKING).count();
+            let peers =
+                case.runners.iter().filter(|&&seat| speed(seat) >= speed(idle).min(ceiling) / OVERTAKING).count();
             assert!(peers + case.ballot.lead() >= panel.replicas, "seat {idle} could have helped");
         }
     }
