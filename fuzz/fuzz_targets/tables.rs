@@ -39,7 +39,8 @@ static MODULE: LazyLock<Arc<VerifiedModule>> = LazyLock::new(|| {
 /// The hash of the job that the file makes, if it is accepted.
 fn read(contents: &[u8], (name, column): (&str, &str)) -> Option<[u8; 32]> {
     let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(file.path(), contents).unwrap();
+    // Opening it again would truncate it, and ext4 then waits for the disk when it is closed.
+    std::io::Write::write_all(&mut file.as_file(), contents).unwrap();
     let mut job = Job::builder(MODULE.clone());
     let bound = match name {
         "" => input::bind(&mut job, &[], &[], Some(file.path())),
