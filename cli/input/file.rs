@@ -127,14 +127,15 @@ impl Files {
 /// Tells a file that is not read by its first bytes, and says what to do with it.
 fn foreign(start: &[u8]) -> Option<&'static str> {
     let has = |at: usize, magic: &[u8]| start.get(at..).is_some_and(|rest| rest.starts_with(magic));
+    // A table's title may spell any mark that is all letters, but a table holds no zero bytes.
+    let spells = |at: usize, magic: &[u8]| has(at, magic) && start.contains(&0);
     let kinds = [
         (has(0, b"\xFF\xD8\xFF"), "it is a JPEG picture; save it as PNG"),
-        (has(0, b"GIF8"), "it is a GIF picture; save it as PNG"),
+        (spells(0, b"GIF8"), "it is a GIF picture; save it as PNG"),
         (has(0, b"II*\0") || has(0, b"MM\0*"), "it is a TIFF picture; save it as PNG"),
-        (has(0, b"RIFF") && has(8, b"WEBP"), "it is a WebP picture; save it as PNG"),
-        // A table may start with `BMI`, but it holds no zero bytes.
+        (has(0, b"RIFF") && spells(8, b"WEBP"), "it is a WebP picture; save it as PNG"),
         (has(0, b"BM") && has(15, b"\0\0\0"), "it is a BMP picture; save it as PNG"),
-        (has(4, b"ftyphei") || has(4, b"ftypavif"), "it is a HEIC or AVIF picture; save it as PNG"),
+        (spells(4, b"ftyphei") || spells(4, b"ftypavif"), "it is a HEIC or AVIF picture; save it as PNG"),
         (
             has(0, b"PK\x03\x04"),
             "it is a workbook, an .npz file or another archive; save a table as CSV, or an array as .npy",

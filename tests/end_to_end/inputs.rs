@@ -24,6 +24,17 @@ fn an_array_comes_from_a_list_a_table_json_or_a_pipe() {
 }
 
 #[test]
+fn a_title_that_spells_a_picture_s_mark_is_only_a_title() {
+    let folder = Folder::with_program(ECHO);
+    for title in ["GIF89a", "RIFF vs WEBP", "the ftypavif box", "the ftypheic box", "BMI"] {
+        folder.write("a.csv", format!("{title}\n1.5\n-2\n"));
+        assert_eq!(folder.cmmc("run p.cmm xs=@a.csv").ok(), "1.5\n-2.0\n", "{title}");
+    }
+    folder.write("a.avif", b"\0\0\0\x1Cftypavif\0\0\0\0");
+    folder.cmmc("run p.cmm xs=@a.avif").fails(2, "save it as PNG");
+}
+
+#[test]
 fn a_column_is_picked_by_name_from_a_file_or_a_pipe() {
     let folder = Folder::with_program(ECHO);
     let table = "Day;Price: net\n2.1.2024;1,5\n3.1.2024;-2\n";
