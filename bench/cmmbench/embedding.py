@@ -4,8 +4,9 @@ import importlib.util
 import sys
 
 from . import report
+from .folders import PROGRAMS
 from .measure import Failure, check_number, run
-from .setting import PROGRAMS, Setting
+from .setting import Setting
 
 
 def measure(what: str, rival: str, threads: int, repeats: int) -> list[float]:

@@ -1,10 +1,12 @@
 """The workloads on the CPU engines and their peers, as CPU time over C; and their checksums on all our engines."""
 
+import re
 from statistics import geometric_mean
 
 from . import peers, report
 from .measure import Command, Failure, check_number, compare, run
-from .setting import Setting, Workload
+from .setting import Setting
+from .workloads import Workload
 
 OURS = ("jit", "interp")
 INTERPRETERS = ("interp", "wasmi")
@@ -56,18 +58,19 @@ def ratios_of(workload: Workload, engines: list[str], setting: Setting) -> dict[
 
 def speed(setting: Setting) -> None:
     engines = available(setting)
-    if not engines:
+    workloads = [workload for workload in setting.workloads if workload.group in ("core", "more")]
+    if not engines or not workloads:
         return
     report.table("CPU time over C", ["workload", *engines])
     columns: dict[str, dict[str, float]] = {engine: {} for engine in engines}
-    for workload in setting.workloads:
+    for workload in workloads:
         ratios = ratios_of(workload, engines, setting)
         for engine, ratio in ratios.items():
             columns[engine][workload.name] = ratio
         report.row(workload.name, *(report.figure(ratios[it]) if it in ratios else "no twin" for it in engines))
 
-    core = {workload.name for workload in setting.workloads if workload.core}
-    every = {workload.name for workload in setting.workloads}
+    core = {workload.name for workload in workloads if workload.group == "core"}
+    every = {workload.name for workload in workloads}
     groups = {"the core workloads": core, "the others": every - core} if core and core != every else {}
     for title, names in (groups | {"all": every}).items():
         cells = [[ratio for name, ratio in column.items() if name in names] for column in columns.values()]
@@ -89,13 +92,18 @@ def checksums(setting: Setting) -> None:
     report.table("Checksums", ["workload", "checksum", "steps", "engines that give both"])
     for workload in setting.workloads:
         size = workload.sizes[setting.size or "small"]
+        twin = run([setting.build_c(workload.source("c")), *size.twin_arguments()])
+        check_number(f"{workload.name} in C", twin.output, size.checksum, workload.tolerance)
         results = {}
-        for engine in (it for it in engines if workload.has_split or it not in KERNELS):
-            result = run(setting.cmmc_run(workload.source("cmm"), engine, "--stats", *size.cmmc))
+        for engine in (it for it in engines if workload.kind == "split" or it not in KERNELS):
+            result = run(setting.cmmc_run(workload.source("cmm"), engine, "--stats", *size.cmmc_arguments()))
             if "warning" in result.messages:
                 raise Failure(f"{workload.name} on {engine}: {result.messages}")
             check_number(f"{workload.name} on {engine}", result.output, size.checksum, workload.tolerance)
-            results[engine] = (result.output, result.messages.rpartition("steps: ")[2])
+            steps = re.search(r"^steps: (.*)", result.messages, re.MULTILINE)
+            if steps is None:
+                raise Failure(f"{workload.name} on {engine} shows no steps: {result.messages}")
+            results[engine] = (result.output, steps[1])
         if len(set(results.values())) > 1:
             raise Failure(f"the engines differ on the checksum or steps of {workload.name}: {results}")
         if results:

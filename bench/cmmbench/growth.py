@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from . import report
+from .folders import PROGRAMS
 from .measure import check_number, compare
-from .setting import PROGRAMS, Setting
+from .setting import Setting
 
 LINES = (10_000, 100_000)
 TARGET = 15

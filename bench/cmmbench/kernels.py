@@ -4,9 +4,11 @@ import math
 import time
 
 from . import report
+from .folders import PROGRAMS
 from .measure import Failure, check_number, compare, run
 from .opencl import Program
-from .setting import PROGRAMS, Setting, Workload
+from .setting import Setting
+from .workloads import Workload
 
 TARGETS = {"gpu": 1.5, "gpu-interp": 30}
 NAMES = ("primes", "mandelbrot", "options")

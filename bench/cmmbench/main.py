@@ -8,11 +8,17 @@ import tempfile
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from . import embedding, engines, growth, kernels, overheads, peers, providers, report, simulator
+from . import baseline, embedding, engines, growth, kernels, overheads, peers, providers, report, simulator, targets
+from .folders import BENCH
 from .measure import Failure, run
-from .setting import BENCH, Setting, read_workloads
+from .setting import Setting
+from .workloads import GROUPS, KINDS, Workload, read_workloads
 
 SECTIONS: dict[str, Callable[[Setting], None]] = {
+    "targets": targets.targets,
+    "set-up": overheads.set_up,
+    "pieces": baseline.pieces,
+    "costs": baseline.costs,
     "speed": engines.speed,
     "kernels": kernels.kernels,
     "threads": overheads.threads,
@@ -45,8 +51,7 @@ def machine(cmmc: Path) -> str:
     return f"{model[1] if model else platform.machine()}, {os.cpu_count()} cores; {'; '.join(versions)}."
 
 
-def main() -> int:
-    workloads = read_workloads()
+def parser_for(workloads: list[Workload]) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description="Measures cmmc against its speed targets, and prints Markdown tables.")
     parser.add_argument(
         "cmmc", nargs="?", type=Path, default=BENCH.parent / "target/release/cmmc", help="a release build"
@@ -54,35 +59,76 @@ def main() -> int:
     add_list(parser, "sections", SECTIONS)
     add_list(parser, "engines", ENGINES)
     add_list(parser, "workloads", [workload.name for workload in workloads])
+    add_list(parser, "groups", GROUPS)
+    parser.add_argument("-k", "--kind", choices=KINDS, help="only split jobs, or only lone microtasks")
+    add_list(parser, "variants", targets.VARIANTS)
+    parser.add_argument("--baseline", type=Path, metavar="OLD_CMMC", help="an earlier release build to compare with")
+    parser.add_argument("--show", action="store_true", help="print the commands of the section targets, and time none")
     parser.add_argument("--size", choices=["full", "small"], help="for all engines (default: small for interpreters)")
     parser.add_argument(
         "-r", "--repeats", type=int, default=2, metavar="N", help="take the best of N runs (default: 2)"
     )
     parser.add_argument("--device", type=int, default=0, metavar="N", help="the OpenCL device (default: 0)")
     parser.add_argument("--kernel-scale", type=float, default=1, metavar="X", help="X times the work for the kernels")
+    return parser
+
+
+def chosen_sections(options: argparse.Namespace) -> list[str]:
+    if options.sections:
+        return list(options.sections)
+    if options.engines:
+        return ["speed", "kernels"]
+    if options.workloads or options.groups or options.kind or options.variants:
+        return ["targets"]
+    return [section for section in SECTIONS if section != "checksums"]
+
+
+def chosen_workloads(workloads: list[Workload], options: argparse.Namespace) -> list[Workload]:
+    # Someone who is tuning must not see the held-out figures by accident.
+    narrowed = options.sections or options.kind or options.variants or options.show
+    hides_held_out = narrowed and not options.workloads and "targets" in chosen_sections(options)
+    groups = options.groups or [group for group in GROUPS if group != "held-out" or not hides_held_out]
+    return [
+        workload
+        for workload in workloads
+        if workload.group in groups
+        and options.kind in (None, workload.kind)
+        and (options.workloads is None or workload.name in options.workloads)
+    ]
+
+
+def main() -> int:
+    workloads = read_workloads()
+    parser = parser_for(workloads)
     options = parser.parse_args()
     if options.repeats < 1 or not options.kernel_scale > 0:
         parser.error("--repeats and --kernel-scale must be positive")
-    filtered = options.engines or options.workloads
-    sections = options.sections or (["speed", "kernels"] if filtered else [it for it in SECTIONS if it != "checksums"])
+    workloads = chosen_workloads(workloads, options)
+    if not workloads:
+        parser.error("no workload fits all of --workloads, --groups and --kind")
 
     failed = False
     with tempfile.TemporaryDirectory(prefix="cmm-bench-") as scratch:
         setting = Setting(
             cmmc=options.cmmc.resolve(),
+            baseline=options.baseline and options.baseline.resolve(),
             scratch=Path(scratch),
-            workloads=[it for it in workloads if options.workloads is None or it.name in options.workloads],
+            workloads=workloads,
             engines=options.engines,
+            variants=options.variants,
             size=options.size,
             repeats=options.repeats,
             device=options.device,
             kernel_scale=options.kernel_scale,
         )
         try:
+            if options.show:
+                targets.show(setting)
+                return 0
             print(machine(setting.cmmc))
         except Failure as failure:
             parser.error(str(failure))
-        for section in sections:
+        for section in chosen_sections(options):
             try:
                 SECTIONS[section](setting)
             except Failure as failure:

@@ -1,4 +1,4 @@
-"""What a job costs beside its computing: threads, microtasks, starting, and writing the output."""
+"""What a job costs beside its computing: threads, set-up, microtasks, starting, and writing the output."""
 
 import importlib.util
 import itertools
@@ -9,8 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from . import report
-from .measure import Failure, best, check_number, compare, run
-from .setting import PROGRAMS, Setting
+from .folders import PROGRAMS
+from .measure import Command, Failure, best, check_number, compare, run
+from .setting import Setting
 
 
 def threads(setting: Setting) -> None:
@@ -25,6 +26,24 @@ def threads(setting: Setting) -> None:
         check_number("the job on two threads", two.output, int(one.output))
         gain = one.wall / two.wall
         report.row(title, *map(report.seconds, (one.wall, two.wall)), report.figure(gain), report.at_least(gain, 1.9))
+
+
+def set_up(setting: Setting) -> None:
+    split = ["--range", "0..1000000", "--reduce", "sum", "--threads", "1"]
+    # A build that repeats the set-up in every microtask would take hours.
+    limit = ["--timeout", "20s"]
+    twin = setting.build_c(PROGRAMS / "lookup.c")
+    report.table("A million look-ups in a table of a million, in CPU time", ["program", "C", "ours", "ratio", "target"])
+    for title, source in (
+        ("builds its table first", "lookup.cmm"),
+        ("reads its range first", "lookup_range_first.cmm"),
+    ):
+        job: Command = [setting.cmmc, "run", PROGRAMS / source, *split, *limit]
+        theirs, ours = compare([[twin], job], 3 * setting.repeats)
+        check_number(source, ours.output, float(theirs.output), 1e-9)
+        ratio = ours.cpu / theirs.cpu
+        cells = (report.seconds(theirs.cpu), report.seconds(ours.cpu), report.figure(ratio))
+        report.row(title, *cells, report.at_most(ratio, 1.5))
 
 
 def pool_task_time() -> float:

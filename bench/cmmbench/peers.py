@@ -7,8 +7,10 @@ import sys
 from functools import cache
 from pathlib import Path
 
+from .folders import PROGRAMS, WORKLOADS
 from .measure import Command, Failure, Run, run
-from .setting import C_OPTIONS, PROGRAMS, Setting, Workload
+from .setting import C_OPTIONS, Setting
+from .workloads import Workload
 
 WASMTIME = ("wasmtime", "wasmtime-fuel")
 PEERS = (*WASMTIME, "wasmi", "luajit")
@@ -28,7 +30,7 @@ def why_missing(peer: str, setting: Setting) -> str | None:
         return "it is not on the PATH"
     if peer != "luajit":
         try:
-            build_wasm(setting.workloads[0].source("c"), setting.scratch, vectors=peer in WASMTIME)
+            build_wasm(WORKLOADS / "fib.c", setting.scratch, vectors=peer in WASMTIME)
         except Failure as failure:
             return f"clang does not build for wasm32-wasi: {failure}"
     return None

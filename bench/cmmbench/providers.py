@@ -7,8 +7,9 @@ from contextlib import ExitStack
 
 from . import report
 from .daemons import Daemon, Network, network
+from .folders import PROGRAMS
 from .measure import Command, Failure, Run, best, check_number, run
-from .setting import PROGRAMS, Setting
+from .setting import Setting
 
 JOB_SECONDS = 20
 KILL_EVERY = 5

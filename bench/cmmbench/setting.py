@@ -1,61 +1,26 @@
-"""What every section is given: the options, the workloads and a folder to build in."""
+"""What every section is given: the options, the workloads and a folder for passing files."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 
+from .folders import KEPT, WORKLOADS
 from .measure import Command, run
+from .workloads import Workload
 
-BENCH = Path(__file__).resolve().parent.parent
-PROGRAMS = BENCH / "programs"
-WORKLOADS = BENCH / "workloads"
 C_OPTIONS = ["-O2", "-ffp-contract=off"]
-
-
-@dataclass(frozen=True)
-class Size:
-    cmmc: list[str]
-    argument: int
-    checksum: float
-
-
-@dataclass(frozen=True)
-class Workload:
-    name: str
-    core: bool
-    """Whether it is one of the seven that the targets were first stated for."""
-    sizes: dict[str, Size]
-    tolerance: float
-    lua_tolerance: float | None
-    """None if there is no Lua twin."""
-
-    def source(self, extension: str) -> Path:
-        return WORKLOADS / f"{self.name}.{extension}"
-
-    @property
-    def has_split(self) -> bool:
-        return any(word in ("--range", "--runs") for word in self.sizes["small"].cmmc)
-
-
-def read_workloads() -> list[Workload]:
-    return [
-        Workload(
-            name,
-            entry["group"] == "core",
-            {size: Size(**entry[size]) for size in ("full", "small")},
-            entry["tolerance"],
-            entry.get("lua_tolerance"),
-        )
-        for name, entry in json.loads((WORKLOADS / "workloads.json").read_text()).items()
-    ]
+C_COMPILERS = {"gcc": C_OPTIONS, "clang": ["-O3", "-march=native", "-ffp-contract=off"]}
 
 
 @dataclass(frozen=True)
 class Setting:
     cmmc: Path
+    baseline: Path | None
+    """An earlier build of cmmc to compare with."""
     scratch: Path
     workloads: list[Workload]
     engines: list[str] | None
+    """None unless the user named some."""
+    variants: list[str] | None
     """None unless the user named some."""
     size: str | None
     """None if each engine runs at the size that suits it."""
@@ -70,8 +35,10 @@ class Setting:
         device = ["--device", str(self.device)] if engine.startswith("gpu") else []
         return [self.cmmc, "run", program, "--engine", engine, *device, *arguments]
 
-    def build_c(self, source: Path) -> Path:
-        program = self.scratch / source.stem
-        if not program.exists():
-            run(["gcc", *C_OPTIONS, source, "-o", program, "-lm"])
+    def build_c(self, source: Path, compiler: str = "gcc") -> Path:
+        program = KEPT / compiler / source.stem
+        changed = max(it.stat().st_mtime for it in (source, WORKLOADS / "twin.h"))
+        if not program.exists() or program.stat().st_mtime < changed:
+            program.parent.mkdir(parents=True, exist_ok=True)
+            run([compiler, *C_COMPILERS[compiler], source, "-o", program, "-lm"])
         return program

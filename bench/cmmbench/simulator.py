@@ -7,8 +7,9 @@ from contextlib import ExitStack
 
 from . import report
 from .daemons import Network, network
+from .folders import WORKLOADS
 from .measure import Command, compare, run
-from .setting import WORKLOADS, Setting
+from .setting import Setting
 
 JOB_SECONDS = 6
 KILLED_AFTER = 2
