@@ -36,6 +36,7 @@ mod jit;
 mod machine;
 #[doc(hidden)]
 pub mod output;
+mod setup;
 #[doc(hidden)]
 pub mod snapshot;
 mod task;
@@ -56,6 +57,7 @@ pub use {
     instance::{BindError, Instance},
     machine::profile::{Profile, Profiler, Share},
     machine::{Batch, BatchEnd, Executable, Machine, OutOfMemory, Stop},
+    setup::Setup,
     task::mix,
     value::{NAN_F32, NAN_F64, Type},
     verify::{VerifiedModule, VerifyError},

@@ -31,7 +31,7 @@ fn check(kernel: KernelKind, seeds: Range<u64>) {
         (limits.steps, limits.memory) = (sometimes(0..3000).min(200_000), sometimes(1000..9000));
         limits.output = sometimes(0..600);
 
-        let mut module = generate::module(seed);
+        let mut module = if seed % 4 == 3 { generate::split_module(seed) } else { generate::module(seed) };
         if kernel == KernelKind::Compiled {
             remove_recursion(&mut module);
         }

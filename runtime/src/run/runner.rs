@@ -34,6 +34,8 @@ struct Fuel {
     /// No other is started once so many have been taken. Ending between two is cheaper than pausing one.
     enough: u64,
     taken: u64,
+    /// Whether `taken` includes the steps of set-ups that were charged but not run. They take no time.
+    is_exact: bool,
 }
 
 pub(super) struct Runner {
@@ -123,13 +125,20 @@ impl Runner {
     }
 
     /// Works for about so many steps, puts the results into a report, and counts the microtasks that end.
+    /// The steps of reused set-ups count towards the allowance only if it `is_exact`, and does not just stand for time.
     /// The error is a microtask that the host has no memory for.
-    pub fn work(&mut self, allowance: u64, report: &mut Report, ended: &mut u64) -> Result<(), u64> {
+    pub fn work(&mut self, allowance: u64, is_exact: bool, report: &mut Report, ended: &mut u64) -> Result<(), u64> {
         let (clock, first) = (Instant::now(), self.span.start);
-        let mut fuel = Fuel { allowance, enough: allowance.min(self.code.slice() / 4), taken: 0 };
+        let mut fuel = Fuel { allowance, enough: allowance.min(self.code.slice() / 4), taken: 0, is_exact };
+        let mut steps = 0_u64;
         let limit = first.saturating_add(SLICE_MICROTASKS);
         loop {
+            let (taken, skipped) = (fuel.taken, self.machine.skipped_steps());
             self.advance(limit, &mut fuel);
+            steps = steps.saturating_add(fuel.taken - taken);
+            if !is_exact {
+                fuel.taken -= self.machine.skipped_steps().wrapping_sub(skipped);
+            }
             let blocked = matches!(self.suspended, Some(Stop::Paused | Stop::OutOfMemory));
             let done = self.span.start >= self.span.end.min(limit) || self.recorder.failed().is_some();
             if blocked || done || fuel.taken >= fuel.enough || self.recorder.size() >= REPORT_BYTES {
@@ -138,7 +147,7 @@ impl Runner {
         }
         *ended = self.span.start - first;
         self.recorder.report(report);
-        (report.steps, report.busy) = (fuel.taken, clock.elapsed().max(Duration::from_nanos(1)));
+        (report.steps, report.busy) = (steps, clock.elapsed().max(Duration::from_nanos(1)));
         if report.failed.is_some() {
             self.abandon();
         }
@@ -148,7 +157,7 @@ impl Runner {
     /// Takes exactly so many steps and goes on to a safepoint, unless the span ends or fails first. Where it then
     /// stands is the same on every engine. The result is the steps taken, or the microtask that finds no memory.
     pub fn stride(&mut self, steps: u64) -> Result<u64, u64> {
-        let mut fuel = Fuel { allowance: steps, enough: steps, taken: 0 };
+        let mut fuel = Fuel { allowance: steps, enough: steps, taken: 0, is_exact: true };
         while !self.has_ended() && (fuel.taken < steps || self.is_between_safepoints()) {
             self.advance(u64::MAX, &mut fuel);
             if self.suspended == Some(Stop::OutOfMemory) {
@@ -202,14 +211,15 @@ impl Runner {
         let most = if self.job.instance().debug() { 1 } else { self.batch };
         let count = (end.min(combination.end) - first).min(most);
         let piece = first - combination.start;
-        let ended = self.machine.run_batch(&Batch {
+        let batch = Batch {
             parameters: self.parameters.of_pieces(piece..piece + count),
             count: count as usize,
             allowance: fuel.allowance - fuel.taken,
             enough: fuel.enough - fuel.taken,
             output: STRETCH_BYTES,
             row: self.job.reduction().map_or(1, |reduction| reduction.width() as u64),
-        });
+        };
+        let ended = if fuel.is_exact { self.machine.run_batch(&batch) } else { self.machine.run_slice(&batch) };
         self.span.start += ended.finished as u64;
         self.recorder.seek(Cursor::new(first));
         self.recorder.output(&self.machine.output()[..ended.output]);

@@ -45,7 +45,7 @@ pub(super) fn attempt(state: &State, options: &Options) -> Option<Sprint> {
     let (engine, mut runner) = (code.engine, Runner::new(job, code));
     let (mut report, mut ended) = (Report::default(), 0);
     runner.assign(job.span(), Vec::new());
-    runner.work(STEPS, &mut report, &mut ended).ok()?;
+    runner.work(STEPS, false, &mut report, &mut ended).ok()?;
     let end = report.failed.map_or(job.span().end, |failed| failed + 1);
     let ledger = Ledger::from_parts(state.ledger.delivered(), end, std::mem::take(&mut report.pieces), Vec::new())?;
     Some(Sprint { ledger, engine, ended, report })

@@ -68,9 +68,10 @@ fn serve(hub: &Arc<Hub>, translations: &Arc<Translations>, port: &mut Port) -> R
                     runner.switch(better.clone());
                 }
                 let allowance = port.allowance(runner.code().slice());
+                let is_rationed = hub.options.pause_after.is_some();
                 if allowance == 0 && !runner.is_between_safepoints() {
                     port.out_of_steps();
-                } else if let Err(microtask) = runner.work(allowance, &mut report, &mut ended) {
+                } else if let Err(microtask) = runner.work(allowance, is_rationed, &mut report, &mut ended) {
                     // All its memory is free again. The last thread tries once more, as others may have held some.
                     report.returned.push(runner.abandon());
                     let retired = port.retire();

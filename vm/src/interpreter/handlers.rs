@@ -217,6 +217,10 @@ handlers! {
         r.stop(Outcome::Finished)
     }
 
+    fn halt<>(r, _) {
+        r.stop(Outcome::Halted)
+    }
+
     fn serve<>(r, _) {
         r.stop(Outcome::Serve)
     }

@@ -30,6 +30,7 @@ pub(super) enum Outcome {
     Finished,
     Safepoint,
     Serve,
+    Halted,
     DivisionByZero,
     OutOfBounds,
     /// The registers wait in the context.

@@ -1,5 +1,6 @@
 //! The machine code of a module, shared by all threads: every function at once, and regions as they are needed.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use cranelift_codegen::isa::OwnedTargetIsa;
@@ -64,11 +65,13 @@ impl Code {
                 least_caller = native.min(least_caller);
             }
         }
-        let top_level = compiler.region(&module, 0, 0).map_err(JitError::refused)?;
 
         let empty = |length| (0..length).map(|_| OnceLock::new()).collect::<Box<[_]>>();
         let mut regions: Vec<_> = module.functions().iter().map(|function| empty(function.code().len())).collect();
-        regions[0][0] = top_level.into();
+        let setup_end = module.setup().end;
+        for pc in [0].into_iter().chain((setup_end > 0).then_some(setup_end)) {
+            regions[0][pc as usize] = compiler.region(&module, 0, pc, 0).map_err(JitError::refused)?.into();
+        }
         let frame_ratio_log2 = ratio.next_power_of_two().ilog2();
         Ok(Code { module, regions, compiler: Mutex::new(compiler), largest_frame, frame_ratio_log2, least_caller })
     }
@@ -97,8 +100,13 @@ impl Code {
         self.least_caller
     }
 
+    /// The region that starts at `pc`, and does not run past [`State::halt`].
     #[inline]
-    pub fn region(&self, function: u32, pc: Pc) -> Result<Region, OutOfMemory> {
+    pub fn region(&self, function: u32, pc: Pc, halt: Pc) -> Result<Region, OutOfMemory> {
+        // Every region stops at the end of the module's own set-up.
+        if halt > 0 && function == 0 && halt != self.module.setup().end {
+            return self.halting_region(pc, halt);
+        }
         self.regions[function as usize][pc as usize]
             .get()
             .map_or_else(|| self.compile_region(function, pc), |region| Ok(*region))
@@ -111,11 +119,26 @@ impl Code {
         if let Some(region) = entry.get() {
             return Ok(*region);
         }
-        match compiler.region(&self.module, function, pc).map_err(|error| *error) {
-            Ok(region) => Ok(*entry.get_or_init(|| region)),
-            Err(ModuleError::Allocation { .. } | ModuleError::Backend(_)) => Err(OutOfMemory),
-            Err(error) => panic!("Cranelift refuses a unit within our size limits: {error:?}"),
+        let region = compiler.region(&self.module, function, pc, 0).map_err(|error| out_of_memory(*error))?;
+        Ok(*entry.get_or_init(|| region))
+    }
+
+    #[cold]
+    fn halting_region(&self, pc: Pc, halt: Pc) -> Result<Region, OutOfMemory> {
+        let mut compiler = self.compiler.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(region) = compiler.halting_regions.get(&(pc, halt)) {
+            return Ok(*region);
         }
+        let region = compiler.region(&self.module, 0, pc, halt).map_err(|error| out_of_memory(*error))?;
+        compiler.halting_regions.insert((pc, halt), region);
+        Ok(region)
+    }
+}
+
+fn out_of_memory(error: ModuleError) -> OutOfMemory {
+    match error {
+        ModuleError::Allocation { .. } | ModuleError::Backend(_) => OutOfMemory,
+        error => panic!("Cranelift refuses a unit within our size limits: {error:?}"),
     }
 }
 
@@ -128,6 +151,8 @@ struct Compiler {
     builder_context: FunctionBuilderContext,
     /// For each function that machine code can call.
     functions: Vec<Option<FuncId>>,
+    /// Regions of the top level that stop at a place of their own, by their start and that place.
+    halting_regions: HashMap<(Pc, Pc), Region>,
 }
 
 impl Compiler {
@@ -163,6 +188,7 @@ impl Compiler {
             optimiser,
             builder_context: FunctionBuilderContext::new(),
             functions: Vec::new(),
+            halting_regions: HashMap::new(),
         })
     }
 
@@ -192,8 +218,8 @@ impl Compiler {
         Ok((id, LEAST_NATIVE_FRAME + layout.map_or(0, |layout| layout.frame_to_fp_offset.into())))
     }
 
-    fn region(&mut self, module: &VerifiedModule, function: u32, pc: Pc) -> Result<Region, Box<ModuleError>> {
-        let (id, _) = self.define(module, &plan::region(function, &module.functions()[function as usize], pc))?;
+    fn region(&mut self, module: &VerifiedModule, function: u32, pc: Pc, halt: Pc) -> Result<Region, Box<ModuleError>> {
+        let (id, _) = self.define(module, &plan::region(module, function, pc, halt))?;
         let jit = self.jit.as_mut().expect("the code is not freed yet");
         jit.finalize_definitions()?;
         // SAFETY: `translate::unit` gives every region this signature, in the platform's calling convention.

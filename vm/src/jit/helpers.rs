@@ -61,6 +61,11 @@ pub(super) extern "C" fn forget(state: &mut State, fuel: i64, globals: usize, _:
     fuel
 }
 
+/// Does the same after a set-up, whose arrays and globals it puts back. It declines if it finds no memory for them.
+pub(super) extern "C" fn restore(state: &mut State, fuel: i64, _: usize, _: u64, _: u64) -> i64 {
+    state.restore_arrays_and_globals().map_or(DECLINED, |()| fuel)
+}
+
 /// What Cranelift calls where the processor lacks an instruction, by the names that it uses.
 pub(super) fn library() -> impl Iterator<Item = (&'static str, *const u8)> {
     macro_rules! symbols {

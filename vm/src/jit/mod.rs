@@ -74,6 +74,11 @@ impl Clone for Runner {
     }
 }
 
+#[inline]
+fn has_halted(state: &State) -> bool {
+    state.halt > 0 && state.frames.len() == 1 && state.top().pc == state.halt
+}
+
 impl Runner {
     pub fn new(module: Arc<VerifiedModule>) -> Result<Runner, JitError> {
         Ok(Runner { code: Arc::new(Code::new(module)?), spill: Vec::new() })
@@ -83,7 +88,7 @@ impl Runner {
     #[inline]
     pub fn run(&mut self, state: &mut State) -> Exit {
         let top = state.top();
-        if top.pc > 0 {
+        if top.pc > 0 && !has_halted(state) {
             let function = &self.code.module().functions()[top.function as usize];
             // Just after a safepoint, take its steps back and pass it again: then the region holds the whole loop.
             if let (Some(steps), None) = (function.steps_at(top.pc - 1), function.steps_at(top.pc)) {
@@ -91,20 +96,21 @@ impl Runner {
                 state.set_pc(top.pc - 1);
             }
         }
-        loop {
+        while !has_halted(state) {
             match self.enter(state) {
                 Ok(Some(exit)) => return exit,
                 Ok(None) => {}
                 Err(OutOfMemory) => return Exit::Lost,
             }
         }
+        Exit::Halted
     }
 
     /// Runs one region, and gives `None` if it only came to its end.
     #[inline]
     fn enter(&mut self, state: &mut State) -> Result<Option<Exit>, OutOfMemory> {
         let top = state.top();
-        let region = self.code.region(top.function, top.pc)?;
+        let region = self.code.region(top.function, top.pc, state.halt)?;
         if self.code.has_functions() {
             self.allow_calls(state)?;
         }

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
+use crate::VerifiedModule;
 use crate::ir::{Function, Instr, Pc};
 
 /// The most instructions and operands in a unit.
@@ -49,12 +50,18 @@ pub(super) fn function(index: u32, function: &Function) -> Option<Unit> {
 }
 
 /// The unit that goes on from `start`. It never holds the end of a loop without the head, so its loops have one entry.
-pub(super) fn region(index: u32, function: &Function, start: Pc) -> Unit {
+/// In the top level, it runs past neither the end of the set-up nor `halt`.
+pub(super) fn region(module: &VerifiedModule, index: u32, start: Pc, halt: Pc) -> Unit {
+    let function = &module.functions()[index as usize];
+    let setup_end = if index == 0 { module.setup().end } else { 0 };
     let loops = function.loops();
     let (earlier, later) = loops.split_at(loops.partition_point(|range| range.start < start));
     let around = earlier.iter().rfind(|range| range.end > start);
     let mut limit = around.map_or(function.code().len() as Pc, |range| range.end);
-    if start > 0 {
+    for cut in [setup_end, halt].into_iter().filter(|cut| *cut > start) {
+        limit = limit.min(cut);
+    }
+    if start > 0 && start != setup_end {
         let mut enough = start + RESUMED_LENGTH;
         for range in later.iter().take_while(|range| range.start < start + RESUMED_LENGTH) {
             enough = enough.max(range.end);

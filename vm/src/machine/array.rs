@@ -23,9 +23,20 @@ pub(crate) struct Array {
     pub size: usize,
     /// The length of `own`.
     pub room: usize,
-    source: Option<Source>,
+    pub source: Option<Source>,
     /// The elements unless they are shared, and then only zeros.
     own: Vec<u8>,
+}
+
+/// What an array held at one moment.
+pub(super) enum SavedArray {
+    Shared(Source),
+    /// The elements start with `bytes`, and are zero after them.
+    Owned {
+        length: u32,
+        size: usize,
+        bytes: Vec<u8>,
+    },
 }
 
 impl Array {
@@ -107,6 +118,38 @@ impl Array {
     fn refresh(&mut self, length: u32, size: usize) {
         (self.address, self.length, self.size) = (self.own.as_mut_ptr().expose_provenance(), length, size);
         (self.shared, self.source, self.room) = (false, None, self.own.len());
+    }
+
+    /// Copies the array, and takes the bytes for that from `room`.
+    pub(super) fn save(&self, room: &mut usize) -> Result<SavedArray, OutOfMemory> {
+        if let Some(source) = self.source {
+            return Ok(SavedArray::Shared(source));
+        }
+        let elements = &self.own[..self.size];
+        // Zeros at the end are left out if there are many, since a fresh array has them at no cost.
+        let zeros = elements.rchunks(READY_BYTES).take_while(|chunk| **chunk == [0; READY_BYTES][..chunk.len()]);
+        let filled = self.size - zeros.map(<[u8]>::len).sum::<usize>();
+        let kept = if filled <= self.size / 2 { &elements[..filled] } else { elements };
+        *room = room.checked_sub(kept.len()).ok_or(OutOfMemory)?;
+        let mut bytes = Vec::new();
+        bytes.try_reserve_exact(kept.len())?;
+        bytes.extend_from_slice(kept);
+        Ok(SavedArray::Owned { length: self.length, size: self.size, bytes })
+    }
+
+    pub(super) fn restore(&mut self, instance: &Instance, saved: &SavedArray) -> Result<(), OutOfMemory> {
+        match *saved {
+            SavedArray::Shared(source) => self.share(instance, source),
+            SavedArray::Owned { size: 0, .. } => self.clear(),
+            SavedArray::Owned { length, size, ref bytes } => {
+                if self.shared || bytes.len() < size {
+                    self.clear();
+                }
+                self.resize(instance, length, size as u64)?;
+                self.write(0, bytes);
+            }
+        }
+        Ok(())
     }
 
     pub fn image(&self) -> ArrayImage<'_> {

@@ -1,7 +1,9 @@
 //! Runs many microtasks back to back. The JIT goes from one to the next in machine code, so a cheap one costs no call.
 
+use super::reuse::Reuse;
 use super::state::State;
 use super::{Exit, Machine, Stop};
+use crate::Setup;
 
 /// Microtasks to run in order from their start, and when to end early.
 #[derive(Clone, Copy, Debug)]
@@ -43,6 +45,8 @@ pub(crate) struct Sequel {
     /// How many more may be started.
     pub left: usize,
     pub enough: u64,
+    /// The steps to add for each set-up that is skipped. `enough` is low enough that the fuel covers them.
+    pub setup_steps: u64,
     pub output: usize,
     /// The values in a row, or 0 if it has just one.
     pub row: u64,
@@ -58,47 +62,108 @@ pub(crate) struct Counts {
     pub correction: u64,
 }
 
+/// A batch that is being run.
+struct Cursor<'a> {
+    batch: &'a Batch<'a>,
+    /// The parameters of one microtask.
+    width: usize,
+    /// Whether skipped set-ups count towards the batch's limits on steps.
+    counts_setups: bool,
+    /// The steps in `end` that do not count towards them.
+    uncounted: u64,
+    /// The microtasks from the running one up to this one are known to have the same set-up.
+    sharing_until: usize,
+    end: BatchEnd,
+}
+
+impl<'a> Cursor<'a> {
+    fn row(&self, microtask: usize) -> &'a [u64] {
+        &self.batch.parameters[microtask * self.width..][..self.width]
+    }
+
+    /// What is left of a limit on the batch's steps.
+    fn rest_of(&self, limit: u64) -> u64 {
+        limit.saturating_sub(self.end.steps - self.uncounted)
+    }
+
+    /// How many microtasks after the running one have the same set-up.
+    #[inline]
+    fn sharers(&mut self, setup: &Setup) -> usize {
+        let (running, count) = (self.end.finished, self.batch.count);
+        if setup.parameters.is_empty() {
+            self.sharing_until = count;
+        } else if self.sharing_until <= running {
+            let differs = |other: &usize| !setup.is_shared_by(self.row(running), self.row(*other));
+            self.sharing_until = (running + 1..count).find(differs).unwrap_or(count);
+        }
+        self.sharing_until - running - 1
+    }
+}
+
 impl Machine {
     /// Does what [`Machine::start`] and [`Machine::run`] would for each microtask, until one does not simply finish.
     pub fn run_batch(&mut self, batch: &Batch<'_>) -> BatchEnd {
+        self.run_microtasks(batch, true)
+    }
+
+    /// Like [`Machine::run_batch`], for a host whose `allowance` and `enough` only stand for time: they leave out the
+    /// [skipped steps](Machine::skipped_steps), which take none. Where the batch ends then depends on the machine's past.
+    pub fn run_slice(&mut self, batch: &Batch<'_>) -> BatchEnd {
+        self.run_microtasks(batch, false)
+    }
+
+    fn run_microtasks(&mut self, batch: &Batch<'_>, counts_setups: bool) -> BatchEnd {
         let width = self.executable.module.parameters().len();
         assert_eq!(batch.parameters.len(), batch.count * width, "each microtask needs a row of parameters");
-        let mut end = BatchEnd { finished: 0, steps: 0, output: self.output().len(), stop: None };
+        let end = BatchEnd { finished: 0, steps: 0, output: self.output().len(), stop: None };
+        let mut cursor = Cursor { batch, width, counts_setups, uncounted: 0, sharing_until: 0, end };
         loop {
-            let stop = self.run_some(batch, width, &mut end);
+            let stop = self.run_some(&mut cursor);
             if !matches!(stop, Stop::Finished) {
-                return BatchEnd { stop: Some(stop), ..end };
+                return BatchEnd { stop: Some(stop), ..cursor.end };
             }
             let progress = self.progress();
-            end.finished += 1;
-            end.steps += progress.steps;
-            end.output = self.output().len();
+            cursor.end.finished += 1;
+            cursor.end.steps += progress.steps;
+            cursor.end.output = self.output().len();
             let is_whole = batch.row <= 1 || progress.values == batch.row || progress.values.is_multiple_of(batch.row);
-            let has_steps = end.steps < batch.enough.min(batch.allowance);
-            if end.finished >= batch.count || !has_steps || end.output >= batch.output || !is_whole {
-                return end;
+            let has_steps = cursor.rest_of(batch.enough.min(batch.allowance)) > 0;
+            if cursor.end.finished >= batch.count || !has_steps || cursor.end.output >= batch.output || !is_whole {
+                return cursor.end;
             }
         }
     }
 
-    /// Runs the next microtask, and as many more as the engine will. All but the last are added to `end`.
+    /// Runs the next microtask, and as many more as the engine will. All but the last are added to the cursor, and so
+    /// are the uncounted steps of the last.
     #[inline]
-    fn run_some(&mut self, batch: &Batch<'_>, width: usize, end: &mut BatchEnd) -> Stop {
-        let rows = &batch.parameters[end.finished * width..];
-        self.start(&rows[..width]);
-        if let Some(stop) = self.prepare(batch.allowance - end.steps) {
+    fn run_some(&mut self, cursor: &mut Cursor<'_>) -> Stop {
+        let batch = cursor.batch;
+        self.start(cursor.row(cursor.end.finished));
+        let sharers = cursor.sharers(self.executable.module.setup());
+        if sharers > 0 && self.reuse == Reuse::Once {
+            self.reuse = Reuse::Wanted;
+        }
+        let setup_steps = if self.reuse == Reuse::Saved { self.state.saved.steps } else { 0 };
+        let uncounted = if cursor.counts_setups { 0 } else { setup_steps };
+        let target = |cursor: &Cursor<'_>| cursor.rest_of(batch.allowance).saturating_add(uncounted);
+        if let Some(stop) = self.prepare(target(cursor)) {
             return stop;
         }
-        let left = if self.executable.code.runs_sequels() { batch.count - end.finished - 1 } else { 0 };
-        if left == 0 {
+        let runs_setup = self.state.halt > 0;
+        if runs_setup || sharers == 0 || !self.executable.code.runs_sequels() {
+            cursor.uncounted += if runs_setup { 0 } else { uncounted };
             let exit = self.enter_engine();
             return self.conclude(exit);
         }
 
+        let enough = cursor.rest_of(batch.enough.min(batch.allowance)).saturating_add(uncounted);
+        let counted = setup_steps - uncounted;
         let sequel = Sequel {
-            parameters: rows.as_ptr().expose_provenance(),
-            left,
-            enough: batch.enough.min(batch.allowance).saturating_sub(end.steps),
+            parameters: batch.parameters[cursor.end.finished * cursor.width..].as_ptr().expose_provenance(),
+            left: sharers,
+            enough: enough.min(self.state.horizon - counted + 1),
+            setup_steps: counted,
             output: batch.output,
             row: if batch.row > 1 { batch.row } else { 0 },
             before: Counts::default(),
@@ -106,13 +171,17 @@ impl Machine {
         let alone = std::mem::replace(&mut self.state.sequel, sequel);
         let mut exit = self.enter_engine();
         let sequel = std::mem::replace(&mut self.state.sequel, alone);
-        let finished = left - sequel.left;
+        let finished = sharers - sequel.left;
         if finished > 0 {
-            end.finished += finished;
-            end.steps += sequel.before.steps;
-            end.output = sequel.before.used;
-            self.state.single_out(sequel.before, &rows[finished * width..][..width]);
-            let last = self.last_step(batch.allowance - end.steps);
+            // The state has counted the uncounted steps only once, and they now stand for the running microtask's.
+            let before = Counts { steps: sequel.before.steps - uncounted, ..sequel.before };
+            self.skipped_steps = self.skipped_steps.wrapping_add(finished as u64 * setup_steps);
+            cursor.uncounted += finished as u64 * uncounted;
+            cursor.end.finished += finished;
+            cursor.end.steps += before.steps + finished as u64 * uncounted;
+            cursor.end.output = before.used;
+            self.state.single_out(before, cursor.row(cursor.end.finished));
+            let last = self.last_step(target(cursor));
             let is_early = matches!(exit, Exit::Safepoint) && self.state.steps() <= last;
             self.state.set_horizon(last);
             if is_early {
@@ -120,6 +189,7 @@ impl Machine {
                 exit = self.enter_engine();
             }
         }
+        cursor.uncounted += uncounted;
         self.conclude(exit)
     }
 }

@@ -4,6 +4,7 @@ mod array;
 mod batch;
 mod buffer;
 pub(crate) mod profile;
+mod reuse;
 mod services;
 pub(crate) mod state;
 
@@ -12,8 +13,10 @@ use std::sync::Arc;
 pub(crate) use array::Array;
 pub use batch::{Batch, BatchEnd};
 pub(crate) use buffer::OutputBuffer;
+use reuse::Reuse;
 use state::{Obstacle, State};
 
+use crate::ir::Pc;
 use crate::snapshot::{Identity, Image, Progress, Snapshot};
 use crate::{Instance, Trap, TrapKind, VerifiedModule, interpreter};
 
@@ -53,6 +56,8 @@ pub(crate) enum Exit {
     Safepoint,
     /// [`State::serve`] is to carry the instruction out.
     Serve,
+    /// The top level has come to [`State::halt`].
+    Halted,
     /// The instruction traps.
     Trap(TrapKind),
     /// The host had no memory for the engine's own needs, and the microtask cannot go on.
@@ -69,7 +74,7 @@ pub struct Executable {
 
 #[derive(Clone)]
 enum Code {
-    Interpreter(Arc<interpreter::Code>),
+    Interpreter(interpreter::Runner),
     #[cfg(feature = "jit")]
     Jit(crate::jit::Runner),
     Profiled(Box<profile::Sampler>),
@@ -80,10 +85,15 @@ impl Code {
         !matches!(self, Code::Interpreter(_) | Code::Profiled(_))
     }
 
+    /// A profile accounts for every step, so it has to see them run.
+    fn reuses_setup(&self) -> bool {
+        !matches!(self, Code::Profiled(_))
+    }
+
     #[inline]
     fn run(&mut self, state: &mut State) -> Exit {
         match self {
-            Code::Interpreter(code) => code.run(state),
+            Code::Interpreter(runner) => runner.run(state),
             #[cfg(feature = "jit")]
             Code::Jit(runner) => runner.run(state),
             Code::Profiled(sampler) => sampler.run(state),
@@ -94,7 +104,7 @@ impl Code {
 impl Executable {
     /// Translates a module for the interpreter.
     pub fn interpreter(module: Arc<VerifiedModule>) -> Executable {
-        Executable { code: Code::Interpreter(Arc::new(interpreter::Code::new(&module))), module }
+        Executable { code: Code::Interpreter(interpreter::Runner::new(&module)), module }
     }
 
     /// Compiles a module to machine code. A thread that runs it needs a megabyte of free stack, and deep
@@ -108,16 +118,18 @@ impl Executable {
 /// One thread's virtual machine.
 pub struct Machine {
     executable: Executable,
-    state: State,
+    pub(crate) state: State,
     /// Whether the top level's frame is still to be made.
     fresh: bool,
+    reuse: Reuse,
+    skipped_steps: u64,
 }
 
 impl Machine {
     /// A machine for the microtasks of one job. The executable must be made from the instance's own module.
     pub fn new(instance: Arc<Instance>, executable: Executable) -> Machine {
         assert!(Arc::ptr_eq(instance.module(), &executable.module), "the executable is of another module");
-        Machine { executable, state: State::new(instance), fresh: false }
+        Machine { executable, state: State::new(instance), fresh: false, reuse: Reuse::Unknown, skipped_steps: 0 }
     }
 
     /// Goes on with another engine, also in the middle of a microtask.
@@ -128,16 +140,42 @@ impl Machine {
     }
 
     /// Begins a microtask, dropping any other. `parameters` are the bits of [`VerifiedModule::parameters`].
+    ///
+    /// If the last one had the same [set-up](VerifiedModule::setup), this one is charged its steps but need not run it.
     #[inline]
     pub fn start(&mut self, parameters: &[u64]) {
-        self.state.reset(&self.executable.module, parameters, Progress::default());
-        self.fresh = true;
+        let end = self.executable.module.setup().end;
+        if end > 0 {
+            self.expect_setup(parameters);
+        }
+        self.state.begin(&self.executable.module, parameters, Progress::default());
+        (self.state.halt, self.fresh) = (end, true);
     }
 
-    /// Takes a microtask up where it stopped. The image must come unchanged from [`Snapshot::image`] for this instance.
+    /// Begins a microtask for [`Machine::run_until`]. `end` is the [end of a set-up](crate::Setup::end).
+    pub fn start_until(&mut self, parameters: &[u64], end: Pc) {
+        self.state.begin(&self.executable.module, parameters, Progress::default());
+        (self.state.halt, self.fresh, self.reuse) = (end, true, Reuse::Unknown);
+    }
+
+    /// Like [`Machine::run`], but gives `None` once the microtask stands at the end of its set-up.
+    pub fn run_until(&mut self, target: u64) -> Option<Stop> {
+        if let Some(stop) = self.prepare(target) {
+            return Some(stop);
+        }
+        if self.state.halt == 0 {
+            return None;
+        }
+        let exit = self.enter_engine();
+        self.run_to_halt(exit)
+    }
+
+    /// Takes a microtask up where it stopped. The image must come unchanged from [`Snapshot::image`] for this instance,
+    /// or be a state that an engine has reached, with the innermost frame at the start of any block.
     pub fn resume(&mut self, parameters: &[u64], image: &Image<'_>) -> Result<(), OutOfMemory> {
-        self.state.reset(&self.executable.module, parameters, image.progress);
-        self.fresh = false;
+        self.state.begin(&self.executable.module, parameters, image.progress);
+        self.state.reset(&self.executable.module);
+        (self.fresh, self.reuse) = (false, Reuse::Unknown);
         self.state.load(&self.executable.module, image).inspect_err(|_| self.state.frames.clear())
     }
 
@@ -154,7 +192,10 @@ impl Machine {
     /// Readies the state for an engine, unless the microtask stops before that.
     #[inline]
     fn prepare(&mut self, target: u64) -> Option<Stop> {
-        if self.fresh {
+        if self.fresh && self.reuse == Reuse::Saved && self.skip_setup(target) {
+            (self.state.halt, self.fresh) = (0, false);
+        } else if self.fresh {
+            self.state.reset(&self.executable.module);
             match self.state.enter(&self.executable.module, 0) {
                 Ok(_) => self.fresh = false,
                 Err(obstacle) => return Some(self.stop_at(obstacle)),
@@ -188,6 +229,17 @@ impl Machine {
 
     fn run_on(&mut self, mut exit: Exit) -> Stop {
         loop {
+            if let Some(stop) = self.run_to_halt(exit) {
+                return stop;
+            }
+            self.save_setup();
+            exit = self.enter_engine();
+        }
+    }
+
+    /// Serves the engine until the microtask stops, or comes to [`State::halt`].
+    fn run_to_halt(&mut self, mut exit: Exit) -> Option<Stop> {
+        loop {
             let state = &mut self.state;
             let limit = state.instance.limits().steps;
             let served = match exit {
@@ -198,19 +250,23 @@ impl Machine {
                 Exit::Safepoint if state.steps() > limit => Err(Obstacle::Trap(TrapKind::StepLimit { limit })),
                 Exit::Safepoint => {
                     state.set_pc(state.top().pc + 1);
-                    return Stop::Paused;
+                    return Some(Stop::Paused);
+                }
+                Exit::Halted => {
+                    state.halt = 0;
+                    return None;
                 }
                 Exit::Serve => state.serve(&self.executable.module),
                 Exit::Trap(kind) => Err(Obstacle::Trap(kind)),
                 #[cfg(feature = "jit")]
                 Exit::Lost => {
                     state.frames.clear();
-                    return Stop::OutOfMemory;
+                    return Some(Stop::OutOfMemory);
                 }
             };
             match served {
-                Err(obstacle) => return self.stop_at(obstacle),
-                Ok(()) if state.frames.is_empty() => return Stop::Finished,
+                Err(obstacle) => return Some(self.stop_at(obstacle)),
+                Ok(()) if state.frames.is_empty() => return Some(Stop::Finished),
                 Ok(()) => exit = self.enter_engine(),
             }
         }
@@ -251,6 +307,11 @@ impl Machine {
     /// Whether a microtask stands where [`Machine::snapshot`] can save it: it has begun to run, and not ended.
     pub fn is_suspended(&self) -> bool {
         !self.state.frames.is_empty()
+    }
+
+    /// The state of a microtask that [is suspended](Machine::is_suspended).
+    pub fn image(&self) -> Image<'_> {
+        self.state.image()
     }
 
     /// Saves a microtask that [is suspended](Machine::is_suspended). It can still go on here.

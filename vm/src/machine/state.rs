@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::batch::Sequel;
+use super::reuse::SavedSetup;
 use super::{Array, OutOfMemory, OutputBuffer};
 use crate::bytecode::ArrayRef;
 use crate::bytecode::rules::MAX_CALL_DEPTH;
@@ -85,6 +86,10 @@ pub(crate) struct State {
     pub arrays_used: usize,
     pub output: OutputBuffer,
     pub sequel: Sequel,
+    /// If it is not 0, the engine stops with [`Exit::Halted`](super::Exit::Halted) when the top level gets here. It is
+    /// the [end of a set-up](crate::setup::end), and changes only while no call is open.
+    pub halt: Pc,
+    pub saved: SavedSetup,
     #[cfg(feature = "jit")]
     pub native: crate::jit::Native,
     /// How many of `arrays` are constants.
@@ -111,6 +116,8 @@ impl State {
             memory_limit: instance.memory_limit(),
             cells,
             sequel: Sequel { parameters, ..Sequel::default() },
+            halt: 0,
+            saved: SavedSetup::default(),
             frames: Vec::new(),
             slots: Vec::new(),
             headroom: verified.functions()[1..].iter().map(frame_length).max().unwrap_or(0),
@@ -124,19 +131,27 @@ impl State {
         }
     }
 
-    /// Forgets the last microtask, and stands before the top level's frame is made.
+    /// Drops the last microtask's frames, and takes on the next one's parameters and counts.
     #[inline]
-    pub fn reset(&mut self, module: &VerifiedModule, parameters: &[u64], progress: Progress) {
-        self.release_arrays(self.constants);
-        self.arrays_used += module.module().global_arrays.len();
-        let (globals, cells) = self.cells.split_at_mut(module.module().globals.len());
+    pub fn begin(&mut self, module: &VerifiedModule, parameters: &[u64], progress: Progress) {
+        let cells = &mut self.cells[module.module().globals.len()..];
         assert_eq!(cells.len(), parameters.len(), "a microtask needs a value for each of the module's parameters");
         // These are a few words, for which a call of memset or memcpy would cost more than the microtask.
-        globals.iter_mut().for_each(|global| *global = std::hint::black_box(0));
         cells.iter_mut().zip(parameters).for_each(|(cell, value)| *cell = std::hint::black_box(*value));
         self.frames.clear();
-        (self.fuel, self.horizon, self.memory) = (0, progress.steps, 0);
+        (self.fuel, self.horizon, self.halt) = (0, progress.steps, 0);
         self.output.set_counts(progress.values, progress.output_bytes);
+    }
+
+    /// Empties the arrays and globals, as they are before the top level's frame is made.
+    #[inline]
+    pub fn reset(&mut self, module: &VerifiedModule) {
+        self.drop_setup();
+        self.release_arrays(self.constants);
+        self.arrays_used += module.module().global_arrays.len();
+        let globals = &mut self.cells[..module.module().globals.len()];
+        globals.iter_mut().for_each(|global| *global = std::hint::black_box(0));
+        self.memory = 0;
     }
 
     /// Empties the arrays and so many globals, in the frame of a top level that is to start again.

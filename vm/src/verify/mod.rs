@@ -8,9 +8,9 @@ mod typing;
 
 pub(crate) use liveness::Liveness;
 
-use crate::Type;
 use crate::bytecode::{ArrayRef, DecodeError, Input, Keyword, Layout, Module};
 use crate::ir::{Function, Parameter};
+use crate::{Setup, Type};
 
 /// Why a module is refused.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -41,6 +41,7 @@ pub struct VerifiedModule {
     functions: Vec<Function>,
     parameters: Vec<Parameter>,
     global_may_share: Vec<bool>,
+    setup: Setup,
 }
 
 impl VerifiedModule {
@@ -53,7 +54,9 @@ impl VerifiedModule {
             .map(|index| lower::function(&module, index, &sharing, &mut parameters))
             .collect::<Result<_, _>>()?;
         let global_may_share = sharing.globals().to_vec();
-        Ok(VerifiedModule { module, functions, parameters: parameters.into_list(), global_may_share })
+        let parameters = parameters.into_list();
+        let verified = VerifiedModule { module, functions, parameters, global_may_share, setup: Setup::default() };
+        Ok(VerifiedModule { setup: Setup::of_split_job(&verified), ..verified })
     }
 
     /// Reads and verifies the bytes of a `.cmb` file.
@@ -84,6 +87,12 @@ impl VerifiedModule {
     /// The values that the code reads about its microtask. An engine is given the bits of each, in this order.
     pub fn parameters(&self) -> &[Parameter] {
         &self.parameters
+    }
+
+    /// The start of the top level that engines run once for all microtasks with the same inputs.
+    #[inline]
+    pub fn setup(&self) -> &Setup {
+        &self.setup
     }
 
     /// The layout of an array that `function` names.

@@ -6,23 +6,28 @@ use fastrand::Rng;
 use crate::generate;
 use crate::harness::{IDENTITY, Seed, Subject, limits, seeds};
 
-fn one_by_one(machine: &mut Machine, batch: &Batch<'_>) -> BatchEnd {
+/// Gives each microtask a new machine. The results are the batch's end and output, and the last machine.
+pub fn one_by_one(subject: &Subject, batch: &Batch<'_>) -> ((BatchEnd, Vec<u8>), Machine) {
     let width = batch.parameters.len() / batch.count;
     let mut end = BatchEnd { finished: 0, steps: 0, output: 0, stop: None };
-    while end.finished < batch.count {
+    let mut output = Vec::new();
+    loop {
+        let mut machine = subject.machine(0);
         machine.start(&batch.parameters[end.finished * width..][..width]);
-        match machine.run(batch.allowance - end.steps) {
-            Stop::Finished => end.finished += 1,
-            stop => return BatchEnd { stop: Some(stop), ..end },
+        let stop = machine.run(batch.allowance - end.steps);
+        output.extend(machine.output());
+        if stop != Stop::Finished {
+            return ((BatchEnd { stop: Some(stop), ..end }, output), machine);
         }
+        end.finished += 1;
         end.steps += machine.progress().steps;
-        end.output = machine.output().len();
+        end.output = output.len();
         let is_whole = machine.progress().values.is_multiple_of(batch.row);
-        if end.steps >= batch.enough.min(batch.allowance) || end.output >= batch.output || !is_whole {
-            break;
+        let has_steps = end.steps < batch.enough.min(batch.allowance);
+        if end.finished == batch.count || !has_steps || end.output >= batch.output || !is_whole {
+            return ((end, output), machine);
         }
     }
-    end
 }
 
 #[test]
@@ -41,13 +46,12 @@ fn a_batch_ends_as_its_microtasks_do_one_by_one() {
         let row = if rng.u8(..4) == 0 { rng.u64(2..5) } else { 1 };
         let batch = Batch { parameters: &parameters, count, allowance, enough, output, row };
 
-        let mut plain = subject.machine(0);
-        let expected = one_by_one(&mut plain, &batch);
+        let ((expected, output), plain) = one_by_one(&subject, &batch);
         several += usize::from(expected.finished > 1);
         for engine in 0..subject.engines.len() {
             let mut machine = subject.machine(engine);
             assert_eq!(machine.run_batch(&batch), expected);
-            assert_eq!((machine.output(), machine.progress()), (plain.output(), plain.progress()));
+            assert_eq!((machine.output(), machine.progress()), (&output[..], plain.progress()));
             if expected.stop == Some(Stop::Paused) {
                 assert_eq!(machine.snapshot(IDENTITY), plain.snapshot(IDENTITY));
             }

@@ -1,8 +1,8 @@
 //! Random modules that the verifier accepts, including much that no compiler would emit.
 
 use cmm_vm::bytecode::{
-    ArrayRef, BinaryOp, Call, ConstantArray, DebugMark, Function, Input, InputType, Layout, Module, Op, Site,
-    SourceFile, UnaryOp,
+    ArrayRef, BinaryOp, Bound, Call, ConstantArray, DebugMark, Function, Input, InputType, Keyword, Layout, Module, Op,
+    Site, SourceFile, UnaryOp,
 };
 use cmm_vm::{Scalar, Type};
 use fastrand::Rng;
@@ -12,7 +12,18 @@ const PER_TYPE: u32 = 3;
 const LAYOUTS: u32 = 6;
 const LINES: u32 = 200;
 
+const LOWER_BOUND: Keyword = Keyword { bound: Bound::Lower, ty: Type::I32 };
+
 pub fn module(seed: u64) -> Module {
+    generate(seed, false)
+}
+
+/// A module for a split job: a set-up that reads only a scalar input, then code that reads its range and seed too.
+pub fn split_module(seed: u64) -> Module {
+    generate(seed, true)
+}
+
+fn generate(seed: u64, is_split: bool) -> Module {
     let mut rng = Rng::with_seed(seed);
     let mixed = vec![Scalar::Bool, Scalar::Double, Scalar::Int, Scalar::Float];
     let plain = [Scalar::Char, Scalar::Int, Scalar::Long, Scalar::Float, Scalar::Double];
@@ -33,6 +44,10 @@ pub fn module(seed: u64) -> Module {
         sites: (1..=LINES).map(|line| Site { file: 0, line, procedure: None, caller: None }).collect(),
         ..Module::default()
     };
+    if is_split {
+        module.inputs.push(Input { name: "k".into(), ty: InputType::Scalar(Scalar::Int), default: None });
+        module.keywords.push(LOWER_BOUND);
+    }
     module.functions = (0..rng.usize(1..5)).map(|index| signature(&mut rng, index == 0)).collect();
     for index in 0..module.functions.len() {
         let code = Body::write(&module, index, &mut rng);
@@ -71,18 +86,32 @@ struct Body<'a> {
     counter: Option<u32>,
     /// Whether to keep to what a loop can do for several elements at once.
     elementwise: bool,
+    /// Whether to keep to what a set-up can do. In a split module, the functions with odd numbers do.
+    is_setup: bool,
 }
 
 impl<'a> Body<'a> {
     fn write(module: &'a Module, index: usize, rng: &'a mut Rng) -> Vec<Op> {
         let function = &module.functions[index];
-        let mut body =
-            Body { module, function, rng, code: Vec::new(), open: Vec::new(), counter: None, elementwise: false };
+        let is_setup = !module.keywords.is_empty() && (index == 0 || index % 2 == 1);
+        let (code, open) = (Vec::new(), Vec::new());
+        let mut body = Body { module, function, rng, code, open, counter: None, elementwise: false, is_setup };
         let own = (function.array_parameters..function.arrays.len() as u32).map(ArrayRef::Local);
         for array in own.chain((0..if index == 0 { LAYOUTS } else { 0 }).map(ArrayRef::Global)) {
             body.fill(array);
         }
-        body.statements(if index == 0 { 14 } else { 6 });
+        if index == 0 && is_setup {
+            body.statements(6);
+            body.is_setup = false;
+            if body.rng.bool() {
+                let slot = body.slot(Type::I32);
+                body.code.extend([Op::Range(LOWER_BOUND), Op::Set(slot)]);
+            }
+            body.statements(5);
+            body.code.extend([Op::Seed, Op::Output(Scalar::Long)]);
+        } else {
+            body.statements(if index == 0 { 14 } else { 6 });
+        }
         if index == 0 {
             body.output_everything();
         } else {
@@ -148,6 +177,7 @@ impl<'a> Body<'a> {
             },
         );
         let op = match kind {
+            45..52 | 57 if self.is_setup => return,
             0..14 => self.with(&[ty], |body| Op::Set(body.slot(ty))),
             14..18 => {
                 let (slot, op) =
@@ -259,6 +289,7 @@ impl<'a> Body<'a> {
 
     fn call(&mut self) {
         let Some(function) = self.rng.choice(1..self.module.functions.len()) else { return };
+        let function = if self.is_setup { (function - 1) | 1 } else { function };
         let callee = &self.module.functions[function];
         let arrays =
             callee.arrays[..callee.array_parameters as usize].iter().map(|layout| self.array_of(*layout, false));
@@ -315,6 +346,12 @@ impl<'a> Body<'a> {
     fn expression(&mut self, ty: Type, depth: u32) {
         let other = if self.elementwise && self.rng.u8(..8) > 0 { ty } else { self.ty() };
         let op = match self.rng.u32(..if depth == 0 { 9 } else { 30 }) {
+            0 if !self.module.keywords.is_empty() => {
+                let choices = [Op::Input(1), Op::Range(LOWER_BOUND), Op::Seed];
+                let parameter = self.pick(&choices[..if self.is_setup { 1 } else { 3 }]);
+                self.code.push(parameter);
+                Op::Convert(ty)
+            }
             0..5 => Op::Get(self.slot(ty)),
             5 => Op::GetGlobal(self.slot(ty)),
             6..9 => self.constant(ty),

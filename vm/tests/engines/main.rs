@@ -7,4 +7,5 @@ mod harness;
 mod hostile;
 mod manual;
 mod rules;
+mod setup;
 mod verifier;

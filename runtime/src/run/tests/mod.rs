@@ -233,3 +233,22 @@ fn a_sprint_on_the_calling_thread_changes_nothing() {
         assert_eq!(Results::of(&job, &options), cold, "{job}");
     }
 }
+
+#[test]
+fn every_microtask_is_charged_for_a_setup_that_is_longer_than_a_slice_and_runs_once() {
+    let source = "
+        long[1000] table;
+        for (int i := 0; i < 3000000; i++) { table[i % 1000] += i; }
+        <<table[rangeLowerBound % 1000];";
+    let one = Results::reference(&job(source, "range=0..1")).steps;
+    assert!(one > 1 << 25);
+    // Running the set-up for each of these would take hours.
+    let job = job(source, "range=0..1000000 reduce=sum");
+    for &engine in CPU_ENGINES {
+        let mut kept = Kept::default();
+        let report = run(&job, &options(engine, 2), &mut kept).unwrap();
+        assert_eq!(report.stats.steps, 1_000_000 * one);
+        assert_eq!(report.stats.engines.iter().map(|engine| engine.steps).sum::<u64>(), 1_000_000 * one);
+        assert_eq!(kept.text(), (1000 * (2_999_999 * 3_000_000_i64 / 2)).to_string());
+    }
+}

@@ -1,14 +1,15 @@
-//! The loop over the microtasks of a [`Batch`](crate::Batch): the top level's end goes straight back to its start.
+//! The loop over the microtasks of a [`Batch`](crate::Batch): the top level's end goes straight back to its start, or
+//! to the end of its set-up.
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{Block, InstBuilder, Value, types};
 use cranelift_frontend::Variable;
 
-use super::Translator;
 use super::memory::field;
+use super::{Translator, clif_type};
 use crate::jit::helpers;
 
-/// More globals than this are cleared by a helper.
+/// More globals than this are reset by a helper.
 const MOST_GLOBALS_IN_LINE: usize = 16;
 
 pub(super) struct BatchLoop {
@@ -20,7 +21,15 @@ pub(super) struct BatchLoop {
 }
 
 impl Translator<'_> {
-    /// Starts the loop, in the region that the top level starts with.
+    /// Whether this region holds the loop. Each microtask reads its locals from the frame, which must still be as the
+    /// set-up has left it. So the region cannot be one that is entered again for the next iteration of a large loop.
+    pub(super) fn starts_microtasks(&self) -> bool {
+        let range = &self.unit.range;
+        let is_cut = self.function.loops().iter().any(|head| head.start == range.start && head.end > range.end);
+        self.unit.function == 0 && range.start == self.module.setup().end && !is_cut
+    }
+
+    /// Starts the loop.
     pub(super) fn open_batch(&mut self) {
         let (head, parameters) = (self.b.create_block(), self.b.declare_var(types::I64));
         let first = self.load_state(self.state, field!(sequel.parameters));
@@ -57,6 +66,11 @@ impl Translator<'_> {
         let odd = self.b.ins().umin(own, missing);
         let odd = self.b.ins().umin(odd, row);
         self.branch(odd, true, last);
+        if self.unit.range.start == 0 {
+            self.forget_microtask();
+        } else {
+            self.skip_setup(last);
+        }
 
         let correction = load(self, field!(output.correction));
         let left = self.b.ins().iadd_imm_s(left, -1);
@@ -74,11 +88,33 @@ impl Translator<'_> {
         ] {
             self.store_state(state, field, value);
         }
-        self.forget_microtask();
         self.b.ins().jump(head, &[]);
 
         self.b.switch_to_block(last);
         self.finish_top_level();
+    }
+
+    /// Puts back what the set-up has left, and charges its steps. It goes to `last` if there is no memory for that.
+    fn skip_setup(&mut self, last: Block) {
+        let (module, setup) = (self.module.module(), self.module.setup());
+        if !setup.arrays.is_empty() || setup.globals.len() > MOST_GLOBALS_IN_LINE {
+            let nothing = self.word(0);
+            let fuel = self.helper_result(helpers::restore, nothing, &[]);
+            let declined = self.b.ins().icmp_imm_s(IntCC::SignedLessThan, fuel, 0);
+            self.branch(declined, true, last);
+        } else {
+            for &global in &setup.globals {
+                let saved = self.load_state(self.state, field!(saved.globals_address));
+                let (base, offset) = self.nth_word(saved, global as usize);
+                // The address is only good in a batch, so the load must stay behind the test for that.
+                let value =
+                    self.b.ins().load(clif_type(module.globals[global as usize]), self.areas.state, base, offset);
+                self.set_global(global, value);
+            }
+        }
+        let (fuel, steps) = (self.b.use_var(self.fuel), self.load_state(self.state, field!(sequel.setup_steps)));
+        let fuel = self.b.ins().isub(fuel, steps);
+        self.b.def_var(self.fuel, fuel);
     }
 
     fn forget_microtask(&mut self) {

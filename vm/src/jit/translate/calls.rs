@@ -122,7 +122,7 @@ impl Translator<'_> {
         self.b.def_var(self.fuel, fuel);
     }
 
-    fn helper_result(&mut self, helper: Helper, array: Value, more: &[Value]) -> Value {
+    pub(super) fn helper_result(&mut self, helper: Helper, array: Value, more: &[Value]) -> Value {
         const WORDS: usize = 5;
         let signature =
             *self.helper_signature.get_or_insert_with(|| self.b.import_signature(platform_signature(self.jit, WORDS)));

@@ -25,7 +25,7 @@ impl Translator<'_> {
         if self.unit.kind == Kind::Piece {
             return;
         }
-        if self.unit.function == 0 && range.start == 0 {
+        if self.starts_microtasks() {
             self.open_batch();
         }
 

@@ -69,6 +69,9 @@ pub(super) fn run(
         let function = &module.functions()[frame.function as usize];
         let built_in = is_built_in(module, frame.function);
         let exit = loop {
+            if frame.function == 0 && frame.pc == state.halt && state.halt > 0 {
+                break Exit::Halted;
+            }
             counts.0[frame.function as usize][frame.pc as usize].runs += u64::from(!built_in);
             if let Some(steps) = function.steps_at(frame.pc).filter(|_| built_in) {
                 counts.charge(module, &state.frames, steps.into());
