@@ -30,7 +30,7 @@ impl fmt::Display for DeviceKind {
 }
 
 /// Why a device is not used.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each variant's message explains it")]
 pub enum Unusable {
@@ -44,8 +44,12 @@ pub enum Unusable {
     NoSubnormals,
     #[error("it does not round float division and square roots correctly")]
     InexactDivision,
-    #[error("the program uses double, which it lacks")]
-    NoDouble,
+    #[error(
+        "it lacks double, which {} uses. A literal such as 0.5 is a double unless it meets a float; with the suffix f, \
+         as in 0.5f, it is a float",
+        .place.as_deref().unwrap_or("the program")
+    )]
+    NoDouble { place: Option<String> },
     #[error("its compiler fuses multiplications with additions although it is told not to")]
     Fuses,
     #[error("a trial of its floating arithmetic gave other bits than IEEE 754 asks for")]
@@ -131,7 +135,7 @@ impl Device {
     /// For tests on Oclgrind, which divides exactly without reporting it. Its check for uninitialised values also needs
     /// all calls to come from one thread, and takes the host's first write to a buffer for the whole buffer.
     pub fn into_simulator(self) -> Device {
-        let unusable = self.unusable.filter(|reason| *reason != Unusable::InexactDivision);
+        let unusable = self.unusable.clone().filter(|reason| *reason != Unusable::InexactDivision);
         Device { unusable, simulator: true, ..self }
     }
 
@@ -181,11 +185,39 @@ impl Device {
 
     /// Why it can run no module at all, if so.
     pub fn unusable(&self) -> Option<Unusable> {
-        self.unusable
+        self.unusable.clone()
     }
 
     /// Why it cannot run this module, if so.
     pub fn unusable_for(&self, module: &VerifiedModule) -> Option<Unusable> {
-        self.unusable.or_else(|| (!self.has_double && module.uses_double()).then_some(Unusable::NoDouble))
+        let lacks_double = !self.has_double && module.uses_double();
+        self.unusable().or_else(|| lacks_double.then(|| Unusable::NoDouble { place: crate::double::first_use(module) }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use cmm_lang::{NoImports, Source};
+
+    use super::*;
+
+    #[test]
+    fn a_device_without_double_names_the_first_line_that_needs_it_and_the_suffix() {
+        let device = devices().unwrap().into_iter().find(|device| device.unusable().is_none()).unwrap();
+        let device = Device { has_double: false, ..device };
+        let refusal = |source: &str| {
+            let compiled = cmm_compiler::compile(Source::new("p.cmm", source), &mut NoImports, Default::default());
+            device.unusable_for(&VerifiedModule::new(compiled.unwrap().module).unwrap()).map(|why| why.to_string())
+        };
+        for source in [
+            "<<random(float) < 0.5;\n<<random(1.0) < 0.5;\n<<random(double);",
+            ">>int n;\n<<int(sin(n));\n<<int(sin(n + 1));",
+            "procedure bool isLow(int n) {\n    return n < 1e8;\n}\n>>int n;\n<<isLow(n);",
+            "import stats;\n<<normal() > 0;",
+        ] {
+            let message = refusal(source).unwrap();
+            assert!(message.contains("which p.cmm:2 uses") && message.contains("the suffix f"), "{source}: {message}");
+        }
+        assert_eq!(refusal(">>int n;\nfloat x := 0.5 * n + sin(n);\n<<random(1.0f) < 0.5, x > sqrt(2);"), None);
     }
 }

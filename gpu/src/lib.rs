@@ -8,6 +8,7 @@ mod build;
 mod cache;
 mod calls;
 mod device;
+mod double;
 mod error;
 mod executor;
 mod interpreter;

@@ -57,6 +57,15 @@ fn every_sample_is_listed_and_run_here() {
 }
 
 #[test]
+fn the_float_samples_run_on_a_device_without_double() {
+    let uses_double = |name| root().cmmc(&format!("disasm samples/{name}.cmm")).ok().contains("double");
+    assert_eq!(
+        ["blur", "heat", "mandelbrot", "raytrace", "options"].map(uses_double),
+        [false, false, false, false, true]
+    );
+}
+
+#[test]
 fn primes_counts_those_below_ten_million() {
     assert_eq!(run_as_documented("primes.cmm").1, "664579\n");
 }

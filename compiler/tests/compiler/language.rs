@@ -155,6 +155,28 @@ fn a_program_of_floats_holds_no_double() {
 }
 
 #[test]
+fn literals_need_no_double_where_they_meet_a_float() {
+    let uses_double = |statement: &str| verified(&format!(">>int n; >>float x; {statement}"), false).uses_double();
+    for statement in ["x := 0.5 * n + sqrt(2);", "<<x < n / 3.0;", "<<random(1.0f) < 0.5;", "<<toBits(0.5 * n);"] {
+        assert!(!uses_double(statement), "{statement}");
+    }
+    for statement in ["<<0.5 * n;", "<<n < 1e8;", "<<random(1.0) < 0.5;", "<<int(sqrt(n));"] {
+        assert!(uses_double(statement), "{statement}");
+    }
+}
+
+#[test]
+fn the_float_versions_in_the_standard_modules_hold_no_double() {
+    let source = "import math; import sort; import stats; import vec;
+        >>float[] xs; >>float x; Vec v := Vec(x, x, 1);
+        sortF(xs);
+        <<xs, clampF(x, E_F, PI_F), hypotF(x, 2), exponentialF(), normalF(), INFINITY, NAN;
+        <<add(v, v), sub(v, v), mul(v, v), scale(v, x), dot(v, v), cross(v, v), norm(v), distance(v, v);
+        <<normalize(v), lerp(v, v, x), reflect(v, v);";
+    assert!(!verified(source, false).uses_double());
+}
+
+#[test]
 fn the_source_hash_covers_the_text_but_not_the_name_or_the_options() {
     let hash = |name: &str, text: &str, optimise| {
         let options = Options::default().optimised(optimise);

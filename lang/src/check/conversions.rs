@@ -1,6 +1,6 @@
 //! Converts between types, and settles the precision of expressions that are floating only through literals.
 //!
-//! Such an expression is built as a `float` with stand-ins for its literals and calls. Once it meets its context,
+//! Such an expression is built as a `double` with stand-ins for its literals and calls. Once it meets its context,
 //! [`Checker::settle`] gives all of it one precision, in place.
 
 use super::{Checker, Operand, Origin, Result};
@@ -52,7 +52,7 @@ impl Common {
     pub fn scalar(self) -> Scalar {
         match self {
             Self::Fixed(scalar) => scalar,
-            Self::Unsettled => Scalar::Float,
+            Self::Unsettled => Scalar::Double,
         }
     }
 }
@@ -81,7 +81,7 @@ impl Checker<'_, '_> {
             Common::Fixed(ty) => self.realise(meaning, ty, span)?,
             Common::Unsettled => {
                 self.session.unsettled.insert(ExprId(self.session.program.exprs.len() as u32), meaning);
-                ExprKind::Value(Value::Float(0.0))
+                ExprKind::Value(Value::Double(0.0))
             }
         };
         Ok(self.combined(kind, common, span))
@@ -133,10 +133,10 @@ impl Checker<'_, '_> {
         Ok(())
     }
 
-    /// An operand that meets nothing, and so is a `float` if it is unsettled.
+    /// An operand that meets nothing, and so is a `double` if it is unsettled.
     pub(super) fn settled(&mut self, operand: Operand) -> Result<Operand> {
         if operand.is_unsettled() {
-            self.settle(operand.id, Scalar::Float)?;
+            self.settle(operand.id, Scalar::Double)?;
         }
         Ok(Operand { origin: Origin::Plain, ..operand })
     }
@@ -146,17 +146,14 @@ impl Checker<'_, '_> {
         match common {
             Common::Fixed(ty) => self.convert(operand, ty),
             Common::Unsettled if operand.is_unsettled() => Ok(operand.id),
-            Common::Unsettled => Ok(self.operand(ExprKind::Convert(operand.id), Scalar::Float, operand.span).id),
+            Common::Unsettled => Ok(self.operand(ExprKind::Convert(operand.id), Scalar::Double, operand.span).id),
         }
     }
 
     /// Converts a scalar, whichever way.
     pub(super) fn convert(&mut self, operand: Operand, to: Scalar) -> Result<ExprId> {
         if operand.is_unsettled() {
-            self.settle(
-                operand.id,
-                if matches!(to, Scalar::Long | Scalar::Double) { Scalar::Double } else { Scalar::Float },
-            )?;
+            self.settle(operand.id, if to == Scalar::Float { Scalar::Float } else { Scalar::Double })?;
         }
         let expr = &mut self.session.program.exprs[operand.id.index()];
         if expr.ty == to.into() {
@@ -194,7 +191,7 @@ impl Checker<'_, '_> {
     /// Makes an operand fit the variable, parameter or result that it goes to, widening it if need be.
     pub(super) fn coerce(&mut self, operand: Operand, ty: Type) -> Result<ExprId> {
         match (operand.number(), ty) {
-            (Some(from), Type::Scalar(to)) if from <= to => {
+            (Some(from), Type::Scalar(to)) if from <= to || (operand.is_unsettled() && to == Scalar::Float) => {
                 self.warn_if_widened_too_late(operand, to);
                 self.convert(operand, to)
             }

@@ -72,7 +72,7 @@ enum Origin {
     Plain,
     /// A hexadecimal `int` literal, which is zero-extended to `long`.
     Hex,
-    /// Floating only through literals without a suffix and integers. It counts as a `float` until it is settled.
+    /// Floating only through literals without a suffix and integers. It counts as a `double` until it is settled.
     Unsettled,
     /// An integer `*`.
     Product,

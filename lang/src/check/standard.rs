@@ -134,7 +134,10 @@ impl Checker<'_, '_> {
             }
             Function::ToBits => {
                 self.number(name, first.ty, first.span)?;
-                let ty = Common::of_operands(&operands, Scalar::Float).scalar();
+                let ty = match Common::of_operands(&operands, Scalar::Float) {
+                    Common::Fixed(ty) => ty,
+                    Common::Unsettled => Scalar::Float,
+                };
                 (
                     Builtin::ToBits,
                     vec![self.convert(first, ty)?],

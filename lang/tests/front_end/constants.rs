@@ -81,8 +81,10 @@ fn unsuffixed_literals_take_the_precision_that_they_meet() {
         ("sqrt(2)", Float(std::f32::consts::SQRT_2)),
         ("16777217 + 0.0", Double(16_777_217.0)),
         ("long(16777217.0)", Long(16_777_217)),
-        ("int(16777217.0)", Int(16_777_216)),
-        ("16777217 = 16777216.0", Bool(true)),
+        ("int(16777217.0)", Int(16_777_217)),
+        ("int(16777217.0f)", Int(16_777_216)),
+        ("16777217 = 16777216.0", Bool(false)),
+        ("float(16777217) = 16777217.0", Bool(true)),
         ("16777217L = 16777216.0", Bool(false)),
         ("toBits(1.0)", Long(0x3F80_0000)),
     ]);
@@ -156,6 +158,6 @@ fn structs_and_arrays_are_built_and_taken_apart() {
         <<I, D, S, {1, 2.5}, {'a'};";
     assert_eq!(
         output(source),
-        [Char(b'b'), Double(2.0), Double(0.1), Char(0xC3), Char(0xA9), Float(1.0), Float(2.5), Char(b'a')]
+        [Char(b'b'), Double(2.0), Double(0.1), Char(0xC3), Char(0xA9), Double(1.0), Double(2.5), Char(b'a')]
     );
 }

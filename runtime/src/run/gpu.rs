@@ -88,8 +88,9 @@ fn choose(hub: &Hub) -> Result<Vec<Device>, RunError> {
         return Ok(vec![device.clone()]);
     }
     if hub.options.engine == Engine::Auto {
+        // A GPU that only lacks `double` is tried, so that a warning names the line that needs it.
         let devices = cmm_gpu::devices().unwrap_or_default().into_iter();
-        return Ok(devices.filter(|device| device.kind() == DeviceKind::Gpu && usable(device)).collect());
+        return Ok(devices.filter(|device| device.kind() == DeviceKind::Gpu && device.unusable().is_none()).collect());
     }
     // If none is usable, the attempt to use the first gives the reason.
     let best = cmm_gpu::devices()?.into_iter().min_by_key(|device| (!usable(device), device.kind() != DeviceKind::Gpu));
