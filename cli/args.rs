@@ -223,7 +223,7 @@ pub struct Split {
     /// Run for each value of an input: 1,2,3 or @FILE or A..B or A..B:STEP; several give every combination
     #[arg(long, value_name = "NAME=VALUES")]
     pub each: Vec<OsString>,
-    /// The size of each piece of the range or runs [default: the least that makes at most 2^20 pieces]
+    /// The size of each piece of the range or runs [default: 1]
     #[arg(long, value_name = "G", allow_hyphen_values = true)]
     pub grain: Option<Number>,
     /// Lower each upper bound by one, for programs that take it as the last index
@@ -232,6 +232,9 @@ pub struct Split {
     /// The seed of random(…)
     #[arg(long, value_name = "N", value_parser = number::seed, allow_hyphen_values = true, default_value = "0")]
     pub seed: u64,
+    /// Give every combination of --each the same random numbers: those of a separate run with its inputs
+    #[arg(long)]
+    pub common_random: bool,
 }
 
 #[derive(Args)]

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use cmm_runtime::checkpoint::{self, Checkpoint};
-use cmm_runtime::{Job, State};
+use cmm_runtime::{Job, Sameness, State};
 
 use super::execute::Launch;
 use super::receiver::checkpoint_failure;
@@ -67,11 +67,16 @@ fn spare_keys(output: Option<&Path>, execution: &args::Execution) -> Result<()> 
 /// Refuses the checkpoint of another job, and warns of the options that a checkpoint of this one overrules.
 fn compare(job: &Job, stored: &Job, path: &Path) -> Result<()> {
     let path = path.display();
-    if stored.hash() != job.hash() {
-        return Err(Failure::refused(format_args!(
-            "{path}: this is the checkpoint of another job: its source, inputs, split, seed, reduction or rounds differ"
-        ))
-        .note("note: `cmmc inspect` shows that job; to start this one, name another file or remove that one"));
+    match stored.compare_with(job) {
+        Sameness::Same => {}
+        Sameness::EarlierRules(kept) => {
+            console::tell(format!("warning: the job goes on with {kept}, as an earlier release began it in {path}\n"));
+        }
+        Sameness::Different => {
+            let cause = "its source, inputs, split, seed, draws, reduction or rounds differ";
+            return Err(Failure::refused(format_args!("{path}: this is the checkpoint of another job: {cause}"))
+                .note("note: `cmmc inspect` shows that job; to start this one, name another file or remove that one"));
+        }
     }
     if stored.limits() != job.limits() {
         console::tell(format!(
@@ -130,6 +135,7 @@ fn job(arguments: &args::Run) -> Result<Job> {
     chosen.memory = limits.max_memory.unwrap_or(chosen.memory);
     chosen.output = limits.max_output.unwrap_or(chosen.output);
     job.limits(chosen).seed(split.seed).inclusive_upper(split.inclusive_upper).debug(arguments.debug);
+    job.common_random(split.common_random);
     if let Some(range) = &split.range {
         job.range(range.clone());
     }

@@ -29,6 +29,7 @@ pub struct Request<'a> {
     each: Option<&'a RawValue>,
     grain: Option<&'a RawValue>,
     seed: Option<&'a RawValue>,
+    common_random: Option<&'a RawValue>,
     columns: Option<&'a RawValue>,
     reduce: Option<&'a RawValue>,
     max_steps: Option<&'a RawValue>,
@@ -58,6 +59,7 @@ impl Request<'_> {
         member("runs", self.runs, number::count)?.map(|runs| job.runs(runs));
         member("grain", self.grain, str::parse)?.map(|grain| job.grain(grain));
         member("seed", self.seed, number::seed)?.map(|seed| job.seed(seed));
+        member("common_random", self.common_random, str::parse)?.map(|common| job.common_random(common));
         let columns = match self.columns.and_then(texts) {
             Some(names) => Some(Columns::Named(names)),
             None => member("columns", self.columns, number::columns)?,

@@ -17,7 +17,7 @@ pub(crate) struct Versions {
 
 impl Versions {
     pub const OURS: Versions = Versions {
-        protocol: 1,
+        protocol: 2,
         module: cmm_vm::bytecode::FORMAT_VERSION,
         snapshot: cmm_vm::snapshot::SNAPSHOT_VERSION,
     };

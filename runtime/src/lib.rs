@@ -21,7 +21,7 @@ mod state;
 mod testing;
 mod wire;
 
-pub use job::{Columns, Each, InputValue, Job, JobBuilder, JobError};
+pub use job::{Columns, Each, InputValue, Job, JobBuilder, JobError, Sameness};
 pub use number::{Number, ParseError, Range};
 pub use output::{Item, Items, Output};
 pub use reduce::Reducer;

@@ -9,6 +9,9 @@ use crate::results::{Collector, Results};
 use crate::scheduler::{Bookmark, Ledger, Piece, Place};
 use crate::wire::{DecodeError, Reader, Writer, require};
 
+/// The version of a state's stored form.
+const VERSION: u32 = 1;
+
 /// The results that have not been delivered yet, and the snapshots of the microtasks that were running.
 #[derive(Clone, Debug)]
 pub struct State {
@@ -64,7 +67,7 @@ impl State {
 
     /// Writes it in a form that every later release reads. Only the snapshots in it have checksums.
     pub fn write_to(&self, target: &mut impl Write) -> io::Result<()> {
-        let writer = &mut Writer::new(target)?;
+        let writer = &mut Writer::new(target, VERSION)?;
         writer.put((
             self.job.hash(),
             self.job.round(),
@@ -80,7 +83,7 @@ impl State {
 
     /// Reads and checks what [`State::write_to`] wrote for this job. The bytes need not be trusted.
     pub fn from_bytes(job: &Job, bytes: &[u8]) -> Result<State, DecodeError> {
-        let mut reader = Reader::new(bytes)?;
+        let (mut reader, _) = Reader::new(bytes, VERSION)?;
         require(reader.get::<[u8; 32]>()? == job.hash(), "the state is of another job")?;
         let (round, fed, gathered): (u64, &[u8], &[u8]) = reader.get()?;
         require(round < job.rounds() && (round > 0 || job.round() == 0), "the state is of another round")?;

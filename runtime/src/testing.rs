@@ -27,6 +27,7 @@ pub fn try_job(source: &str, settings: &str) -> Result<Job, JobError> {
             ("columns", count) => job.columns(Columns::Count(count.parse().unwrap())),
             ("reduce", names) => job.reduce(names.split(',').map(|name| name.parse().unwrap()).collect()),
             ("inclusive-upper", _) => job.inclusive_upper(true),
+            ("common-random", _) => job.common_random(true),
             ("overall", _) => job.overall(true),
             ("only", microtask) => job.only(microtask.parse().unwrap()),
             ("rounds", rounds) => {

@@ -11,9 +11,6 @@ use cmm_vm::{Trap, VerifyError};
 
 use crate::JobError;
 
-/// The version of stored jobs and states that this release writes.
-const VERSION: u32 = 1;
-
 /// What a decoded trap may allocate: more than the largest source, which its texts come from.
 const TRAP_BYTES: usize = 128 << 20;
 
@@ -21,9 +18,9 @@ const TRAP_BYTES: usize = 128 << 20;
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum DecodeError {
-    /// They have a format version that this release does not know.
-    #[error("the job has format version {0}, but this release reads only up to version {VERSION}")]
-    UnknownVersion(u32),
+    /// They have a format version that this release does not know. The second number is the newest that it does.
+    #[error("the job has format version {0}, but this release reads only up to version {1}")]
+    UnknownVersion(u32, u32),
     /// They are cut short or make no sense.
     #[error("the stored job is malformed: {0}")]
     Malformed(&'static str),
@@ -47,9 +44,9 @@ pub(crate) struct Writer<'a>(&'a mut dyn Write);
 
 impl<'a> Writer<'a> {
     /// Starts with the version.
-    pub fn new(target: &'a mut dyn Write) -> io::Result<Self> {
+    pub fn new(target: &'a mut dyn Write, version: u32) -> io::Result<Self> {
         let mut writer = Writer::unversioned(target);
-        writer.put(VERSION)?;
+        writer.put(version)?;
         Ok(writer)
     }
 
@@ -80,12 +77,12 @@ impl<'a> Writer<'a> {
 pub(crate) struct Reader<'a>(&'a [u8]);
 
 impl<'a> Reader<'a> {
-    /// Checks the version.
-    pub fn new(bytes: &'a [u8]) -> Result<Self, DecodeError> {
+    /// Reads the version, which must be one from 1 to `newest`.
+    pub fn new(bytes: &'a [u8], newest: u32) -> Result<(Self, u32), DecodeError> {
         let mut reader = Reader(bytes);
         match reader.get()? {
-            VERSION => Ok(reader),
-            other => Err(DecodeError::UnknownVersion(other)),
+            version if (1..=newest).contains(&version) => Ok((reader, version)),
+            other => Err(DecodeError::UnknownVersion(other, newest)),
         }
     }
 

@@ -1,9 +1,6 @@
 //! The checkpoint as a file: what it holds, who may use it, and what happens when it is damaged or the disk is full.
 
-use std::fs;
-use std::path::Path;
-
-use crate::support::{ENDLESS, ENGINES, Folder, ROOT, wait_for};
+use crate::support::{ENDLESS, ENGINES, Folder, wait_for};
 
 const SQUARES: &str = ">>int count := 1000;\nfor (int i; i < count; i++) { <<i, i * i; }\n";
 
@@ -82,7 +79,7 @@ fn a_damaged_foreign_or_newer_checkpoint_is_refused_and_left_as_it_is() {
     for (bytes, cause) in [
         (Vec::new(), "checkpoint"),
         (SQUARES.into(), "checkpoint"),
-        (flipped(4), "format version 3"),
+        (flipped(5), "format version 514"),
         (flipped(20), "damaged"),
         (flipped(good.len() / 2), "damaged"),
         (flipped(good.len() - 1), "damaged"),
@@ -140,13 +137,8 @@ fn old_snapshots_do_not_pile_up() {
     }
 }
 
-/// A copy of the files that the first release wrote. They are never written again.
 fn version_1() -> Folder {
-    let folder = Folder::with_program("");
-    for entry in fs::read_dir(Path::new(ROOT).join("tests/fixtures/v1")).unwrap().map(Result::unwrap) {
-        folder.write(entry.file_name().to_str().unwrap(), fs::read(entry.path()).unwrap());
-    }
-    folder
+    Folder::with_program("").with_fixtures("v1")
 }
 
 #[test]

@@ -140,6 +140,14 @@ impl Folder {
         folder
     }
 
+    /// Adds a copy of the stored files of a format version. The originals are never written again.
+    pub fn with_fixtures(self, version: &str) -> Folder {
+        for entry in fs::read_dir(Path::new(ROOT).join("tests/fixtures").join(version)).unwrap().map(Result::unwrap) {
+            self.write(entry.file_name().to_str().unwrap(), fs::read(entry.path()).unwrap());
+        }
+        self
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }

@@ -68,6 +68,28 @@ static void inputs_go_in_and_rows_come_out(void) {
     cmm_output_free(output);
 }
 
+static void the_grain_is_one_and_literals_are_double(void) {
+    double row[2];
+    cmm_job *job = job_of("<<rangeUpperBound, 0.1;");
+    OK(cmm_job_option(job, "runs", "1100000"));
+    OK(cmm_job_option(job, "reduce", "max,max"));
+    cmm_output *output = finish(job);
+    OK(cmm_output_read(output, CMM_DOUBLE, row, 2));
+    HOLDS(row[0] == 1 && row[1] == 0.1);
+    cmm_output_free(output);
+}
+
+static void repeated_values_draw(const char *common, int32_t first, int32_t second) {
+    int32_t ks[] = {5, 5}, draws[2];
+    cmm_job *job = job_of(">>int k; <<random(int);");
+    OK(cmm_job_each(job, "k", CMM_INT, ks, 2));
+    OK(cmm_job_option(job, "common_random", common));
+    cmm_output *output = finish(job);
+    OK(cmm_output_read(output, CMM_INT, draws, 2));
+    HOLDS(draws[0] == first && draws[1] == second);
+    cmm_output_free(output);
+}
+
 static void texts_and_wide_sums_come_as_text(void) {
     int type;
     const char *text;
@@ -268,6 +290,9 @@ static void the_host_s_floating_point_mode_changes_no_bit(void) {
 int main(int count, char **words) {
     HOLDS(count == 3);
     inputs_go_in_and_rows_come_out();
+    the_grain_is_one_and_literals_are_double();
+    repeated_values_draw("false", -1153537824, 1360267087);
+    repeated_values_draw("true", -1691731857, -1691731857);
     texts_and_wide_sums_come_as_text();
     errors_have_a_status_and_a_line();
     bad_arguments_are_errors();

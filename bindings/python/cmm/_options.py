@@ -18,6 +18,7 @@ class Options(TypedDict, total=False):
     grain: Number | None
     inclusive_upper: bool | None
     seed: Number | None
+    common_random: bool | None
     columns: Number | Sequence[str] | None
     reduce: str | Sequence[str] | None
     overall: bool | None

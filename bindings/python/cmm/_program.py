@@ -57,7 +57,7 @@ class Program:
 
         The other keywords are the options of `cmmc run`:
 
-        - the split: range, runs, grain, inclusive_upper, seed, rounds, feed, only
+        - the split: range, runs, grain, inclusive_upper, seed, common_random, rounds, feed, only
         - the rows: columns, reduce, overall
         - the limits: max_steps, max_memory, max_output, timeout
         - this machine: engine, threads, device, checkpoint, pause_after

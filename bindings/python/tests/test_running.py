@@ -1,5 +1,7 @@
 import doctest
 import pickle
+import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import cmm
@@ -61,6 +63,24 @@ def test_keywords_mean_what_the_options_of_the_command_do(keywords, words, start
 def test_mixed_values_widen(source, dtype, values):
     result = run(source)
     assert (result.dtype, result.ndim, result.tolist(), result.flags.writeable) == (dtype, 1, values, True)
+
+
+def test_the_grain_is_one_literals_are_double_and_draws_are_apart_or_common():
+    assert run("<<rangeUpperBound;", runs=3e6, reduce="max").tolist() == [1]
+    assert run("<<0.1;").tolist() == [0.1]
+    draws = cmm.compile(">>int k; <<random(int);")
+    with ThreadPoolExecutor(2) as pool:
+        for executor in [None, pool]:
+            assert draws.run(each={"k": [5, 5]}, executor=executor).tolist() == [-1153537824, 1360267087]
+            assert draws.run(each={"k": [5, 7]}, executor=executor, common_random=True).tolist() == [-1691731857] * 2
+
+
+def test_a_checkpoint_of_version_1_keeps_its_grain(tmp_path):
+    stored = ROOT / "tests/fixtures/v1"
+    checkpoint = shutil.copy(stored / "grain.ckpt", tmp_path)
+    with pytest.warns(Warning, match="goes on with a grain of 3"):
+        means = cmm.load(stored / "draws.cmm").run(runs=3e6, columns=3, reduce="mean", checkpoint=checkpoint)
+    assert means.tolist() == [[1.499274, 499.209516, 0.3333333432674408]]
 
 
 def test_shapes_and_wide_sums():

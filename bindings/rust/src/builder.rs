@@ -153,7 +153,7 @@ impl JobBuilder {
         self.set(|job| job.runs(runs))
     }
 
-    /// Sets the size of a piece. The default is the least that makes at most 2²⁰ pieces.
+    /// Sets the size of a piece. The default is 1. Another grain changes the draws, and what a row covers.
     pub fn grain(self, grain: impl Number) -> Self {
         self.attempt(|builder| {
             in_standard_mode(|| spell(grain)).parse().map(|grain| _ = builder.job.grain(grain)).map_err(Error::refused)
@@ -168,6 +168,12 @@ impl JobBuilder {
     /// Seeds `random`. The default is 0.
     pub fn seed(self, seed: u64) -> Self {
         self.set(|job| job.seed(seed))
+    }
+
+    /// Gives every combination of [`each`](JobBuilder::each) the same random numbers: those of a separate job with its
+    /// inputs.
+    pub fn common_random(self) -> Self {
+        self.set(|job| job.common_random(true))
     }
 
     /// Groups the output into rows of so many values.

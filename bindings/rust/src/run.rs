@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use cmm_runtime::checkpoint::Checkpoint;
-use cmm_runtime::{Outcome, Output, Report, Sink, State, Warning};
+use cmm_runtime::{Outcome, Output, Report, Sameness, Sink, State, Warning};
 
 use crate::error::without_flags;
 use crate::floating::in_standard_mode;
@@ -99,10 +99,18 @@ impl<'a> Receiver<'a, '_> {
             return Ok(None);
         }
         let (checkpoint, stored) = Checkpoint::open(path).map_err(failed)?;
-        if stored.job.hash() != wanted.hash() {
-            let cause =
-                "this is the checkpoint of another job: its source, inputs, split, seed, reduction or rounds differ";
-            return Err(Error::Refused(format!("{}: {cause}", path.display())));
+        match stored.job.compare_with(wanted) {
+            Sameness::Same => {}
+            Sameness::EarlierRules(kept) => {
+                self.warn(format!("the job goes on with {kept}, as an earlier release began it in {}", path.display()));
+            }
+            Sameness::Different => {
+                let cause = "its source, inputs, split, seed, draws, reduction or rounds differ";
+                return Err(Error::Refused(format!(
+                    "{}: this is the checkpoint of another job: {cause}",
+                    path.display()
+                )));
+            }
         }
         let checks = |job: &cmm_runtime::Job| (job.limits(), job.module().module().checks_numbers);
         if checks(&stored.job) != checks(wanted) {

@@ -56,6 +56,7 @@ impl Draft {
             "grain" => _ = job.grain(text.parse().map_err(said)?),
             "inclusive_upper" => _ = job.inclusive_upper(flag(text)?),
             "seed" => _ = job.seed(spelling::seed(text)?),
+            "common_random" => _ = job.common_random(flag(text)?),
             "columns" => _ = job.columns(spelling::columns(text)?),
             "reduce" => _ = job.reduce(spelling::reducers(text).map_err(said)?),
             "overall" => _ = job.overall(flag(text)?),

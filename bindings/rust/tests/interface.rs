@@ -90,6 +90,16 @@ fn splits_and_reductions_mean_what_they_do_on_the_command_line() {
 }
 
 #[test]
+fn the_grain_is_one_literals_are_double_and_draws_are_apart_or_common() {
+    let numbers = |job| run(job).to_vec::<f64>().unwrap();
+    assert_eq!(numbers(job("<<rangeUpperBound;").runs(3_000_000).reduce([Reducer::Max])), [1.0]);
+    assert_eq!(numbers(job("<<0.1;")), [0.1]);
+    let draws = job(">>int k; <<random(int);").each("k", [5, 5]);
+    assert_eq!(numbers(draws.clone()), [-1_153_537_824.0, 1_360_267_087.0]);
+    assert_eq!(numbers(draws.common_random()), [-1_691_731_857.0; 2]);
+}
+
+#[test]
 fn limits_trap_and_a_timeout_ends_a_run() {
     let greedy = job("int[1000000] a; while (true) { <<a[random(9)]; }");
     for limited in [greedy.clone().max_steps(1_000_000), greedy.clone().max_memory(99), greedy.max_output(99)] {
@@ -155,10 +165,27 @@ fn a_checkpoint_keeps_a_job_and_refuses_another() {
     assert!(limited.warnings()[0].contains("the limits"));
 }
 
+fn stored(name: &str) -> Vec<u8> {
+    fs::read(format!("{}/../../tests/fixtures/v1/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
+#[test]
+fn a_job_of_version_1_keeps_its_grain_and_draws_wherever_it_is_saved() {
+    let folder = tempfile::tempdir().unwrap();
+    let saving = Options::new().checkpoint(folder.path().join("c"));
+    let further = paused(Job::from_bytes(&stored("sweep.ckpt")).unwrap().run(&saving.clone().pause_after(1000)));
+    let same_settings = job(&String::from_utf8(stored("draws.cmm")).unwrap()).each("k", [1, 1]).range(-5..=1_100_000);
+    let repeated = same_settings.inclusive_upper().columns(3).reduce([Reducer::Sum]).build().unwrap();
+    let outputs = [Job::from_bytes(&further.to_bytes()).unwrap().run(&Options::new()), repeated.run(&saving)];
+    let outputs = outputs.map(Result::unwrap);
+    for output in &outputs {
+        assert_eq!(output.to_vec::<f64>().unwrap(), [1.0, 549_327.0, 274_728_987.0, 366_668.677_594_244_5].repeat(2));
+    }
+    assert!(outputs[1].warnings()[0].contains("a grain of 2 and the same draws for repeated values"));
+}
+
 #[test]
 fn stored_checkpoints_of_version_1_open() {
-    let stored =
-        |name: &str| fs::read(format!("{}/../../tests/fixtures/v1/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap();
     let output = Job::from_bytes(&stored("output.ckpt")).unwrap().run(&Options::new()).unwrap();
     let expected = String::from_utf8(stored("output.expected")).unwrap();
     assert!(expected.contains(&format!("steps: {}\n", output.steps())), "{expected}");

@@ -2,12 +2,13 @@
 
 use super::Error;
 use super::space::{Extent, Stream};
+use crate::job::Version;
 
 /// The first bytes of a checkpoint.
 pub const MAGIC: [u8; 4] = *b"\xC2cmk";
 
-/// The version of the checkpoint format that this release writes.
-pub const FORMAT_VERSION: u32 = 1;
+/// The version of the checkpoint format that this release writes for a new job. A checkpoint has its job's version.
+pub const FORMAT_VERSION: u32 = Version::NEWEST as u32;
 
 /// The header lies within one sector, so one write changes all of it or none.
 pub(super) const HEADER_BYTES: usize = 40;
@@ -15,6 +16,7 @@ pub(super) const HEADER_BYTES: usize = 40;
 /// The start of the file. Writing it commits a save.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Header {
+    pub version: u32,
     pub index: Extent,
     pub index_checksum: u32,
     /// If no run is writing to the file or was killed while it did: the checksum of the holes, and the promise that
@@ -24,7 +26,7 @@ pub(super) struct Header {
 
 impl Header {
     pub fn to_bytes(&self) -> Vec<u8> {
-        let mut bytes = [MAGIC, FORMAT_VERSION.to_le_bytes()].concat();
+        let mut bytes = [MAGIC, self.version.to_le_bytes()].concat();
         write_extent(&mut bytes, &self.index);
         for word in [self.index_checksum, self.seal.is_some().into(), self.seal.unwrap_or(0)] {
             bytes.extend(word.to_le_bytes());
@@ -35,15 +37,17 @@ impl Header {
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Header, Error> {
         let mut fields = Fields(bytes.strip_prefix(&MAGIC).ok_or(Error::NotACheckpoint)?);
-        match fields.u32().ok_or(Error::Truncated)? {
-            FORMAT_VERSION if bytes.len() < HEADER_BYTES => return Err(Error::Truncated),
-            FORMAT_VERSION => {}
-            version => return Err(Error::UnknownVersion(version)),
+        let version = fields.u32().ok_or(Error::Truncated)?;
+        if !(1..=FORMAT_VERSION).contains(&version) {
+            return Err(Error::UnknownVersion(version));
+        }
+        if bytes.len() < HEADER_BYTES {
+            return Err(Error::Truncated);
         }
         let mut read = || {
             let (index, index_checksum, is_sealed, seal) =
                 (fields.extent()?, fields.u32()?, fields.u32()?, fields.u32()?);
-            Some(Header { index, index_checksum, seal: (is_sealed == 1).then_some(seal) })
+            Some(Header { version, index, index_checksum, seal: (is_sealed == 1).then_some(seal) })
         };
         // Writing it again also compares its checksum.
         read().filter(|header| header.to_bytes() == bytes).ok_or(Error::Damaged("header"))

@@ -24,7 +24,9 @@ pub fn to_bytes(state: &State, output: Output<'_>) -> Vec<u8> {
         state: add(&|bytes| state.write_to(bytes)),
     };
     let Stream { mut extents, checksum } = add(&|bytes| append(bytes, &index.to_bytes()));
-    let header = Header { index: extents.remove(0), index_checksum: checksum, seal: Some(crc32fast::hash(&[])) };
+    let version = state.job().version() as u32;
+    let header =
+        Header { version, index: extents.remove(0), index_checksum: checksum, seal: Some(crc32fast::hash(&[])) };
     bytes[..HEADER_BYTES].copy_from_slice(&header.to_bytes());
     bytes
 }

@@ -130,7 +130,9 @@ impl Checkpoint {
     /// Starts a checkpoint for `job`. It appears at `path`, which must be free, with its first save.
     pub fn create(path: &Path, job: &Job) -> Result<Checkpoint, Error> {
         let staged = StagedFile::beside(path).map_err(Error::Write)?;
-        let store = staged.file().try_clone().and_then(|file| Store::create(file, |writer| job.write_to(writer)));
+        let version = job.version() as u32;
+        let store =
+            staged.file().try_clone().and_then(|file| Store::create(file, version, |writer| job.write_to(writer)));
         Ok(Checkpoint {
             store: store.map_err(Error::Write)?,
             path: path.into(),
@@ -267,5 +269,6 @@ fn load(file: File) -> Result<(Store, Contents), Error> {
     drop(job_bytes);
     let state = State::from_bytes(&job, &state_bytes)?;
     let output_bytes = store.committed_output().len();
-    Ok((store, Contents { job, state, version: FORMAT_VERSION, output_bytes }))
+    let version = job.version() as u32;
+    Ok((store, Contents { job, state, version, output_bytes }))
 }

@@ -34,10 +34,14 @@ pub(super) struct Store {
 
 impl Store {
     /// Writes the job to an empty file, which is a checkpoint from the first commit on.
-    pub fn create(file: File, job: impl FnOnce(&mut Buffered<'_>) -> io::Result<()>) -> io::Result<Store> {
+    pub fn create(
+        file: File,
+        version: u32,
+        job: impl FnOnce(&mut Buffered<'_>) -> io::Result<()>,
+    ) -> io::Result<Store> {
         let mut space = FreeSpace { holes: [].into(), end: HEADER_BYTES as u64 };
         let committed = Index { job: write_stream(&file, &mut space, job)?, ..Index::default() };
-        Ok(Store::new(file, Header::default(), committed, space))
+        Ok(Store::new(file, Header { version, ..Header::default() }, committed, space))
     }
 
     /// Checks the whole file, and reads the job and the state.
@@ -77,7 +81,8 @@ impl Store {
             let place = store.space.take_whole(bytes.len() as u64);
             space::write_at(&store.file, place.start, &bytes)?;
             store.file.sync_data()?;
-            store.write_header(Header { index: place, index_checksum: crc32fast::hash(&bytes), seal: None })?;
+            let (version, index_checksum) = (store.header.version, crc32fast::hash(&bytes));
+            store.write_header(Header { version, index: place, index_checksum, seal: None })?;
             store.committed = index;
             store.file.sync_data()?;
             store.release()
@@ -201,7 +206,7 @@ mod tests {
     use super::*;
 
     fn new_store() -> Store {
-        Store::create(tempfile::tempfile().unwrap(), |writer| writer.write_all(b"job")).unwrap()
+        Store::create(tempfile::tempfile().unwrap(), 1, |writer| writer.write_all(b"job")).unwrap()
     }
 
     fn bytes_of(mut file: &File) -> Vec<u8> {
@@ -252,7 +257,7 @@ mod tests {
         let forged = Index { output: store.committed.job.clone(), ..store.committed.clone() }.to_bytes();
         space::write_at(&store.file, 1000, &forged).unwrap();
         let index = 1000..1000 + forged.len() as u64;
-        store.write_header(Header { index, index_checksum: crc32fast::hash(&forged), seal: None }).unwrap();
+        store.write_header(Header { version: 1, index, index_checksum: crc32fast::hash(&forged), seal: None }).unwrap();
         assert!(matches!(contents(&bytes_of(&store.file)), Err(Error::Damaged("index"))));
     }
 

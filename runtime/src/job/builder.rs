@@ -6,10 +6,11 @@ use std::sync::Arc;
 use cmm_vm::bytecode::InputType;
 use cmm_vm::{Instance, Limits, Scalar, Value, VerifiedModule};
 
+use super::draws::Draws;
 use super::each::{Axis, Each};
 use super::pieces::{Cut, Pieces};
 use super::rounds::Rounds;
-use super::{Columns, Given, Job, JobError, Plan};
+use super::{Columns, Given, Job, JobError, Plan, Version};
 use crate::number::{Number, Range, excerpt};
 use crate::reduce::{Reducer, Reduction};
 
@@ -25,12 +26,14 @@ pub enum InputValue {
 /// Makes a [`Job`].
 #[derive(Clone, Debug)]
 pub struct JobBuilder {
+    pub(super) version: Version,
     module: Arc<VerifiedModule>,
     numbers: HashMap<String, usize>,
     given: Vec<Option<Given>>,
     axes: Vec<Axis>,
     pub(super) cut: Cut,
     seed: u64,
+    common_random: bool,
     limits: Limits,
     columns: Option<Columns>,
     reducers: Vec<Reducer>,
@@ -43,12 +46,14 @@ pub struct JobBuilder {
 impl JobBuilder {
     pub(super) fn new(module: Arc<VerifiedModule>) -> JobBuilder {
         JobBuilder {
+            version: Version::NEWEST,
             numbers: module.inputs().iter().enumerate().map(|(number, input)| (input.name.clone(), number)).collect(),
             given: vec![None; module.inputs().len()],
             module,
             axes: Vec::new(),
             cut: Cut::default(),
             seed: 0,
+            common_random: false,
             limits: Limits::default(),
             columns: None,
             reducers: Vec::new(),
@@ -119,7 +124,7 @@ impl JobBuilder {
         self
     }
 
-    /// Sets the size of a piece.
+    /// Sets the size of a piece, which is 1 otherwise.
     pub fn grain(&mut self, grain: Number) -> &mut Self {
         self.cut.grain = Some(grain);
         self
@@ -134,6 +139,12 @@ impl JobBuilder {
     /// Sets the seed of `random`, which is 0 otherwise.
     pub fn seed(&mut self, seed: u64) -> &mut Self {
         self.seed = seed;
+        self
+    }
+
+    /// Whether each combination draws what a separate job with those inputs would, and so all draw alike.
+    pub fn common_random(&mut self, common: bool) -> &mut Self {
+        self.common_random = common;
         self
     }
 
@@ -186,7 +197,7 @@ impl JobBuilder {
     /// Checks the whole, and makes the job.
     pub fn build(self) -> Result<Job, JobError> {
         let JobBuilder { module, mut given, axes, cut, seed, limits, columns, reducers, .. } = self;
-        let JobBuilder { overall, debug, only, rounds, .. } = self;
+        let JobBuilder { version, common_random, overall, debug, only, rounds, .. } = self;
         rounds.iter().try_for_each(|rounds| rounds.claim_counter(&module, &mut given))?;
         let missing: Vec<_> = std::iter::zip(module.inputs(), &given)
             .filter(|(input, given)| input.default.is_none() && given.is_none())
@@ -196,7 +207,7 @@ impl JobBuilder {
             return Err(JobError::MissingInputs(missing));
         }
 
-        let pieces = Pieces::new(&cut, module.keywords())?;
+        let pieces = Pieces::new(&cut, module.keywords(), version)?;
         let combinations = axes.iter().fold(1, |product: u64, axis| product.saturating_mul(axis.count));
         if i64::try_from(combinations.saturating_mul(pieces.count.max(1))).is_err() {
             return Err(JobError::TooManyMicrotasks);
@@ -212,8 +223,14 @@ impl JobBuilder {
             return Err(JobError::OverallWithoutReduction);
         }
 
+        let draws = match version {
+            Version::V1 => Draws::ByValue,
+            Version::V2 if common_random => Draws::Common,
+            Version::V2 => Draws::apart(&axes),
+        };
         let instance = Arc::new(Instance::new(module, |input| given[input].as_ref()?.array().cloned(), limits, debug)?);
         Job::rebound(Plan {
+            version,
             instance,
             given,
             axes,
@@ -221,6 +238,7 @@ impl JobBuilder {
             pieces,
             combinations,
             seed,
+            draws,
             columns,
             reduction,
             overall,

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::draws::Draws;
 use super::pieces::{Bounds, Shape};
 use super::{Columns, Each, Given, Job};
 use crate::number::excerpt;
@@ -69,7 +70,16 @@ impl fmt::Display for Job {
         }
         plan.cut.range.iter().try_for_each(|range| writeln!(f, "range: {range}"))?;
         plan.cut.runs.iter().try_for_each(|runs| writeln!(f, "runs: {runs}"))?;
-        plan.cut.grain.iter().try_for_each(|grain| writeln!(f, "grain: {grain}"))?;
+        match (&plan.cut.grain, plan.pieces.whole_grain()) {
+            (Some(grain), _) => writeln!(f, "grain: {grain}")?,
+            (None, Some(grain @ 2..)) => writeln!(f, "grain: {grain}, the default when the job began")?,
+            (None, _) => {}
+        }
+        match plan.draws {
+            Draws::Common => writeln!(f, "draws: common to all combinations")?,
+            Draws::ByValue if self.repeats_draw_alike() => writeln!(f, "draws: alike for repeated values")?,
+            Draws::ByValue | Draws::Apart(_) => {}
+        }
         if plan.cut.inclusive_upper {
             writeln!(f, "upper bounds: inclusive")?;
         }

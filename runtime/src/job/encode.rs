@@ -9,13 +9,14 @@ use std::sync::Arc;
 use cmm_vm::bytecode::InputType;
 use cmm_vm::{Limits, Scalar, Value, VerifiedModule};
 
+use super::draws::Draws;
 use super::pieces::{Cut, Shape};
-use super::{Columns, Each, Given, InputValue, Job};
+use super::{Columns, Each, Given, InputValue, Job, Version};
 use crate::reduce::Reducer;
 use crate::wire::{DecodeError, Reader, Writer};
 
 impl Job {
-    /// A hash of the source, inputs, split, seed, reduction, rounds and lone microtask. The compiler's version, the
+    /// A hash of the source, inputs, split, draws, reduction, rounds and lone microtask. The compiler's version, the
     /// order and spelling of the options, the limits and the columns' names do not change it.
     pub fn hash(&self) -> [u8; 32] {
         *self.0.hash.get_or_init(|| {
@@ -54,7 +55,14 @@ impl Job {
             Shape::Decimal { start, grain, end } => writer.put((3_u8, start, grain, end))?,
         }
         writer.list(self.reducers(), |writer, &reducer| writer.put(reducer as u8))?;
-        self.write_course(writer)
+        self.write_course(writer)?;
+        // A job that draws as it did in version 1 keeps the hash that it had then.
+        match plan.draws {
+            Draws::ByValue => Ok(()),
+            Draws::Apart(_) => writer.put(1_u8),
+            Draws::Common if plan.axes.is_empty() => Ok(()),
+            Draws::Common => writer.put(2_u8),
+        }
     }
 
     fn write_course(&self, writer: &mut Writer<'_>) -> io::Result<()> {
@@ -85,7 +93,7 @@ impl Job {
 
     /// Writes the whole job, its module included, in a form that every later release reads.
     pub fn write_to(&self, target: &mut impl Write) -> io::Result<()> {
-        let (plan, writer) = (&*self.0, &mut Writer::new(target)?);
+        let (plan, writer) = (&*self.0, &mut Writer::new(target, self.0.version as u32)?);
         writer.put(self.module().module().to_bytes())?;
         self.write_inputs(writer)?;
         writer.list(&plan.axes, |writer, axis| {
@@ -108,12 +116,16 @@ impl Job {
         }
         let reducers = self.reduction().map_or(&[][..], |reduction| reduction.as_written());
         writer.list(reducers, |writer, &reducer| writer.put(reducer as u8))?;
-        self.write_course(writer)
+        self.write_course(writer)?;
+        match plan.version {
+            Version::V1 => Ok(()),
+            Version::V2 => writer.put(matches!(plan.draws, Draws::Common)),
+        }
     }
 
     /// Reads and checks what [`Job::write_to`] wrote. The bytes need not be trusted.
     pub fn from_bytes(bytes: &[u8]) -> Result<Job, DecodeError> {
-        let mut reader = Reader::new(bytes)?;
+        let (mut reader, version) = Reader::new(bytes, Version::NEWEST as u32)?;
         let mut builder = Job::builder(Arc::new(VerifiedModule::from_bytes(reader.get()?)?));
         reader.list(|reader| {
             let (name, bytes): (&str, &[u8]) = reader.get()?;
@@ -156,6 +168,11 @@ impl Job {
         }
         if let Some((count, feed)) = reader.get()? {
             builder.rounds(count, feed)?;
+        }
+        if version == Version::V1 as u32 {
+            builder.version = Version::V1;
+        } else {
+            builder.common_random(reader.get()?);
         }
         reader.finish()?;
         Ok(builder.build()?)

@@ -2,14 +2,17 @@
 
 mod builder;
 mod describe;
+mod draws;
 mod each;
 mod encode;
 mod error;
 mod parameters;
 mod pieces;
+mod regrain;
 mod rounds;
 #[cfg(test)]
 mod tests;
+mod version;
 
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -20,8 +23,11 @@ pub use builder::{InputValue, JobBuilder};
 pub use each::Each;
 pub use error::JobError;
 pub(crate) use parameters::Parameters;
+pub use version::Sameness;
+pub(crate) use version::Version;
 
 use crate::reduce::Reduction;
+use draws::Draws;
 use each::Axis;
 use pieces::{Cut, Pieces};
 use rounds::Rounds;
@@ -63,6 +69,7 @@ impl Given {
 
 #[derive(Clone, Debug)]
 struct Plan {
+    version: Version,
     instance: Arc<Instance>,
     /// For each of the module's inputs.
     given: Vec<Option<Given>>,
@@ -71,6 +78,7 @@ struct Plan {
     pieces: Pieces,
     combinations: u64,
     seed: u64,
+    draws: Draws,
     columns: Option<Columns>,
     reduction: Option<Reduction>,
     /// Whether the reduction folds all combinations into one row.
@@ -212,6 +220,16 @@ impl Job {
             number /= axis.count;
         }
         values.reverse();
+    }
+
+    /// Where in its axis each value of a combination stands, into `positions`.
+    fn positions(&self, mut combination: u64, positions: &mut Vec<u64>) {
+        positions.clear();
+        for axis in self.0.axes.iter().rev() {
+            positions.push(combination % axis.count);
+            combination /= axis.count;
+        }
+        positions.reverse();
     }
 
     fn name_of(&self, axis: &Axis) -> &String {

@@ -6,6 +6,7 @@ use cmm_vm::bytecode::Keyword;
 use cmm_vm::ir::Parameter;
 use cmm_vm::{Type, Value, mix};
 
+use super::draws::{Draws, widened};
 use super::pieces::{Pieces, Shape};
 use super::{Given, Job};
 use crate::results::convert_whole;
@@ -22,6 +23,7 @@ pub(crate) struct Parameters {
     /// The job's seed, mixed with the combination's values.
     mixed: u64,
     values: Vec<Value>,
+    positions: Vec<u64>,
     /// The axes in the order of their inputs' names.
     by_name: Vec<usize>,
     /// The places in `bits` that vary, and what stands there.
@@ -69,6 +71,7 @@ impl Parameters {
             first: None,
             mixed: 0,
             values,
+            positions: Vec::new(),
             by_name,
             seed,
             keywords,
@@ -85,14 +88,28 @@ impl Parameters {
         let combination = microtask / count;
         self.table.clear();
         self.job.combination(combination, &mut self.values);
-        let values = self.by_name.iter().map(|&axis| widened(self.values[axis]));
-        let seed = self.job.0.seed.wrapping_add(self.job.round() << 32);
-        self.mixed = values.fold(mix(seed), |mixed, value| mix(mixed.wrapping_add(value)));
+        self.mixed = self.mixed_seed(combination);
         for &(place, axis) in &self.varied {
             self.bits[place] = self.values[axis].to_bits();
         }
         let first = *self.first.insert(combination * count);
         first..first + count
+    }
+
+    /// The round's seed, mixed with the combination that `values` holds.
+    fn mixed_seed(&mut self, combination: u64) -> u64 {
+        let plan = &*self.job.0;
+        let seed = mix(plan.seed.wrapping_add(plan.round << 32));
+        let step = |mixed: u64, term: u64| mix(mixed.wrapping_add(term));
+        match &plan.draws {
+            Draws::Common => seed,
+            Draws::ByValue => self.by_name.iter().map(|&axis| widened(self.values[axis])).fold(seed, step),
+            Draws::Apart(repeats) => {
+                self.job.positions(combination, &mut self.positions);
+                let term = |&axis: &usize| repeats[axis].seed_term(&plan.axes[axis], self.positions[axis]);
+                self.by_name.iter().map(term).fold(seed, step)
+            }
+        }
     }
 
     /// The bits for a piece of the combination last entered.
@@ -160,14 +177,5 @@ impl Table<'_> {
             value = value.wrapping_add(step);
         }
         self.rows[self.rows.len() - self.width + place] = of(end - 1);
-    }
-}
-
-/// What a value counts as in a seed.
-fn widened(value: Value) -> u64 {
-    match value {
-        Value::Int(value) => i64::from(value) as u64,
-        Value::Float(value) => Value::Double(value.into()).to_bits(),
-        other => other.to_bits(),
     }
 }

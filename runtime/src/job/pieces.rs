@@ -3,11 +3,8 @@
 use cmm_vm::Type;
 use cmm_vm::bytecode::{Bound, Keyword};
 
-use super::JobError;
+use super::{JobError, Version};
 use crate::number::{Number, Range, aligned};
-
-/// The default grain makes at most this many pieces.
-const DEFAULT_PIECES: u128 = 1 << 20;
 
 /// What the user asked to be cut, and how.
 #[derive(Clone, Debug, Default)]
@@ -73,7 +70,7 @@ impl Bounds {
 
 impl Pieces {
     /// Cuts for a program that mentions these keywords.
-    pub fn new(cut: &Cut, keywords: &[Keyword]) -> Result<Pieces, JobError> {
+    pub fn new(cut: &Cut, keywords: &[Keyword], version: Version) -> Result<Pieces, JobError> {
         if let Some(grain) = cut.grain.as_ref().filter(|grain| !grain.is_positive()) {
             return Err(bad_grain(grain, "must be above 0"));
         }
@@ -83,8 +80,8 @@ impl Pieces {
             (Some(range), None) if decimal_grain || range.start.is_decimal() || range.end.is_decimal() => {
                 decimal(range, cut, keywords)?
             }
-            (Some(range), None) => whole(range, cut, keywords)?,
-            (None, Some(total)) => runs(total, cut, keywords)?,
+            (Some(range), None) => whole(range, cut, keywords, version)?,
+            (None, Some(total)) => runs(total, cut, keywords, version)?,
             (None, None) => match (keywords.first(), &cut.grain) {
                 (Some(&keyword), _) => return Err(JobError::NeedsSplit(keyword)),
                 (None, Some(_)) => return Err(JobError::GrainWithoutSplit),
@@ -95,6 +92,30 @@ impl Pieces {
             return Err(JobError::InclusiveUpperWithoutRange);
         }
         Ok(pieces)
+    }
+
+    /// The size of a piece of a whole range or of runs.
+    pub fn whole_grain(&self) -> Option<u64> {
+        match self.shape {
+            Shape::Whole { grain, .. } | Shape::Runs { grain, .. } => Some(grain as u64),
+            Shape::Uncut | Shape::Decimal { .. } => None,
+        }
+    }
+
+    /// The first `count` pieces of a whole range or of runs, which must have more, or one piece that covers them.
+    pub fn first(&self, count: u64, joined: bool) -> Pieces {
+        let mut shape = self.shape;
+        let (start, grain, end) = match &mut shape {
+            Shape::Whole { start, grain, end, .. } => (*start, grain, end),
+            Shape::Runs { grain, total } => (0, grain, total),
+            Shape::Uncut | Shape::Decimal { .. } => return *self,
+        };
+        let items = grain.wrapping_mul(count as i64);
+        *end = start.wrapping_add(items);
+        if joined {
+            *grain = items;
+        }
+        Pieces { count: if joined { 1 } else { count }, shape }
     }
 
     /// What a piece adds to its generator's seed, and its bounds.
@@ -131,11 +152,16 @@ fn bad_range(range: &Range, cause: &'static str) -> JobError {
 
 const BACKWARD: &str = "runs backward";
 
+/// Whether a program with these keywords can handle more than one item in a microtask.
+pub(super) fn has_upper(keywords: &[Keyword]) -> bool {
+    keywords.iter().any(|keyword| keyword.bound == Bound::Upper)
+}
+
 /// The grain for so many items, which is never more than they are, and the number of pieces.
-fn whole_grain(items: u128, cut: &Cut, keywords: &[Keyword]) -> Result<(i128, u64), JobError> {
-    let has_upper = keywords.iter().any(|keyword| keyword.bound == Bound::Upper);
+fn whole_grain(items: u128, cut: &Cut, keywords: &[Keyword], version: Version) -> Result<(i128, u64), JobError> {
+    let has_upper = has_upper(keywords);
     let grain = match &cut.grain {
-        None if has_upper => items.div_ceil(DEFAULT_PIECES),
+        None if has_upper => version.default_grain(items),
         None => 1,
         Some(grain) if grain.is_decimal() => return Err(bad_grain(grain, "must be a whole number of runs")),
         Some(grain) if !has_upper && grain.to_integer() != Some(1) => {
@@ -170,7 +196,7 @@ fn check_fit(keywords: &[Keyword], count: u64, bounds: impl Fn(i128) -> [i128; 2
     Ok(())
 }
 
-fn whole(range: &Range, cut: &Cut, keywords: &[Keyword]) -> Result<Pieces, JobError> {
+fn whole(range: &Range, cut: &Cut, keywords: &[Keyword], version: Version) -> Result<Pieces, JobError> {
     let too_large = || bad_range(range, "does not fit a long");
     let long = |value: i128| i64::try_from(value).map(i128::from).map_err(|_| too_large());
     let start = long(range.start.to_integer().ok_or_else(too_large)?)?;
@@ -181,18 +207,17 @@ fn whole(range: &Range, cut: &Cut, keywords: &[Keyword]) -> Result<Pieces, JobEr
     let end = written_end.saturating_add(range.inclusive.into());
     let lowered = i128::from(cut.inclusive_upper);
     if end > start {
-        let has_upper = keywords.iter().any(|keyword| keyword.bound == Bound::Upper);
-        long(end - if has_upper { lowered } else { 1 })?;
+        long(end - if has_upper(keywords) { lowered } else { 1 })?;
     }
-    let (grain, count) = whole_grain(end.abs_diff(start), cut, keywords)?;
+    let (grain, count) = whole_grain(end.abs_diff(start), cut, keywords, version)?;
     check_fit(keywords, count, |piece| [start + grain * piece, end.min(start + grain * (piece + 1)) - lowered])?;
     let shape = Shape::Whole { start: start as i64, grain: grain as i64, end: end as i64, lowered: lowered as i64 };
     Ok(Pieces { count, shape })
 }
 
-fn runs(total: u64, cut: &Cut, keywords: &[Keyword]) -> Result<Pieces, JobError> {
+fn runs(total: u64, cut: &Cut, keywords: &[Keyword], version: Version) -> Result<Pieces, JobError> {
     let signed = i64::try_from(total).map_err(|_| JobError::TooManyMicrotasks)?;
-    let (grain, count) = whole_grain(total.into(), cut, keywords)?;
+    let (grain, count) = whole_grain(total.into(), cut, keywords, version)?;
     check_fit(keywords, count, |piece| [0, grain.min(i128::from(total) - grain * piece)])?;
     Ok(Pieces { count, shape: Shape::Runs { grain: grain as i64, total: signed } })
 }

@@ -1,5 +1,7 @@
 //! Splits, seeds, refusals and the stored form of jobs.
 
+use std::collections::HashSet;
+
 use cmm_vm::{Scalar, Value};
 
 use crate::testing::{builder, job, output_of, try_job};
@@ -53,9 +55,9 @@ fn the_parameters_of_many_pieces_at_once_are_those_of_each() {
 }
 
 #[test]
-fn the_default_grain_makes_at_most_a_million_pieces_if_the_program_has_an_upper_bound() {
-    assert_eq!(job(BOUNDS, "range=0..1048576").microtasks(), 1 << 20);
-    assert_eq!(job(BOUNDS, "range=0..=1048576").microtasks(), (1 << 19) + 1);
+fn the_default_grain_is_one_at_every_size() {
+    assert_eq!(job(BOUNDS, "range=0..=1048576").microtasks(), (1 << 20) + 1);
+    assert_eq!(job(BOUNDS, "runs=1000000000000").microtasks(), 1_000_000_000_000);
     assert_eq!(job("<<rangeLowerBoundL;", "range=0..1e15").microtasks(), 1_000_000_000_000_000);
 }
 
@@ -81,6 +83,44 @@ fn random_numbers_follow_from_what_a_microtask_works_on() {
     let both = output_of(source, "each=a=-1..0 each=b=2..3");
     assert_eq!(both, output_of(source, "each=b=2..3 each=a=-1..0"));
     assert_ne!(both, output_of(source, "each=a=-1..0 each=b=3..4"));
+}
+
+#[test]
+fn the_first_runs_of_a_longer_job_are_the_shorter_job() {
+    let source = "for (int i; i < rangeUpperBound; i++) { <<random(long); }";
+    let firsts = [0, 1, 2].map(|run| output_of(source, &format!("runs=10000000 only={run}")));
+    assert_eq!(firsts.join(" "), output_of(source, "runs=3"));
+}
+
+#[test]
+fn values_that_a_range_rounds_together_draw_what_they_would_in_a_list() {
+    for (ty, scalar, range) in [
+        ("float", Scalar::Float, "16777214..16777230"),
+        ("float", Scalar::Float, "3e-45..-3e-45:-2e-46"),
+        ("double", Scalar::Double, "-1..-1.000000000000001:-5e-17"),
+    ] {
+        let source = format!(">>{ty} x; <<random(long);");
+        let ranged = job(&source, &format!("each=x={range}"));
+        let (axis, mut bytes) = (&ranged.0.axes[0], Vec::new());
+        (0..axis.count).for_each(|position| axis.value(position).pack(&mut bytes));
+        let mut listed = builder(&source);
+        listed.each("x", Each::List(scalar, bytes)).unwrap();
+        let seeds = |job: &Job| {
+            let mut parameters = super::Parameters::new(job);
+            (0..axis.count).map(|microtask| parameters.of(microtask).to_vec()).collect::<Vec<_>>()
+        };
+        assert_eq!(seeds(&ranged), seeds(&listed.build().unwrap()), "{range}");
+        assert_eq!(seeds(&ranged).into_iter().collect::<HashSet<_>>().len() as u64, axis.count, "{range}");
+    }
+}
+
+#[test]
+fn common_draws_are_those_of_separate_jobs_in_every_round() {
+    let source = ">>int k := 0; >>long[] xs := {0}; <<random(long) + xs[0];";
+    let settings = "runs=2 seed=5 rounds=3:xs";
+    let alone = output_of(source, settings);
+    assert_eq!(output_of(source, &format!("{settings} each=k=1..3 common-random")), format!("{alone} {alone}"));
+    assert_eq!(output_of(source, &format!("{settings} common-random")), alone);
 }
 
 #[test]
@@ -160,6 +200,15 @@ fn a_job_survives_being_stored() {
 }
 
 #[test]
+fn a_job_of_a_newer_version_is_refused() {
+    let mut bytes = Vec::new();
+    rich_job().write_to(&mut bytes).unwrap();
+    bytes[0] = 3;
+    let message = Job::from_bytes(&bytes).unwrap_err().to_string();
+    assert_eq!(message, "the job has format version 3, but this release reads only up to version 2");
+}
+
+#[test]
 fn a_stored_job_that_is_cut_short_is_refused_and_an_altered_one_does_no_harm() {
     let mut bytes = Vec::new();
     rich_job().write_to(&mut bytes).unwrap();
@@ -184,8 +233,9 @@ fn the_hash_follows_what_a_job_means_and_not_how_it_is_spelt() {
     let mut hashes: Vec<_> =
         others.into_iter().chain(["range=0..10 reduce=sum", "range=0..10 reduce=max"]).map(hash).collect();
     hashes.extend(["range=0..10 reduce=sum overall", "range=0..10 only=0", "range=0..10 only=1"].map(hash));
+    hashes.extend(["range=0..10 each=x=0..2", "range=0..10 each=x=0..2 common-random"].map(hash));
     hashes.push(job(">>double x := 1; <<x + rangeUpperBound;", others[0]).hash());
-    assert_eq!(hashes.iter().collect::<std::collections::HashSet<_>>().len(), hashes.len());
+    assert_eq!(hashes.iter().collect::<HashSet<_>>().len(), hashes.len());
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod budget;
 mod code;
 mod crew;
 mod gpu;
+mod grain_hint;
 mod hub;
 mod options;
 mod outlet;
@@ -89,6 +90,7 @@ pub fn resume(job: &Job, state: State, options: &Options, sink: &mut dyn Sink) -
         finished_before,
         steps_before,
         moved: 0,
+        has_judged_grain: false,
         ended,
     };
     let report = coordinator.run();
@@ -113,6 +115,7 @@ struct Coordinator<'a> {
     steps_before: u64,
     /// The moves in this run's earlier rounds.
     moved: u64,
+    has_judged_grain: bool,
     ended: bool,
 }
 
@@ -241,6 +244,13 @@ impl Coordinator<'_> {
                 self.outlet.release_rows()?;
                 self.save()?;
                 save_is_due = false;
+            }
+            if !self.has_judged_grain && grain_hint::is_long(self.started.elapsed(), situation.steps) {
+                self.has_judged_grain = true;
+                let engines = hub.lock().engines.clone();
+                if let Some(hint) = grain_hint::advise(&hub.job, &engines, options) {
+                    self.outlet.sink.warning(&hint);
+                }
             }
         }
     }

@@ -61,6 +61,11 @@ pub enum Warning {
     ShortOfMemory,
     #[error("there is no memory for a snapshot of microtask {microtask}, so a pause or a move loses its work")]
     Unsaved { microtask: u64 },
+    #[error(
+        "most of this job's time goes into starting microtasks and folding their output; --grain {better} would be \
+         faster, but it changes the results: each microtask then covers {better} items, and draws other random numbers"
+    )]
+    SmallGrain { better: u64 },
     #[error("provider {name} {cause}")]
     Provider { name: String, cause: String },
     /// About the server, or the providers as a whole.

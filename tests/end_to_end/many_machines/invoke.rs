@@ -45,6 +45,21 @@ fn a_request_gives_what_the_command_line_does() {
 }
 
 #[test]
+fn a_request_has_a_grain_of_one_double_literals_and_draws_that_are_apart_or_common() {
+    let rig = Rig::new("");
+    let (_provider, client) = (rig.provider("a", ""), Client::new(&rig));
+    let sizes = json!({"source": "<<rangeUpperBound;", "runs": 3e6, "reduce": "max"});
+    assert_eq!(client.invoke(sizes)["output"], json!([1]));
+    assert_eq!(client.invoke(json!({"source": "<<20191101 = 20191100.0;"}))["output"], json!([false]));
+    let draws = |common: Value| {
+        client.invoke(json!({"source": ">>int k; <<random(int);", "each": {"k": [5, 5]}, "common_random": common}))
+    };
+    assert_eq!(draws(json!(false))["output"], json!([-1_153_537_824, 1_360_267_087]));
+    assert_eq!(draws(json!(true))["output"], json!([-1_691_731_857, -1_691_731_857]));
+    assert_fails(&draws(json!(3)), 2, "`common_random` cannot be");
+}
+
+#[test]
 fn a_request_fails_with_the_command_line_s_status() {
     let rig = Rig::new("procedure int one() { return 1; }\n");
     let (_provider, client) = (rig.provider("a", "--memory 64M"), Client::new(&rig));

@@ -1,6 +1,7 @@
 //! Every kind of job ends on providers as it does on one machine.
 
 use super::rig::{CHURN, LONG, Rig, SLOW, count};
+use crate::stored_rules::{STORED, assert_as_then, fixtures};
 use crate::support::ROOT;
 
 const VARIED: &str = "\
@@ -23,6 +24,8 @@ fn splits_reductions_and_rounds_give_the_local_output() {
         "--range 0..=99 --grain 7 --inclusive-upper --seed 5 --columns i,x",
         "--runs 100000 --reduce sum,mean",
         "--runs 1000 --each k=1,2,3 --reduce max,min",
+        "--runs 3 --each k=5,5,7,5",
+        "--runs 3 --each k=5,5,7 --common-random",
         "--runs 1000 --each k=-4..4 --columns 2 --reduce argmin --overall",
         "--range 0..50 --only 17 xs=1,2,3",
         "--range 0..8 --rounds 5 --feed xs",
@@ -117,6 +120,15 @@ fn a_job_pauses_on_providers_and_goes_on_anywhere() {
     assert!((50_000_000..50_001_000).contains(&paused.steps()), "{}", paused.err);
     rig.folder.cmmc("resume c --pause-after 5e7").fails(75, "cmmc resume c");
     rig.assert_as_local(&rig.cmmc("resume c --no-local --stats"), words);
+}
+
+#[test]
+fn providers_keep_the_grain_and_the_draws_of_a_stored_job() {
+    let rig = Rig::with(fixtures(), "-js -sd store");
+    let _provider = rig.provider("a", "");
+    for (_, name, _) in STORED {
+        assert_as_then(&rig.folder, name, &rig.cmmc(&format!("resume {name}.ckpt --no-local --stats")));
+    }
 }
 
 #[test]
