@@ -65,6 +65,12 @@ pub fn alone(job: &Job, microtask: u64, output: &output::Options) -> String {
     format!("to run it alone: {}", command(&words))
 }
 
+/// The same for a job that went on from a checkpoint, whose code, grain and draws the typed command may not give.
+pub fn alone_from(checkpoint: &Path, microtask: u64) -> String {
+    let rest = ["resume".into(), as_argument(checkpoint), "--only".into(), microtask.to_string()];
+    format!("to run it alone: {}", command(&typed().take(1).chain(rest).collect::<Vec<_>>()))
+}
+
 /// A path as it must be typed.
 pub fn path_word(path: &Path) -> String {
     command(&[as_argument(path)])

@@ -25,6 +25,8 @@ pub struct Launch<'a> {
     watchdog: &'a Watchdog,
     connection: Option<Connection>,
     trace: Option<Destination>,
+    /// The checkpoint whose job runs in place of the one that the command describes.
+    origin: Option<&'a Path>,
 }
 
 impl<'a> Launch<'a> {
@@ -39,12 +41,17 @@ impl<'a> Launch<'a> {
         if execution.providers.no_local && (execution.engine.is_some() || execution.device.is_some()) {
             console::tell("warning: --engine and --device are for this machine; each provider uses its own\n");
         }
-        Ok(Launch { writer, output, execution, watchdog, connection, trace: None })
+        Ok(Launch { writer, output, execution, watchdog, connection, trace: None, origin: None })
     }
 
     /// Has what the job costs recorded here.
     pub fn tracing(self, trace: Option<Destination>) -> Self {
         Launch { trace, ..self }
+    }
+
+    /// Notes that the job is the one in this checkpoint, which an earlier command has begun.
+    pub fn continuing(self, checkpoint: &'a Path) -> Self {
+        Launch { origin: Some(checkpoint), ..self }
     }
 
     /// Runs a job whose output is written as it comes.
@@ -142,7 +149,10 @@ impl<'a> Launch<'a> {
         if job.microtasks() > 1 || job.rounds() > 1 {
             failure = failure.note(format_args!("  in {}", job.name_microtask(microtask)));
             if job.only().is_none() {
-                failure = failure.note(advice::alone(job, microtask, self.output));
+                failure = failure.note(match self.origin {
+                    Some(checkpoint) => advice::alone_from(checkpoint, microtask),
+                    None => advice::alone(job, microtask, self.output),
+                });
             }
         }
         match if has_output(report) { self.writer.finish_partial() } else { Ok(None) } {

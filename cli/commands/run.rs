@@ -55,7 +55,12 @@ pub fn run(mut arguments: args::Run) -> Result<()> {
     compare(&job, &stored.job, path)?;
     let columns = output.columns.as_ref().filter(|_| job.columns() != stored.job.columns());
     drop(job);
-    launch.run_saving(stored.state, checkpoint, path, &advice::resume(path, output, execution, columns))
+    launch.continuing(path).run_saving(
+        stored.state,
+        checkpoint,
+        path,
+        &advice::resume(path, output, execution, columns),
+    )
 }
 
 fn spare_keys(output: Option<&Path>, execution: &args::Execution) -> Result<()> {

@@ -73,6 +73,15 @@ fn a_microtask_of_a_checkpoint_runs_alone_under_that_checkpoint_s_rules() {
 }
 
 #[test]
+fn a_trap_in_a_job_that_went_on_from_a_checkpoint_is_repeated_from_that_checkpoint() {
+    let folder = fixtures();
+    let words = "run draws.cmm --each k=1,900 --runs 1 --max-steps 10000 --checkpoint c";
+    folder.cmmc(&format!("{words} --pause-after 1")).fails(75, "paused");
+    folder.cmmc(words).fails(3, "to run it alone: cmmc resume c --only 1\n");
+    folder.cmmc("resume c --only 1").fails(3, "step limit");
+}
+
+#[test]
 fn inspect_shows_the_rules_that_a_checkpoint_keeps() {
     let folder = fixtures();
     let shown = |name: &str| folder.cmmc(&format!("inspect {name}.ckpt")).ok();

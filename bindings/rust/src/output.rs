@@ -88,8 +88,8 @@ impl<'a> Iterator for Values<'a> {
 /// use cmm::{Options, Scalar, Value};
 ///
 /// let output = cmm::compile("<<1; <<2.5;")?.job().build()?.run(&Options::new())?;
-/// assert!(output.values().eq([Value::Int(1), Value::Float(2.5)]));
-/// assert_eq!(output.common_type(), Some(Scalar::Float));
+/// assert!(output.values().eq([Value::Int(1), Value::Double(2.5)]));
+/// assert_eq!(output.common_type(), Some(Scalar::Double));
 /// assert_eq!(output.to_vec::<f64>()?, [1.0, 2.5]);
 /// assert!(output.to_vec::<i32>().is_err());
 /// # Ok::<(), cmm::Error>(())
