@@ -16,6 +16,7 @@ mod peel;
 mod propagate;
 mod regroup;
 mod select;
+mod sink;
 mod small_arrays;
 
 use crate::ir::{CallGraph, Function, Instr, Program, Tables};
@@ -46,6 +47,8 @@ pub fn program(program: &mut Program) {
     for function in program.functions.iter_mut().filter(|function| !function.code.is_empty()) {
         improve(function, &effects, &program.tables);
     }
+    sink::sink_microtask_work(program, &effects);
+    sink::drop_last_clears(&mut program.functions[0]);
 }
 
 /// A callee is simplified first, so that it is judged by the size at which it would be copied.
@@ -69,8 +72,10 @@ fn inline_maths(program: &mut Program, effects: &Effects, inliner: &mut Inliner)
         let function = &mut program.functions[index];
         simplify(function, effects, &program.tables);
         hoist::hoist_invariants(function, effects);
-        maths::unseal_calls(function);
     }
+    // Until it is inlined, a maths function is known not to trap.
+    sink::sink_microtask_work(program, effects);
+    callers.iter().for_each(|index| maths::unseal_calls(&mut program.functions[*index]));
     inliner.recount_calls(program);
     for index in callers {
         inliner.inline_calls(program, index, Callees::BuiltIn);

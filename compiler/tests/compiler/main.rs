@@ -5,4 +5,5 @@ mod language;
 mod number_checks;
 mod optimiser;
 mod profile;
+mod setup;
 mod size;

@@ -11,6 +11,7 @@ mod indices;
 mod literals;
 mod modules;
 mod procedures;
+mod prologue;
 mod statements;
 mod sweep_bodies;
 mod sweeps;
@@ -28,6 +29,9 @@ pub const CONSTANT_DIFFERS: &str = "the constant differs";
 
 /// One program in eight has an epilogue, by a draw that leaves it off those that the table of planted faults cites.
 const EPILOGUE_DRAW: u64 = 2;
+
+/// One program in six has a prologue.
+const PROLOGUE_DRAW: u64 = 1;
 
 /// What a program mostly consists of.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -143,6 +147,9 @@ pub fn program(mut choices: Choices<'_>) -> String {
     generator.text += &std::mem::take(&mut generator.tail);
     if generator.choices.below(8) == EPILOGUE_DRAW {
         generator.epilogue();
+    }
+    if generator.choices.below(6) == PROLOGUE_DRAW {
+        generator.prologue();
     }
     generator.text
 }
