@@ -65,6 +65,11 @@ impl Setup {
         if saves_time { Setup::new(module, end) } else { Setup::default() }
     }
 
+    /// Whether there is a set-up, and this array of the top level stays as it leaves it.
+    pub fn keeps(&self, array: ArrayRef) -> bool {
+        self.end > 0 && self.arrays.binary_search(&array).is_err()
+    }
+
     /// Whether it does the same for two microtasks with these parameters.
     #[inline]
     pub fn is_shared_by(&self, first: &[u64], second: &[u64]) -> bool {

@@ -69,6 +69,11 @@ impl Backlog {
         self.parked.insert(parked.snapshot.identity().microtask, parked);
     }
 
+    /// The parameters of each fresh microtask, in a module that has some.
+    pub fn fresh_rows(&self) -> impl Iterator<Item = &[u8]> {
+        self.spans.values().flat_map(|span| span.parameters[span.start..].chunks(self.stride).take(span.count))
+    }
+
     /// Appends the parameters of the first fresh microtasks, at most `most` and none above `last`, and counts them.
     pub fn offer(&self, most: usize, last: u64, parameters: &mut Vec<u8>) -> usize {
         let mut offered = 0;

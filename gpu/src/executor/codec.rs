@@ -8,6 +8,7 @@ use cmm_vm::snapshot::{ArrayImage, FrameImage, Identity, Image, Progress, Snapsh
 use cmm_vm::{Instance, Trap, TrapKind, Type};
 
 use super::arena::Room;
+use super::setup::HostSetup;
 use crate::interpreter::Addresses;
 use crate::kernel::protocol::*;
 use crate::layout::Layout;
@@ -29,6 +30,8 @@ pub(super) struct Codec {
     pub layout: Layout,
     /// Where the code lies if the kernel is the interpreter.
     pub addresses: Option<Addresses>,
+    /// The set-up whose tables lanes may refer to.
+    pub setup: Option<HostSetup>,
 }
 
 /// A frame in a lane.
@@ -135,9 +138,14 @@ impl Codec {
         if let Some(innermost) = frames.last_mut() {
             innermost.pc = self.function(innermost.function).statement_start(innermost.pc);
         }
-        let arrays = self.descriptors(&frames).map(|descriptor| {
+        let mut tables = None;
+        let arrays = self.descriptors(&frames).enumerate().map(|(index, descriptor)| {
             let [length, base, room, stride] =
                 [ARRAY_LENGTH, ARRAY_BASE, ARRAY_ROOM, ARRAY_STRIDE].map(|word| words::get(stack, descriptor + word));
+            if room == TABLE {
+                let image = || self.setup.as_ref().expect("a set-up outlasts the lanes that use it").image();
+                return tables.get_or_insert_with(image).arrays[index].clone();
+            }
             if room >= SHARED {
                 return ArrayImage::Shared(self.layout.source_named(room));
             }
@@ -228,6 +236,24 @@ impl Codec {
         words::set_wide(stack, LANE_OUTPUT_LEFT, self.instance.limits().output - image.progress.output_bytes);
         words::set_wide(stack, LANE_MEMORY_LEFT, self.instance.memory_limit() - memory);
         [stack_words, heap_words]
+    }
+
+    /// Does what [`Codec::load`] does, for a microtask at the end of the host's set-up. It leaves the parameters out.
+    pub fn load_template(&self, heap_start: u32, shared: &[u8], bytes: &mut Vec<u8>) -> [u32; 2] {
+        let host = self.setup.as_ref().expect("the set-up is ready");
+        let (image, start) = (host.template(), bytes.len());
+        let sizes = self.load(&image, &[], heap_start, shared, bytes);
+        let stack = &mut bytes[start..];
+        let frames = self.frames(stack);
+        let arrays: Vec<_> = self.descriptors(&frames).zip(image.layouts(self.instance.module())).collect();
+        let mut memory_left = words::get_wide(stack, LANE_MEMORY_LEFT);
+        for table in &host.tables {
+            let (descriptor, layout) = arrays[table.index];
+            describe(&mut stack[words::size(descriptor)..], table.length, table.base, TABLE, layout.stride());
+            memory_left -= u64::from(table.length) * u64::from(layout.stride());
+        }
+        words::set_wide(stack, LANE_MEMORY_LEFT, memory_left);
+        sizes
     }
 
     fn source_descriptor<'a>(&self, shared: &'a [u8], source: Source) -> &'a [u8] {

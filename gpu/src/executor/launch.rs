@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::Executor;
 use super::pace::Measurement;
+use super::setup::Offer;
 use crate::build::{Built, SLICE_BUFFERS};
 use crate::kernel::protocol::*;
 use crate::opencl::{Argument, Buffer};
@@ -58,8 +59,9 @@ fn fresh_entry(microtask: u64) -> Entry {
 }
 
 impl Executor {
-    pub(super) fn launch(&mut self) -> Result<(), Error> {
-        let plan = self.write_draft();
+    pub(super) fn launch(&mut self, mut offer: Offer) -> Result<(), Error> {
+        offer.from_template &= self.holds_template();
+        let plan = self.write_draft(offer);
         if let Some(trap) = self.codec.trap_at_start() {
             let trapped = |microtask| Entry { state: State::Trapped(Box::new(trap.clone())), ..fresh_entry(microtask) };
             self.backlog.take(plan.offered, |numbers| self.slice.entries.extend(numbers.map(trapped)));
@@ -69,19 +71,28 @@ impl Executor {
             return Ok(());
         }
         let mut measurement = self.run_kernel(plan)?;
+        self.started_from_template += if offer.from_template { measurement.taken as u64 } else { 0 };
         let stopped = self.read_log(&mut measurement);
         self.pace.learn(measurement);
         self.settle(stopped)
     }
 
-    /// Writes the lanes' orders and the parameters on offer.
-    fn write_draft(&mut self) -> Plan {
+    /// Writes the lanes' orders, the parameters on offer, and the template.
+    fn write_draft(&mut self, offer: Offer) -> Plan {
         let draft = &mut self.buffers.draft;
         draft.clear();
         draft.resize(words::size(ORDER_PARAMETERS), 0);
         // Parked microtasks get lanes only between launches, so higher ones must not take every lane that comes free.
         let last = self.backlog.first_parked().unwrap_or(u64::MAX).min(self.last_allowed);
-        let offered = self.backlog.offer(self.pace.offer(self.arena.lanes), last, draft);
+        let offered = self.backlog.offer(offer.count, last, draft);
+        if offer.from_template {
+            let template = (draft.len() / 4) as u32;
+            let [stack, heap] =
+                self.codec.load_template(self.arena.room.stack as u32, &self.sources.descriptors, draft);
+            words::set(draft, ORDER_TEMPLATE, template);
+            words::set(draft, ORDER_TEMPLATE_STACK, stack);
+            words::set(draft, ORDER_TEMPLATE_HEAP, heap);
+        }
         draft.resize(draft.len() + words::size(self.arena.lanes), 0);
         let first_order = (draft.len() / 4) as u32 - self.arena.lanes;
         words::set(draft, ORDER_FIRST_ORDER, first_order);
@@ -103,7 +114,7 @@ impl Executor {
 
     /// Runs the kernel, and puts its log in the slice's bytes.
     fn run_kernel(&mut self, plan: Plan) -> Result<Measurement, Error> {
-        let (instance, connection) = (&self.codec.instance, &self.built.connection);
+        let (instance, connection, last_step) = (&self.codec.instance, &self.built.connection, self.last_step());
         let Buffers { code, orders, counters, outboxes, log, draft } = &mut self.buffers;
         self.pace.expect(plan.working);
         let outbox_words = self.pace.outbox_words(plan.extent);
@@ -121,7 +132,7 @@ impl Executor {
         ] {
             words::set(draft, index, value);
         }
-        words::set_wide(draft, ORDER_LAST_STEP, self.target.saturating_sub(1).min(instance.limits().steps));
+        words::set_wide(draft, ORDER_LAST_STEP, last_step);
         words::set_wide(draft, ORDER_OUTPUT_LIMIT, instance.limits().output);
         words::set_wide(
             draft,

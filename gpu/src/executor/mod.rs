@@ -6,6 +6,7 @@ mod codec;
 mod launch;
 mod pace;
 mod placement;
+mod setup;
 mod sources;
 
 use std::collections::HashMap;
@@ -46,6 +47,7 @@ pub struct Executor {
     /// The start of the record that a microtask in a lane is in the middle of.
     unfinished_texts: HashMap<u64, Vec<u8>>,
     slice: Slice,
+    started_from_template: u64,
 
     arena: Arena,
     sources: Sources,
@@ -71,7 +73,7 @@ impl Executor {
         let interprets = options.kernel == KernelKind::Interpreter || fallback.is_some();
         let (code, addresses) = interprets.then(|| interpreter::encode(&instance, &layout)).unzip();
         let buffers = Buffers::new(&built, &code.unwrap_or_default())?;
-        let sources = Sources::new(&built.connection, &instance, &layout, capacity.largest_buffer)?;
+        let sources = Sources::new(&built.connection, &instance, &layout, 0, capacity.largest_buffer)?;
         capacity.set_aside(sources.size);
 
         let ceilings = match (is_cpu, module.module().layouts.is_empty()) {
@@ -81,7 +83,7 @@ impl Executor {
         };
         let mut executor = Executor {
             backlog: Backlog::new(module.parameters().len()),
-            codec: Codec { instance, job, layout, addresses },
+            codec: Codec { instance, job, layout, addresses, setup: None },
             fallback,
             capacity,
             pace: Pace::new(options.slice, ceilings),
@@ -90,6 +92,7 @@ impl Executor {
             lanes: Vec::new(),
             unfinished_texts: HashMap::new(),
             slice: Slice::default(),
+            started_from_template: 0,
             arena: Arena::empty(&built)?,
             sources,
             buffers,
@@ -113,9 +116,9 @@ impl Executor {
         let connection = &self.built.connection;
         // The device may not hold both jobs' arrays.
         self.sources.buffer = connection.buffer(0)?;
-        self.sources = Sources::new(connection, &instance, &self.codec.layout, self.capacity.largest_buffer)?;
+        self.sources = Sources::new(connection, &instance, &self.codec.layout, 0, self.capacity.largest_buffer)?;
         self.capacity.set_aside(self.sources.size);
-        (self.codec.instance, self.codec.job) = (instance, job);
+        (self.codec.instance, self.codec.job, self.codec.setup) = (instance, job, None);
         (self.target, self.last_allowed) = (u64::MAX, u64::MAX);
         Ok(())
     }
@@ -143,6 +146,11 @@ impl Executor {
     /// How many microtasks it has, running or waiting.
     pub fn pending(&self) -> usize {
         self.running().count() + self.backlog.len()
+    }
+
+    /// How many microtasks have started from a set-up that the host has run for them.
+    pub fn skipped_setups(&self) -> u64 {
+        self.started_from_template
     }
 
     /// Adds `count` microtasks, numbered from `first`. `parameters` holds, for one after the other, the bits of each of
@@ -178,8 +186,9 @@ impl Executor {
     /// Runs one slice.
     pub fn run_slice(&mut self) -> Result<&Slice, Error> {
         self.slice.entries.clear();
+        let offer = self.plan_offer()?;
         self.place_waiting()?;
-        self.launch()?;
+        self.launch(offer)?;
         // The entries are a few runs that are each in order, which this sort merges in linear time.
         self.slice.entries.sort_by_key(|entry| entry.microtask);
         Ok(&self.slice)
@@ -201,6 +210,11 @@ impl Executor {
         self.lanes.fill(None);
         self.unfinished_texts.clear();
         Ok(snapshots)
+    }
+
+    /// The highest count of steps with which a microtask passes a safepoint.
+    fn last_step(&self) -> u64 {
+        self.target.saturating_sub(1).min(self.codec.instance.limits().steps)
     }
 
     /// Each lane that has a microtask, and its number.

@@ -37,6 +37,8 @@ pub(super) struct Capacity {
     device: u64,
     lane: u64,
     first_room: Room,
+    /// The words of the set-up's tables. They exist once, but every snapshot that the host takes holds them.
+    tables: u64,
     /// When lanes that have grown so large that there are fewer are to start small again.
     shrink_at: Instant,
     patience: Duration,
@@ -59,7 +61,17 @@ impl Capacity {
         let heap = if has_arrays { FIRST_HEAP.min(lane - layout.least_stack) } else { 0 };
         let (first_room, patience) = (Room { stack: layout.least_stack, heap }, Duration::from_millis(500));
         let (device, shrink_at) = (all / 4, Instant::now());
-        Ok(Capacity { lanes, largest_buffer, whole: (device, lane), device, lane, first_room, shrink_at, patience })
+        Ok(Capacity {
+            lanes,
+            largest_buffer,
+            whole: (device, lane),
+            device,
+            lane,
+            first_room,
+            tables: 0,
+            shrink_at,
+            patience,
+        })
     }
 
     /// Notes the bytes that the sources take now.
@@ -68,8 +80,14 @@ impl Capacity {
         self.lane = self.whole.1.min(self.device).max(self.first_room.total());
     }
 
+    pub fn fits_a_lane(&self, words: u64) -> bool {
+        words <= self.lane
+    }
+
     fn lanes_with(&self, room: Room) -> u32 {
-        (self.lane.min(self.device / 2).min(BYTES_FOR_MANY / 4) / room.total()).clamp(1, self.lanes.into()) as u32
+        let on_device = self.lane.min(self.device / 2) / room.total();
+        let on_host = BYTES_FOR_MANY / 4 / (room.total() + self.tables);
+        on_device.min(on_host).clamp(1, self.lanes.into()) as u32
     }
 }
 
@@ -82,6 +100,17 @@ impl Executor {
     pub(super) fn lay_out_afresh(&mut self) -> Result<(), Error> {
         let room = self.capacity.first_room;
         if self.lay_out(room)? { Ok(()) } else { Err(too_large(room.total(), 0)) }
+    }
+
+    /// Sees to it that lanes hold a template from now on, and are few enough for snapshots with so many words of tables.
+    pub(super) fn make_room_for_template(&mut self, need: Room, tables: u64) -> Result<(), Error> {
+        let capacity = &mut self.capacity;
+        capacity.first_room.heap = capacity.first_room.heap.max(need.heap);
+        capacity.tables = tables;
+        if !self.arena.room.holds(need) || self.arena.lanes > capacity.lanes_with(self.arena.room) {
+            self.lay_out_afresh()?;
+        }
+        Ok(())
     }
 
     /// Parks all microtasks and makes new lanes. Tells whether the device had memory for one.
@@ -160,7 +189,7 @@ impl Executor {
         self.arena.write(&self.built, &stretches, &bytes)
     }
 
-    fn park(&mut self, lanes: &[u32]) -> Result<(), Error> {
+    pub(super) fn park(&mut self, lanes: &[u32]) -> Result<(), Error> {
         self.capture(lanes)?.into_iter().for_each(|parked| self.backlog.park(parked));
         lanes.iter().for_each(|lane| self.vacate(*lane));
         Ok(())

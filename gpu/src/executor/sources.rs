@@ -1,4 +1,4 @@
-//! The buffer of constants and array inputs, which all lanes of a device share.
+//! The buffer of constants, array inputs and the set-up's tables, which all lanes of a device share.
 
 use cmm_vm::Instance;
 use cmm_vm::ir::Source;
@@ -12,19 +12,25 @@ use crate::{Error, words};
 /// Smaller sources are gathered on the host and sent together.
 const LARGE_SOURCE: usize = 1 << 16;
 
+/// Addresses count words, in 32 bits.
+const MAX_SIZE: u64 = 4 * u32::MAX as u64;
+
 pub(super) struct Sources {
     pub buffer: Buffer,
     pub size: u64,
+    /// Where the room for tables starts, in bytes. It lasts to the end.
+    tables: u64,
     /// The descriptors that the buffer starts with.
     pub descriptors: Vec<u8>,
 }
 
 impl Sources {
-    /// Puts the sources on a device that has `available` bytes for them.
+    /// Puts the sources on a device that has `available` bytes for them and for `table_room` more.
     pub fn new(
         connection: &Connection,
         instance: &Instance,
         layout: &Layout,
+        table_room: u64,
         available: u64,
     ) -> Result<Sources, Error> {
         let module = instance.module().module();
@@ -32,8 +38,8 @@ impl Sources {
         let sources: Vec<_> = constants.chain((0..module.inputs.len() as u32).map(Source::Input)).collect();
         let padded = |source: &Source| instance.source(*source).0.len().next_multiple_of(4);
         let mut descriptors = vec![0; sources.len() * words::size(ARRAY_WORDS)];
-        let size = descriptors.len() as u64 + sources.iter().map(|source| padded(source) as u64).sum::<u64>();
-        let available = available.min(4 * u64::from(u32::MAX));
+        let tables = descriptors.len() as u64 + sources.iter().map(|source| padded(source) as u64).sum::<u64>();
+        let (size, available) = (tables + table_room, available.min(MAX_SIZE));
         if size > available {
             return Err(Error::TooLarge { what: "the constants and input arrays", needed: size, available });
         }
@@ -60,6 +66,30 @@ impl Sources {
             end += padded(source);
         }
         connection.write(&mut buffer, end - gathered.len(), &gathered)?;
-        Ok(Sources { buffer, size, descriptors })
+        Ok(Sources { buffer, size, tables, descriptors })
+    }
+
+    pub fn has_room_for_tables(&self, bytes: u64) -> bool {
+        self.tables + bytes <= self.size
+    }
+
+    /// Whether a new buffer of `available` bytes at most would have the room.
+    pub fn can_take_tables(&self, bytes: u64, available: u64) -> bool {
+        self.tables + bytes <= available.min(MAX_SIZE)
+    }
+
+    /// Replaces the tables with these, for which there is room, and gives their addresses.
+    pub fn write_tables<'a>(
+        &mut self,
+        connection: &Connection,
+        tables: impl Iterator<Item = &'a [u8]>,
+    ) -> Result<Vec<u32>, Error> {
+        let (mut addresses, mut end) = (Vec::new(), self.tables as usize);
+        for bytes in tables {
+            connection.write(&mut self.buffer, end, bytes)?;
+            addresses.push((end / 4) as u32);
+            end += bytes.len().next_multiple_of(4);
+        }
+        Ok(addresses)
     }
 }

@@ -32,7 +32,7 @@ typedef struct {
     uint shift;
     // The lane's stack ends and its heap starts at the first address; the heap ends at the second.
     uint stack_end, heap_end;
-    // The constants and array inputs of all lanes. Nothing writes to them.
+    // The constants, array inputs and tables of all lanes. Nothing writes to them.
     global uint *shared;
 
     // The lane's outbox, in which the running microtask's records lie from `records_start` to `records_end`.

@@ -47,13 +47,15 @@ constants! { LANE:
     ARRAY_LENGTH = 0;
     /// The address of its first word, in the lane or in the shared buffer.
     ARRAY_BASE = 1;
-    /// The words of its block; or `SHARED` plus the address of its source's descriptor in the shared buffer.
+    /// The words of its block; or `SHARED` plus the address of its source's descriptor in the shared buffer; or `TABLE`.
     ARRAY_ROOM = 2;
     /// The bytes of an element, if it has any.
     ARRAY_STRIDE = 3;
     ARRAY_WORDS = 4;
     /// All addresses are below this.
     SHARED = 1 << 31;
+    /// The array lies in the shared buffer because the set-up has built it. No code that a lane then runs changes it.
+    TABLE = u32::MAX;
 }
 
 constants! { STATUS:
@@ -86,7 +88,8 @@ constants! { STATUS:
 }
 
 constants! { LAUNCH:
-    /// A launch's orders are these settings, the parameters of the microtasks on offer, and an order for each lane.
+    /// A launch's orders are these settings, the parameters of the microtasks on offer, the template that they start
+    /// from if there is one, and an order for each lane.
     /// With no lanes, the kernel runs the probe instead, from the code's buffer to the log.
     ORDER_LANE_COUNT = 0;
     ORDER_OFFERED = 1;
@@ -107,7 +110,11 @@ constants! { LAUNCH:
     ORDER_MEMORY_LEFT = 14;
     /// The index of the first lane's order.
     ORDER_FIRST_ORDER = 16;
-    ORDER_PARAMETERS = 17;
+    /// The index of the template, or 0, and the words of its stack and then of its heap.
+    ORDER_TEMPLATE = 17;
+    ORDER_TEMPLATE_STACK = 18;
+    ORDER_TEMPLATE_HEAP = 19;
+    ORDER_PARAMETERS = 20;
 
     /// The order to do nothing.
     REST = 0;

@@ -7,11 +7,13 @@
 
 INLINE ulong wide_setting(global const uint *orders, uint index) { return join(orders[index], orders[index + 1]); }
 
-INLINE void start(Lane *lane, global const uint *orders, uint ticket) {
-    uint count = orders[ORDER_PARAMETER_WORDS];
-    global const uint *parameters = orders + ORDER_PARAMETERS + (size_t)ticket * count;
-    for (uint word = 0; word < count; word++) WORD(lane, LANE_PARAMETERS + word) = parameters[word];
-    for (uint address = LANE_PARAMETERS + count, end = orders[ORDER_GLOBALS_END]; address < end; address++) {
+INLINE void set_words(Lane *lane, uint address, global const uint *from, uint count) {
+    for (uint word = 0; word < count; word++) WORD(lane, address + word) = from[word];
+}
+
+// `after_parameters` is the address of the first global, here and below.
+INLINE void start(Lane *lane, global const uint *orders, uint after_parameters) {
+    for (uint address = after_parameters, end = orders[ORDER_GLOBALS_END]; address < end; address++) {
         WORD(lane, address) = 0;
     }
     WORD(lane, LANE_HEAP_TOP) = lane->stack_end;
@@ -26,6 +28,15 @@ INLINE void restore(Lane *lane) {
     lane->values = get_wide(lane, LANE_VALUES);
     lane->output_left = get_wide(lane, LANE_OUTPUT_LEFT);
     lane->memory_left = get_wide(lane, LANE_MEMORY_LEFT);
+}
+
+// Gives the lane the state at the end of the set-up, from which it goes on as from a snapshot.
+INLINE void copy_template(Lane *lane, global const uint *orders, uint after_parameters) {
+    global const uint *from = orders + orders[ORDER_TEMPLATE];
+    uint stack = orders[ORDER_TEMPLATE_STACK];
+    set_words(lane, 0, from, LANE_FREE_LISTS);
+    set_words(lane, after_parameters, from + after_parameters, stack - after_parameters);
+    set_words(lane, lane->stack_end, from + stack, orders[ORDER_TEMPLATE_HEAP]);
 }
 
 INLINE void save(const Lane *lane) {
@@ -57,13 +68,19 @@ APART void run_lane(uint number, global uint *restrict state, global uint *restr
     uint budget = orders[ORDER_BUDGET], used = 0, flags = 0;
     for (bool resume = order == GO_ON;; resume = false) {
         uint ticket = NO_TICKET;
-        if (resume) {
-            restore(&lane);
-        } else {
+        if (!resume) {
             ticket = atomic_inc(counters + COUNTER_TAKEN);
             if (ticket >= orders[ORDER_OFFERED]) break;
-            start(&lane, orders, ticket);
+            uint count = orders[ORDER_PARAMETER_WORDS];
+            set_words(&lane, LANE_PARAMETERS, orders + ORDER_PARAMETERS + (size_t)ticket * count, count);
+            resume = orders[ORDER_TEMPLATE] != 0;
+            if (resume) {
+                copy_template(&lane, orders, LANE_PARAMETERS + count);
+            } else {
+                start(&lane, orders, LANE_PARAMETERS + count);
+            }
         }
+        if (resume) restore(&lane);
         lane.records_start = lane.records_end = 4 * (used + REPORT_WORDS);
 
         ulong steps = lane.horizon, last_step = wide_setting(orders, ORDER_LAST_STEP);
@@ -79,7 +96,8 @@ APART void run_lane(uint number, global uint *restrict state, global uint *restr
         for (uint byte = lane.records_end; byte < 4 * used; byte++) lane.outbox[byte] = 0;
 
         // Starting a microtask costs about a step for each word that it sets.
-        budget -= (uint)min(lane.horizon - steps + (orders[ORDER_GLOBALS_END] - LANE_PARAMETERS) + 20, (ulong)budget);
+        uint stack = max(orders[ORDER_GLOBALS_END], orders[ORDER_TEMPLATE_STACK]) - LANE_PARAMETERS;
+        budget -= (uint)min(lane.horizon - steps + stack + orders[ORDER_TEMPLATE_HEAP] + 20, (ulong)budget);
         bool crowded = lane.outbox_size - 4 * used < START_ROOM || lane.status == OUTBOX_FULL;
         flags = (budget == 0 ? SPENT_BUDGET : 0) | (lane.effort == 0 ? SPENT_EFFORT : 0) | (crowded ? FILLED_OUTBOX : 0);
         if (lane.status != FINISHED) save(&lane);

@@ -45,6 +45,7 @@ pub(super) struct Arrays<'a> {
     layout: &'a Layout,
     function: &'a Function,
     frame: &'a FrameLayout,
+    is_top_level: bool,
     /// Those that have a variable, which is named after them.
     viewed: Vec<ArrayRef>,
 }
@@ -65,7 +66,7 @@ impl<'a> Arrays<'a> {
         let mut viewed: Vec<_> = deepest.keys().copied().collect();
         viewed.sort_by_key(|array| Reverse(deepest[array]));
         viewed.truncate(MOST_VIEWS);
-        Arrays { module, layout, function, frame: &layout.frames[index], viewed }
+        Arrays { module, layout, function, frame: &layout.frames[index], is_top_level: index == 0, viewed }
     }
 
     /// An expression for what the kernel's functions take as the array's name.
@@ -88,10 +89,19 @@ impl<'a> Arrays<'a> {
     fn fresh_view(&self, array: ArrayRef) -> String {
         let reader = match array {
             ArrayRef::Constant(_) => "source_view",
-            _ if self.module.may_share(self.function, array) => "lane_view",
+            _ if self.module.may_share(self.function, array) || self.may_be_table(array) => "lane_view",
             _ => "own_view",
         };
         format!("{reader}(lane, {})", self.name(array))
+    }
+
+    /// Whether it can lie in the shared buffer because the host has run the set-up.
+    fn may_be_table(&self, array: ArrayRef) -> bool {
+        let setup = self.module.setup();
+        match array {
+            ArrayRef::Local(_) if !self.is_top_level => setup.end > 0 && !is_own(self.function, array),
+            _ => setup.keeps(array),
+        }
     }
 
     pub fn declarations(&self) -> String {

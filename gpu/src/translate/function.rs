@@ -40,7 +40,8 @@ pub(super) fn write(text: &mut String, context: Context<'_>, index: usize, inlin
     let (function, frame) = (&module.functions()[index], &context.layout.frames[index]);
     let depths = loop_depths(function);
     let arrays = Arrays::new(module, context.layout, index, &depths);
-    let writer = Writer { context, function, frame, arrays, stops: Stops::new(function, frame), depths };
+    let stops = Stops::new(function, frame, if index == 0 { module.setup().end } else { 0 });
+    let writer = Writer { context, function, frame, arrays, stops, depths };
     writer.head(text, index, inlined);
     writer.body(text);
 }

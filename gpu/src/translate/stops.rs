@@ -70,8 +70,13 @@ pub(super) fn nesting(function: &Function) -> (Vec<usize>, Vec<usize>) {
 }
 
 impl<'a> Stops<'a> {
-    pub fn new(function: &'a Function, frame: &'a FrameLayout) -> Stops<'a> {
+    /// If `setup_end` is not 0, lanes can start there too.
+    pub fn new(function: &'a Function, frame: &'a FrameLayout, setup_end: Pc) -> Stops<'a> {
         let mut places: BTreeMap<u32, Place> = BTreeMap::new();
+        if setup_end > 0 {
+            let own = position(setup_end, false);
+            places.insert(own, Place { positions: vec![own], set: 0 });
+        }
         for (pc, instr) in (0..).zip(function.code()) {
             let mut add = |place, alias| places.entry(place).or_default().positions.extend([place, alias]);
             if let Instr::Safepoint { .. } = instr {
@@ -200,8 +205,8 @@ impl<'a> Stops<'a> {
             let restore = if self.saves_all { String::new() } else { self.restore(place.set) };
             let go = match self.function.steps_at(entry) {
                 _ if own == position(pc, true) => format!("goto call{pc};"),
-                Some(steps) => format!("resume = 0; fuel += {steps}; goto at{entry};"),
-                None => format!("resume = 0; goto at{entry};"),
+                Some(steps) if entry < pc => format!("resume = 0; fuel += {steps}; goto at{entry};"),
+                _ => format!("resume = 0; goto at{entry};"),
             };
             emit!(text, "        {labels}{restore} {go}");
         }

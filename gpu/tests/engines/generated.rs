@@ -12,7 +12,7 @@ use crate::snapshots::compare_at_every_pause;
 use crate::support::{Job, shortest_slices};
 
 /// Drops each call that does not go to a later function, with its arguments. They are all that an `if` holds.
-fn remove_recursion(module: &mut Module) {
+pub fn remove_recursion(module: &mut Module) {
     for (index, function) in (0..).zip(&mut module.functions) {
         while let Some(end) = function.code.iter().position(|op| matches!(op, Op::Call(call) if call.function <= index))
         {
@@ -31,7 +31,7 @@ fn check(kernel: KernelKind, seeds: Range<u64>) {
         (limits.steps, limits.memory) = (sometimes(0..3000).min(200_000), sometimes(1000..9000));
         limits.output = sometimes(0..600);
 
-        let mut module = if seed % 4 == 3 { generate::split_module(seed) } else { generate::module(seed) };
+        let mut module = generate::module(seed);
         if kernel == KernelKind::Compiled {
             remove_recursion(&mut module);
         }

@@ -10,6 +10,7 @@ mod generated;
 mod language;
 mod memory;
 mod scheduling;
+mod setup;
 mod simulated;
 mod snapshots;
 mod support;
