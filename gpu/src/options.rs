@@ -48,12 +48,13 @@ pub struct Options {
 }
 
 impl Options {
-    /// The usual settings for a kernel.
+    /// The usual settings for a kernel. With `CMM_NO_KERNEL_TIMEOUT` in the environment, a build may take any time.
     pub fn new(kernel: KernelKind) -> Options {
+        let is_limited = std::env::var_os("CMM_NO_KERNEL_TIMEOUT").is_none();
         Options {
             kernel,
             slice: Duration::from_millis(10),
-            build_timeout: Duration::from_secs(30),
+            build_timeout: if is_limited { Duration::from_secs(30) } else { Duration::MAX },
             cache: dirs::cache_dir().map(|folder| folder.join("cmm").join("kernels")),
             memory: None,
             lanes: None,

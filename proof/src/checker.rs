@@ -14,8 +14,8 @@ use crate::Case;
 use crate::properties::{self, Fault, Scope, Verdict};
 
 /// A case that takes more processor time hangs. The clock on the wall says nothing on a loaded machine.
-const PATIENCE: Duration = Duration::from_secs(20);
-const PATIENCE_WITH_KERNELS: Duration = Duration::from_secs(300);
+const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE_WITH_KERNELS: Duration = Duration::from_secs(1200);
 
 /// A child is replaced after so many cases, since OpenCL drivers never give back all that a build took.
 const CASES_PER_CHILD: u64 = 200;

@@ -21,7 +21,7 @@ def run(tmp_path, monkeypatch):
         command = [str(CMMC), "run", "p.cmm", *shlex.split(words)]
         if memory is not None:
             command = ["sh", "-c", f'ulimit -d {memory >> 10} && exec "$@"', "sh", *command, "--threads", "1"]
-        ended = subprocess.run(command, input=stdin, capture_output=True, timeout=300)
+        ended = subprocess.run(command, input=stdin, capture_output=True, timeout=1200)
         ended.stderr = ended.stderr.decode()
         assert ended.returncode == status, ended.stderr
         return ended

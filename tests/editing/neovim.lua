@@ -1,7 +1,7 @@
 -- Drives Neovim, with the set-up in editors/neovim, through a session. scripts/checks/neovim runs it.
 
 -- Past this the server counts as hung. It is no measure of speed.
-local PATIENCE_MS = 120000
+local PATIENCE_MS = 1200000
 
 local function wait_for(what, condition)
   assert(vim.wait(PATIENCE_MS, condition, 10), "gave up waiting for " .. what)

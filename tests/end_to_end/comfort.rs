@@ -95,7 +95,7 @@ mod terminal {
     fn a_job_that_lasts_shows_a_bar_with_its_rate_and_time_left() {
         let folder = Folder::with_program(SLOW);
         // The timeout only ends the job if the bar never comes.
-        let mut command = on_terminal(&folder, "run p.cmm --runs 1e9 --reduce sum --threads 1 --timeout 2m");
+        let mut command = on_terminal(&folder, "run p.cmm --runs 1e9 --reduce sum --threads 1 --timeout 20m");
         let mut running = Running::start(&mut command);
         let (mut shown, mut piece) = (String::new(), [0; 256]);
         while !shown.contains(" left") {

@@ -5,7 +5,7 @@ use std::process::Stdio;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::support::{ENDLESS, Folder, Running, on_every_engine, wait_for};
+use crate::support::{ENDLESS, Folder, Running, on_every_engine, wait_for, with_growing_factor};
 
 /// Shows that it has reached its loop, which has no calls and no end.
 const ANNOUNCED: &str = "debug(\"looping\");\n<<\"looping\";\nlong n;\nwhile (n >= 0) { n := (n + 1) % 1000; }\n<<n;\n";
@@ -92,8 +92,12 @@ on_every_engine!(a_signal_saves_a_loop_without_calls);
 #[test]
 fn a_timeout_saves_the_job() {
     let folder = Folder::with_program(ENDLESS);
-    folder.cmmc("run p.cmm --checkpoint c --timeout 2s").fails(4, "cmmc resume c");
-    assert!(folder.cmmc("inspect c").ok().contains("at p.cmm:2"));
+    let ended = with_growing_factor("the loop to start within the timeout", |factor| {
+        let ended = folder.cmmc(&format!("run p.cmm --checkpoint c --timeout {}ms", 200 * factor));
+        assert_eq!(ended.status, 4, "{}", ended.err);
+        folder.cmmc("inspect c").out.contains("at p.cmm:2").then_some(ended)
+    });
+    ended.fails(4, "cmmc resume c");
 }
 
 #[test]

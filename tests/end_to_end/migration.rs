@@ -2,7 +2,7 @@
 
 use cmm_runtime::checkpoint;
 
-use crate::support::{ENGINES, Ended, Folder, on_every_engine};
+use crate::support::{ENGINES, Ended, Folder, on_every_engine, with_growing_factor};
 
 /// A job in a folder of its own, and its unbroken run.
 struct Subject {
@@ -149,11 +149,12 @@ for (int i; i < 20; i++) {
 
 #[test]
 fn auto_shares_a_job_with_a_named_device() {
-    let subject = Subject::new(STATE, "xs=1,2,3 --range 0..300 --reduce sum");
-    let shared = subject.folder.cmmc(&format!("run p.cmm {} --device 0 --stats", subject.arguments));
-    assert_eq!(shared.essence(), subject.unbroken);
-    assert!(
-        shared.err.lines().any(|line| line.starts_with("gpu (")) && shared.err.contains("\nmoved: "),
-        "{shared:#?}"
-    );
+    // The device may finish short microtasks before a core is ready to take them over.
+    with_growing_factor("microtasks to move", |factor| {
+        let subject = Subject::new(STATE, &format!("xs=1,2,3 rounds={} --range 0..300 --reduce sum", 40 * factor));
+        let shared = subject.folder.cmmc(&format!("run p.cmm {} --device 0 --stats", subject.arguments));
+        assert_eq!(shared.essence(), subject.unbroken);
+        assert!(shared.err.lines().any(|line| line.starts_with("gpu (")), "{shared:#?}");
+        shared.err.contains("\nmoved: ").then_some(())
+    });
 }

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::Value;
 
-use crate::support::{Folder, ROOT};
+use crate::support::{Folder, ROOT, with_growing_factor};
 
 fn folder(scenario: &str) -> Folder {
     let folder = Folder::with_program("");
@@ -263,13 +263,22 @@ fn absences_come_from_a_table_as_people_save_it() {
     }
 }
 
+/// The steps and the trace of a job that lasts long enough for a snapshot of its 9,000 `long`s to be sampled.
+fn traced(folder: &Folder, words: &str) -> (u64, Value) {
+    with_growing_factor("a sampled snapshot", |factor| {
+        let steps =
+            folder.cmmc(&format!("run p.cmm n={} {words} --trace t.json --stats", 100_000_000 * factor)).steps();
+        let trace: Value = serde_json::from_str(&folder.text("t.json")).unwrap();
+        (trace["snapshot_bytes"].as_u64().unwrap() > 9000 * 8).then_some((steps, trace))
+    })
+}
+
 #[test]
 fn a_trace_holds_a_job_s_steps_and_sizes() {
     let folder = folder("providers = [{ count = 2, cores = 1, speed = 1e8 }]\njobs = [{ trace = \"t.json\" }]\n");
-    folder.write("p.cmm", ">>long[] xs;\nlong[9000] a;\nfor (int i; i < (rangeLowerBound = 700 ? 100000000 : 9); i++) { a[i % 9000] += i + xs[0]; }\n<<a[8];\n");
+    folder.write("p.cmm", ">>long[] xs;\n>>long n := 9;\nlong[9000] a;\nfor (long i; i < (rangeLowerBound = 700 ? n : 9); i++) { a[i % 9000] += i + xs[0]; }\n<<a[8];\n");
     folder.write("xs.txt", "1\n".repeat(5000));
-    let steps = folder.cmmc("run p.cmm xs=@xs.txt --range 0..1000 --trace t.json --stats").steps();
-    let trace: Value = serde_json::from_str(&folder.text("t.json")).unwrap();
+    let (steps, trace) = traced(&folder, "xs=@xs.txt --range 0..1000");
     let total = |part: usize| {
         trace["stretches"].as_array().unwrap().iter().map(|stretch| stretch[part].as_u64().unwrap()).sum::<u64>()
     };
@@ -299,10 +308,9 @@ fn a_trace_holds_a_job_s_steps_and_sizes() {
 #[test]
 fn a_trace_has_the_snapshots_of_later_rounds() {
     let folder = Folder::with_program(
-        ">>long[] xs;\nlong[9000] a;\nfor (int i; i < xs[0]; i++) { a[i % 9000] += i; }\n<<100000000L + a[8] % 2;\n",
+        ">>long[] xs;\n>>long n;\nlong[9000] a;\nfor (long i; i < xs[0]; i++) { a[i % 9000] += i; }\n<<n + a[8] % 2;\n",
     );
-    folder.cmmc("run p.cmm xs=0 --runs 1 --rounds 2 --feed xs --trace t.json").ok();
-    let trace: Value = serde_json::from_str(&folder.text("t.json")).unwrap();
+    let (_, trace) = traced(&folder, "xs=0 --runs 1 --rounds 2 --feed xs");
     assert_eq!(trace["snapshot_bytes"].as_u64().unwrap() / 1000, 72, "{trace}");
 }
 

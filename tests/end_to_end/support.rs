@@ -18,7 +18,7 @@ pub const ENGINES: [&str; 4] = ["interp", "jit", "gpu-interp", "gpu"];
 pub const ENDLESS: &str = "long n;\nwhile (n >= 0) { n := (n + 1) % 1000; }\n<<n;\n";
 
 /// Past this a process counts as hung. It is no measure of speed.
-pub const PATIENCE: Duration = Duration::from_secs(300);
+pub const PATIENCE: Duration = Duration::from_secs(1200);
 
 /// How a process ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -108,6 +108,12 @@ pub fn wait_for<T>(what: &str, mut poll: impl FnMut() -> Option<T>) -> T {
         assert!(started.elapsed() < PATIENCE, "waited in vain for {what}");
         thread::sleep(Duration::from_millis(2));
     }
+}
+
+/// Repeats an attempt that needs enough time or work to succeed, with a factor for it that doubles each time.
+pub fn with_growing_factor<T>(what: &str, mut attempt: impl FnMut(u64) -> Option<T>) -> T {
+    let mut factors = (0..).map(|doublings| 1 << doublings);
+    wait_for(what, || attempt(factors.next()?))
 }
 
 /// `cmmc` with these words, which are quoted as in a shell.

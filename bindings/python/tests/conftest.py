@@ -6,9 +6,12 @@ import time
 
 import pytest
 
+# Past so many seconds something counts as hung. It is no measure of speed.
+PATIENCE = 1200
+
 
 def wait_for(what, poll):
-    deadline = time.monotonic() + 300
+    deadline = time.monotonic() + PATIENCE
     while not (result := poll()):
         assert time.monotonic() < deadline, f"waited in vain for {what}"
         time.sleep(0.01)

@@ -116,7 +116,7 @@ def fail_once():
 
 
 def test_a_dask_cluster_loses_a_worker_in_mid_job():
-    program, job = cmm.compile(WILD), {"inputs": {"turns": 10**5}, "runs": 10**4, "reduce": "sum"}
+    program, job = cmm.compile(WILD), {"inputs": {"turns": 10**4}, "runs": 10**4, "reduce": "sum"}
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(**options) as cluster, Client(cluster) as client:
         client.run(fail_once)
@@ -128,5 +128,6 @@ def test_a_dask_cluster_loses_a_worker_in_mid_job():
                 os.kill(workers[busy[0]], signal.SIGKILL)
                 killed_at.append(done)
 
-        result = program.run(**job, executor=client.get_executor(), progress=kill_a_busy_worker)
+        # On the interpreter the job lasts for many reports of its progress.
+        result = program.run(**job, engine="interp", executor=client.get_executor(), progress=kill_a_busy_worker)
     assert killed_at[0] < job["runs"] and result.tobytes() == program.run(**job).tobytes()

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import cmm
 import numpy as np
 import pytest
-from conftest import wait_for
+from conftest import PATIENCE, wait_for
 
 ENDLESS = "while (true) {}"
 SUM = ">>int k; long s; for (int i; i < 100000; i++) { s += i % k; } <<s + rangeLowerBound;"
@@ -32,7 +32,7 @@ def test_other_threads_go_on_during_a_run():
     try:
         threading.Timer(0.1, has_run.set).start()
         with pytest.raises(Enough):
-            cmm.compile(ENDLESS).run(progress=listen, timeout=100)
+            cmm.compile(ENDLESS).run(progress=listen, timeout=PATIENCE)
     finally:
         sys.setswitchinterval(interval)
 
@@ -67,7 +67,7 @@ def test_a_forked_child_runs_what_its_parent_is_running():
             for _ in range(10):
                 child = multiprocessing.get_context("fork").Process(target=in_child, daemon=True)
                 child.start()
-                child.join(100)
+                child.join(PATIENCE)
                 assert child.exitcode == 0
         finally:
             stop.set()
@@ -87,16 +87,23 @@ except KeyboardInterrupt:
     process = start(sys.executable, "-c", script)
     wait_for("the progress", lambda: "steps" in process.log.read_text() or process.poll() is not None)
     process.send_signal(signal.SIGINT)
-    assert process.communicate(timeout=100)[0] == "[7]\n", process.log.read_text()
+    assert process.communicate(timeout=PATIENCE)[0] == "[7]\n", process.log.read_text()
     if "checkpoint" in keywords:
         assert "at source:1" in start(*cmmc, "inspect", "c").communicate()[0]
 
 
 def test_a_long_run_shows_a_bar_only_where_someone_looks(capsys, monkeypatch):
     program = cmm.compile("long s; for (int i; i < 100000; i++) { s += random(9); } <<s;")
-    for is_terminal in [False, True]:
-        monkeypatch.setattr(sys.stderr, "isatty", lambda answer=is_terminal: answer)
+
+    def shown_within(seconds, is_terminal):
+        monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
         with pytest.raises(cmm.Timeout):
-            program.run(runs=10**7, reduce="sum", threads=1, timeout=4 if is_terminal else 1.5)
-        shown = capsys.readouterr().err
-        assert " left" in shown and shown.endswith(" \r") if is_terminal else not shown
+            program.run(runs=10**12, reduce="sum", threads=1, timeout=seconds)
+        return capsys.readouterr().err
+
+    # A slow machine needs longer to know the time that is left.
+    seconds = 1.5
+    while " left" not in (shown := shown_within(seconds, is_terminal=True)):
+        seconds *= 2
+        assert seconds < PATIENCE
+    assert shown.endswith(" \r") and not shown_within(seconds, is_terminal=False)

@@ -1,13 +1,14 @@
 import doctest
 import pickle
 import shutil
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import cmm
 import numpy as np
 import pytest
-from conftest import wait_for
+from conftest import PATIENCE, wait_for
 
 ROOT = Path(__file__).parents[3]
 NOISE = ">>int k := 1; for (int i := rangeLowerBound; i < rangeUpperBound; i++) { <<i * k; <<random(double); }"
@@ -165,8 +166,10 @@ def test_a_checkpoint_goes_back_and_forth_with_the_command(start, cmmc, tmp_path
 
 def test_a_server_s_provider_does_the_work(server, start, cmmc):
     program = cmm.compile(NOISE)
-    with pytest.warns(RuntimeWarning, match="no provider"), pytest.raises(cmm.Timeout):
-        program.run(runs=9, server=server, no_local=True, timeout="2s")
+    with pytest.raises(cmm.Timeout), warnings.catch_warnings(action="ignore"):
+        program.run(runs=9, server=server, no_local=True, timeout="100ms")
+    with pytest.raises(RuntimeWarning, match="no provider"), warnings.catch_warnings(action="error"):
+        program.run(runs=9, server=server, no_local=True, timeout=PATIENCE)
     provider = start(*cmmc, "provide", "--server", server, "--zone", "lab")
     wait_for("the provider", lambda: provider.poll() is not None or "ready" in provider.log.read_text())
     assert provider.poll() is None, provider.log.read_text()

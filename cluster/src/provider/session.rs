@@ -115,7 +115,8 @@ impl Session {
             Stage::Offered => OFFER_PATIENCE,
             _ => PATIENCE,
         };
-        self.channel.has_ended(patience, now) || self.leaving.as_ref().is_some_and(|leaving| leaving.is_overdue(now))
+        let is_overdue = self.leaving.as_ref().is_some_and(|leaving| leaving.is_overdue(now));
+        self.channel.has_ended(patience, now) || is_overdue && cmm_runtime::remote::workers_time_out()
     }
 
     /// Acts on a letter of the consumer. The error is why the job cannot be served.

@@ -77,7 +77,7 @@ fn a_build_that_takes_too_long_gives_way_and_still_fills_the_cache() {
     options.build_timeout = Duration::ZERO;
     assert_eq!(fallback(&Job::of(SMALL), &options), Fallback::BuildTimeout(Duration::ZERO));
     let is_filled = || fs::read_dir(folder.path()).unwrap().count() == 2;
-    assert!((0..6000).any(|_| {
+    assert!((0..60_000).any(|_| {
         std::thread::sleep(Duration::from_millis(20));
         is_filled()
     }));

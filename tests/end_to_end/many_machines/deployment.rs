@@ -6,7 +6,7 @@ use async_nats::ConnectOptions;
 use serde_json::json;
 
 use super::client::Client;
-use super::rig::{CHURN, Logged, Rig, count};
+use super::rig::{CHURN, Logged, Rig, UNHURRIED, count};
 use crate::support::{Folder, ROOT, wait_for};
 
 const USERS: [&str; 7] =
@@ -77,7 +77,7 @@ fn the_shipped_rights_allow_all_that_each_role_needs() {
         let request = json!({"id": id.trim(), "inputs": {"xs": [4]}, "runs": 1});
         assert_eq!(client(&rig, caller, inbox).invoke(request)["output"], json!([4]));
     }
-    assert_eq!(rig.cmmc(&format!("status {}", user("open-consumer"))).ok().matches(" auto ").count(), 2);
+    assert_eq!(rig.status_table(&user("open-consumer"), 5).matches(" auto ").count(), 2);
     assert!(!rig.server().log().contains("Violation"), "{}", rig.server().log());
     providers.iter().for_each(|provider| assert_eq!(provider.log(), "ready\n"));
 }
@@ -140,8 +140,8 @@ fn a_job_outlives_one_server_of_a_cluster() {
     };
     let first = member("");
     let mut second = member(&format!("\"nats://127.0.0.1:{}\"", port(first.server(), "route connections")));
-    let mut provider = second.provider("a", "--cpu-limit 25");
-    let words = "n=1e7 --range 0..100";
+    let mut provider = second.provider("a", UNHURRIED);
+    let words = "n=2e6 --range 0..100";
     let job = first.job(words);
     job.await_output();
     // The provider has been told of the other server.

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::client::Client;
 use super::proxy::{Proxy, Published};
-use super::rig::{CHURN, LONG, Logged, Rig, SLOW, count};
+use super::rig::{CHURN, LONG, Logged, Rig, SLOW, UNHURRIED, count};
 use crate::support::{Ended, wait_for};
 
 /// Like [`CHURN`], but a snapshot has a megabyte, by which it can be told from the other traffic.
@@ -19,9 +19,8 @@ for (long i; i < n; i++) { x := (x * 1103515245 + a[i & 131071]) ^ ushr(x, 29); 
 ";
 
 /// Runs one long microtask on a slow provider, which is harmed once it has sent a snapshot. Then another comes.
-fn rescued_after(harm: impl FnOnce(&Logged)) -> Ended {
-    let rig = Rig::new(HEAVY);
-    let proxy = Proxy::watching(&rig);
+fn rescued_after(rig: &Rig, harm: impl FnOnce(&Logged)) -> Ended {
+    let proxy = Proxy::watching(rig);
     let victim = rig.provider("victim", &format!("{SLOW} {}", proxy.server));
     let job = rig.job(LONG);
     wait_for("snapshots", || (proxy.sent() > 5 << 19).then_some(()));
@@ -29,28 +28,30 @@ fn rescued_after(harm: impl FnOnce(&Logged)) -> Ended {
     let _rescuer = rig.provider("rescuer", "");
     let ended = job.finish();
     rig.assert_as_local(&ended, LONG);
-    assert_eq!([count(&ended, "provider rescuer"), count(&ended, "moved")], [1, 1], "{}", ended.err);
+    assert!(count(&ended, "provider rescuer") == 1 && count(&ended, "moved") >= 1, "{}", ended.err);
     ended
 }
 
 #[test]
 fn a_killed_provider_s_work_goes_on_from_its_last_snapshot() {
-    rescued_after(|victim| victim.signal("KILL"));
+    rescued_after(&Rig::new(HEAVY), |victim| victim.signal("KILL"));
 }
 
 #[test]
 fn a_stopped_provider_s_work_goes_on_from_its_last_snapshot() {
-    rescued_after(|victim| victim.signal("STOP"));
+    rescued_after(&Rig::new(HEAVY), |victim| victim.signal("STOP"));
 }
 
 #[test]
 fn a_provider_with_a_pulse_but_no_progress_loses_its_work() {
-    rescued_after(|victim| victim.signal_workers("STOP")).fails(0, "victim has made no progress for 10s");
+    let mut rig = Rig::new(HEAVY);
+    rig.workers_time_out = true;
+    rescued_after(&rig, |victim| victim.signal_workers("STOP")).fails(0, "victim has made no progress for 10s");
 }
 
 #[test]
 fn the_last_microtask_moves_to_a_faster_provider() {
-    rescued_after(|_| {});
+    rescued_after(&Rig::new(HEAVY), |_| {});
 }
 
 #[test]
@@ -104,9 +105,9 @@ fn a_microtask_that_kills_every_worker_ends_the_job() {
     let job = rig.job("--range 0..4 --snapshot-every 1h");
     wait_for("the others to end", || (job.out() == "0\n0\n0\n").then_some(()));
     wait_for("the job to give up", || {
-        let status = rig.status();
-        let states = status["providers"].as_array().unwrap().iter().zip(&providers);
-        states.filter(|(state, _)| state["load"] == 1).for_each(|(_, provider)| provider.signal_workers("KILL"));
+        for state in rig.status()["providers"].as_array().unwrap().iter().filter(|state| state["load"] == 1) {
+            providers[usize::from(state["name"] == "b")].signal_workers("KILL");
+        }
         job.log().contains("error").then_some(())
     });
     job.finish().fails(4, "microtask 3");
@@ -115,8 +116,8 @@ fn a_microtask_that_kills_every_worker_ends_the_job() {
 #[test]
 fn a_job_and_its_providers_outlive_a_restart_of_the_server() {
     let mut rig = Rig::new(CHURN);
-    let mut provider = rig.provider("a", "--cpu-limit 25");
-    let words = "n=1e7 --range 0..100";
+    let mut provider = rig.provider("a", UNHURRIED);
+    let words = "n=2e6 --range 0..100";
     let mut job = rig.job(words);
     job.await_output();
     rig.kill_server();

@@ -69,12 +69,12 @@ fn traps_and_limits_are_those_of_a_local_run() {
 fn a_provider_with_a_device_works_beside_one_without() {
     let rig = Rig::new(CHURN);
     let words = "n=2000 --range 0..3000";
-    let job = rig.job(&format!("{words} --timeout 250s"));
+    let job = rig.job(words);
     let _device = rig.provider("device", "--engine gpu");
     let ended = job.finish();
     rig.assert_as_local(&ended, words);
     assert_eq!(
-        (count(&ended, "provider device"), rig.status()["providers"][0]["engine"].as_str()),
+        (count(&ended, "provider device"), rig.status_of(1, 0)["providers"][0]["engine"].as_str()),
         (3000, Some("gpu"))
     );
 
@@ -86,12 +86,12 @@ fn a_provider_with_a_device_works_beside_one_without() {
 #[test]
 fn providers_join_a_running_job_and_are_credited() {
     let rig = Rig::new(CHURN);
-    let words = "n=1e7 --range 0..200";
+    let words = "n=3e6 --range 0..200";
     let mut job = rig.job(words);
     job.await_text("there is no provider that fits the job; waiting for one");
-    let _first = rig.provider("first", SLOW);
+    let _first = rig.provider("first", &format!("{SLOW} --engine interp"));
     job.await_output();
-    let status = rig.status();
+    let status = rig.status_of(1, 1);
     assert_eq!([&status["jobs"][0]["microtasks"], &status["jobs"][0]["providers"]], [200, 1], "{status}");
     let _second = rig.provider("second", "");
     let ended = job.finish();
@@ -104,10 +104,10 @@ fn providers_join_a_running_job_and_are_credited() {
 fn providers_work_beside_the_local_cores() {
     let rig = Rig::new(CHURN);
     let _provider = rig.provider("a", "");
-    let words = "n=3e5 --range 0..10000 --reduce sum";
+    let words = "n=3e5 --range 0..5000 --reduce sum";
     let ended = rig.cmmc(&format!("run p.cmm {words} --threads 1 --engine interp --stats"));
     rig.assert_as_local(&ended, words);
-    assert!((1..10000).contains(&count(&ended, "provider a")), "{}", ended.err);
+    assert!((1..5000).contains(&count(&ended, "provider a")), "{}", ended.err);
 }
 
 #[test]

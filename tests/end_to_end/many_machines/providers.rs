@@ -15,7 +15,8 @@ fn status_lists_providers_and_jobs() {
     let _providers =
         [rig.provider("b", "--engine interp --memory 1G"), rig.provider("a", "--zone lab --threads 3 --cpu-limit 5")];
     let _job = rig.job("--runs 2 --zone lab");
-    let mut status = wait_for("work", || Some(rig.status()).filter(|status| status["providers"][0]["load"] == 2));
+    let mut status =
+        wait_for("work", || Some(rig.status_of(2, 1)).filter(|status| status["providers"][0]["load"] == 2));
     assert!(status["providers"][1]["speed"].take().as_u64().unwrap() > 0);
     let idle = json!({
         "name": "b", "zone": null, "threads": 1, "speed": null, "load": 0, "jobs": 0, "engine": "interp",
@@ -26,7 +27,7 @@ fn status_lists_providers_and_jobs() {
     let job = json!({"id": id, "zone": "lab", "round": 0, "rounds": 1, "finished": 0, "microtasks": 2, "providers": 1});
     assert_eq!(status["jobs"], json!([job]));
 
-    let table = rig.cmmc("status").ok();
+    let table = rig.status_table("", 6);
     let rows: Vec<Vec<_>> = table.lines().map(|line| line.split_whitespace().collect()).collect();
     assert_eq!(
         [&rows[1][..4], &rows[1][5..], &rows[5]].concat(),
@@ -42,7 +43,7 @@ fn an_endless_job_does_not_keep_others_from_a_provider() {
     wait_for("both workers", || (provider.workers().len() == 2).then_some(()));
     let words = "n=1e6 --range 0..50";
     rig.assert_as_local(&rig.job(words).finish(), words);
-    assert_eq!(rig.status()["jobs"].as_array().unwrap().len(), 2);
+    assert!(rig.status_of(1, 2)["jobs"].as_array().unwrap().iter().all(|job| job["finished"] == 0));
 }
 
 #[test]
@@ -85,8 +86,8 @@ fn a_provider_for_idle_times_takes_no_work_on_a_busy_machine() {
     let _load = rig.folder.start("run p.cmm --runs 1000 --engine jit");
     let mut provider = rig.provider("a", "--when-idle");
     provider.await_text("the machine is in use");
-    assert_eq!(rig.status()["providers"][0]["available"], false);
-    rig.job("--timeout 2s").finish().fails(4, "there is no provider that fits the job");
+    assert_eq!(rig.status_of(1, 0)["providers"][0]["available"], false);
+    rig.job("").await_text("there is no provider that fits the job");
 }
 
 #[test]

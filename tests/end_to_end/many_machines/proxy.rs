@@ -79,7 +79,7 @@ impl Proxy {
         self.counts.up.load(Ordering::Relaxed)
     }
 
-    /// The bytes that have gone to them.
+    /// The bytes that have gone to them, without the pings, whose number depends on the time.
     pub fn received(&self) -> usize {
         self.counts.down.load(Ordering::Relaxed)
     }
@@ -114,7 +114,8 @@ fn upwards(
 fn downwards(mut server: &TcpStream, mut client: &TcpStream, count: &AtomicUsize) -> io::Result<()> {
     let mut bytes = vec![0; 1 << 16];
     while let length @ 1.. = server.read(&mut bytes)? {
-        count.fetch_add(length, Ordering::Relaxed);
+        let is_ping = bytes[..length].chunks(6).all(|line| line == b"PING\r\n" || line == b"PONG\r\n");
+        count.fetch_add(if is_ping { 0 } else { length }, Ordering::Relaxed);
         client.write_all(&bytes[..length])?;
     }
     Ok(())

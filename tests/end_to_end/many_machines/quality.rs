@@ -2,7 +2,7 @@
 
 use super::proxy::Proxy;
 use super::rig::{CHURN, LONG, Logged, Rig, SLOW, count};
-use crate::support::ENDLESS;
+use crate::support::{ENDLESS, wait_for, with_growing_factor};
 
 const MARKED: &str = "<<rangeLowerBound;\n<<305419896;\n";
 
@@ -28,7 +28,7 @@ fn replicas_name_and_drop_a_provider_that_lies() {
     let words = "--range 0..500";
     let job = rig.job(&format!("{words} --replicas 2"));
     // Nothing can be settled before a third has come.
-    crate::support::wait_for("both to serve", || (rig.status()["jobs"][0]["providers"] == 2).then_some(()));
+    wait_for("both to serve", || (rig.status()["jobs"][0]["providers"] == 2).then_some(()));
     assert_eq!(job.out(), "");
     let _third = rig.provider("b", "");
     let ended = job.finish();
@@ -51,8 +51,14 @@ fn the_local_cores_settle_a_difference() {
 fn replicas_wait_for_providers_with_different_names() {
     let rig = Rig::new(MARKED);
     let _providers = [rig.provider("a", "--threads 2"), rig.provider("a", "")];
-    let ended = rig.job("--runs 1 --replicas 2 --timeout 3s").finish();
-    ended.fails(4, "--replicas 2 needs that many providers, but 1 fit the job");
+    // The warning is given once, and may come before either provider has answered.
+    let ended = wait_for("a warning that counts one provider", || {
+        let mut job = rig.job("--runs 1 --replicas 2");
+        job.await_text("fit the job");
+        job.signal("TERM");
+        Some(job.finish()).filter(|ended| !ended.err.contains("but 0 fit"))
+    });
+    ended.fails(-15, "--replicas 2 needs that many providers, but 1 fit the job");
     assert_eq!(ended.out, "");
 }
 
@@ -68,7 +74,7 @@ fn nothing_of_a_zoned_job_goes_outside_its_zone() {
     job.await_text("there is no provider that fits the job");
     let _insider = rig.provider("insider", "--zone lab");
     let ended = job.finish();
-    // The server's pings are all that may have come, which are shorter than any announcement.
+    // This is shorter than any announcement.
     assert!(outside.received() - before < 100, "{} bytes", outside.received() - before);
     rig.assert_as_local(&ended, words);
     assert_eq!((count(&ended, "provider insider"), ended.err.matches("\nprovider ").count()), (1000, 1));
@@ -85,7 +91,7 @@ fn a_provider_in_a_zone_also_serves_jobs_without_one() {
 fn a_least_speed_leaves_slower_providers_out() {
     let rig = Rig::new(CHURN);
     let _slow = rig.provider("slow", "--cpu-limit 1 --engine interp");
-    let speed = rig.status()["providers"][0]["speed"].as_u64().unwrap();
+    let speed = rig.status_of(1, 0)["providers"][0]["speed"].as_u64().unwrap();
     let words = "n=1e5 --range 0..1000";
     let mut job = rig.job(&format!("{words} --min-speed {}", speed + 1));
     job.await_text("there is no provider that fits the job");
@@ -96,14 +102,20 @@ fn a_least_speed_leaves_slower_providers_out() {
 
 #[test]
 fn a_timeout_holds_whatever_providers_do() {
-    let rig = Rig::new(ENDLESS);
+    let mut rig = Rig::new(ENDLESS);
+    rig.workers_time_out = true;
     rig.job("--timeout 1s").finish().fails(4, "timeout");
     let provider = rig.provider("a", SLOW);
     rig.job("--timeout 1s").finish().fails(4, "timeout");
 
     rig.folder.write("p.cmm", CHURN);
-    let job = rig.job(&format!("{LONG} --timeout 5s --checkpoint c"));
-    rig.await_busy(1);
+    let job = with_growing_factor("the provider to start within the timeout", |factor| {
+        let mut job = rig.job(&format!("{LONG} --timeout {}s --checkpoint c", 3 * factor));
+        wait_for("work or the timeout", || {
+            (job.has_ended() || rig.status()["providers"][0]["load"] == 1).then_some(())
+        });
+        (!job.has_ended()).then_some(job)
+    });
     provider.signal("STOP");
     job.finish().fails(4, "cmmc resume c");
     rig.assert_as_local(&rig.folder.cmmc("resume c --stats"), LONG);

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::client::Client;
 use super::proxy::Proxy;
-use super::rig::{CHURN, LONG, Rig, SLOW, count};
+use super::rig::{CHURN, LONG, Rig, SLOW, UNHURRIED, count};
 use crate::support::Folder;
 
 const COMMANDS: [&str; 4] = ["run p.cmm n=1 --runs 1", "provide", "status", "submit p.cmm"];
@@ -92,17 +92,18 @@ fn names_stay_text() {
         assert_eq!(count(&ended, &format!("provider {shown}")), 10, "{}", ended.err);
     }
     assert!(!ended.err.contains("JetStream"), "{}", ended.err);
-    assert_eq!(rig.status()["providers"][0]["name"], "\u{1b}[2J\nsteps: 1");
-    assert_eq!(rig.cmmc("status").ok().lines().count(), 7);
+    assert_eq!(rig.status_of(4, 0)["providers"][0]["name"], "\u{1b}[2J\nsteps: 1");
+    let table = rig.status_table("", 7);
+    assert!(table.contains("\\u{1b}[2J\\nsteps: 1") && !table.contains('\u{1b}'), "{table}");
     rig.cmmc(&format!("provide --name {}", "x".repeat(65))).fails(2, "1 to 64 bytes");
 }
 
 #[test]
 fn malformed_and_oversized_messages_harm_nothing() {
     let rig = Rig::new(CHURN);
-    let (provider, client) = (rig.provider("a", "--cpu-limit 25"), Client::new(&rig));
+    let (provider, client) = (rig.provider("a", UNHURRIED), Client::new(&rig));
     let mut overheard = client.listen("cmm.zone.>");
-    let words = "n=1e7 --range 0..60";
+    let words = "n=3e6 --range 0..60";
     let job = rig.job(words);
     let mut subjects =
         std::collections::BTreeSet::from(["cmm.status", "cmm.invoke", "cmm.zone._.hello"].map(String::from));

@@ -26,6 +26,10 @@ pub const LONG: &str = "n=6e8 --runs 1";
 /// A provider that gives a test the time to act.
 pub const SLOW: &str = "--cpu-limit 5";
 
+/// A provider on which a split job of [`CHURN`] is still under way when a test acts on its first output, however fast
+/// the JIT becomes.
+pub const UNHURRIED: &str = "--cpu-limit 25 --engine interp";
+
 /// A process whose messages go to a file, so that they can be read while it runs.
 pub struct Logged {
     running: Running,
@@ -63,6 +67,10 @@ impl Logged {
         wait_for("output", || (!self.out().is_empty()).then_some(()));
     }
 
+    pub fn has_ended(&mut self) -> bool {
+        self.running.0.try_wait().unwrap().is_some()
+    }
+
     pub fn signal(&self, name: &str) {
         self.running.signal(name);
     }
@@ -97,6 +105,8 @@ pub struct Rig {
     pub port: u16,
     /// Where commands look for the server.
     pub url: String,
+    /// Whether commands give up on a slow worker, as they do for users. Most tests must not depend on that.
+    pub workers_time_out: bool,
     options: String,
 }
 
@@ -107,7 +117,8 @@ impl Rig {
 
     /// Starts the server with these options.
     pub fn with(folder: Folder, options: &str) -> Rig {
-        let mut rig = Rig { server: None, folder, port: 0, url: String::new(), options: options.into() };
+        let mut rig =
+            Rig { server: None, folder, port: 0, url: String::new(), workers_time_out: false, options: options.into() };
         rig.start_server();
         rig.url = format!("nats://127.0.0.1:{}", rig.port);
         rig
@@ -140,6 +151,9 @@ impl Rig {
         if !words.contains("--server") {
             command.args(["--server", &self.url]);
         }
+        if self.workers_time_out {
+            command.env_remove("CMM_NO_WORKER_TIMEOUT");
+        }
         Logged::start(&self.folder, &mut command)
     }
 
@@ -170,6 +184,18 @@ impl Rig {
 
     pub fn status(&self) -> Value {
         serde_json::from_str(&self.cmmc("status --json").ok()).unwrap()
+    }
+
+    /// The status once so many providers and jobs have answered. `cmmc status` leaves out those that answer late.
+    pub fn status_of(&self, providers: usize, jobs: usize) -> Value {
+        let counts = |status: &Value| ["providers", "jobs"].map(|key| status[key].as_array().unwrap().len());
+        wait_for("all to answer", || Some(self.status()).filter(|status| counts(status) == [providers, jobs]))
+    }
+
+    /// The lines of `cmmc status` with these options, once it shows so many.
+    pub fn status_table(&self, options: &str, lines: usize) -> String {
+        let table = || self.cmmc(&format!("status {options}")).ok();
+        wait_for("all to answer", || Some(table()).filter(|table| table.lines().count() == lines))
     }
 
     /// Waits until so many providers are at work.

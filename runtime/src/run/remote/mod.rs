@@ -18,6 +18,7 @@ mod relay;
 #[cfg(test)]
 mod tests;
 mod wire;
+mod worker_timeout;
 
 pub use courier::{Courier, Letterbox};
 pub use errand::{ErrandError, ErrandRunner};
@@ -25,5 +26,6 @@ pub use fleet::{Fleet, Terms};
 pub use foreman::{Departure, Dispatch, Foreman, Session, Visitor};
 pub use outpost::Outpost;
 pub use wire::Parcel;
+pub use worker_timeout::workers_time_out;
 
 pub(super) use relay::{Relay, Uplink};

@@ -74,7 +74,7 @@ fn run_on(
     let waker = sender.clone();
     let mut foreman = Foreman::new(terms, move || _ = waker.send(None));
     let mut settings = options(Engine::Interp, 1);
-    (settings.fleet, settings.timeout) = (Some(foreman.fleet()), Some(Duration::from_secs(200)));
+    (settings.fleet, settings.timeout) = (Some(foreman.fleet()), Some(Duration::from_secs(1200)));
     let mut outposts = std::collections::BTreeMap::new();
     for (number, &engine) in engines.iter().enumerate() {
         let visitor = Visitor { name: number.to_string(), speed: 1, round_trip: Duration::ZERO };

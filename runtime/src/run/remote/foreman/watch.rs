@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::{Departure, Foreman, Round, Visit};
 use crate::run::remote::conduct::Defeat;
+use crate::run::remote::workers_time_out;
 use crate::run::{RunError, Warning};
 
 /// How long a run that is to pause waits for a silent seat.
@@ -22,7 +23,9 @@ impl Foreman {
     pub fn tick(&mut self, now: Instant) {
         self.take_events(now);
         self.brief_all(now);
-        self.dismiss_the_stalled(now);
+        if workers_time_out() {
+            self.dismiss_the_stalled(now);
+        }
         self.watch_shortage(now);
     }
 
