@@ -5,36 +5,57 @@ use std::path::Path;
 
 use crate::support::{Ended, Folder, ROOT, command_in, finish};
 
-/// The folders of `tests/cases`.
-fn kinds() -> Vec<String> {
-    let entries = fs::read_dir(Path::new(ROOT).join("tests/cases")).unwrap().map(Result::unwrap);
-    entries.filter(|entry| entry.path().is_dir()).map(|entry| entry.file_name().into_string().unwrap()).collect()
+/// The paths of all cases, from the root of the repository.
+fn cases() -> Vec<String> {
+    let entries = |folder: &Path| fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let kinds = entries(&Path::new(ROOT).join("tests/cases")).filter(|path| path.is_dir());
+    let files = kinds.flat_map(|kind| entries(&kind)).filter(|path| path.extension().is_some_and(|it| it == "cmm"));
+    files.map(|path| path.strip_prefix(ROOT).unwrap().display().to_string()).collect()
 }
 
-/// A folder at a time, so that no one process outlasts the tests' patience on a busy machine.
-fn all_pass(options: &str) {
-    let run = |kind: &String| {
-        finish(&mut command_in(Path::new(ROOT), &format!("test tests/cases/{kind} --timeout 4m {options}")))
-    };
+/// A kernel takes a second or more to build. So CI builds those of the standard modules, which are the largest, and a
+/// fifth of the rest. A case's name decides, so that adding one does not change the choice of others.
+fn gets_a_kernel_in_ci(case: &str) -> bool {
+    case.starts_with("tests/cases/modules/") || crc32fast::hash(case.as_bytes()).is_multiple_of(5)
+}
+
+fn all_pass(cases: &[String], options: &str) {
+    assert!(!cases.is_empty());
+    // A few at a time, so that no one process outlasts the tests' patience on a busy machine.
+    let run =
+        |some: &[String]| finish(command_in(Path::new(ROOT), &format!("test --timeout 20m {options}")).args(some));
     // Only recursion may keep a case from the engine that was named.
     let has_failed = |ended: &Ended| ended.status != 0 || !ended.err.lines().all(|line| line.contains("recursive"));
-    let failures: Vec<_> = kinds().iter().map(run).filter(has_failed).collect();
+    let failures: Vec<_> = cases.chunks(8).map(run).filter(has_failed).collect();
     assert!(failures.is_empty(), "{}", failures.iter().flat_map(|ended| [&*ended.out, &ended.err]).collect::<String>());
 }
 
 #[test]
 fn the_cpu_engines_pass_and_agree_on_1_2_and_7_threads() {
-    all_pass("--engine interp,jit --threads 1,2,7");
+    all_pass(&cases(), "--engine interp,jit --threads 1,2,7");
 }
 
 #[test]
 fn the_cpu_engines_pass_and_agree_without_the_optimiser() {
-    all_pass("--engine interp,jit --no-opt");
+    all_pass(&cases(), "--engine interp,jit --no-opt");
 }
 
 #[test]
-fn auto_and_both_kernels_pass_and_agree_with_the_interpreter() {
-    all_pass("--engine interp,auto,gpu-interp,gpu");
+fn auto_and_the_kernel_interpreter_pass_and_agree_with_the_interpreter() {
+    all_pass(&cases(), "--engine interp,auto,gpu-interp");
+}
+
+#[test]
+fn compiled_kernels_pass_and_agree_with_the_interpreter() {
+    let chosen: Vec<_> = cases().into_iter().filter(|case| gets_a_kernel_in_ci(case)).collect();
+    all_pass(&chosen, "--engine interp,gpu");
+}
+
+#[test]
+#[ignore = "slow"]
+fn the_other_compiled_kernels_pass_and_agree_with_the_interpreter() {
+    let others: Vec<_> = cases().into_iter().filter(|case| !gets_a_kernel_in_ci(case)).collect();
+    all_pass(&others, "--engine interp,gpu");
 }
 
 #[test]

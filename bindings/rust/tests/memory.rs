@@ -17,8 +17,7 @@ fn memory() -> [u64; 2] {
     [resident.unwrap() << 10, read("maps").lines().filter(|line| line.contains(" r-xp ")).filter_map(size).sum()]
 }
 
-#[test]
-fn ten_thousand_cycles_of_compile_run_and_drop_leave_memory_flat() {
+fn assert_flat_over(cycles: i32) {
     let cycle = |number: i32| {
         let job = cmm::compile(&format!("<<rangeLowerBound + {number};")).unwrap().job().range(0..2).build().unwrap();
         assert_eq!(
@@ -26,10 +25,21 @@ fn ten_thousand_cycles_of_compile_run_and_drop_leave_memory_flat() {
             [number, number + 1]
         );
     };
-    (0..1000).for_each(cycle);
+    (0..500).for_each(cycle);
     let before = memory();
-    (0..10_000).for_each(cycle);
-    // A page of code in each cycle would make 40 MB.
+    (0..cycles).for_each(cycle);
+    // A page of code in each cycle would make 4 MB in a thousand.
     let grown = std::iter::zip(memory(), before).map(|(after, before)| after.saturating_sub(before));
     assert!(grown.max() < Some(1 << 20), "from {before:?} to {:?}", memory());
+}
+
+#[test]
+fn a_thousand_cycles_of_compile_run_and_drop_leave_memory_flat() {
+    assert_flat_over(1000);
+}
+
+#[test]
+#[ignore = "slow"]
+fn ten_thousand_cycles_of_compile_run_and_drop_leave_memory_flat() {
+    assert_flat_over(10_000);
 }

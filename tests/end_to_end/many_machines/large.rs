@@ -26,40 +26,60 @@ fn write_input(rig: &Rig, megabytes: usize) {
     rig.folder.cmmc(&format!("run noise.cmm n=125000 --runs {megabytes} -o xs.npy")).ok();
 }
 
-#[test]
-fn an_input_of_100_mb_crosses_once_to_each_provider() {
+fn check_input(megabytes: usize) {
     let rig = Rig::new(FOLD);
-    write_input(&rig, 100);
+    write_input(&rig, megabytes);
     let [consumer, a, b] = [(); 3].map(|()| Proxy::watching(&rig));
     let _providers = [rig.provider("a", &a.server), rig.provider("b", &b.server)];
     // With replicas both need it. The second job finds it in their caches.
     for words in ["xs=@xs.npy turns=1 --range 0..64", "xs=@xs.npy turns=2 --range 0..9"] {
         rig.assert_as_local(&rig.job(&format!("{words} --replicas 2 {}", consumer.server)).finish(), words);
-        assert_eq!([consumer.sent(), a.received(), b.received()].map(|bytes| bytes / MEGABYTE), [100; 3]);
+        assert_eq!([consumer.sent(), a.received(), b.received()].map(|bytes| bytes / MEGABYTE), [megabytes; 3]);
     }
     assert!(Client::new(&rig).bucket("cmm-data-_").unwrap().0 < 10_000, "a job that ends takes its data along");
 }
 
 #[test]
-fn an_output_of_100_mb_comes_whole() {
+fn an_input_of_10_mb_crosses_once_to_each_provider() {
+    check_input(10);
+}
+
+#[test]
+#[ignore = "slow"]
+fn an_input_of_100_mb_crosses_once_to_each_provider() {
+    check_input(100);
+}
+
+fn check_output(megabytes: usize) {
     let rig = Rig::new(NOISE);
     let _providers = [rig.provider("a", ""), rig.provider("b", "")];
-    for words in ["n=12500000 --runs 1", "n=125 --runs 100000"] {
+    for words in [format!("n={} --runs 1", 125_000 * megabytes), format!("n=125 --runs {}", 1000 * megabytes)] {
         rig.folder.cmmc(&format!("run p.cmm {words} -o local.npy")).ok();
         rig.job(&format!("{words} -o remote.npy")).finish().ok();
         let remote = rig.folder.bytes("remote.npy");
-        assert!(remote.len() > 100 * MEGABYTE && remote == rig.folder.bytes("local.npy"), "{words}");
+        assert!(remote.len() > megabytes * MEGABYTE && remote == rig.folder.bytes("local.npy"), "{words}");
     }
 }
 
 #[test]
-fn a_snapshot_of_100_mb_moves() {
+fn an_output_of_10_mb_comes_whole() {
+    check_output(10);
+}
+
+#[test]
+#[ignore = "slow"]
+fn an_output_of_100_mb_comes_whole() {
+    check_output(100);
+}
+
+fn check_snapshot(megabytes: usize) {
     let rig = Rig::new(
-        "long[12500000] a;
+        ">>int megabytes;
+long[125000 * megabytes] a;
 long x := 1;
 for (int i; i < length(a); i++) { x := x * 1103515245 + 12345; a[i] := x; }
 <<1;
-for (int turn; turn < 100; turn++) {
+for (int turn; turn < 5000 / megabytes; turn++) {
     for (int i; i < length(a); i++) { x := (x * 31 + a[i]) ^ ushr(x, 29); }
 }
 <<x;
@@ -67,15 +87,27 @@ for (int turn; turn < 100; turn++) {
     );
     let proxy = Proxy::watching(&rig);
     let leaver = rig.provider("leaver", &format!("--cpu-limit 15 {}", proxy.server));
-    let job = rig.job("--snapshot-every 1h");
+    let words = format!("megabytes={megabytes}");
+    let job = rig.job(&format!("{words} --snapshot-every 1h"));
     job.await_output();
     leaver.signal("TERM");
     leaver.finish().ok();
-    assert_eq!(proxy.sent() / MEGABYTE, 100);
+    assert_eq!(proxy.sent() / MEGABYTE, megabytes);
     let _rescuer = rig.provider("rescuer", "");
     let ended = job.finish();
-    rig.assert_as_local(&ended, "");
+    rig.assert_as_local(&ended, &words);
     assert_eq!([count(&ended, "provider rescuer"), count(&ended, "moved")], [1, 1], "{}", ended.err);
+}
+
+#[test]
+fn a_snapshot_of_10_mb_moves() {
+    check_snapshot(10);
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_snapshot_of_100_mb_moves() {
+    check_snapshot(100);
 }
 
 #[test]
