@@ -125,6 +125,15 @@ impl Effects {
         }
     }
 
+    /// The layout of an array that can be written.
+    pub fn layout(&self, array: ArrayRef, arrays: &[Array]) -> u32 {
+        match array {
+            ArrayRef::Local(index) => arrays[index as usize].layout,
+            ArrayRef::Global(index) => self.global_arrays[index as usize].layout,
+            ArrayRef::Constant(_) => unreachable!("a constant is never written"),
+        }
+    }
+
     fn field(&self, array: ArrayRef, field: u32, arrays: &[Array]) -> Regions {
         self.part(array, arrays, |array| Regions::run(array.region + 1 + field, 1))
     }

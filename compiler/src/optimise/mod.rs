@@ -16,15 +16,17 @@ mod peel;
 mod propagate;
 mod regroup;
 mod select;
+mod short_copies;
 mod sink;
 mod small_arrays;
+mod unroll;
 
 use crate::ir::{CallGraph, Function, Instr, Program, Tables};
 use effects::Effects;
 use inline::{Callees, Inliner};
 
 /// How many levels of nested loops are unrolled at most.
-const UNROLLING_ROUNDS: usize = 3;
+const UNROLLING_ROUNDS: usize = 4;
 /// How many levels of nested choices lose their branches at most; clamping a value has two.
 const SELECTION_ROUNDS: usize = 2;
 
@@ -101,7 +103,8 @@ fn improve(function: &mut Function, effects: &Effects, tables: &Tables) {
     global_caching::cache_in_loops(function, effects);
     simplify(function, effects, tables);
     for _ in 0..UNROLLING_ROUNDS {
-        if !peel::unroll_short_loops(function) {
+        let expanded = short_copies::expand(function, effects, tables);
+        if !unroll::unroll_short_loops(function) && !expanded {
             break;
         }
         simplify(function, effects, tables);

@@ -1,74 +1,26 @@
-//! Copies the first rounds of an innermost loop in front of it, tests and all, which is right for any loop.
+//! Copies the first rounds of a loop in front of it, tests and all, which is right for any loop.
 //!
 //! Propagation does the rest: it folds the tests of a short counted loop, so that the loop itself is never reached, and
 //! it reuses what the first round has loaded or divided, which hoisting cannot move for fear of a trap. The first
 //! round also gives the values that are carried from round to round their start.
 
-use cmm_vm::arithmetic;
-use cmm_vm::bytecode::BinaryOp;
 use rustc_hash::FxHashMap;
 
 use super::carry::{self, Carried};
 use super::effects::Effects;
 use super::invariance::Invariance;
-use crate::ir::{Function, Instr, Kind, Loop, Operand, Pure, WritePositions, loops};
+use crate::ir::{Function, Instr, Kind, Loop};
 
-const MAX_UNROLLED_ROUNDS: usize = 10;
-/// The most instructions in all rounds of an unrolled loop, and in a peeled round.
-const MAX_UNROLLED: usize = 250;
+/// The most instructions in a peeled iteration.
 const MAX_PEELED: usize = 100;
 /// What one pass may add to a function.
 const MAX_GROWTH: usize = 1500;
 
-/// An innermost loop, and how many of its rounds to copy.
-struct Plan {
-    extent: Loop,
-    rounds: usize,
-    carried: Vec<Carried>,
-}
-
-/// Tells whether there were any.
-pub fn unroll_short_loops(function: &mut Function) -> bool {
-    let loops = loops(function);
-    if loops.is_empty() {
-        return false;
-    }
-    let writes = function.write_positions();
-    let plans = loops.iter().filter_map(|&extent| {
-        let rounds = rounds(&function.code, extent, &writes).filter(|_| extent.innermost)?;
-        let body = &function.code[extent.positions()];
-        (rounds * body.len() <= MAX_UNROLLED && body.iter().all(|instr| instr.call().is_none())).then_some(Plan {
-            extent,
-            rounds,
-            carried: Vec::new(),
-        })
-    });
-    let plans = plans.collect();
-    peel(function, plans)
-}
-
-/// How often a loop runs at most, if it seems to count from one constant to another and that is seldom.
-fn rounds(code: &[Instr], extent: Loop, writes: &WritePositions) -> Option<usize> {
-    let latch = &code[extent.last];
-    let (Kind::Branch(test, _), &[Operand::Local(counter), Operand::Constant(ty, bound)]) =
-        (&latch.kind, &latch.operands[..])
-    else {
-        return None;
-    };
-    let &[first, next] = &writes[counter.index()][..] else { return None };
-    let [first, next] = [first, next].map(|position| &code[position as usize]);
-    match (&first.kind, &first.operands[..], &next.kind, &next.operands[..]) {
-        (
-            Kind::Set(_, Pure::Move),
-            &[Operand::Constant(_, mut value)],
-            Kind::Set(_, Pure::Binary(op @ (BinaryOp::Add | BinaryOp::Mul))),
-            &[Operand::Local(previous), Operand::Constant(_, step)],
-        ) if previous == counter => (1..=MAX_UNROLLED_ROUNDS).find(|_| {
-            value = arithmetic::binary(*op, ty, value, step).unwrap_or_default();
-            arithmetic::binary(test.comparison, ty, value, bound) != Some(test.holds.into())
-        }),
-        _ => None,
-    }
+/// A loop, and how many of its iterations to copy.
+pub struct Plan {
+    pub extent: Loop,
+    pub iterations: usize,
+    pub carried: Vec<Carried>,
 }
 
 /// Peels one round off each loop that makes the same checked load or division in every round, or that can carry values
@@ -92,17 +44,17 @@ pub fn peel_for_reuse(function: &mut Function, effects: &Effects) -> bool {
         .filter(|(_, extent)| extent.innermost && extent.last - extent.head <= MAX_PEELED)
         .filter_map(|(number, extent)| {
             let carried = carry::find(function, extent, &labels, effects);
-            (!carried.is_empty() || repeats_a_check(number, extent)).then_some(Plan { extent, rounds: 1, carried })
+            (!carried.is_empty() || repeats_a_check(number, extent)).then_some(Plan { extent, iterations: 1, carried })
         })
         .collect();
     peel(function, plans)
 }
 
-/// `plans` are in order.
-fn peel(function: &mut Function, mut plans: Vec<Plan>) -> bool {
+/// `plans` are in order, and none lies in another.
+pub fn peel(function: &mut Function, mut plans: Vec<Plan>) -> bool {
     let mut growth = 0;
     plans.retain(|plan| {
-        growth += plan.rounds * plan.extent.positions().count();
+        growth += plan.iterations * plan.extent.positions().count();
         growth <= MAX_GROWTH
     });
     if plans.is_empty() {
@@ -110,14 +62,14 @@ fn peel(function: &mut Function, mut plans: Vec<Plan>) -> bool {
     }
     let mut rest = std::mem::take(&mut function.code).into_iter();
     let mut position = 0;
-    for Plan { extent, rounds, carried } in plans {
+    for Plan { extent, iterations, carried } in plans {
         function.code.extend(rest.by_ref().take(extent.head - position));
         let body: Vec<_> = rest.by_ref().take(extent.positions().count()).collect();
         let [body, later_body] = with_carriers(function, &body, &carried);
         position = extent.last + 1;
 
         let (after, site) = (function.new_label(), body[0].site);
-        for _ in 0..rounds {
+        for _ in 0..iterations {
             let mut renamed = FxHashMap::default();
             for instr in &body {
                 if let Kind::Label(label) | Kind::Loop(label) = instr.kind {

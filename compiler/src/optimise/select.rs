@@ -22,6 +22,16 @@ struct Choice<'a> {
     length: usize,
 }
 
+impl Choice<'_> {
+    /// Whether it adds 1 to an `int` or leaves it.
+    fn is_count(&self, locals: &[Type]) -> bool {
+        let ([step], []) = (self.not_taken, self.taken) else { return false };
+        matches!(step.kind, Kind::Set(_, Pure::Binary(BinaryOp::Add)))
+            && locals[self.result.index()] == Type::I32
+            && step.operands[..] == [self.result.into(), Operand::int(1)]
+    }
+}
+
 /// Tells whether there were any.
 pub fn replace_branches(function: &mut Function) -> bool {
     let usage = function.usage();
@@ -38,19 +48,26 @@ pub fn replace_branches(function: &mut Function) -> bool {
         let choice = find_choice(rest, &function.locals, &usage, &jumps, is_eager);
         match (&choice, &first.kind) {
             (Some(choice), Kind::Branch(test, _)) => {
-                let mut arms = [choice.not_taken, choice.taken].map(|arm| speculate(function, arm, choice.result));
-                if test.holds {
-                    arms.reverse();
-                }
                 let condition = function.new_local(Type::I32);
-                function.code.extend([
-                    Instr::new(Kind::Set(condition, Pure::Binary(test.comparison)), &first.operands, first.site),
-                    Instr::new(
-                        Kind::Set(choice.result, Pure::Select),
-                        &[condition.into(), arms[0], arms[1]],
-                        first.site,
-                    ),
-                ]);
+                let choose = |function: &mut Function, result: Local, mut arms: [Operand; 2]| {
+                    if test.holds {
+                        arms.reverse();
+                    }
+                    function.code.extend([
+                        Instr::new(Kind::Set(condition, Pure::Binary(test.comparison)), &first.operands, first.site),
+                        Instr::new(Kind::Set(result, Pure::Select), &[condition.into(), arms[0], arms[1]], first.site),
+                    ]);
+                };
+                if choice.is_count(&function.locals) {
+                    // Adding the test's 0 or 1 is shorter than choosing between two sums.
+                    let term = function.new_local(Type::I32);
+                    choose(function, term, [Operand::int(1), Operand::int(0)]);
+                    let add = Kind::Set(choice.result, Pure::Binary(BinaryOp::Add));
+                    function.code.push(Instr::new(add, &[choice.result.into(), term.into()], first.site));
+                } else {
+                    let arms = [choice.not_taken, choice.taken].map(|arm| speculate(function, arm, choice.result));
+                    choose(function, choice.result, arms);
+                }
                 replaced = true;
             }
             _ => function.code.push(first.clone()),

@@ -238,3 +238,62 @@ fn a_loop_that_starts_with_its_way_out_is_tested_at_the_bottom() {
     assert!(matches!(code[..], [.., Instr::Branch { .. }]), "{code:?}");
     assert_gives("for (int i := 0;; i++) { if (i = 3) { break; } if (i = 1) { continue; } <<i; }", "0 2");
 }
+
+#[test]
+fn loops_that_are_bounded_by_outer_counters_are_unrolled() {
+    let source = |side: &str, step: &str| {
+        format!(
+            "float[16] m; m[5] := rangeLowerBound;
+             for (int p := 0; p < 4; p++) {{ for (int r := p + 1; r < 4; r++) {{ for (int c := {side}; c >= p; c--) {{
+                 m[r * 4 + c] += m[p * 4 + c] + 1; {step} }} }} }}
+             <<m[15];"
+        )
+    };
+    let loops = |source: &str| {
+        assert_agree(source);
+        verified(source, true).functions()[0].loops().len()
+    };
+    assert_eq!(loops(&source("3", "")), 0);
+    assert!(module(&source("3", ""), true).functions[0].arrays.is_empty());
+    assert_eq!(loops(&source("3", "if (m[5] > 4) { break; }")), 0);
+    assert_eq!(loops(&source("rangeLowerBound", "")), 3);
+    assert_eq!(loops(&source("3", "if (m[5] > 4) { c--; }")), 3);
+}
+
+#[test]
+fn a_loop_of_sixteen_iterations_is_unrolled_and_a_longer_one_is_not() {
+    let loops = |count: u32| {
+        let source = format!("int s := rangeLowerBound; for (int i := 0; i < {count}; i++) {{ s := s * s + i; }} <<s;");
+        assert_agree(&source);
+        verified(&source, true).functions()[0].loops().len()
+    };
+    assert_eq!([16, 17].map(loops), [0, 1]);
+}
+
+#[test]
+fn small_arrays_that_are_copied_become_locals() {
+    let source = "struct P { int x; bool odd; }
+                  for (int i := 0; i < rangeUpperBound; i++) {
+                      int[] steps := {1, -1, 0}; P[2] a; P[3] b;
+                      a[1] := P(i * steps[1], true); b[2].x := 5; a -> b; a := b; <<a[1], a[2].x; }";
+    assert_agree(source);
+    assert!(module(source, true).functions[0].arrays.is_empty());
+}
+
+#[test]
+fn counting_under_a_condition_adds_the_test() {
+    let code = last_loop(&format!("{ARRAY} int c; for (int i := 0; i < n; i++) {{ if (a[i] > 4) {{ c++; }} }} <<c;"));
+    assert!(!code.iter().any(|instr| matches!(instr, Instr::Select { .. })), "{code:?}");
+    assert_eq!(code.iter().filter(|instr| instr.target().is_some()).count(), 1);
+    let nan = "float x := rangeLowerBound * 0.0f / 0; int c, d; if (!(x < 1)) { c++; } if (x < 1) { d++; } <<c, d;";
+    assert_gives(nan, "1 0");
+}
+
+#[test]
+fn a_draw_below_a_power_of_two_takes_no_branch() {
+    for bound in ["1", "8", "1073741824"] {
+        let code = last_loop(&format!("for (int i := 0; i < rangeUpperBound; i++) {{ <<random({bound}); }}"));
+        assert_eq!(code.iter().filter(|instr| instr.target().is_some()).count(), 1, "{bound}");
+        assert!(code.iter().any(|instr| matches!(instr, Instr::Emit { .. })), "{bound}");
+    }
+}

@@ -239,6 +239,13 @@ impl Values {
         let (a, b) = match (self.canonical(operands[0]), self.canonical(operands[1])) {
             (Operand::Constant(_, a), Operand::Constant(_, b)) => (a, b),
             (a, b) if a == b && ty.is_integer() => (0, 0),
+            (a, Operand::Constant(_, 0))
+                if ty.is_integer()
+                    && matches!(test.comparison, BinaryOp::Lt | BinaryOp::Ge)
+                    && self.is_natural(a, ty) =>
+            {
+                (0, 0)
+            }
             _ => {
                 let (fact, when_passed) = self.fact(test, operands, ty);
                 return Some(self.truth(fact)? == when_passed);
