@@ -56,8 +56,8 @@ FAULTS = {
     "steps": Fault(
         "the JIT does not charge the turn in which a counted loop is left early",
         "vm/src/jit/translate/counted.rs",
-        "self.advance(&course, fuel, turn, 1);",
-        "self.advance(&course, fuel, turn, 0);",
+        "self.advance(course, fuel, iteration, 1);",
+        "self.advance(course, fuel, iteration, 0);",
     ),
     "hoist": Fault(
         "the optimiser hoists past a `resize`",

@@ -47,10 +47,9 @@ impl Outcome {
 
 /// Runs with every input at its default.
 pub fn run(module: &Arc<VerifiedModule>, executable: Executable, limits: Limits) -> Outcome {
-    let parameters: Vec<_> = module.parameters().iter().map(|parameter| bits(module, *parameter)).collect();
     let instance = Instance::new(Arc::clone(module), |_| None, limits, true).expect("array inputs have defaults");
     let mut machine = Machine::new(Arc::new(instance), executable);
-    machine.start(&parameters);
+    machine.start(&parameters(module));
     let trap = loop {
         match machine.run(u64::MAX) {
             Stop::Finished => break None,
@@ -65,6 +64,11 @@ pub fn run(module: &Arc<VerifiedModule>, executable: Executable, limits: Limits)
         Record::DebugMark(mark, _) => format!("<{mark}>"),
     });
     Outcome { output: words.collect::<Vec<_>>().join(" "), trap, steps: machine.progress().steps }
+}
+
+/// The values for a microtask with every input at its default.
+pub fn parameters(module: &VerifiedModule) -> Vec<u64> {
+    module.parameters().iter().map(|parameter| bits(module, *parameter)).collect()
 }
 
 fn bits(module: &VerifiedModule, parameter: Parameter) -> u64 {

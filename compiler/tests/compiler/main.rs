@@ -2,6 +2,7 @@
 
 mod harness;
 mod language;
+mod machine_code;
 mod number_checks;
 mod optimiser;
 mod profile;

@@ -9,12 +9,13 @@ use cranelift_frontend::FunctionBuilderContext;
 use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{FuncId, Module, ModuleError};
 
+use super::assumptions::Assumptions;
 use super::plan::{self, Unit};
 use super::{helpers, passes, translate};
 use crate::VerifiedModule;
 use crate::ir::{Instr, Pc};
 use crate::machine::OutOfMemory;
-use crate::machine::state::State;
+use crate::machine::state::{Frame, State};
 
 /// A return address and a frame pointer.
 const LEAST_NATIVE_FRAME: u64 = 16;
@@ -38,10 +39,15 @@ impl JitError {
 /// It gives the code of its exit.
 type Region = unsafe extern "C" fn(*mut State) -> u64;
 
+/// A region that may be entered only if its assumptions hold.
+type Specialised = (Assumptions, Region);
+
 pub(super) struct Code {
     module: Arc<VerifiedModule>,
     /// For each function and instruction, the region that starts there.
     regions: Vec<Box<[OnceLock<Region>]>>,
+    /// For each instruction of the top level, the region for the first state that went on from there, if it gains by that.
+    specialised: Box<[OnceLock<Option<Box<Specialised>>>]>,
     compiler: Mutex<Compiler>,
     largest_frame: u64,
     frame_ratio_log2: u32,
@@ -73,7 +79,17 @@ impl Code {
             regions[0][pc as usize] = compiler.region(&module, 0, pc, 0).map_err(JitError::refused)?.into();
         }
         let frame_ratio_log2 = ratio.next_power_of_two().ilog2();
-        Ok(Code { module, regions, compiler: Mutex::new(compiler), largest_frame, frame_ratio_log2, least_caller })
+        let specialised =
+            regions[0].iter().map(|region| region.get().map_or_else(OnceLock::new, |_| None.into())).collect();
+        Ok(Code {
+            module,
+            regions,
+            specialised,
+            compiler: Mutex::new(compiler),
+            largest_frame,
+            frame_ratio_log2,
+            least_caller,
+        })
     }
 
     pub fn module(&self) -> &VerifiedModule {
@@ -100,12 +116,21 @@ impl Code {
         self.least_caller
     }
 
-    /// The region that starts at `pc`, and does not run past [`State::halt`].
+    /// The region that starts where the innermost frame stands, and does not run past [`State::halt`].
     #[inline]
-    pub fn region(&self, function: u32, pc: Pc, halt: Pc) -> Result<Region, OutOfMemory> {
+    pub fn region(&self, state: &State) -> Result<Region, OutOfMemory> {
+        let (Frame { function, pc, .. }, halt) = (state.top(), state.halt);
         // Every region stops at the end of the module's own set-up.
         if halt > 0 && function == 0 && halt != self.module.setup().end {
             return self.halting_region(pc, halt);
+        }
+        if function == 0 {
+            let specialised = self.specialised[pc as usize].get_or_init(|| self.specialise(state));
+            if let Some((assumptions, region)) = specialised.as_deref()
+                && assumptions.hold(&self.module, state)
+            {
+                return Ok(*region);
+            }
         }
         self.regions[function as usize][pc as usize]
             .get()
@@ -121,6 +146,16 @@ impl Code {
         }
         let region = compiler.region(&self.module, function, pc, 0).map_err(|error| out_of_memory(*error))?;
         Ok(*entry.get_or_init(|| region))
+    }
+
+    /// Without memory for it there is none, and the plain region meets the same lack.
+    #[cold]
+    fn specialise(&self, state: &State) -> Option<Box<Specialised>> {
+        let mut unit = plan::region(&self.module, 0, state.top().pc, 0);
+        unit.assumptions = Assumptions::observe(&self.module, &unit, state)?;
+        let mut compiler = self.compiler.lock().unwrap_or_else(PoisonError::into_inner);
+        let region = compiler.finish_region(&self.module, &unit).map_err(|error| out_of_memory(*error)).ok()?;
+        Some(Box::new((unit.assumptions, region)))
     }
 
     #[cold]
@@ -153,6 +188,7 @@ struct Compiler {
     functions: Vec<Option<FuncId>>,
     /// Regions of the top level that stop at a place of their own, by their start and that place.
     halting_regions: HashMap<(Pc, Pc), Region>,
+    trampoline: translate::Trampoline,
 }
 
 impl Compiler {
@@ -189,6 +225,7 @@ impl Compiler {
             builder_context: FunctionBuilderContext::new(),
             functions: Vec::new(),
             halting_regions: HashMap::new(),
+            trampoline: translate::Trampoline::default(),
         })
     }
 
@@ -207,7 +244,16 @@ impl Compiler {
     fn define(&mut self, module: &VerifiedModule, unit: &Unit) -> Result<(FuncId, u64), Box<ModuleError>> {
         let jit = self.jit.as_mut().expect("the code is not freed yet");
         jit.clear_context(&mut self.context);
-        translate::unit(module, unit, jit, &self.functions, &mut self.context.func, &mut self.builder_context);
+        translate::unit(
+            module,
+            unit,
+            jit,
+            &self.functions,
+            &mut self.trampoline,
+            &mut self.context.func,
+            &mut self.builder_context,
+        );
+        self.trampoline.define(jit)?;
         let id = match self.functions[unit.function as usize].filter(|_| unit.kind == plan::Kind::Function) {
             Some(id) => id,
             None => jit.declare_anonymous_function(&self.context.func.signature)?,
@@ -219,7 +265,11 @@ impl Compiler {
     }
 
     fn region(&mut self, module: &VerifiedModule, function: u32, pc: Pc, halt: Pc) -> Result<Region, Box<ModuleError>> {
-        let (id, _) = self.define(module, &plan::region(module, function, pc, halt))?;
+        self.finish_region(module, &plan::region(module, function, pc, halt))
+    }
+
+    fn finish_region(&mut self, module: &VerifiedModule, unit: &Unit) -> Result<Region, Box<ModuleError>> {
+        let (id, _) = self.define(module, unit)?;
         let jit = self.jit.as_mut().expect("the code is not freed yet");
         jit.finalize_definitions()?;
         // SAFETY: `translate::unit` gives every region this signature, in the platform's calling convention.

@@ -9,6 +9,7 @@
 
 #![allow(unsafe_code, reason = "it calls generated code, and is called by it")]
 
+mod assumptions;
 mod code;
 mod exit;
 mod helpers;
@@ -110,7 +111,7 @@ impl Runner {
     #[inline]
     fn enter(&mut self, state: &mut State) -> Result<Option<Exit>, OutOfMemory> {
         let top = state.top();
-        let region = self.code.region(top.function, top.pc, state.halt)?;
+        let region = self.code.region(state)?;
         if self.code.has_functions() {
             self.allow_calls(state)?;
         }

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
+use super::assumptions::Assumptions;
 use crate::VerifiedModule;
 use crate::ir::{Function, Instr, Pc};
 
@@ -25,6 +26,7 @@ pub(super) struct Unit {
     pub function: u32,
     pub range: Range<Pc>,
     pub kind: Kind,
+    pub assumptions: Assumptions,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,7 +48,7 @@ pub(super) fn function(index: u32, function: &Function) -> Option<Unit> {
         && function.frame_bytes() <= MOST_FRAME_BYTES
         && fitting_end(function, range.clone(), function.parameters() as usize + function.starts_zero().len())
             == range.end;
-    fits.then_some(Unit { function: index, range, kind: Kind::Function })
+    fits.then_some(Unit { function: index, range, kind: Kind::Function, assumptions: Assumptions::default() })
 }
 
 /// The unit that goes on from `start`. It never holds the end of a loop without the head, so its loops have one entry.
@@ -72,10 +74,15 @@ pub(super) fn region(module: &VerifiedModule, index: u32, start: Pc, halt: Pc) -
     let starts = function.block_starts();
     let end = if starts.binary_search(&start).is_ok() { fitting_end(function, start..limit, 0) } else { start };
     if end > start {
-        return Unit { function: index, range: start..end, kind: Kind::Region };
+        return Unit { function: index, range: start..end, kind: Kind::Region, assumptions: Assumptions::default() };
     }
     let block_end = starts.get(starts.partition_point(|pc| *pc <= start)).map_or(function.code().len() as Pc, |pc| *pc);
-    Unit { function: index, range: start..block_end.min(start + STATEMENT_PIECE), kind: Kind::Piece }
+    Unit {
+        function: index,
+        range: start..block_end.min(start + STATEMENT_PIECE),
+        kind: Kind::Piece,
+        assumptions: Assumptions::default(),
+    }
 }
 
 /// The end of the last block that fits, of those that start in `range`. `held` slots are in registers from the start.

@@ -8,11 +8,13 @@ use crate::snapshot::ArrayImage;
 /// A buffer up to this size is kept for the array's next use; a larger one goes back to the system.
 const KEPT_BYTES: usize = 64 << 10;
 
-/// An array that changes by up to this many bytes keeps as many zeros ready past its end, for programs that append.
+/// An array that changes by up to this many bytes keeps zeros ready past its end, for programs that append: at least as
+/// many, and more as it grows.
 const READY_BYTES: usize = 256;
+const MAX_READY_BYTES: usize = 2048;
 
 /// The engines read the public fields directly, and write through `address` unless `shared` is set. They may also
-/// lengthen the array, by setting `length` and `size`, while `size` stays within `room`.
+/// resize the array, by setting `length` and `size`, while `size` stays below `room`, if they zero what they cut off.
 #[derive(Default)]
 pub(crate) struct Array {
     /// Of the first element.
@@ -21,7 +23,7 @@ pub(crate) struct Array {
     pub shared: bool,
     /// The bytes of the elements, wherever they are.
     pub size: usize,
-    /// The length of `own`.
+    /// The length of `own` without the padding, or 0.
     pub room: usize,
     pub source: Option<Source>,
     /// The elements unless they are shared, and then only zeros.
@@ -40,6 +42,9 @@ pub(super) enum SavedArray {
 }
 
 impl Array {
+    /// So many zeros follow an array's room, so that machine code can zero elements in whole vectors.
+    pub const PADDING: usize = 32;
+
     pub fn size(&self) -> u64 {
         self.size as u64
     }
@@ -77,20 +82,22 @@ impl Array {
         let size = usize::try_from(size).map_err(|_| OutOfMemory)?;
         // An array's first length is mostly its last.
         let creeps = self.size > 0 && size.abs_diff(self.size) <= READY_BYTES;
-        if self.shared || size > self.own.capacity() {
-            self.reallocate(instance, size)?;
+        let ready = if creeps { size.clamp(READY_BYTES, MAX_READY_BYTES) } else { 0 };
+        let padded = size.checked_add(Array::PADDING + 1).ok_or(OutOfMemory)?;
+        if self.shared || padded > self.own.capacity() {
+            self.reallocate(instance, size, padded)?;
         }
-        if size > self.own.len() {
-            self.own.resize((size + if creeps { READY_BYTES } else { 0 }).min(self.own.capacity()), 0);
+        if padded > self.own.len() {
+            self.own.resize((padded + ready).min(self.own.capacity()), 0);
         } else if size < self.size {
-            self.cut(size, creeps);
+            self.cut(size, padded + ready);
         }
         self.refresh(length, size);
         Ok(())
     }
 
-    fn cut(&mut self, size: usize, creeps: bool) {
-        self.own.truncate(size + if creeps { READY_BYTES } else { 0 });
+    fn cut(&mut self, size: usize, kept: usize) {
+        self.own.truncate(kept);
         let end = self.size.min(self.own.len());
         self.own[size..end].fill(0);
         if self.own.capacity() > KEPT_BYTES && self.own.capacity() / 4 > size {
@@ -98,16 +105,16 @@ impl Array {
         }
     }
 
-    fn reallocate(&mut self, instance: &Instance, size: usize) -> Result<(), OutOfMemory> {
+    fn reallocate(&mut self, instance: &Instance, size: usize, padded: usize) -> Result<(), OutOfMemory> {
         let kept = &self.bytes(instance)[..self.size.min(size)];
-        if size > self.own.capacity() && size / 2 > kept.len() {
+        if padded > self.own.capacity() && size / 2 > kept.len() {
             // Fresh zeroed memory costs nothing until it is touched.
-            let mut fresh = bytemuck::try_zeroed_vec(size).map_err(|()| OutOfMemory)?;
+            let mut fresh = bytemuck::try_zeroed_vec(padded).map_err(|()| OutOfMemory)?;
             fresh[..kept.len()].copy_from_slice(kept);
             self.own = fresh;
             return Ok(());
         }
-        let more = size - self.own.len();
+        let more = padded - self.own.len();
         self.own.try_reserve(more).or_else(|_| self.own.try_reserve_exact(more))?;
         if let Some(source) = self.source {
             self.own.extend_from_slice(&instance.source(source).0[..self.size.min(size)]);
@@ -117,7 +124,7 @@ impl Array {
 
     fn refresh(&mut self, length: u32, size: usize) {
         (self.address, self.length, self.size) = (self.own.as_mut_ptr().expose_provenance(), length, size);
-        (self.shared, self.source, self.room) = (false, None, self.own.len());
+        (self.shared, self.source, self.room) = (false, None, self.own.len().saturating_sub(Array::PADDING));
     }
 
     /// Copies the array, and takes the bytes for that from `room`.

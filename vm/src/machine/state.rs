@@ -12,7 +12,7 @@ use crate::snapshot::{FrameImage, Image, Progress};
 use crate::{Instance, TrapKind, VerifiedModule};
 
 /// Only arrays this low in the table keep their buffers when their frame ends, so that deep recursion leaves none behind.
-const ARRAYS_THAT_KEEP_BUFFERS: usize = 64;
+pub(crate) const ARRAYS_THAT_KEEP_BUFFERS: usize = 64;
 
 /// An open call. Its part of [`State::slots`] holds the function's slots, then the handle of each of its arrays.
 #[derive(Clone, Copy)]

@@ -3,12 +3,14 @@
 
 mod iteration;
 mod lanes;
+mod limits;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 pub(super) use iteration::{Id, Iteration, Motion, Origin};
 pub(super) use lanes::{BYTE_LANES, Hazard, Lanes};
+pub(super) use limits::Limit;
 
 use crate::bytecode::{ArrayRef, BinaryOp};
 use crate::ir::{Function, Instr, Pc, Slot};
@@ -34,8 +36,8 @@ pub(super) struct Test {
     /// How the loop itself compares them: by `op`, or for being unequal.
     pub written: BinaryOp,
     pub bound: Id,
-    /// A step that varies would need a division in the guard, which costs short loops more than long ones gain.
-    pub step: i64,
+    /// What `value` grows by, if that is a constant. If not, it is an `i32`, and the guard must check its sign.
+    pub step: Option<i64>,
 }
 
 /// Accesses to one array whose indices move together: `index` plus one of `offsets`.
@@ -66,6 +68,9 @@ pub(super) struct CountedLoop {
     pub counters: Vec<(Slot, Id)>,
     pub streams: Vec<Stream>,
     pub accesses: BTreeMap<Pc, Access>,
+    /// The arrays that must be longer than a limit, and the loads and stores that are then within bounds.
+    pub limits: Vec<(ArrayRef, Limit)>,
+    pub limited: BTreeSet<Pc>,
     /// The arrays that must not be shared, since every turn writes them.
     pub owned: Vec<ArrayRef>,
     /// How several turns can run at once, if they can.
@@ -96,12 +101,23 @@ impl CountedLoop {
         let test = Test::of(&iteration, iteration.actions.last()?.operands[0])?;
         let starts = iteration.ends.keys().filter_map(|slot| Some((*slot, iteration.start_of(*slot)?)));
         let counters = starts.filter(|(_, id)| matches!(iteration[*id].motion, Motion::Linear(_))).collect();
-        let (streams, accesses, owned) = Default::default();
-        let mut counted =
-            CountedLoop { range, steps, iteration, test, counters, streams, accesses, owned, lanes: None };
+        let mut counted = CountedLoop {
+            range,
+            steps,
+            iteration,
+            test,
+            counters,
+            streams: Vec::new(),
+            accesses: BTreeMap::new(),
+            limits: Vec::new(),
+            limited: BTreeSet::new(),
+            owned: Vec::new(),
+            lanes: None,
+        };
         counted.find_streams(function);
+        counted.find_limits(function);
         counted.lanes = Lanes::find(module, function, &counted);
-        let saved = 1 + counted.accesses.len() + counted.owned.len();
+        let saved = 1 + counted.accesses.len() + counted.limited.len() + counted.owned.len();
         (counted.lanes.is_some() || saved * LEAST_GAIN >= body.len()).then_some(counted)
     }
 
@@ -152,6 +168,23 @@ impl CountedLoop {
             }
         }
     }
+
+    /// As with streams, only what every iteration does may add to the guard.
+    fn find_limits(&mut self, function: &Function) {
+        for action in self.iteration.actions.iter().filter(|action| !self.accesses.contains_key(&action.pc)) {
+            if let Instr::Load { field, .. } | Instr::Store { field, .. } = function.code()[action.pc as usize]
+                && let Some(limit) = Limit::of(&self.iteration, action.operands[0])
+            {
+                let is_guarded = self.limits.contains(&(field.array, limit));
+                if action.always && !is_guarded {
+                    self.limits.push((field.array, limit));
+                }
+                if action.always || is_guarded {
+                    self.limited.insert(action.pc);
+                }
+            }
+        }
+    }
 }
 
 impl Test {
@@ -161,14 +194,15 @@ impl Test {
             return None;
         };
         let (value, written, bound, step) = match (iteration[a].motion, iteration[b].motion) {
-            (Motion::Linear(Some(step)), Motion::Fixed) => (a, op, b, step),
-            (Motion::Fixed, Motion::Linear(Some(step))) => (b, op.swapped()?, a, step),
+            (Motion::Linear(step), Motion::Fixed) => (a, op, b, step),
+            (Motion::Fixed, Motion::Linear(step)) => (b, op.swapped()?, a, step),
             _ => return None,
         };
         let op = match (written, step) {
-            (Lt | Le, 1..) | (Gt | Ge, ..0) => written,
-            (Ne, 1) => Lt,
-            (Ne, -1) => Gt,
+            (Lt | Le, Some(1..)) | (Gt | Ge, Some(..0)) => written,
+            (Lt | Le | Gt | Ge, None) if iteration[value].ty == Type::I32 => written,
+            (Ne, Some(1)) => Lt,
+            (Ne, Some(-1)) => Gt,
             _ => return None,
         };
         Some(Test { value, op, written, bound, step })

@@ -3,12 +3,13 @@
 
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::{InstBuilder, MemFlagsData, Value, types};
+use cranelift_module::Module;
 
 use super::{Translator, clif_type};
 use crate::bytecode::{BinaryOp, UnaryOp};
 use crate::ir::{Instr, Operand};
 use crate::jit::exit::Reason;
-use crate::{NAN_F32, NAN_F64, Type};
+use crate::{NAN_F32, NAN_F64, Type, arithmetic};
 
 pub(super) fn conditions(op: BinaryOp) -> (IntCC, FloatCC) {
     match op {
@@ -37,6 +38,12 @@ impl Translator<'_> {
                 if ty.is_integer() =>
             {
                 self.divide(op, ty, a, b, divisor)
+            }
+            (&Instr::Binary { op: op @ (BinaryOp::Min | BinaryOp::Max), ty, dst, a: first, b: second }, &[a, b])
+                if !ty.is_integer() && self.jit.isa().name() == "x64" =>
+            {
+                let is_running = dst < self.function.locals() && [first, second].contains(&Operand::Slot(dst));
+                self.floating_extreme(op, ty, a, b, second, is_running)
             }
             (&Instr::Binary { op, ty, .. }, &[a, b]) => self.binary(op, ty, a, b),
             (Instr::Fma { .. }, &[a, b, c]) => self.b.ins().fma(a, b, c),
@@ -117,6 +124,54 @@ impl Translator<'_> {
                 self.b.ins().uextend(types::I32, holds)
             }
         }
+    }
+
+    /// A minimum or maximum without the branches that Cranelift makes on x86-64. The processor's own instruction gives
+    /// its second operand if the two are equal or unordered, so it is done both ways, and the results are merged.
+    fn floating_extreme(
+        &mut self,
+        op: BinaryOp,
+        ty: Type,
+        a: Value,
+        b: Value,
+        second: Operand,
+        is_running: bool,
+    ) -> Value {
+        let first_if_beyond = |this: &mut Self, first: Value, second: Value| {
+            let (lesser, greater) = if op == BinaryOp::Min { (first, second) } else { (second, first) };
+            let is_beyond = this.b.ins().fcmp(FloatCC::LessThan, lesser, greater);
+            this.b.ins().select(is_beyond, first, second)
+        };
+        let mostly_a = first_if_beyond(self, b, a);
+        if let Operand::Constant(_, bits) = second {
+            let constant = f64::from_bits(arithmetic::convert(ty, Type::F64, bits));
+            if op == BinaryOp::Max && bits == 0 {
+                // Only -0 is wrong so far, and adding 0 changes nothing else.
+                return self.b.ins().fadd(mostly_a, b);
+            } else if bits == 0 || constant.abs() > 0.0 {
+                return mostly_a;
+            }
+        }
+        if is_running {
+            // Each iteration of a loop may wait for the last one's result, and the merging would be too slow for that.
+            let done = self.b.create_block();
+            let is_odd = self.b.ins().fcmp(FloatCC::UnorderedOrEqual, a, b);
+            self.rarely(is_odd, |this| {
+                let exact = this.binary(op, ty, a, b);
+                this.b.ins().jump(done, &[exact.into()]);
+            });
+            self.b.ins().jump(done, &[mostly_a.into()]);
+            self.start_block(done);
+            return self.b.append_block_param(done, clif_type(ty));
+        }
+        let mostly_b = first_if_beyond(self, a, b);
+        // This keeps a NaN, and makes -0 of two different zeros. For a maximum, taking -0 from that gives 0.
+        let merged = self.b.ins().bor(mostly_a, mostly_b);
+        if op == BinaryOp::Min {
+            return merged;
+        }
+        let difference = self.b.ins().bxor(mostly_a, mostly_b);
+        self.b.ins().fsub(merged, difference)
     }
 
     /// `divisor` is not 0.

@@ -4,13 +4,12 @@ use std::mem::offset_of;
 use std::ops::Range;
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{Block, InstBuilder, Value, types};
+use cranelift_codegen::ir::{InstBuilder, Value, types};
 
 use super::memory::{FIXED, field};
 use super::{Translator, clif_type};
 use crate::Scalar;
 use crate::bytecode::ArrayRef;
-use crate::bytecode::rules::{BYTES_PER_STEP, bulk_steps};
 use crate::ir::{Field, Instr, Operand, Pc, Source};
 use crate::jit::exit::Reason;
 use crate::jit::helpers;
@@ -19,7 +18,7 @@ use crate::machine::Array;
 use crate::machine::state::{fixed_handle, handle};
 
 /// More arrays than this would not stay in registers anyway.
-const MOST_VIEWS: usize = 16;
+const MAX_VIEWS: usize = 16;
 
 /// The shape of an array at one moment. The loads of the parts that go unused are dropped later.
 #[derive(Clone, Copy, PartialEq)]
@@ -28,6 +27,8 @@ pub(super) struct View {
     /// An `i32`.
     pub length: Value,
     pub shared: Value,
+    /// An index that is within bounds, because it was the length before the array grew.
+    pub appended: Option<Value>,
 }
 
 impl Translator<'_> {
@@ -54,67 +55,17 @@ impl Translator<'_> {
                 let shared = self.view(array).shared;
                 self.exit_if(shared, Reason::Serve);
             }
-            Instr::Resize { array, stride, length } => {
-                let (array, done) = (self.array_address(array), self.b.create_block());
-                let (is_computed, length) = (matches!(length, Operand::Slot(_)), self.read(length));
-                if is_computed && bulk_steps(stride.into()) == 0 {
-                    self.append(array, stride, length, done);
-                }
-                let arguments = [self.word(stride.into()), self.b.ins().uextend(types::I64, length)];
-                self.call_helper(helpers::resize, array, arguments);
-                self.b.ins().jump(done, &[]);
-                self.b.seal_block(done);
-                self.b.switch_to_block(done);
-            }
-            Instr::Clear { array } => {
-                let array = self.array_address(array);
-                self.call_sure_helper(helpers::clear, array, []);
-            }
+            Instr::Resize { array, stride, length } => self.resize(array, stride, length),
+            Instr::Clear { array } => self.clear(array),
             Instr::Share { array, source } => {
                 let (Source::Constant(number) | Source::Input(number)) = source;
                 let source = [self.word(matches!(source, Source::Input(_)).into()), self.word(number.into())];
                 let array = self.array_address(array);
                 self.call_helper(helpers::share, array, source);
             }
-            Instr::Copy { to, from, stride, cursor } => {
-                let (to, from, start) =
-                    (self.array_address(to), self.array_address(from), self.read(Operand::Slot(cursor)));
-                let start = self.b.ins().uextend(types::I64, start);
-                let both = self.b.ins().bor_imm_u(start, i64::from(stride) << 32);
-                self.call_sure_helper(helpers::copy, to, [from, both]);
-                let end = self.b.ins().load(types::I32, self.areas.state, self.state, field!(native.cursor));
-                self.write(cursor, end);
-            }
+            Instr::Copy { to, from, stride, cursor } => self.copy(to, from, stride, cursor),
             _ => unreachable!("{instr:?} is not about arrays"),
         }
-    }
-
-    /// Lengthens an array in place and goes to `done`, if it has the room and grows too little to be charged a step.
-    fn append(&mut self, array: Value, stride: u32, length: Value, done: Block) {
-        let (otherwise, shapes, state) = (self.b.create_block(), self.areas.shapes, self.pinned_state());
-        let [size_at, room_at] = [offset_of!(Array, size), offset_of!(Array, room)].map(|offset| offset as i32);
-        let [old, room] = [size_at, room_at].map(|offset| self.b.ins().load(types::I64, shapes, array, offset));
-        // A negative length gives a size past any room.
-        let elements = self.b.ins().sextend(types::I64, length);
-        let size = self.b.ins().imul_imm_u(elements, i64::from(stride));
-        let growth = self.b.ins().isub(size, old);
-        let [memory, limit, reserve] =
-            [field!(memory), field!(memory_limit), field!(native.reserve)].map(|field| self.load_state(state, field));
-        let memory = self.b.ins().iadd(memory, growth);
-        let needed = self.b.ins().iadd(memory, reserve);
-        // It must grow by a byte at least, which rules out a shared array: that has no room.
-        let (most_growth, one) = (self.word(BYTES_PER_STEP - 2), self.word(1));
-        let extra = self.b.ins().isub(growth, one);
-        for (value, most) in [(extra, most_growth), (size, room), (needed, limit)] {
-            let is_past = self.b.ins().icmp(IntCC::UnsignedGreaterThan, value, most);
-            self.branch(is_past, true, otherwise);
-        }
-        self.b.ins().store(shapes, length, array, offset_of!(Array, length) as i32);
-        self.b.ins().store(shapes, size, array, size_at);
-        self.store_state(state, field!(memory), memory);
-        self.b.ins().jump(done, &[]);
-        self.b.seal_block(otherwise);
-        self.b.switch_to_block(otherwise);
     }
 
     pub(super) fn load_field(&mut self, scalar: Scalar, address: Value, offset: i32) -> Value {
@@ -130,11 +81,14 @@ impl Translator<'_> {
         if let Some(place) = self.checked.as_ref().and_then(|checked| checked.fields.get(&self.pc)) {
             return *place;
         }
-        let (View { elements, length, .. }, value) = (self.view(field.array), self.read(index));
+        let (View { elements, length, appended, .. }, value) = (self.view(field.array), self.read(index));
         let is_wide = self.function.type_of(index).is_wide();
-        let bound = if is_wide { self.b.ins().uextend(types::I64, length) } else { length };
-        let outside = self.b.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, value, bound);
-        self.rarely(outside, |this| this.exit_out_of_bounds(value));
+        let is_limited = self.checked.as_ref().is_some_and(|checked| checked.limited.contains(&self.pc));
+        if !is_limited && appended != Some(value) {
+            let bound = if is_wide { self.b.ins().uextend(types::I64, length) } else { length };
+            let outside = self.b.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, value, bound);
+            self.rarely(outside, |this| this.exit_out_of_bounds(value));
+        }
         let value = if is_wide { value } else { self.b.ins().uextend(types::I64, value) };
         let offset = self.b.ins().imul_imm_u(value, i64::from(field.stride));
         (self.b.ins().iadd(elements, offset), field.offset as i32)
@@ -147,6 +101,11 @@ impl Translator<'_> {
                 let argument = index.min(self.function.array_parameters());
                 let distance = handle((index - argument) as usize);
                 return self.b.ins().iadd_imm_u(self.array_arguments[argument as usize], distance as i64);
+            }
+            // The top level's own arrays come first after the fixed ones.
+            (ArrayRef::Local(index), _) if self.unit.function == 0 => {
+                let module = self.module.module();
+                self.word(handle(module.constants.len() + module.global_arrays.len() + index as usize))
             }
             (ArrayRef::Local(index), _) => {
                 let frame = self.fixed(field!(native.frame));
@@ -163,12 +122,68 @@ impl Translator<'_> {
         if let Some((_, view)) = self.known.views.iter().find(|(viewed, _)| *viewed == array) {
             return *view;
         }
-        let view = self.read_view(array);
-        if self.known.views.len() == MOST_VIEWS {
+        let mut view = self.read_view(array);
+        if let Some(&(_, length)) = self.known.lengths.iter().find(|(known, _)| *known == array) {
+            view.length = self.b.ins().iconst(types::I32, length);
+        }
+        self.keep_view(array, view);
+        view
+    }
+
+    fn keep_view(&mut self, array: ArrayRef, view: View) {
+        if self.known.views.len() == MAX_VIEWS {
             self.known.views.remove(0);
         }
         self.known.views.push((array, view));
-        view
+    }
+
+    /// Notes that an array has just been given this length, and elements of its own.
+    pub(super) fn note_length(&mut self, array: ArrayRef, length: Value, appended: Option<Value>) {
+        self.forget_shape(array);
+        if let Some(constant @ 0..) = self.constant_of(length)
+            && self.known.lengths.len() < MAX_VIEWS
+        {
+            self.known.lengths.push((array, constant));
+        }
+        let view = View { length, shared: self.b.ins().iconst(types::I8, 0), appended, ..self.read_view(array) };
+        self.keep_view(array, view);
+    }
+
+    /// Whether an array belongs to the frame, so that it has no other name here and only a call that is passed it sees it.
+    pub(super) fn is_own(&self, array: ArrayRef) -> bool {
+        matches!(array, ArrayRef::Local(index) if index >= self.function.array_parameters())
+    }
+
+    /// Forgets the shape of an array under all the names that it may have.
+    fn forget_shape(&mut self, array: ArrayRef) {
+        let mut known = std::mem::take(&mut self.known);
+        let is_apart = |other: ArrayRef| match (array, other) {
+            _ if array == other => false,
+            (ArrayRef::Global(_), ArrayRef::Global(_)) | (_, ArrayRef::Constant(_)) => true,
+            _ => self.is_own(array) || self.is_own(other),
+        };
+        known.views.retain(|(other, _)| is_apart(*other));
+        known.lengths.retain(|(other, _)| is_apart(*other));
+        self.known = known;
+    }
+
+    /// Forgets the shapes that an instruction may change, and across a call all views, since registers are scarce there.
+    /// `Own` changes none: it leaves the unit if it has anything to do.
+    pub(super) fn forget_shapes(&mut self, instr: &Instr) {
+        match *instr {
+            Instr::Resize { array, .. } | Instr::Clear { array } => return self.forget_shape(array),
+            Instr::Copy { .. } => return,
+            Instr::Share { array, .. } => self.forget_shape(array),
+            Instr::Call(ref call) => {
+                let mut lengths = std::mem::take(&mut self.known.lengths);
+                lengths.retain(|(array, _)| self.is_own(*array) && !call.arrays.contains(array));
+                self.known.lengths = lengths;
+            }
+            _ => {}
+        }
+        if instr.calls_out() {
+            self.known.views.clear();
+        }
     }
 
     fn read_view(&mut self, array: ArrayRef) -> View {
@@ -180,6 +195,7 @@ impl Translator<'_> {
                 elements: self.word(bytes.as_ptr().expose_provenance() as u64),
                 length: self.b.ins().iconst(types::I32, length as i64),
                 shared: self.b.ins().iconst(types::I8, 1),
+                appended: None,
             };
         }
         let (address, shapes) = (self.array_address(array), self.areas.shapes);
@@ -187,17 +203,14 @@ impl Translator<'_> {
             elements: self.b.ins().load(types::I64, shapes, address, offset_of!(Array, address) as i32),
             length: self.b.ins().load(types::I32, shapes, address, offset_of!(Array, length) as i32),
             shared: self.b.ins().load(types::I8, shapes, address, offset_of!(Array, shared) as i32),
+            appended: None,
         }
     }
 
-    /// Before a loop, reads the shapes of the arrays that it uses outside its inner loops. Across a call registers are
-    /// scarce, and only a call can change a shape: `Own` leaves the unit if it has anything to do.
+    /// Before a loop, forgets the shapes that it may change, and reads the others that it uses outside its inner loops.
     pub(super) fn read_views(&mut self, range: Range<Pc>) {
         use Instr::*;
         let code = &self.function.code()[range.start as usize..range.end as usize];
-        if code.iter().any(Instr::calls_out) {
-            return self.known.views.clear();
-        }
         let loops = self.function.loops();
         let mut inner = loops[loops.partition_point(|inner| inner.start <= range.start)..].iter().peekable();
         let mut inner_end = 0;
@@ -211,6 +224,9 @@ impl Translator<'_> {
             {
                 self.view(array);
             }
+        }
+        for instr in code {
+            self.forget_shapes(instr);
         }
     }
 }

@@ -6,12 +6,14 @@ use cranelift_codegen::isa::CallConv;
 use cranelift_module::Module;
 
 use super::memory::field;
-use super::{Translator, clif_type, platform_signature};
+use super::{Translator, clif_type, platform_signature, resize};
+use crate::bytecode::ArrayRef;
 use crate::ir::{Call, Function, Operand};
 use crate::jit::exit::{ExitPoint, Reason};
 use crate::jit::helpers::{self, Helper};
 use crate::jit::plan::Kind;
 use crate::machine::Array;
+use crate::machine::state::ARRAYS_THAT_KEEP_BUFFERS;
 
 /// The fuel, the parameters, the addresses of the array parameters, and that of the first own array if there is one.
 pub(in crate::jit) fn signature(function: &Function) -> Signature {
@@ -66,9 +68,28 @@ impl Translator<'_> {
         self.b.def_var(self.fuel, results[0]);
         call.results.iter().zip(&results[1..]).for_each(|(slot, value)| self.write(*slot, *value));
         if let Some(first) = own_arrays {
-            self.call_sure_helper(helpers::release, first, []);
+            self.release_arrays(first, &self.module.functions()[call.function as usize]);
         }
         true
+    }
+
+    /// Gives back the arrays of a callee that has returned, of which this is the first.
+    fn release_arrays(&mut self, first: Value, callee: &Function) {
+        if !resize::clears_own_arrays(callee) {
+            return self.call_sure_helper(helpers::release, first, []);
+        }
+        let (state, done) = (self.pinned_state(), self.b.create_block());
+        let used = self.load_state(state, field!(arrays_used));
+        let with_buffers = self.module.module().constants.len() + ARRAYS_THAT_KEEP_BUFFERS;
+        let drops_buffers = self.b.ins().icmp_imm_u(IntCC::UnsignedGreaterThan, used, with_buffers as i64);
+        self.rarely(drops_buffers, |this| {
+            this.call_rare_sure_helper(helpers::release, first, []);
+            this.b.ins().jump(done, &[]);
+        });
+        let used = self.b.ins().iadd_imm_s(used, -i64::from(callee.own_arrays()));
+        self.store_state(state, field!(arrays_used), used);
+        self.b.ins().jump(done, &[]);
+        self.start_block(done);
     }
 
     /// Takes the next `count` arrays of the table for a callee, and gives the address of the first.
@@ -88,6 +109,11 @@ impl Translator<'_> {
 
     pub(super) fn leave(&mut self, results: &[Operand]) {
         if self.unit.kind == Kind::Function {
+            if self.function.own_arrays() > 0 && resize::clears_own_arrays(self.function) {
+                for index in self.function.array_parameters()..self.function.arrays().len() as u32 {
+                    self.clear(ArrayRef::Local(index));
+                }
+            }
             let mut values = vec![self.b.use_var(self.fuel)];
             values.extend(results.iter().map(|result| self.read(*result)));
             self.b.ins().return_(&values);

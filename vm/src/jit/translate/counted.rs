@@ -4,7 +4,7 @@
 //! the number to what the fuel covers. The copy runs those turns without checks. Whatever is left, such as a turn that
 //! pauses or traps, runs in the plain loop, so both give the same results, steps and exits.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{Block, InstBuilder, Value, types};
@@ -14,10 +14,13 @@ use super::{Translator, clif_type};
 use crate::Type;
 use crate::bytecode::{ArrayRef, BinaryOp};
 use crate::ir::{Instr, Operand, Pc};
-use crate::jit::loops::{CountedLoop, Id, Motion, Origin, Stream};
+use crate::jit::loops::{CountedLoop, Id, Limit, Motion, Origin, Stream};
 
 /// A loop that counts in `i64` is guarded for this many turns at most, which keeps the guard's products in range.
 const MOST_TURNS: u64 = 1 << 32;
+
+/// Fewer iterations than this save less than the guard costs.
+const MIN_ITERATIONS: i64 = 4;
 
 /// What the guard has done for the instructions of the turn in hand.
 pub(super) struct Checked {
@@ -25,7 +28,11 @@ pub(super) struct Checked {
     pub end: Pc,
     /// An address and a displacement for each load and store that is within bounds.
     pub fields: HashMap<Pc, (Value, i32)>,
+    /// The other loads and stores that are within bounds.
+    pub limited: BTreeSet<Pc>,
     pub owned: Vec<ArrayRef>,
+    /// The instructions whose results follow from the number of the iteration. Mostly only exits need them.
+    pub derived: BTreeSet<Pc>,
 }
 
 /// What is known once the guard has passed.
@@ -56,20 +63,10 @@ impl Translator<'_> {
             self.b.ins().jump(scalar, &[zero.into()]);
         }
 
-        self.b.switch_to_block(scalar);
-        let turn = self.b.block_params(scalar)[0];
-        self.advance(&course, fuel, turn, 1);
-        let addresses = self.stream_addresses(&course, turn);
-        let fields = counted.accesses.iter().map(|(pc, access)| (*pc, (addresses[access.stream], access.displacement)));
-        self.checked = Some(Checked { end: counted.range.end, fields: fields.collect(), owned: counted.owned.clone() });
-        let test = counted.range.end - 1;
-        if self.walk_to(counted.range.start + 1..test) {
-            let next = self.add_in_place(turn, 1);
-            let more = self.b.ins().icmp(IntCC::UnsignedLessThan, next, course.turns);
-            self.b.ins().brif(more, scalar, &[next.into()], done, &[]);
-        }
-        (self.checked, self.known) = (None, known);
-        self.b.seal_block(scalar);
+        self.start_block(scalar);
+        let first = self.b.block_params(scalar)[0];
+        self.scalar_copy(&course, fuel, first, done);
+        self.known = known;
 
         self.b.seal_block(done);
         self.b.switch_to_block(done);
@@ -84,6 +81,59 @@ impl Translator<'_> {
         self.b.switch_to_block(refused);
         self.b.ins().jump(plain, &[]);
         self.pc = counted.range.start;
+    }
+
+    /// Ends the current block with the copy that runs the iterations from `first` on, one at a time.
+    fn scalar_copy(&mut self, course: &Course, fuel: Value, first: Value, done: Block) {
+        let (counted, head) = (course.counted, self.b.create_block());
+        let iteration = self.b.append_block_param(head, types::I64);
+        // A stream that an addressing mode cannot follow gets an offset that is added to, not a product.
+        let mut arguments = vec![first.into()];
+        let mut offsets: Vec<(Option<i64>, Value, Value)> = Vec::new();
+        let mut moved = Vec::new();
+        for (stream, &(_, pace)) in counted.streams.iter().zip(&course.streams) {
+            let bytes = match counted.iteration[stream.index].motion {
+                Motion::Linear(step) => step.map(|step| step * i64::from(stream.stride)),
+                _ => Some(0),
+            };
+            if matches!(bytes, Some(0 | 1 | 2 | 4 | 8)) {
+                moved.push(None);
+            } else if let Some((_, offset, _)) = offsets.iter().find(|(other, ..)| bytes.is_some() && *other == bytes) {
+                moved.push(Some(*offset));
+            } else {
+                let offset = self.b.append_block_param(head, types::I64);
+                arguments.push(self.b.ins().imul(first, pace).into());
+                offsets.push((bytes, offset, pace));
+                moved.push(Some(offset));
+            }
+        }
+        self.b.ins().jump(head, &arguments);
+
+        self.b.switch_to_block(head);
+        self.advance(course, fuel, iteration, 1);
+        let mut addresses = self.stream_addresses(course, iteration);
+        for ((address, (start, _)), moved) in addresses.iter_mut().zip(&course.streams).zip(moved) {
+            if let Some(offset) = moved {
+                *address = self.b.ins().iadd(*start, offset);
+            }
+        }
+        let fields = counted.accesses.iter().map(|(pc, access)| (*pc, (addresses[access.stream], access.displacement)));
+        let (limited, owned) = (counted.limited.clone(), counted.owned.clone());
+        let is_derived = |id: Id| counted.iteration[id].motion != Motion::Free;
+        let derived = counted.iteration.actions.iter().filter(|action| action.result.is_some_and(is_derived));
+        let derived = derived.map(|action| action.pc).collect();
+        self.checked = Some(Checked { end: counted.range.end, fields: fields.collect(), limited, owned, derived });
+        if self.walk_to(counted.range.start + 1..counted.range.end - 1) {
+            let next = self.add_in_place(iteration, 1);
+            let mut arguments = vec![next.into()];
+            for (_, offset, pace) in offsets {
+                arguments.push(self.b.ins().sadd_overflow(offset, pace).0.into());
+            }
+            let more = self.b.ins().icmp(IntCC::UnsignedLessThan, next, course.turns);
+            self.b.ins().brif(more, head, &arguments, done, &[]);
+        }
+        self.checked = None;
+        self.b.seal_block(head);
     }
 
     /// Sets the counters as they are at the start of a turn, and the fuel as it is after `charged` more safepoints.
@@ -131,6 +181,16 @@ impl Translator<'_> {
         for array in &counted.owned {
             let shared = self.view(*array).shared;
             self.branch(shared, true, refused);
+        }
+        for &(array, limit) in &counted.limits {
+            let limit = match limit {
+                Limit::Constant(limit) => self.word(limit.into()),
+                Limit::Fixed(id) => self.unsigned_word(course.value(id)),
+            };
+            let length = self.view(array).length;
+            let length = self.unsigned_word(length);
+            let inside = self.b.ins().icmp(IntCC::UnsignedLessThan, limit, length);
+            self.branch(inside, false, refused);
         }
         course.streams = counted.streams.iter().map(|stream| self.bound(&course, stream, last, refused)).collect();
         let turns = self.b.ins().iadd_imm_u(last, 1);
@@ -192,11 +252,34 @@ impl Translator<'_> {
         let (value, bound) = (course.value(test.value), course.value(test.bound));
         let goes_on = self.b.ins().icmp(conditions(test.op).0, value, bound);
         self.branch(goes_on, false, refused);
-        let distance = if test.step > 0 { self.b.ins().isub(bound, value) } else { self.b.ins().isub(value, bound) };
+        let goes_up = matches!(test.op, BinaryOp::Lt | BinaryOp::Le);
+        let distance = if goes_up { self.b.ins().isub(bound, value) } else { self.b.ins().isub(value, bound) };
         let is_strict = matches!(test.op, BinaryOp::Lt | BinaryOp::Gt);
         let distance = self.unsigned_word(distance);
         let distance = self.b.ins().iadd_imm_s(distance, -i64::from(is_strict));
-        let mut further = self.b.ins().udiv_imm_u(distance, test.step.abs());
+        let stride = match test.step {
+            Some(step) => self.word(step.unsigned_abs()),
+            None => {
+                let step = course.steps[test.value].expect("the node is linear");
+                let step = self.b.ins().sextend(types::I64, step);
+                let stride = if goes_up { step } else { self.b.ins().ineg(step) };
+                let approaches = self.b.ins().icmp_imm_s(IntCC::SignedGreaterThan, stride, 0);
+                self.branch(approaches, false, refused);
+                stride
+            }
+        };
+        let least = self.b.ins().imul_imm_u(stride, MIN_ITERATIONS - 2);
+        let is_short = self.b.ins().icmp(IntCC::UnsignedLessThan, distance, least);
+        self.branch(is_short, true, refused);
+        let mut further = match test.step {
+            Some(step) => self.b.ins().udiv_imm_u(distance, step.abs()),
+            // Both fit 32 bits, in which some processors divide much faster.
+            None => {
+                let [distance, stride] = [distance, stride].map(|word| self.b.ins().ireduce(types::I32, word));
+                let quotient = self.b.ins().udiv(distance, stride);
+                self.unsigned_word(quotient)
+            }
+        };
         if course.counted.iteration[test.value].ty.is_wide() {
             let most = self.word(MOST_TURNS - 1);
             further = self.b.ins().umin(further, most);

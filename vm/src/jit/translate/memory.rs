@@ -3,6 +3,7 @@
 use cranelift_codegen::ir::{self as clif, AliasRegionData, InstBuilder, MemFlagsData, Value, types};
 
 use super::Translator;
+use crate::jit::passes;
 
 /// The offset of a field of the state.
 macro_rules! field {
@@ -23,6 +24,8 @@ pub(super) struct Areas {
     pub shapes: MemFlagsData,
     pub elements: MemFlagsData,
     pub output: MemFlagsData,
+    /// No memory at all: see [`Translator::anchor`].
+    anchors: MemFlagsData,
 }
 
 impl Areas {
@@ -40,6 +43,7 @@ impl Areas {
             shapes: area("shapes"),
             elements: area("elements"),
             output: area("output"),
+            anchors: area(passes::ANCHORS),
         }
     }
 }
@@ -64,6 +68,13 @@ impl Translator<'_> {
 
     pub(super) fn store_state(&mut self, state: Value, field: i32, value: Value) {
         self.b.ins().store(self.areas.state, value, state, field);
+    }
+
+    /// Has a value computed by here. Cranelift's optimiser would put that off until the value is needed, and keep all its
+    /// operands instead. The anchor is a store, which [`passes`] takes out again.
+    pub(super) fn anchor(&mut self, value: Value) {
+        let (nowhere, distinct) = (self.word(0), value.as_u32() as i32);
+        self.b.ins().store(self.areas.anchors, value, nowhere, distinct);
     }
 
     pub(super) fn word(&mut self, value: u64) -> Value {

@@ -5,11 +5,14 @@ mod arrays;
 mod batch;
 mod calls;
 mod chains;
+mod copy;
 mod counted;
 mod exits;
 mod memory;
 mod output;
+mod resize;
 mod slots;
+mod trampoline;
 mod vector;
 mod vector_loop;
 
@@ -18,10 +21,11 @@ use std::ops::Range;
 
 pub(super) use calls::signature;
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{self as clif, AbiParam, Block, FuncRef, InstBuilder, SigRef, Value, types};
+use cranelift_codegen::ir::{self as clif, AbiParam, Block, FuncRef, InstBuilder, SigRef, StackSlot, Value, types};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext, Variable};
 use cranelift_jit::JITModule;
 use cranelift_module::{FuncId, Module};
+pub(super) use trampoline::Trampoline;
 
 use super::exit::Reason;
 use super::loops::CountedLoop;
@@ -35,6 +39,7 @@ pub(super) fn unit(
     unit: &Unit,
     jit: &mut JITModule,
     callable: &[Option<FuncId>],
+    trampoline: &mut Trampoline,
     target: &mut clif::Function,
     builder_context: &mut FunctionBuilderContext,
 ) {
@@ -61,6 +66,7 @@ pub(super) fn unit(
         unit,
         jit,
         callable,
+        trampoline,
         areas,
         state,
         hosts_pinned: pinned,
@@ -78,6 +84,8 @@ pub(super) fn unit(
         known: Known::default(),
         callees: HashMap::new(),
         helper_signature: None,
+        trampoline_call: None,
+        resizing: resize::survey(&function.code()[unit.range.start as usize..unit.range.end as usize]),
         shared_exits: Default::default(),
     };
     match unit.kind {
@@ -117,12 +125,15 @@ struct Known {
     is_stack_checked: bool,
     /// The shapes that have been read since anything could change them.
     views: Vec<(ArrayRef, arrays::View)>,
+    /// The lengths that are constants. They take no register, so they are also kept across calls.
+    lengths: Vec<(ArrayRef, i64)>,
 }
 
 impl Known {
     fn keep_shared_with(&mut self, other: &Known) {
         self.is_stack_checked &= other.is_stack_checked;
         self.views.retain(|view| other.views.contains(view));
+        self.lengths.retain(|length| other.lengths.contains(length));
     }
 }
 
@@ -133,6 +144,7 @@ struct Translator<'a> {
     unit: &'a Unit,
     jit: &'a mut JITModule,
     callable: &'a [Option<FuncId>],
+    trampoline: &'a mut Trampoline,
     areas: memory::Areas,
     /// The state's address, for hot code. Cold code reads the pinned register afresh, so that this need not live long.
     state: Value,
@@ -161,6 +173,9 @@ struct Translator<'a> {
     known: Known,
     callees: HashMap<u32, FuncRef>,
     helper_signature: Option<SigRef>,
+    /// The trampoline, and where its words are put.
+    trampoline_call: Option<(FuncRef, StackSlot)>,
+    resizing: HashMap<ArrayRef, resize::Resizing>,
     shared_exits: exits::Shared,
 }
 
@@ -183,8 +198,9 @@ impl Translator<'_> {
             if reachable && pc < range.end {
                 let instr = &self.function.code()[pc as usize];
                 reachable = self.instruction(instr);
-                if instr.calls_out() {
-                    self.known.views.clear();
+                // These two have noted what they change.
+                if !matches!(instr, Instr::Resize { .. } | Instr::Clear { .. }) {
+                    self.forget_shapes(instr);
                 }
             }
         }
@@ -210,10 +226,16 @@ impl Translator<'_> {
                 } else {
                     self.branch(condition, when, taken);
                 }
+                if self.skips_rare_case(target) {
+                    self.mark_cold();
+                }
             }
             Instr::Call(ref call) => return self.call(call),
             Instr::Return(ref results) => self.leave(results),
-            Instr::Fail { .. } | Instr::FailRandom { .. } => self.exit_now(Reason::Serve),
+            Instr::Fail { .. } | Instr::FailRandom { .. } => {
+                self.mark_cold();
+                self.exit_now(Reason::Serve);
+            }
             Instr::GetGlobal { dst, global } => {
                 let value = self.global(global);
                 self.write(dst, value);
@@ -243,6 +265,10 @@ impl Translator<'_> {
             | Instr::Select { dst, .. } => {
                 let operands: Vec<_> = instr.operands().map(|operand| self.read(operand)).collect();
                 let result = self.compute(instr, &operands);
+                let is_needed = self.checked.as_ref().is_none_or(|checked| !checked.derived.contains(&self.pc));
+                if dst < self.function.locals() && is_needed && !matches!(instr, Instr::Move { .. }) {
+                    self.anchor(result);
+                }
                 self.write(dst, result);
             }
             _ => self.array_instruction(instr),
@@ -269,6 +295,28 @@ impl Translator<'_> {
         self.b.def_var(self.fuel, fuel);
         let spent = self.b.ins().icmp_imm_s(IntCC::SignedLessThan, fuel, 0);
         self.exit_if(spent, Reason::Safepoint);
+    }
+
+    /// Whether the branch in hand skips a loop of a standard function. Those are for rare cases, such as a draw that
+    /// `random` rejects.
+    fn skips_rare_case(&self, target: Pc) -> bool {
+        let (module, loops) = (self.module.module(), self.function.loops());
+        let is_built_in = |pc| module.files[module.sites[self.function.site(pc) as usize].file as usize].built_in;
+        let next = loops.get(loops.partition_point(|range| range.start < self.pc));
+        next.is_some_and(|range| range.end <= target && is_built_in(range.start) && is_built_in(self.pc))
+    }
+
+    fn mark_cold(&mut self) {
+        let block = self.b.current_block().expect("a block is open");
+        if self.b.func.layout.entry_block() != Some(block) {
+            self.b.set_cold_block(block);
+        }
+    }
+
+    /// Goes on in a block to which all jumps have been made.
+    fn start_block(&mut self, block: Block) {
+        self.b.seal_block(block);
+        self.b.switch_to_block(block);
     }
 
     fn jump(&mut self, target: Pc) {

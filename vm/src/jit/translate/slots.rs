@@ -46,6 +46,12 @@ impl Translator<'_> {
             };
             self.write(slot, value);
         }
+        for &(slot, ty, bits) in &self.unit.assumptions.locals {
+            let value = self.constant(ty, bits);
+            self.write(slot, value);
+        }
+        self.known.lengths =
+            self.unit.assumptions.lengths.iter().map(|&(array, length)| (array, length.into())).collect();
     }
 
     pub(super) fn read(&mut self, operand: Operand) -> Value {
