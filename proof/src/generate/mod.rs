@@ -8,6 +8,7 @@ mod epilogue;
 mod expressions;
 mod idioms;
 mod indices;
+mod kernels;
 mod literals;
 mod modules;
 mod procedures;
@@ -32,6 +33,9 @@ const EPILOGUE_DRAW: u64 = 2;
 
 /// One program in six has a prologue.
 const PROLOGUE_DRAW: u64 = 1;
+
+/// One program in six ends with a kernel.
+const KERNEL_DRAW: u64 = 3;
 
 /// What a program mostly consists of.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -150,6 +154,9 @@ pub fn program(mut choices: Choices<'_>) -> String {
     }
     if generator.choices.below(6) == PROLOGUE_DRAW {
         generator.prologue();
+    }
+    if generator.choices.below(6) == KERNEL_DRAW {
+        generator.kernel();
     }
     generator.text
 }
