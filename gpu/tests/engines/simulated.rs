@@ -7,6 +7,15 @@ use cmm_gpu::{KernelKind, Options};
 use crate::snapshots::compare_at_every_pause;
 use crate::support::*;
 
+/// Its lanes start from a template, with a table in the shared buffer and an array of their own.
+const SETUP: &str = "
+    >>int n;
+    char[n + 43] table;
+    long[n + 5] own;
+    for (int i; i < length(table); i++) { table[i] := char(i); own[i % 5] += i; }
+    own[rangeLowerBound % 5] += table[42 - rangeLowerBound];
+    <<own, table;";
+
 fn few_lanes(kernel: KernelKind, interleave: bool) -> Options {
     let mut options = options(kernel);
     (options.interleave, options.lanes) = (Some(interleave), Some(4));
@@ -39,4 +48,8 @@ fn a_few_interleaved_lanes_run_and_resume_the_whole_language() {
 #[test]
 fn a_few_separate_lanes_run_and_resume_the_whole_language() {
     run_and_resume(false);
+    // The host adds tables to a buffer that it has begun, which the other test's check for uninitialised values loses.
+    for kernel in KERNELS {
+        Job::of(SETUP).check(&few_lanes(kernel, false), 0..6);
+    }
 }
