@@ -49,11 +49,13 @@ pub struct Array {
     pub layout: u32,
     /// For the optimiser: the region of memory that its length lies in. Those of its fields follow.
     pub region: u32,
+    /// The constant that it is given for a call, if that is all that it is there for.
+    pub copy_of: Option<u32>,
 }
 
 impl Array {
     pub fn new(layout: u32) -> Array {
-        Array { layout, region: 0 }
+        Array { layout, region: 0, copy_of: None }
     }
 }
 

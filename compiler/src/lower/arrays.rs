@@ -46,7 +46,13 @@ impl Builder<'_, '_> {
     pub fn array_argument(&mut self, id: ExprId) -> Held {
         let held = self.hold_array(id);
         let ArrayRef::Constant(constant) = held.array else { return held };
-        let copy = self.temporary_array(self.tree[id].ty);
+        let copy = if self.shared.options.optimise {
+            // An array of its own lets the optimiser see whether anything changes it.
+            let array = Array { copy_of: Some(constant), ..Array::new(self.shared.layout(self.tree[id].ty)) };
+            Held { array: ArrayRef::Local(self.function.new_array(array)), temporary: true }
+        } else {
+            self.temporary_array(self.tree[id].ty)
+        };
         self.at(self.tree[id].span).emit(Kind::Share(copy.array, Source::Constant(constant)), &[]);
         copy
     }
@@ -61,7 +67,9 @@ impl Builder<'_, '_> {
     pub fn release(&mut self, held: Held) {
         if let Held { array: ArrayRef::Local(number), temporary: true } = held {
             self.emit(Kind::Clear(held.array), &[]);
-            self.spare_arrays.entry(self.function.arrays[number as usize].layout).or_default().push(number);
+            if let Array { layout, copy_of: None, .. } = self.function.arrays[number as usize] {
+                self.spare_arrays.entry(layout).or_default().push(number);
+            }
         }
     }
 

@@ -114,15 +114,18 @@ impl Effects {
         match instr.kind {
             Kind::SetGlobal(global) => Regions::of_global(global),
             Kind::Store(array, field, _) => self.field(array, field, arrays),
-            Kind::Resize(array) | Kind::Clear(array) | Kind::Share(array, _) => {
-                self.part(array, arrays, |array| Regions::run(array.region, 1 + self.widths[array.layout as usize]))
-            }
+            Kind::Resize(array) | Kind::Clear(array) | Kind::Share(array, _) => self.whole(array, arrays),
             Kind::CopyPiece { to, .. } => {
                 self.part(to, arrays, |array| Regions::run(array.region + 1, self.widths[array.layout as usize]))
             }
             Kind::Call(ref call) => self.functions[call.function as usize].writes,
             _ => Regions::default(),
         }
+    }
+
+    /// The regions of an array's length and all its fields.
+    pub fn whole(&self, array: ArrayRef, arrays: &[Array]) -> Regions {
+        self.part(array, arrays, |array| Regions::run(array.region, 1 + self.widths[array.layout as usize]))
     }
 
     /// The layout of an array that can be written.

@@ -3,6 +3,7 @@
 
 mod base_cases;
 mod carry;
+mod constant_arguments;
 mod dead_code;
 mod effects;
 mod global_caching;
@@ -43,6 +44,7 @@ pub fn program(program: &mut Program) {
     inline_bottom_up(program, &graph, &mut inliner);
     drop_unreachable(program);
     global_scope::narrow(program);
+    constant_arguments::share_unchanged(program);
 
     let effects = Effects::analyse(program, &CallGraph::new(&program.functions));
     inline_maths(program, &effects, &mut inliner);

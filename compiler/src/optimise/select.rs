@@ -1,13 +1,16 @@
-//! Replaces a branch with `select` where it only chooses between two cheap values for one local.
+//! Replaces a branch with `select` where it only chooses between two cheap values for one local, or skips a few moves.
 
 use cmm_vm::Type;
 use cmm_vm::bytecode::{BinaryOp, UnaryOp};
 
-use crate::ir::{Function, Instr, Kind, Local, OpenLoops, Operand, Pure, Usage, loops};
+use crate::ir::{Function, Instr, Kind, Local, OpenLoops, Operand, Pure, Test, Usage, loops};
 
 /// The most instructions in an arm. Processors have no `select` for floating values, so those gain less.
 const MAX_INTEGER_ARM: usize = 2;
 const MAX_FLOATING_ARM: usize = 1;
+
+/// The most moves that one branch may skip, as in a swap or in keeping a minimum with its place.
+const MAX_MOVES: usize = 4;
 
 /// An innermost loop of up to this many instructions may run in vector lanes once it has no branches, so there even a
 /// choice that gains nothing by itself is replaced.
@@ -45,6 +48,13 @@ pub fn replace_branches(function: &mut Function) -> bool {
     while let [first, ..] = rest {
         let around = open.at(code.len() - rest.len()).last().map(|number| loops[*number]);
         let is_eager = around.is_some_and(|around| around.innermost && around.last - around.head <= SHORT_LOOP);
+        if let Kind::Branch(test, _) = first.kind
+            && let Some(moves) = skipped_moves(rest, &function.locals).filter(|_| around.is_some())
+        {
+            move_conditionally(function, first, test, moves, &usage);
+            (rest, replaced) = (&rest[1 + moves.len()..], true);
+            continue;
+        }
         let choice = find_choice(rest, &function.locals, &usage, &jumps, is_eager);
         match (&choice, &first.kind) {
             (Some(choice), Kind::Branch(test, _)) => {
@@ -75,6 +85,41 @@ pub fn replace_branches(function: &mut Function) -> bool {
         rest = &rest[choice.map_or(1, |choice| choice.length)..];
     }
     replaced
+}
+
+/// The moves that a branch skips, if there are several and nothing else. Of floating ones, only a minimum or maximum
+/// of the compared values has an instruction.
+fn skipped_moves<'a>(code: &'a [Instr], locals: &[Type]) -> Option<&'a [Instr]> {
+    let [branch @ Instr { kind: Kind::Branch(test, target), .. }, rest @ ..] = code else { return None };
+    let is_cheap_move = |instr: &&Instr| {
+        let Kind::Set(to, Pure::Move) = instr.kind else { return false };
+        let is_extreme = !test.holds
+            && matches!(test.comparison, BinaryOp::Lt | BinaryOp::Gt)
+            && [to.into(), instr.operands[0]].iter().all(|operand| branch.operands.contains(operand));
+        locals[to.index()].is_integer() || is_extreme
+    };
+    let count = rest.iter().take(MAX_MOVES).take_while(is_cheap_move).count();
+    (count > 1 && matches!(rest[count].kind, Kind::Label(join) if join == *target)).then_some(&rest[..count])
+}
+
+fn move_conditionally(function: &mut Function, branch: &Instr, test: Test, moves: &[Instr], usage: &[Usage]) {
+    let condition = function.new_local(Type::I32);
+    function.code.push(Instr::new(Kind::Set(condition, Pure::Binary(test.comparison)), &branch.operands, branch.site));
+    for instr in moves {
+        let to = instr.writes()[0];
+        // A local that has no other write is read only among these moves.
+        if usage[to.index()].writes == 1 {
+            function.code.push(instr.clone());
+            continue;
+        }
+        let [if_holds, otherwise] =
+            if test.holds { [to.into(), instr.operands[0]] } else { [instr.operands[0], to.into()] };
+        function.code.push(Instr::new(
+            Kind::Set(to, Pure::Select),
+            &[condition.into(), if_holds, otherwise],
+            instr.site,
+        ));
+    }
 }
 
 fn find_choice<'a>(

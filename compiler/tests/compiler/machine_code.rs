@@ -208,3 +208,18 @@ fn a_region_for_one_microtasks_sizes_is_not_used_for_anothers() {
         assert!(interpreted == compiled, "{bounds:?}");
     }
 }
+
+#[test]
+fn a_short_loop_whose_bound_is_assumed_runs_as_often_as_it_should() {
+    for (bound, sum) in [("n", "1800"), ("n - 1", "900"), ("length(a) - 1", "3000"), ("(i < 290 ? n : 2)", "1770")] {
+        let source = format!(
+            "int n := rangeLowerBound, sum; int[n + 2] a;
+             for (int j := 0; j < n + 2; j++) {{ a[j] := j + 1; }}
+             for (int i := 0; i < 300; i++) {{ for (int j := 0; j < {bound}; j++) {{ sum += a[j]; }} }} <<sum;"
+        );
+        assert_engines_give(&source, sum);
+    }
+    let past_the_end = "int n := rangeLowerBound, sum; int[500] a;
+                        for (int i := 0; i < 300; i++) { for (int j := 0; j < n; j++) { sum += a[i * n + j]; } }";
+    assert_engines_give(past_the_end, "! index 500 is out of bounds for an array of length 500 @2");
+}

@@ -297,3 +297,37 @@ fn a_draw_below_a_power_of_two_takes_no_branch() {
         assert!(code.iter().any(|instr| matches!(instr, Instr::Emit { .. })), "{bound}");
     }
 }
+
+#[test]
+fn a_constant_array_is_passed_without_a_copy_unless_it_may_be_changed() {
+    let source = |body: &str| {
+        format!(
+            "const int[] C := {{4, 5, 6}};
+             procedure int f(int[] a, int[] b, int i) {{ {body} return a[i % 3] + b[0]; }}
+             for (int i := 0; i < rangeUpperBound; i++) {{ <<f(C, C, i); }} <<C;"
+        )
+    };
+    let shares = |body: &str| {
+        let code = last_loop(&source(body).replace("<<C;", ""));
+        assert_agree(&source(body));
+        code.iter().filter(|instr| matches!(instr, Instr::Share { .. })).count()
+    };
+    let recursion = "if (i > 0) { <<f(a, b, i - 1); }";
+    assert_eq!(["", recursion].map(shares), [0, 0]);
+    for change in ["a[0]++;", "resize(a, 4); <<length(a), length(b);", "b -> a; a[1] := i;", "a := {7, 8, 9};"] {
+        assert_eq!([change, &format!("{recursion} {change}")].map(shares), [1, 1], "{change}");
+    }
+}
+
+#[test]
+fn a_swap_or_a_minimum_with_its_place_takes_no_branch() {
+    for body in [
+        "int x := a[i], y := a[i + 1]; if (x > y) { int t := x; x := y; y := t; } <<x, y;",
+        "float x := a[i + 1]; if (x < least) { least := x; at := i; }",
+        "float x := a[i] * 1.0f / a[i]; if (least > x) { at := i; least := x; }",
+    ] {
+        let source =
+            format!("{ARRAY} float least := 9; int at; for (int i := 0; i < n; i++) {{ {body} }} <<least, at;");
+        assert_eq!(last_loop(&source).iter().filter(|instr| instr.target().is_some()).count(), 1, "{body}");
+    }
+}

@@ -22,6 +22,8 @@ impl Generator<'_> {
             Self::triangular_nest,
             Self::bounded_draws,
             Self::floating_extremes,
+            Self::short_rows,
+            Self::constant_arguments,
         ];
         self.choices.pick(&kernels)(self);
         self.text.insert_str(start, &self.inputs.concat());
@@ -200,6 +202,57 @@ impl Generator<'_> {
                 }} }}
                 <<count, {matrix};
             }}"
+        ));
+    }
+
+    /// Finds the row with the least sum, and sorts pairs. The rows are short, and a resumed region knows how short.
+    fn short_rows(&mut self) {
+        let (table, ty, width) = (self.new_name("rows"), self.number_type(), self.choices.between(1, 9));
+        let (length, width) = (width * 20 - i64::from(self.chance(10)), self.known(Type::Int, width.to_string()));
+        let head = self.choices.pick(&[
+            format!("int j := 0; j < {width}; j++"),
+            format!("int j := 1; j < {width}; j += 2"),
+            format!("int j := {width} - 1; j >= 0; j--"),
+        ]);
+        let way = self.choices.pick(&["", "", "if (sum > 9) { break; }", "if (j = i) { continue; }"]);
+        let (order, term) = (self.choices.pick(&["<", ">", "<="]), self.literal(ty));
+        self.lines(&format!(
+            "{{
+                {ty}[{length}] {table};
+                {ty} best := 20;
+                int at, low, high := 7;
+                for (int i := 0; i < length({table}); i++) {{ {table}[i] := i * i % 11 = 4 ? {term} : i * 7 % 5; }}
+                for (int i := 0; i < 20; i++) {{
+                    {ty} sum;
+                    for ({head}) {{ {way} sum += {table}[i * {width} + j]; }}
+                    if (sum {order} best) {{ best := sum; at := i; }}
+                    low += i % 5;
+                    if (high {order} low) {{ int kept := low; low := high; high := kept; }}
+                    <<best, at, low, high;
+                }}
+            }}"
+        ));
+    }
+
+    /// Passes constant arrays again and again to a procedure that may change one, or hand them on.
+    fn constant_arguments(&mut self) {
+        let (table, name, ty) = (self.new_name("TABLE"), self.new_name("reads"), self.number_type());
+        let values = [(); 3].map(|()| self.literal(ty)).join(", ");
+        let change =
+            self.choices.pick(&["", "", "", "a[1] += 1;", "resize(b, 4);", "if (i = 2) { b := a; b[0] := 3; }"]);
+        let inner = self.choices.pick(&["a, b".into(), "b, a".into(), "a, a".into(), format!("{table}, a")]);
+        let (depth, second) =
+            (self.choices.pick(&["false", "i > 0"]), self.choices.pick(&[&table, "{1, 2}"]).to_owned());
+        let count = self.number(Type::Int, 4);
+        self.lines(&format!(
+            "const {ty}[] {table} := {{{values}}};
+            procedure void {name}({ty}[] a, {ty}[] b, int i) {{
+                <<a[i % length(a)], b[0], length(b);
+                if ({depth}) {{ {name}({inner}, i - 1); }}
+                {change}
+            }}
+            for (int i := 0; i < {count}; i++) {{ {name}({table}, {second}, i); }}
+            <<{table};"
         ));
     }
 

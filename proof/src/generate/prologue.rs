@@ -40,6 +40,7 @@ impl Generator<'_> {
         self.repeat(0, 2, |generator| generator.statement(0));
         self.show_variables(0);
         self.text.insert_str(0, &self.inputs.concat());
+        self.text += &std::mem::take(&mut self.tail);
         self.text += &rest;
     }
 

@@ -180,6 +180,14 @@ impl Translator<'_> {
         match (op, divisor) {
             (BinaryOp::Div, -1) => self.b.ins().ineg(a),
             (_, -1) => self.constant(ty, 0),
+            (_, 3..) if divisor.count_ones() > 1 => {
+                let quotient = self.multiply_by_reciprocal(ty, a, divisor as u64);
+                if op == BinaryOp::Div {
+                    return quotient;
+                }
+                let multiple = self.b.ins().imul(quotient, b);
+                self.b.ins().isub(a, multiple)
+            }
             _ => self.divide_unchecked(op, a, b),
         }
     }

@@ -9,6 +9,7 @@ use crate::bytecode::ArrayRef;
 use crate::bytecode::rules::BYTES_PER_STEP;
 use crate::ir::{Operand, Slot};
 use crate::jit::helpers;
+use crate::jit::plan::Kind;
 
 /// The most moves of a copy in line.
 const MAX_MOVES: u64 = 64;
@@ -17,21 +18,33 @@ impl Translator<'_> {
     pub(super) fn copy(&mut self, to: ArrayRef, from: ArrayRef, stride: u32, cursor: Slot) {
         let start = self.read(Operand::Slot(cursor));
         let start = self.b.ins().uextend(types::I64, start);
+        let entries = [to, from].map(|array| self.array_address(array));
+        let both = self.b.ins().bor_imm_u(start, i64::from(stride) << 32);
+        // A copy is a loop of its own, so only one around that makes it worth the code.
+        if !self.resizes_in_line() || self.unit.kind != Kind::Function && self.heads.len() < 2 {
+            self.call_sure_helper(helpers::copy, entries[0], [entries[1], both]);
+            let end = self.copied_up_to();
+            self.known.views.clear();
+            return self.write(cursor, end);
+        }
         let (by_helper, done) = (self.b.create_block(), self.b.create_block());
         self.b.set_cold_block(by_helper);
         let end = self.b.append_block_param(done, types::I32);
         self.copy_in_line(to, from, stride, start, by_helper, done);
 
         self.start_block(by_helper);
-        let (to, from) = (self.array_address(to), self.array_address(from));
-        let both = self.b.ins().bor_imm_u(start, i64::from(stride) << 32);
-        let fuel = self.rare_helper_result(helpers::copy, to, &[from, both]);
+        let fuel = self.rare_helper_result(helpers::copy, entries[0], &[entries[1], both]);
         self.b.def_var(self.fuel, fuel);
-        let state = self.pinned_state();
-        let reached = self.b.ins().load(types::I32, self.areas.state, state, field!(native.cursor));
+        let reached = self.copied_up_to();
         self.b.ins().jump(done, &[reached.into()]);
         self.start_block(done);
         self.write(cursor, end);
+    }
+
+    /// Where the helper has left the cursor.
+    fn copied_up_to(&mut self) -> Value {
+        let state = self.pinned_state();
+        self.b.ins().load(types::I32, self.areas.state, state, field!(native.cursor))
     }
 
     /// Ends the current block with a copy of all elements that both arrays have, if it starts at the first.

@@ -52,24 +52,30 @@ impl Translator<'_> {
     /// Ends the current block with the guard and the copy, which go to `plain`, the head of the plain loop, if more
     /// turns are left.
     pub(super) fn counted_loop(&mut self, counted: &CountedLoop, plain: Block) {
-        let (refused, scalar, done) = (self.b.create_block(), self.b.create_block(), self.b.create_block());
+        let (refused, done) = (self.b.create_block(), self.b.create_block());
         let (fuel, known) = (self.b.use_var(self.fuel), self.known.clone());
-        let course = self.guard(counted, fuel, refused);
-        self.b.append_block_param(scalar, types::I64);
-        let zero = self.word(0);
-        if let Some(lanes) = &counted.lanes {
-            self.vector_loop(&course, lanes, scalar, done);
+        let expected = self.expected_iterations(counted);
+        let mut course = self.guard(counted, fuel, expected.is_some(), refused);
+        if let Some(iterations) = expected {
+            self.unrolled_copy(&course, fuel, iterations, refused, done);
         } else {
-            self.b.ins().jump(scalar, &[zero.into()]);
+            let (scalar, zero) = (self.b.create_block(), self.word(0));
+            let first = self.b.append_block_param(scalar, types::I64);
+            if let Some(lanes) = &counted.lanes {
+                self.vector_loop(&course, lanes, scalar, done);
+            } else {
+                self.b.ins().jump(scalar, &[zero.into()]);
+            }
+            self.start_block(scalar);
+            self.scalar_copy(&course, fuel, first, done);
         }
-
-        self.start_block(scalar);
-        let first = self.b.block_params(scalar)[0];
-        self.scalar_copy(&course, fuel, first, done);
         self.known = known;
 
         self.b.seal_block(done);
         self.b.switch_to_block(done);
+        if let Some(iterations) = expected {
+            course.turns = self.word(iterations);
+        }
         self.advance(&course, fuel, course.turns, 0);
         let last = self.b.ins().iadd_imm_s(course.turns, -1);
         let (value, bound) = (self.in_turn(&course, counted.test.value, last), course.value(counted.test.bound));
@@ -110,20 +116,13 @@ impl Translator<'_> {
         self.b.ins().jump(head, &arguments);
 
         self.b.switch_to_block(head);
-        self.advance(course, fuel, iteration, 1);
         let mut addresses = self.stream_addresses(course, iteration);
         for ((address, (start, _)), moved) in addresses.iter_mut().zip(&course.streams).zip(moved) {
             if let Some(offset) = moved {
                 *address = self.b.ins().iadd(*start, offset);
             }
         }
-        let fields = counted.accesses.iter().map(|(pc, access)| (*pc, (addresses[access.stream], access.displacement)));
-        let (limited, owned) = (counted.limited.clone(), counted.owned.clone());
-        let is_derived = |id: Id| counted.iteration[id].motion != Motion::Free;
-        let derived = counted.iteration.actions.iter().filter(|action| action.result.is_some_and(is_derived));
-        let derived = derived.map(|action| action.pc).collect();
-        self.checked = Some(Checked { end: counted.range.end, fields: fields.collect(), limited, owned, derived });
-        if self.walk_to(counted.range.start + 1..counted.range.end - 1) {
+        if self.unchecked_iteration(course, fuel, iteration, &addresses) {
             let next = self.add_in_place(iteration, 1);
             let mut arguments = vec![next.into()];
             for (_, offset, pace) in offsets {
@@ -132,8 +131,29 @@ impl Translator<'_> {
             let more = self.b.ins().icmp(IntCC::UnsignedLessThan, next, course.turns);
             self.b.ins().brif(more, head, &arguments, done, &[]);
         }
-        self.checked = None;
         self.b.seal_block(head);
+    }
+
+    /// Translates the body for the iteration with this number, in which the streams stand at `addresses`. Gives whether
+    /// that leaves a block open.
+    pub(super) fn unchecked_iteration(
+        &mut self,
+        course: &Course,
+        fuel: Value,
+        iteration: Value,
+        addresses: &[Value],
+    ) -> bool {
+        let counted = course.counted;
+        self.advance(course, fuel, iteration, 1);
+        let fields = counted.accesses.iter().map(|(pc, access)| (*pc, (addresses[access.stream], access.displacement)));
+        let (limited, owned) = (counted.limited.clone(), counted.owned.clone());
+        let is_derived = |id: Id| counted.iteration[id].motion != Motion::Free;
+        let derived = counted.iteration.actions.iter().filter(|action| action.result.is_some_and(is_derived));
+        let derived = derived.map(|action| action.pc).collect();
+        self.checked = Some(Checked { end: counted.range.end, fields: fields.collect(), limited, owned, derived });
+        let goes_on = self.walk_to(counted.range.start + 1..counted.range.end - 1);
+        self.checked = None;
+        goes_on
     }
 
     /// Sets the counters as they are at the start of a turn, and the fuel as it is after `charged` more safepoints.
@@ -165,7 +185,7 @@ impl Translator<'_> {
         course.streams.iter().map(address).collect()
     }
 
-    fn guard<'c>(&mut self, counted: &'c CountedLoop, fuel: Value, refused: Block) -> Course<'c> {
+    fn guard<'c>(&mut self, counted: &'c CountedLoop, fuel: Value, may_be_short: bool, refused: Block) -> Course<'c> {
         let iteration = &counted.iteration;
         let first = self.evaluate(counted, None);
         let second = self.evaluate(counted, Some(&first));
@@ -177,7 +197,7 @@ impl Translator<'_> {
         let steps = first.iter().zip(&second).enumerate().map(step).collect();
         let mut course = Course { counted, first, steps, streams: Vec::new(), turns: fuel };
 
-        let last = self.last_turn(&course, refused);
+        let last = self.last_turn(&course, may_be_short, refused);
         for array in &counted.owned {
             let shared = self.view(*array).shared;
             self.branch(shared, true, refused);
@@ -247,7 +267,7 @@ impl Translator<'_> {
 
     /// The number, from 0, of a turn that is sure to come unless the loop is left early. The test holds in all turns
     /// before it, so the value has not wrapped in those.
-    fn last_turn(&mut self, course: &Course, refused: Block) -> Value {
+    fn last_turn(&mut self, course: &Course, may_be_short: bool, refused: Block) -> Value {
         let test = &course.counted.test;
         let (value, bound) = (course.value(test.value), course.value(test.bound));
         let goes_on = self.b.ins().icmp(conditions(test.op).0, value, bound);
@@ -268,9 +288,11 @@ impl Translator<'_> {
                 stride
             }
         };
-        let least = self.b.ins().imul_imm_u(stride, MIN_ITERATIONS - 2);
-        let is_short = self.b.ins().icmp(IntCC::UnsignedLessThan, distance, least);
-        self.branch(is_short, true, refused);
+        if !may_be_short {
+            let least = self.b.ins().imul_imm_u(stride, MIN_ITERATIONS - 2);
+            let is_short = self.b.ins().icmp(IntCC::UnsignedLessThan, distance, least);
+            self.branch(is_short, true, refused);
+        }
         let mut further = match test.step {
             Some(step) => self.b.ins().udiv_imm_u(distance, step.abs()),
             // Both fit 32 bits, in which some processors divide much faster.

@@ -7,12 +7,14 @@ mod calls;
 mod chains;
 mod copy;
 mod counted;
+mod division;
 mod exits;
 mod memory;
 mod output;
 mod resize;
 mod slots;
 mod trampoline;
+mod unrolled;
 mod vector;
 mod vector_loop;
 
@@ -44,6 +46,7 @@ pub(super) fn unit(
     builder_context: &mut FunctionBuilderContext,
 ) {
     let function = &module.functions()[unit.function as usize];
+    let code = &function.code()[unit.range.start as usize..unit.range.end as usize];
     target.signature = match unit.kind {
         Kind::Function => signature(function),
         Kind::Region | Kind::Piece => platform_signature(jit, 1),
@@ -85,7 +88,8 @@ pub(super) fn unit(
         callees: HashMap::new(),
         helper_signature: None,
         trampoline_call: None,
-        resizing: resize::survey(&function.code()[unit.range.start as usize..unit.range.end as usize]),
+        resizing: resize::survey(code),
+        has_few_changes: resize::has_few_changes(code),
         shared_exits: Default::default(),
     };
     match unit.kind {
@@ -176,6 +180,7 @@ struct Translator<'a> {
     /// The trampoline, and where its words are put.
     trampoline_call: Option<(FuncRef, StackSlot)>,
     resizing: HashMap<ArrayRef, resize::Resizing>,
+    has_few_changes: bool,
     shared_exits: exits::Shared,
 }
 

@@ -24,11 +24,21 @@ const VECTOR_BYTES: i64 = 16;
 /// The most arrays that all returns of a function together clear in line.
 const MAX_CLEARS_AT_RETURNS: usize = 12;
 
-/// How often a unit resizes an array, and whether it ever empties it.
+/// A unit with more changes of length and copies than this leaves them all to helpers, which compiles much faster.
+const MAX_IN_LINE: usize = 100;
+
+/// Whether a unit's code has few enough changes of length and copies to make them in line.
+pub(super) fn has_few_changes(code: &[Instr]) -> bool {
+    let is_change = |instr: &&Instr| matches!(instr, Instr::Resize { .. } | Instr::Clear { .. } | Instr::Copy { .. });
+    code.iter().filter(is_change).count() <= MAX_IN_LINE
+}
+
+/// How often a unit resizes an array, and whether it ever empties or shares it.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Resizing {
     resizes: u32,
     is_cleared: bool,
+    is_shared: bool,
 }
 
 pub(super) fn survey(code: &[Instr]) -> HashMap<ArrayRef, Resizing> {
@@ -37,6 +47,7 @@ pub(super) fn survey(code: &[Instr]) -> HashMap<ArrayRef, Resizing> {
         match *instr {
             Instr::Resize { array, .. } => arrays.entry(array).or_default().resizes += 1,
             Instr::Clear { array } => arrays.entry(array).or_default().is_cleared = true,
+            Instr::Share { array, .. } => arrays.entry(array).or_default().is_shared = true,
             _ => {}
         }
     }
@@ -69,7 +80,7 @@ struct Change {
 impl Translator<'_> {
     /// Code that runs once for each microtask finds no zeros ready, and calls the helpers at once.
     pub(super) fn resizes_in_line(&self) -> bool {
-        self.unit.kind == Kind::Function || !self.heads.is_empty()
+        self.has_few_changes && (self.unit.kind == Kind::Function || !self.heads.is_empty())
     }
 
     pub(super) fn resize(&mut self, array: ArrayRef, stride: u32, length: Operand) {
@@ -116,7 +127,8 @@ impl Translator<'_> {
 
     pub(super) fn clear(&mut self, array: ArrayRef) {
         let (entry, zero) = (self.array_address(array), self.b.ins().iconst(types::I32, 0));
-        if self.resizes_in_line() {
+        // A shared array always needs the helper.
+        if self.resizes_in_line() && !self.resizing.get(&array).is_some_and(|resizing| resizing.is_shared) {
             let stride = self.module.layout_of(self.function, array).stride();
             let (change, done) = (self.begin_change(array, stride, zero), self.b.create_block());
             if !matches!(change.growth, Some(..0)) {
@@ -141,7 +153,7 @@ impl Translator<'_> {
 
     /// Whether the one place that gives the array a length mostly finds it empty.
     fn is_declaration(&self, array: ArrayRef) -> bool {
-        let Resizing { resizes, is_cleared } = self.resizing[&array];
+        let Resizing { resizes, is_cleared, .. } = self.resizing[&array];
         resizes == 1 && (is_cleared || self.unit.kind == Kind::Function && self.is_own(array))
     }
 
