@@ -13,6 +13,9 @@ pub fn stats(stats: &Stats) -> String {
     for engine in &stats.engines {
         text += &format!("{}: {} microtasks, {} steps\n", engine.name, engine.microtasks, engine.steps);
     }
+    if let Some(lanes) = &stats.lanes {
+        text += &format!("lanes: {lanes}\n");
+    }
     for (name, microtasks) in &stats.providers {
         text += &format!("provider {name}: {microtasks} microtasks\n");
     }

@@ -16,7 +16,7 @@ ROOT = Path(__file__).resolve().parent.parent
 COPY = ROOT / "target" / "planted"
 
 # The programs of tests/generated.rs.
-CAMPAIGNS = [("cpu", "0..2000"), ("cpu-full", "2000..2400"), ("gpu-interp", "0..60"), ("gpu", "0..6")]
+CAMPAIGNS = [("cpu", "0..2000"), ("cpu-full", "2000..2400"), ("lanes", "0..600"), ("gpu-interp", "0..60"), ("gpu", "0..6")]
 
 # What each test of tests/hostile.rs tries, and the start of its name.
 FORGERIES = [
@@ -34,6 +34,42 @@ class Fault(NamedTuple):
 
 
 FAULTS = {
+    "lane-store": Fault(
+        "a masked lane writes to its own array",
+        "vm/src/lanes/translate/elements.rs",
+        "let element = self.blend(I32, mask, &element, &spare);",
+        "let element = self.binary(BinaryOp::Max, I32, &element, &spare);",
+    ),
+    "lane-steps": Fault(
+        "lanes are charged the steps of a loop that they have left",
+        "vm/src/lanes/translate/mod.rs",
+        "self.b.select(width, mask.parts[part], steps, zero);",
+        "if self.loops.is_empty() { self.b.select(width, mask.parts[part], steps, zero) } else { steps };",
+    ),
+    "lane-refill": Fault(
+        "parked lanes lose their variables",
+        "vm/src/lanes/translate/loops.rs",
+        "self.save_parts(saved.offset, &parts);",
+        "self.save_parts(saved.offset, &parts[1..]);",
+    ),
+    "lane-snapshot": Fault(
+        "a lane's snapshot has the variables of the first lane",
+        "vm/src/lanes/gang/handover.rs",
+        "if saved.is_uniform { 0 } else { self.lane }",
+        "0",
+    ),
+    "setup-arrays": Fault(
+        "the set-up's arrays are not put back after a callee has written to them",
+        "vm/src/setup.rs",
+        "closure(changed, &arguments)",
+        "closure(changed, &HashMap::new())",
+    ),
+    "setup-steps": Fault(
+        "microtasks in a batch are not charged the set-up",
+        "vm/src/machine/batch.rs",
+        "setup_steps: counted,",
+        "setup_steps: 0,",
+    ),
     "bounds": Fault(
         "the JIT's guard of a loop does not check the first index",
         "vm/src/jit/translate/counted.rs",

@@ -4,6 +4,7 @@ use std::fmt;
 
 use bincode::{Decode, Encode};
 
+use crate::properties::Scope;
 use crate::{Choices, generate};
 
 const HEADER: &str = "// settings: ";
@@ -21,6 +22,15 @@ impl Case {
     /// The case with this number.
     pub fn numbered(seed: u64) -> Case {
         Case::generated(Choices::seeded(seed))
+    }
+
+    /// The case with this number among those of a scope. Lanes get programs of their own, whose microtasks part ways.
+    pub fn of_scope(seed: u64, scope: Scope) -> Case {
+        if scope != Scope::Lanes {
+            return Case::numbered(seed);
+        }
+        let mut choices = Choices::seeded(seed);
+        Case { settings: choices.bits() >> 32, source: generate::split_program(choices) }
     }
 
     /// The case that these choices lead to.

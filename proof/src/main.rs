@@ -50,9 +50,15 @@ enum Command {
     Here {
         #[arg(value_parser = numbers)]
         numbers: Range<u64>,
+        #[arg(long, default_value = "cpu")]
+        scope: Scope,
     },
     /// Prints the program with this number.
-    Show { number: u64 },
+    Show {
+        number: u64,
+        #[arg(long, default_value = "cpu")]
+        scope: Scope,
+    },
     /// Writes the first inputs of the fuzz targets that start from generated programs.
     Seed {
         /// Such as fuzz/corpus.
@@ -81,12 +87,12 @@ fn main() -> ExitCode {
             println!("{}", complaint(&verdict).unwrap_or_else(|| format!("{verdict:?}")));
             complaint(&verdict).is_none()
         }),
-        Command::Here { mut numbers } => Ok(numbers.all(|number| {
-            let complaint = complaint(&properties::check(&Case::numbered(number), Scope::Cpu));
+        Command::Here { mut numbers, scope } => Ok(numbers.all(|number| {
+            let complaint = complaint(&properties::check(&Case::of_scope(number, scope), scope));
             complaint.inspect(|complaint| println!("{number}: {complaint}")).is_none()
         })),
-        Command::Show { number } => {
-            print!("{}", Case::numbered(number));
+        Command::Show { number, scope } => {
+            print!("{}", Case::of_scope(number, scope));
             Ok(true)
         }
         Command::Seed { folder } => seed(&folder).map(|()| true),
@@ -120,7 +126,7 @@ fn seed(folder: &Path) -> io::Result<()> {
 
 fn complaint(verdict: &Verdict) -> Option<String> {
     match verdict {
-        Verdict::Passed { .. } | Verdict::NoKernel => None,
+        Verdict::Passed { .. } | Verdict::NoKernel | Verdict::NoLanes => None,
         Verdict::Rejected(errors) => Some(format!("the program is refused:\n{errors}")),
         Verdict::Failed(fault) => Some(fault.to_string()),
     }
@@ -131,7 +137,7 @@ struct Tally {
     finished: u64,
     trapped: u64,
     undecided: u64,
-    without_kernel: u64,
+    skipped: u64,
     faults: u64,
     steps: u64,
 }
@@ -142,7 +148,7 @@ impl Tally {
             Verdict::Passed { fate: Fate::Finished, .. } => &mut self.finished,
             Verdict::Passed { fate: Fate::Trapped, .. } => &mut self.trapped,
             Verdict::Passed { fate: Fate::Undecided, .. } => &mut self.undecided,
-            Verdict::NoKernel => &mut self.without_kernel,
+            Verdict::NoKernel | Verdict::NoLanes => &mut self.skipped,
             Verdict::Rejected(_) | Verdict::Failed(_) => &mut self.faults,
         } += 1;
         if let Verdict::Passed { steps, .. } = verdict {
@@ -151,11 +157,11 @@ impl Tally {
     }
 
     fn report(&self, numbers: Range<u64>, scope: Scope, checker: &Checker) {
-        let Tally { finished, trapped, undecided, without_kernel, faults, steps } = self;
+        let Tally { finished, trapped, undecided, skipped, faults, steps } = self;
         let seconds = (checker.time() + ProcessTime::now().as_duration()).as_secs_f64();
         println!(
             "{scope:?} {numbers:?}: {faults} faults, {} passed ({finished} finished, {trapped} trapped, {undecided} \
-             undecided; {steps} steps), {without_kernel} skipped as recursive, {seconds:.1} s of CPU",
+             undecided; {steps} steps), {skipped} skipped as unrunnable, {seconds:.1} s of CPU",
             finished + trapped + undecided,
         );
     }
@@ -172,7 +178,7 @@ fn run(
     let mut checker = Checker::new(checker, scope);
     let (mut tally, mut reported, mut done) = (Tally::default(), Duration::ZERO, numbers.start..numbers.start);
     for number in numbers {
-        let mut case = Case::numbered(number);
+        let mut case = Case::of_scope(number, scope);
         let mut verdict = checker.check(&case)?;
         tally.add(&verdict);
         done.end += 1;

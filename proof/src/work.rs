@@ -103,11 +103,20 @@ impl Work {
 
     /// The module, bound to the array inputs.
     pub fn instance(&self, module: &Arc<VerifiedModule>, limits: Limits) -> Arc<Instance> {
+        self.bind(module, limits, self.debug)
+    }
+
+    /// The same, as lanes can run it.
+    pub(crate) fn instance_without_debug(&self, module: &Arc<VerifiedModule>, limits: Limits) -> Arc<Instance> {
+        self.bind(module, limits, false)
+    }
+
+    fn bind(&self, module: &Arc<VerifiedModule>, limits: Limits, debug: bool) -> Arc<Instance> {
         let array = |number: usize| {
             let input = &module.inputs()[number];
             self.inputs.get(&input.name).map(|elements| Arc::new(packed(input.ty.scalar(), elements)))
         };
-        Arc::new(Instance::new(Arc::clone(module), array, limits, self.debug).expect("the inputs fit the module"))
+        Arc::new(Instance::new(Arc::clone(module), array, limits, debug).expect("the inputs fit the module"))
     }
 
     /// The job of the first so many microtasks, as the runtime takes it.

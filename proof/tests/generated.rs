@@ -12,7 +12,7 @@ use proptest::test_runner::{Config, TestRunner};
 
 /// The numbered cases from this one on, which `campaign run` checks too.
 #[derive(Debug)]
-struct Cases(Cell<u64>);
+struct Cases(Cell<u64>, Scope);
 
 /// A case, and once it has failed, the search for a smaller one.
 struct Tree {
@@ -25,7 +25,7 @@ impl Strategy for Cases {
     type Value = Case;
 
     fn new_tree(&self, _: &mut TestRunner) -> NewTree<Self> {
-        Ok(Tree { case: Case::numbered(self.0.replace(self.0.get() + 1)), shrinker: None })
+        Ok(Tree { case: Case::of_scope(self.0.replace(self.0.get() + 1), self.1), shrinker: None })
     }
 }
 
@@ -66,7 +66,7 @@ fn check(scope: Scope, numbers: Range<u32>) -> Vec<Verdict> {
     };
     let state = RefCell::new((Checker::new(env!("CARGO_BIN_EXE_campaign"), scope), Vec::new()));
     let mut runner = TestRunner::new(config);
-    let result = runner.run(&Cases(Cell::new(numbers.start.into())), |case| {
+    let result = runner.run(&Cases(Cell::new(numbers.start.into()), scope), |case| {
         let (checker, verdicts) = &mut *state.borrow_mut();
         match checker.check(&case).unwrap() {
             Verdict::Failed(fault) => return Err(TestCaseError::fail(fault.to_string())),
@@ -100,6 +100,11 @@ fn the_evaluator_and_the_cpu_engines_agree_on_programs_that_mostly_run_long_enou
 #[test]
 fn pauses_splits_and_formatting_change_nothing() {
     check(Scope::CpuFull, 2000..2400);
+}
+
+#[test]
+fn lanes_agree_on_split_jobs_whose_microtasks_part_ways() {
+    assert!(percent(&check(Scope::Lanes, 0..600), |_, _| true) > 75);
 }
 
 #[test]

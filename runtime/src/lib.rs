@@ -27,8 +27,8 @@ pub use output::{Item, Items, Output};
 pub use reduce::Reducer;
 pub use results::FeedError;
 pub use run::{
-    CodeCache, Control, Costs, Engine, EngineStats, Options, Outcome, Pace, Progress, Report, RunError, Sink, Stats,
-    Stretch, Tracer, Warning, remote, resume, run,
+    CodeCache, Control, Costs, Engine, EngineStats, LaneOptions, LaneStats, Options, Outcome, Pace, Progress, Report,
+    RunError, Sink, Stats, Stretch, Tracer, Warning, remote, resume, run,
 };
 pub use state::State;
 pub use wire::DecodeError;

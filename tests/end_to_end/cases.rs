@@ -20,10 +20,19 @@ fn gets_a_kernel_in_ci(case: &str) -> bool {
 }
 
 fn all_pass(cases: &[String], options: &str) {
+    all_pass_with(cases, options, &[]);
+}
+
+fn all_pass_with(cases: &[String], options: &str, environment: &[(&str, &str)]) {
     assert!(!cases.is_empty());
     // A few at a time, so that no one process outlasts the tests' patience on a busy machine.
-    let run =
-        |some: &[String]| finish(command_in(Path::new(ROOT), &format!("test --timeout 20m {options}")).args(some));
+    let run = |some: &[String]| {
+        finish(
+            command_in(Path::new(ROOT), &format!("test --timeout 20m {options}"))
+                .args(some)
+                .envs(environment.iter().copied()),
+        )
+    };
     // Only recursion may keep a case from the engine that was named.
     let has_failed = |ended: &Ended| ended.status != 0 || !ended.err.lines().all(|line| line.contains("recursive"));
     let failures: Vec<_> = cases.chunks(8).map(run).filter(has_failed).collect();
@@ -38,6 +47,14 @@ fn the_cpu_engines_pass_and_agree_on_1_2_and_7_threads() {
 #[test]
 fn the_cpu_engines_pass_and_agree_without_the_optimiser() {
     all_pass(&cases(), "--engine interp,jit --no-opt");
+}
+
+#[test]
+fn lanes_pass_and_agree_with_the_interpreter_at_every_width() {
+    for target in cmm_vm::VectorTarget::available() {
+        let bits = target.bits().to_string();
+        all_pass_with(&cases(), "--engine interp,jit", &[("CMM_LANES", "always"), ("CMM_VECTOR_BITS", &bits)]);
+    }
 }
 
 #[test]

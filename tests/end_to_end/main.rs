@@ -11,6 +11,7 @@ mod grain;
 mod inputs;
 mod interruptions;
 mod iteration;
+mod lanes;
 mod limits;
 mod many_machines;
 mod migration;

@@ -33,6 +33,8 @@ mod interpreter;
 pub mod ir;
 #[cfg(feature = "jit")]
 mod jit;
+#[cfg(feature = "jit")]
+mod lanes;
 mod machine;
 #[doc(hidden)]
 pub mod output;
@@ -49,9 +51,6 @@ pub use task::{Error, Item, Program, Task, TaskBuilder};
 pub use trap::{CallStack, StackFrame, Trap, TrapKind};
 pub use value::{Scalar, Value};
 
-#[cfg(feature = "jit")]
-#[doc(hidden)]
-pub use jit::JitError;
 #[doc(hidden)]
 pub use {
     instance::{BindError, Instance},
@@ -61,4 +60,12 @@ pub use {
     task::mix,
     value::{NAN_F32, NAN_F64, Type},
     verify::{VerifiedModule, VerifyError},
+};
+#[cfg(feature = "jit")]
+#[doc(hidden)]
+pub use {
+    jit::JitError,
+    lanes::{
+        Gang, GangOutput, GangStop, GangWork, HandedOver, Handover, LaneCode, LanePlan, NoLanes, Table, VectorTarget,
+    },
 };

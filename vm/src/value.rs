@@ -25,11 +25,13 @@ impl Type {
     pub const ALL: [Type; 4] = [Type::I32, Type::I64, Type::F32, Type::F64];
 
     /// Whether this is `i32` or `i64`.
+    #[inline]
     pub const fn is_integer(self) -> bool {
         matches!(self, Type::I32 | Type::I64)
     }
 
     /// Whether values take 64 bits.
+    #[inline]
     pub const fn is_wide(self) -> bool {
         matches!(self, Type::I64 | Type::F64)
     }
@@ -80,6 +82,7 @@ impl Scalar {
     pub const ALL: [Scalar; 6] = [Scalar::Bool, Scalar::Char, Scalar::Int, Scalar::Long, Scalar::Float, Scalar::Double];
 
     /// The bytes that one value takes when packed.
+    #[inline]
     pub const fn size(self) -> usize {
         match self {
             Scalar::Bool | Scalar::Char => 1,
@@ -89,6 +92,7 @@ impl Scalar {
     }
 
     /// The type of a slot that holds such a value.
+    #[inline]
     pub const fn slot_type(self) -> Type {
         match self {
             Scalar::Bool | Scalar::Char | Scalar::Int => Type::I32,

@@ -4,6 +4,7 @@
 //! and every statement on its own line, which is what the shrinker cuts along.
 
 mod declarations;
+mod divergence;
 mod epilogue;
 mod expressions;
 mod idioms;
@@ -68,6 +69,8 @@ struct Habits {
     textbook: bool,
     /// Whether they also do just one thing, to arrays that are full of edge values.
     bare: bool,
+    /// Whether its procedures may call themselves.
+    recursion: bool,
 }
 
 struct Generator<'a> {
@@ -107,7 +110,16 @@ struct Context {
     sweep: Option<Sweep>,
 }
 
-pub fn program(mut choices: Choices<'_>) -> String {
+pub fn program(choices: Choices<'_>) -> String {
+    write_program(choices, false)
+}
+
+/// A program whose microtasks differ from each other in most of what they do.
+pub fn split_program(choices: Choices<'_>) -> String {
+    write_program(choices, true)
+}
+
+fn write_program(mut choices: Choices<'_>, diverges: bool) -> String {
     let style = choices.weighted(&[
         (50, Style::Sweeps),
         (27, Style::Mixed),
@@ -127,6 +139,8 @@ pub fn program(mut choices: Choices<'_>) -> String {
         range: if style == Style::Brief { 35 } else { choices.pick(&[0, 0, 5]) },
         textbook,
         bare,
+        // Lanes give up at a recursive call.
+        recursion: !diverges || choices.chance(5),
     };
     let (least, most) = choices.weighted(&[(8, (1, 8)), (75, (8, 48)), (16, (48, 150)), (1, (150, 1200))]);
     let (least, most) = if bare { (12, 44) } else { (least, most) };
@@ -147,7 +161,11 @@ pub fn program(mut choices: Choices<'_>) -> String {
         recent: Vec::new(),
         context: Context::default(),
     };
-    generator.top_level(style);
+    if diverges {
+        generator.diverging_program(style);
+    } else {
+        generator.top_level(style);
+    }
     generator.text += &std::mem::take(&mut generator.tail);
     if generator.choices.below(8) == EPILOGUE_DRAW {
         generator.epilogue();
@@ -173,7 +191,7 @@ impl Generator<'_> {
             Style::Long => self.mixed_program(3),
             Style::Idioms => {
                 self.repeat(0, 2, Self::declaration);
-                if self.chance(15) { self.tree_recursion() } else { self.idiom() }
+                if self.chance(15) && self.habits.recursion { self.tree_recursion() } else { self.idiom() }
             }
             Style::Brief => {
                 self.repeat(1, 3, Self::declaration);

@@ -16,7 +16,7 @@ pub(super) struct Procedure {
 
 impl Generator<'_> {
     pub(super) fn procedure(&mut self, nesting: u32) {
-        if nesting == 0 && self.chance(4) {
+        if nesting == 0 && self.chance(4) && self.habits.recursion {
             return self.deep_recursion();
         }
         let procedure = self.signature();
@@ -52,7 +52,7 @@ impl Generator<'_> {
         Procedure {
             parameters: parameters.collect(),
             name: self.new_name("f"),
-            countdown: self.chance(20).then(|| self.new_name("depth")),
+            countdown: (self.chance(20) && self.habits.recursion).then(|| self.new_name("depth")),
             result: self.chance(75).then(|| if self.chance(40) { Type::Int } else { self.any_type() }),
             open: true,
         }
@@ -137,7 +137,8 @@ impl Generator<'_> {
         });
         let ty = self.number_type();
         parameters.push(self.parameter(ty, Shape::Single));
-        let (name, countdown) = (self.new_name("f"), self.chance(60).then(|| self.new_name("depth")));
+        let (name, countdown) =
+            (self.new_name("f"), (self.chance(60) && self.habits.recursion).then(|| self.new_name("depth")));
         let procedure = Procedure { name, countdown, parameters, result: None, open: true };
 
         let outer = if self.chance(70) { std::mem::take(&mut self.variables) } else { self.variables.clone() };

@@ -64,12 +64,13 @@ pub fn module(bytes: &[u8]) -> bool {
     Module::from_bytes(&bytes).is_ok_and(|module| refused_or_alike(module, crc32fast::hash(&bytes).into()))
 }
 
-/// The module of a generated program. Every fourth is not optimised.
+/// The module of a generated program. Every fourth is not optimised, and every third is that of a split job.
 pub fn original(number: usize) -> &'static Module {
     static MODULES: [OnceLock<Module>; ORIGINALS] = [const { OnceLock::new() }; ORIGINALS];
     MODULES[number].get_or_init(|| {
         let options = Options::default().optimised(!number.is_multiple_of(4));
-        let files = Files::split(&Case::numbered(number as u64).source);
+        let scope = if number % 3 == 2 { Scope::Lanes } else { Scope::Cpu };
+        let files = Files::split(&Case::of_scope(number as u64, scope).source);
         cmm_compiler::compile(files.main_source(), &mut &files, options).expect("generated programs compile").module
     })
 }
@@ -91,7 +92,8 @@ fn refused_or_alike(module: Module, settings: u64) -> bool {
     };
     let listing = module.module().to_string();
     let work = Work::new(&module, settings);
-    if let Err(fault) = Subject::new(module, &work, 2, limits(), settings).check_jit(settings.is_multiple_of(4)) {
+    let subject = Subject::new(module, &work, 2, limits(), settings);
+    if let Err(fault) = subject.check_jit(settings.is_multiple_of(4)).and_then(|()| subject.check_lanes()) {
         panic!("{fault}\n{listing}");
     }
     true

@@ -3,7 +3,7 @@
 use std::io;
 use std::num::NonZeroUsize;
 
-use cmm_runtime::{Engine, Item, Options, Outcome, Output, Sink};
+use cmm_runtime::{Engine, Item, LaneOptions, Options, Outcome, Output, Sink};
 
 use super::{Fault, Subject, require};
 use crate::Choices;
@@ -38,7 +38,8 @@ impl Sink for Records {
 }
 
 impl Subject<'_> {
-    pub(super) fn check_job(&self) -> Result<(), Fault> {
+    /// With `in_lanes`, the JIT uses them wherever it can.
+    pub(super) fn check_job(&self, in_lanes: bool) -> Result<(), Fault> {
         let mut choices = Choices::about(self.settings, "the job");
         let mut limits = if choices.chance(20) { self.tight_limits(&mut choices) } else { self.limits };
         limits.steps = limits.steps.min(STEPS_OF_ALL);
@@ -66,7 +67,11 @@ impl Subject<'_> {
             options.engine = choices.weighted(&[(4, Engine::Jit), (1, Engine::Interp)]);
             options.threads = NonZeroUsize::new(choices.pick(&[1, 1, 2, 3]));
             options.pause_after = choices.chance(30).then(|| 1 + choices.below(expected.steps));
-            story += &format!(", {} on {:?} threads until {:?}", options.engine, options.threads, options.pause_after);
+            if in_lanes {
+                options.lanes = Some(LaneOptions { max_bits: choices.pick(&[0, 128, 256, 512, 512]), always: true });
+            }
+            let Options { engine, threads, lanes, pause_after, .. } = &options;
+            story += &format!(", {engine} on {threads:?} threads with {lanes:?} until {pause_after:?}");
             let report = match state.take() {
                 Some(state) => cmm_runtime::resume(&job, state, &options, &mut records),
                 None => cmm_runtime::run(&job, &options, &mut records),

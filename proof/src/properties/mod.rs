@@ -4,6 +4,7 @@ mod batches;
 mod cpu;
 mod devices;
 mod jobs;
+mod lanes;
 mod source;
 mod tools;
 mod undecided;
@@ -15,7 +16,7 @@ use bincode::{Decode, Encode};
 use cmm_gpu::KernelKind;
 use cmm_vm::{Executable, Instance, Limits, VerifiedModule};
 
-use crate::engines::{Cpu, Stretch};
+use crate::engines::{Cpu, End, Stretch};
 use crate::files::{Files, LIBRARY};
 use crate::trace::{Cause, Ending};
 use crate::work::Work;
@@ -41,6 +42,8 @@ pub(crate) const CONSTANTS: &str = "a constant has the value of its expression";
 /// Only a generated program is sure to have this property: another may declare `log10` or `logII` itself.
 pub(crate) const SPELLING: &str = "another spelling changes nothing";
 
+/// The steps that a microtask of a split job is given.
+const SPLIT_STEPS: u64 = 100_000;
 const MEMORY: u64 = 64 << 20;
 const OUTPUT: u64 = 4 << 20;
 
@@ -51,6 +54,8 @@ pub enum Scope {
     Cpu,
     /// The same with every property on every program.
     CpuFull,
+    /// Split jobs in lanes, at every width that the processor has.
+    Lanes,
     /// The kernel interpreter.
     GpuInterp,
     /// The compiled kernel.
@@ -69,6 +74,8 @@ pub enum Verdict {
     },
     /// The program is recursive, so it has no compiled kernel to check.
     NoKernel,
+    /// No microtask has ended in a lane: all trap, or recurse.
+    NoLanes,
     /// The front end gave these errors.
     Rejected(String),
     /// A property does not hold.
@@ -167,7 +174,29 @@ pub fn check(case: &Case, scope: Scope) -> Verdict {
     let Some(tree) = checked.program else { return Verdict::Rejected(checked.diagnostics.to_string()) };
     // A file that nothing imports may hold anything.
     files.library.take_if(|_| tree.files.iter().all(|file| file.name() != LIBRARY));
-    check_correct(case, &files, &tree, scope).unwrap_or_else(Verdict::Failed)
+    let verdict =
+        if scope == Scope::Lanes { check_split(case, &files) } else { check_correct(case, &files, &tree, scope) };
+    verdict.unwrap_or_else(Verdict::Failed)
+}
+
+/// The other scopes hold the interpreter to the evaluator, so this one only holds the lanes to the interpreter.
+fn check_split(case: &Case, files: &Files) -> Result<Verdict, Fault> {
+    let mut choices = Choices::about(case.settings, "the properties");
+    let Some(module) = source::compile(files, cmm_compiler::Options::default().optimised(choices.chance(80)))? else {
+        return Ok(Verdict::Rejected(source::TOO_LARGE.to_owned()));
+    };
+    let mut work = Work::new(&module, case.settings);
+    work.debug = false;
+    let mut limits = Limits::default();
+    (limits.steps, limits.memory, limits.output) = (SPLIT_STEPS, MEMORY, OUTPUT);
+    let subject = Subject::new(module, &work, 1, limits, case.settings);
+    let ended = subject.check_lanes()?;
+    if choices.chance(5) {
+        subject.check_job(true)?;
+    }
+    let first = &subject.expected[0];
+    let fate = if first.end == End::Finished { Fate::Finished } else { Fate::Trapped };
+    Ok(if ended > 0 { Verdict::Passed { fate, steps: first.steps } } else { Verdict::NoLanes })
 }
 
 fn check_correct(case: &Case, files: &Files, tree: &cmm_lang::typed::Program, scope: Scope) -> Result<Verdict, Fault> {
@@ -229,7 +258,7 @@ fn check_correct(case: &Case, files: &Files, tree: &cmm_lang::typed::Program, sc
     let (dear, as_job) = (sampled(12), sampled(8));
     chosen.check_jit(dear)?;
     if as_job {
-        chosen.check_job()?;
+        chosen.check_job(false)?;
     }
     if sampled(8) {
         source::formatting_changes_nothing(files, plain.module.module())?;

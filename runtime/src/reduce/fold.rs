@@ -98,27 +98,34 @@ impl Fold {
     /// Adds the rows that a record stream starts with, as long as their types repeat, and gives the rest of it.
     pub fn add_regular<'a>(&mut self, mut stream: &'a [u8], combination: u64) -> &'a [u8] {
         while let Some(rows) = Regular::take(&mut stream, self.width()) {
-            let contender = self.pick.zip(rows.columns().next()).map(|(side, leaders)| furthest(leaders, side));
-            let picked = contender.filter(|&(_, leader)| self.is_outdone_by(leader)).map(|(row, _)| row);
-            let first = self.rows == 0;
-            self.rows = self.rows.wrapping_add(rows.count() as u64);
-            self.winner = picked.map_or(self.winner, |_| combination);
-            for (column, values) in self.columns.iter_mut().zip(rows.columns()) {
-                match column {
-                    Column::Sum(sum) | Column::Mean(sum) => sum.add_all(values),
-                    Column::Extreme(side, best, floating) => {
-                        *floating = (*floating && !first) || values.is_floating();
-                        let (_, cell) = furthest(values, *side);
-                        if first || cell.beats(*best, *side) {
-                            *best = cell;
-                        }
-                    }
-                    Column::Picked(cell) => *cell = picked.map_or(*cell, |row| values.get(row)),
-                    Column::Count => {}
-                }
-            }
+            self.add_columns(rows.columns(), combination);
         }
         stream
+    }
+
+    /// Adds rows that are given as one column for each of the fold's.
+    pub fn add_columns<'a>(&mut self, columns: impl Iterator<Item = Values<'a>>, combination: u64) {
+        let mut columns = columns.peekable();
+        let Some(&leaders) = columns.peek() else { return };
+        let contender = self.pick.map(|side| furthest(leaders, side));
+        let picked = contender.filter(|&(_, leader)| self.is_outdone_by(leader)).map(|(row, _)| row);
+        let first = self.rows == 0;
+        self.rows = self.rows.wrapping_add(leaders.count() as u64);
+        self.winner = picked.map_or(self.winner, |_| combination);
+        for (column, values) in self.columns.iter_mut().zip(columns) {
+            match column {
+                Column::Sum(sum) | Column::Mean(sum) => sum.add_all(values),
+                Column::Extreme(side, best, floating) => {
+                    *floating = (*floating && !first) || values.is_floating();
+                    let (_, cell) = furthest(values, *side);
+                    if first || cell.beats(*best, *side) {
+                        *best = cell;
+                    }
+                }
+                Column::Picked(cell) => *cell = picked.map_or(*cell, |row| values.get(row)),
+                Column::Count => {}
+            }
+        }
     }
 
     /// Adds the rows that follow, folded by the same reduction.

@@ -10,6 +10,8 @@ use std::str::FromStr;
 
 pub(crate) use cell::Cell;
 pub(crate) use fold::Fold;
+#[cfg(feature = "jit")]
+pub(crate) use regular::Values;
 
 use crate::{JobError, ParseError};
 

@@ -2,6 +2,7 @@
 
 use std::io;
 
+use multiversion::multiversion;
 use num_bigint::{BigInt, Sign};
 
 use super::Cell;
@@ -14,6 +15,10 @@ const UNIT_BITS: u32 = 1074;
 const BIN_BITS: u32 = 32;
 /// More than the sum of 2⁶⁴ of the largest double needs.
 const MOST_BYTES: usize = 280;
+
+/// The values of a column are added so many at a time, in so many independent sums.
+const BLOCK: usize = 512;
+const SIDE_BY_SIDE: usize = 16;
 
 /// Partial sums by exponent, so that adding a double is one integer addition. A term has 85 bits at most, so a bin
 /// holds 2⁴² of them: far more than one stretch of output, after which the bins are emptied.
@@ -39,6 +44,55 @@ impl Bins {
         self.sums[bin] += i128::from(signed) * i128::from(1_i64 << (shift % BIN_BITS));
         self.used |= 1 << bin;
     }
+
+    /// Adds at most [`BLOCK`] values, a multiple of [`SIDE_BY_SIDE`], mostly in vector registers.
+    ///
+    /// Adding a large power of two to a value and taking it away again splits off the value's high bits. Such parts of
+    /// a whole block add up without rounding, and so do the next bits (Rump, Ogita and Oishi, "Accurate floating-point
+    /// summation", 2008). What is left after that, if anything, goes into the bins a value at a time.
+    #[inline(always)]
+    fn add_block(&mut self, values: &mut [f64], unbounded: &mut f64) {
+        let mut sizes = [0.0; SIDE_BY_SIDE];
+        for values in values.as_chunks::<SIDE_BY_SIDE>().0 {
+            for at in 0..SIDE_BY_SIDE {
+                sizes[at] += values[at].abs();
+            }
+        }
+        // No sum of the values is much above this, which is not finite if one of them is not.
+        let size: f64 = sizes.iter().sum();
+        if (1e-250..1e250).contains(&size) {
+            let high = 8.0 * f64::from_bits(size.to_bits() & f64::INFINITY.to_bits());
+            let (first, has_rest) = split_off(values, high);
+            self.add(first, unbounded);
+            if !has_rest {
+                return;
+            }
+            let (second, has_rest) = split_off(values, high * f64::EPSILON * 2.0 * BLOCK as f64);
+            self.add(second, unbounded);
+            if !has_rest {
+                return;
+            }
+        }
+        for &value in values.iter().filter(|value| **value != 0.0) {
+            self.add(value, unbounded);
+        }
+    }
+}
+
+/// Takes from each value what is a multiple of the last place of `splitter`, and gives the sum of that and whether
+/// anything is left.
+#[inline(always)]
+fn split_off(values: &mut [f64], splitter: f64) -> (f64, bool) {
+    let (mut sums, mut rests) = ([0.0; SIDE_BY_SIDE], [0; SIDE_BY_SIDE]);
+    for values in values.as_chunks_mut::<SIDE_BY_SIDE>().0 {
+        for at in 0..SIDE_BY_SIDE {
+            let part = (splitter + values[at]) - splitter;
+            sums[at] += part;
+            values[at] -= part;
+            rests[at] |= values[at].to_bits();
+        }
+    }
+    (sums.iter().sum(), rests.iter().any(|rest| f64::from_bits(*rest) != 0.0))
 }
 
 #[derive(Clone, Debug, Default)]
@@ -63,25 +117,13 @@ impl Sum {
         }
     }
 
-    /// Adds a column, with the running sum in registers where it is whole.
+    /// Adds a column.
     pub fn add_all(&mut self, values: Values<'_>) {
         if values.is_floating() {
             let (unbounded, bins) = self.floating();
-            values.for_each(
-                #[inline(always)]
-                |_, cell| bins.add(cell.to_double(), unbounded),
-            );
+            add_floating(values, bins, unbounded);
         } else {
-            let mut whole = self.whole;
-            values.for_each(
-                #[inline(always)]
-                |_, cell| {
-                    if let Cell::Whole(value) = cell {
-                        whole = whole.wrapping_add(value.into());
-                    }
-                },
-            );
-            self.whole = whole;
+            self.whole = self.whole.wrapping_add(whole_sum(values));
         }
     }
 
@@ -154,6 +196,34 @@ impl Sum {
     }
 }
 
+#[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2"))]
+fn add_floating(values: Values<'_>, bins: &mut Bins, unbounded: &mut f64) {
+    let mut block = [0.0; BLOCK];
+    for values in values.pieces(BLOCK) {
+        let (count, padded) = (values.count(), values.count().next_multiple_of(SIDE_BY_SIDE));
+        values.write_doubles(&mut block[..count]);
+        block[count..padded].fill(0.0);
+        bins.add_block(&mut block[..padded], unbounded);
+    }
+}
+
+/// The sum of fewer than 2³¹ integers.
+#[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2"))]
+fn whole_sum(values: Values<'_>) -> i128 {
+    // The low sum wraps, and the sum of the high halves tells by how much.
+    let (mut high, mut low) = (0_i64, 0_i64);
+    values.for_each(
+        #[inline(always)]
+        |_, cell| {
+            if let Cell::Whole(value) = cell {
+                high = high.wrapping_add(value >> 32);
+                low = low.wrapping_add(value);
+            }
+        },
+    );
+    (i128::from(high) << 32) + i128::from(low.wrapping_sub(high << 32))
+}
+
 /// The double nearest to so many units, ties to even. A sum too large for a double can be halved some times.
 fn rounded(units: &BigInt, halvings: u64) -> f64 {
     let magnitude = units.magnitude();
@@ -169,6 +239,7 @@ fn rounded(units: &BigInt, halvings: u64) -> f64 {
 
 #[cfg(test)]
 mod tests {
+    use cmm_vm::Scalar;
     use proptest::prelude::*;
 
     use super::*;
@@ -217,6 +288,23 @@ mod tests {
         fn two_values_add_as_the_processor_adds_them(a in finite(), near in 0..60_u64 << 52, negate: bool) {
             let b = f64::from_bits(a.abs().to_bits().saturating_sub(near)) * if negate { -1.0 } else { 1.0 };
             prop_assert_eq!(sum(&[a, b]).take_quotient(1), a + b);
+        }
+
+        #[test]
+        fn a_column_adds_as_its_values_do(
+            parts in prop::collection::vec((any::<i64>(), 0..1100_i32), 1..700),
+            lowest in -1130..1000_i32,
+            spread in prop::sample::select(&[1, 10, 40, 1100][..]),
+        ) {
+            let scaled = |&(digits, exponent): &(i64, i32)| digits as f64 * 2_f64.powi(-500) * 2_f64.powi(500 + lowest + exponent % spread);
+            let (longs, doubles): (Vec<_>, Vec<_>) = parts.iter().map(|part| (part.0.to_le_bytes(), scaled(part).to_le_bytes())).unzip();
+            for column in [Values::packed(Scalar::Long, longs.as_flattened()), Values::packed(Scalar::Double, doubles.as_flattened())] {
+                let (mut single, mut bulk) = (Sum::default(), Sum::default());
+                (0..parts.len()).for_each(|row| single.add(column.get(row)));
+                bulk.add_all(column);
+                let [single, bulk] = [single.take(), bulk.take()].map(|sum| (sum.whole, sum.units, format!("{:?}", sum.unbounded)));
+                prop_assert_eq!(single, bulk);
+            }
         }
 
         #[test]

@@ -206,6 +206,21 @@ impl Recorder {
         }
     }
 
+    /// Folds a table that has whole rows of the reduction for each microtask, one row of all microtasks at a time,
+    /// from the start of the current microtask on.
+    /// [`Recorder::finish`] must count its microtasks next.
+    #[cfg(feature = "jit")]
+    pub fn fold_table(&mut self, table: &cmm_vm::Table) {
+        if let Some(Folding { fold, combination, .. }) = &mut self.folding {
+            *combination = self.cursor.written.microtask / self.job.pieces();
+            let mut columns = table.columns().map(|(scalar, bytes)| crate::reduce::Values::packed(scalar, bytes));
+            while columns.len() > 0 {
+                let width = fold.width();
+                fold.add_columns(columns.by_ref().take(width), *combination);
+            }
+        }
+    }
+
     /// Ends the current microtask and those after it, `count` in all, which took so many steps together. They are of
     /// one combination, and only the last can have left part of a row.
     #[inline]

@@ -51,6 +51,8 @@ pub(super) struct Translations {
     better: OnceLock<Code>,
     /// Whether the last run would have ended within a sprint.
     pub was_brief: AtomicBool,
+    #[cfg(feature = "jit")]
+    pub lanes: Arc<super::lanes::LaneCache>,
 }
 
 impl Translations {

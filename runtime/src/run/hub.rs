@@ -8,7 +8,7 @@ use cmm_vm::snapshot::Snapshot;
 
 use super::budget::Budget;
 use super::remote::{Fleet, Uplink};
-use super::{EngineStats, Options, RunError, Warning};
+use super::{EngineStats, LaneStats, Options, RunError, Warning};
 use crate::Job;
 use crate::results::Results;
 use crate::scheduler::{self, Ledger, Scheduler, WorkerId};
@@ -43,6 +43,7 @@ pub(super) struct Shared {
     pub sharers: u64,
     pub threads: u64,
     pub engines: Vec<EngineStats>,
+    pub lanes: Option<LaneStats>,
     /// The microtasks that have ended on each provider, and the steps of all providers.
     pub providers: BTreeMap<String, u64>,
     pub remote_steps: u64,
@@ -153,6 +154,7 @@ impl Hub {
             sharers: 0,
             threads: 0,
             engines: Vec::new(),
+            lanes: None,
             providers: BTreeMap::new(),
             remote_steps: 0,
             warnings: Vec::new(),
@@ -178,7 +180,7 @@ impl Hub {
         let successor = Hub::new(job, &self.options, ledger, self.uplink.clone());
         let (mut old, mut new) = (self.lock(), successor.lock());
         new.budget = old.budget.as_ref().map(Budget::rest);
-        new.engines = std::mem::take(&mut old.engines);
+        (new.engines, new.lanes) = (std::mem::take(&mut old.engines), old.lanes.take());
         (new.providers, new.remote_steps) = (std::mem::take(&mut old.providers), old.remote_steps);
         new.warnings = std::mem::take(&mut old.warnings);
         new.error = old.error.take();

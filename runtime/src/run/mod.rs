@@ -8,6 +8,7 @@ mod crew;
 mod gpu;
 mod grain_hint;
 mod hub;
+mod lanes;
 mod options;
 mod outlet;
 mod pace;
@@ -26,6 +27,7 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 pub use code::CodeCache;
+pub use lanes::{LaneOptions, LaneStats};
 pub use options::{Control, Engine, Options};
 pub use pace::Pace;
 pub use report::{EngineStats, Outcome, Progress, Report, RunError, Sink, Stats, Warning};
@@ -69,7 +71,7 @@ pub fn resume(job: &Job, state: State, options: &Options, sink: &mut dyn Sink) -
         return Err(RunError::ProfileWithFleet);
     }
     let (started, finished_before, steps_before) = (Instant::now(), state.finished(), state.steps());
-    let sprint = sprint::attempt(&state, options);
+    let sprint = if options.lane_options()?.always { None } else { sprint::attempt(&state, options) };
     let State { job, ledger, collector, gathered, ended } = state;
     let hub = match sprint {
         Some(Sprint { ledger, engine, ended, report }) => {
@@ -135,8 +137,13 @@ impl Coordinator<'_> {
         let state = self.state();
         let shared = self.hub.lock();
         let moved = self.moved + shared.scheduler.moved();
-        let stats =
-            Stats { steps: state.steps(), engines: shared.engines.clone(), providers: shared.providers.clone(), moved };
+        let stats = Stats {
+            steps: state.steps(),
+            engines: shared.engines.clone(),
+            lanes: shared.lanes.clone(),
+            providers: shared.providers.clone(),
+            moved,
+        };
         Ok(Report { outcome, stats, state })
     }
 

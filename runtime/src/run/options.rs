@@ -11,7 +11,7 @@ use cmm_vm::Profiler;
 
 use super::gpu::Launcher;
 use super::remote::Fleet;
-use super::{CodeCache, Pace, Tracer};
+use super::{CodeCache, LaneOptions, Pace, RunError, Tracer};
 use crate::ParseError;
 
 /// More threads than this would only take memory.
@@ -118,6 +118,8 @@ pub struct Options {
     pub pace: Option<Pace>,
     /// Where the module's code is kept for later runs.
     pub code: Option<CodeCache>,
+    /// How lanes are used, if not as the environment says.
+    pub lanes: Option<LaneOptions>,
     pub(crate) launcher: Launcher,
     pub(crate) bounds: crate::scheduler::Bounds,
 }
@@ -126,6 +128,10 @@ impl Options {
     /// How many threads the run may start.
     pub fn cores(&self) -> usize {
         self.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from).min(MOST_THREADS)
+    }
+
+    pub(super) fn lane_options(&self) -> Result<LaneOptions, RunError> {
+        self.lanes.map_or_else(LaneOptions::from_environment, Ok)
     }
 
     /// Whether a device is to take part from the start.

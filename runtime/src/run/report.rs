@@ -111,6 +111,8 @@ pub struct Stats {
     pub steps: u64,
     /// The engines of this machine that took part.
     pub engines: Vec<EngineStats>,
+    /// What lanes did, if the JIT took part on one of its threads.
+    pub lanes: Option<super::LaneStats>,
     /// The microtasks that ended on each provider that took part, by its name.
     pub providers: BTreeMap<String, u64>,
     /// How many times a running microtask went from one engine or provider to another.
@@ -155,6 +157,8 @@ pub enum RunError {
     Feed { round: u64, name: String, cause: FeedError },
     #[error(transparent)]
     NextRound(JobError),
+    #[error("{name} is `{}`, but must be one of {choices}", value.escape_debug())]
+    Environment { name: &'static str, value: String, choices: String },
     #[error("--device does not apply to the engine {0}")]
     DeviceWithCpuEngine(Engine),
     #[error("--profile works on the CPU: use it with the engine auto, interp or jit, and without --device")]
@@ -194,6 +198,7 @@ impl RunError {
             Sink(_) | Spool(_) | ForeignState | ReducedText | PartialRow { .. } | NoRows { .. } => 2,
             Feed { cause: FeedError::OutOfMemory, .. } => 4,
             Feed { .. } | NextRound(_) | DeviceWithCpuEngine(_) | ProfileOnDevice | ProfileWithFleet => 2,
+            Environment { .. } => 2,
             Timeout(_) | Cancelled | OutOfMemory { .. } | Thread(_) | Jit(_) => 4,
             NoSuchDevice { .. } | NoDevice | Device(_) | Unrunnable { .. } => 4,
         }

@@ -34,6 +34,7 @@ fn serve(hub: &Arc<Hub>, translations: &Arc<Translations>, port: &mut Port) -> R
     let code = translations.first(hub).ok_or(Dismissed)?;
     let mut engine = code.engine.to_string();
     let mut runner = Runner::new(&hub.job, code);
+    add_lanes(&mut runner, hub, translations);
     let mut throttled = false;
     let mut has_failed_alone = false;
     let mut has_warned = false;
@@ -50,22 +51,24 @@ fn serve(hub: &Arc<Hub>, translations: &Arc<Translations>, port: &mut Port) -> R
         let mut ended = 0;
         match command {
             Some(Command::Run { span, begun }) => runner.assign(span, begun),
-            Some(Command::Shed { keep }) => report.returned.push(runner.shed(keep)),
+            Some(Command::Shed { keep }) => ended = runner.shed(keep, &mut report),
             Some(Command::Cancel(from)) => runner.cancel(from),
             Some(Command::Throttle(throttle)) => throttled = throttle == Throttle::Closed,
             Some(Command::Snapshot) => {
                 report.bookmarks.extend(bookmark(&runner));
+                runner.bookmark_lanes(&mut report);
                 report.snapshotted = true;
             }
             Some(Command::Evacuate) => {
                 report.bookmarks.extend(bookmark(&runner));
-                report.returned.push(runner.abandon());
+                ended = runner.evacuate(&mut report);
             }
             Some(Command::Dismiss) => return Err(Dismissed),
             None => {
                 if let Some(better) = translations.better().filter(|better| better.engine != runner.code().engine) {
                     engine = better.engine.to_string();
                     runner.switch(better.clone());
+                    add_lanes(&mut runner, hub, translations);
                 }
                 let allowance = port.allowance(runner.code().slice());
                 let is_rationed = hub.options.pause_after.is_some();
@@ -85,9 +88,29 @@ fn serve(hub: &Arc<Hub>, translations: &Arc<Translations>, port: &mut Port) -> R
                 }
             }
         }
+        if let Some(stats) = runner.take_lane_stats() {
+            hub.lock().lanes.get_or_insert_default().add(stats);
+        }
+        report.room = runner.room();
         if !report.busy.is_zero() || !report.pieces.is_empty() || !report.returned.is_empty() || report.snapshotted {
             port.report(&engine, ended, report);
         }
         command = port.command(throttled || runner.is_idle())?;
     }
 }
+
+/// Lets a runner use lanes if it is on the JIT.
+#[cfg(feature = "jit")]
+fn add_lanes(runner: &mut Runner, hub: &Hub, translations: &Translations) {
+    match hub.options.lane_options() {
+        Ok(options) if runner.code().engine == super::Engine::Jit => {
+            let is_profiled = hub.options.profiler.is_some() || hub.options.tracer.is_some();
+            runner.use_lanes(super::lanes::Lanes::new(&hub.job, options, is_profiled, &translations.lanes));
+        }
+        Ok(_) => {}
+        Err(error) => hub.fail(error),
+    }
+}
+
+#[cfg(not(feature = "jit"))]
+fn add_lanes(_: &mut Runner, _: &Hub, _: &Translations) {}

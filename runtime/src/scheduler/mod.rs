@@ -208,6 +208,7 @@ impl<P: Payload, S: Clone> Scheduler<P, S> {
                 }
             }
             worker.room = report.room.clamp(1, if worker.profile.wide { MOST_ROOM } else { 1 });
+            worker.min_span = report.room.clamp(1, MOST_ROOM);
             worker.owes_snapshots &= !report.snapshotted;
             worker.measure(report.busy, if handicap.ignores_speed { 0 } else { report.steps }, finished, bytes);
             if !worker.profile.wide && worker.measurements > 0 {

@@ -160,7 +160,8 @@ pub struct Report<P, S> {
     pub returned: Vec<Range<u64>>,
     /// Microtasks that it gives back because they need a worker with more memory.
     pub too_large: Vec<u64>,
-    /// It is given more while it has fewer unfinished microtasks than this.
+    /// A wide worker is given more while it has fewer unfinished microtasks than this. Another gets spans of this many
+    /// at least while there are enough for all, as it runs them side by side.
     pub room: u64,
 }
 

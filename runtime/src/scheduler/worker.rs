@@ -20,6 +20,8 @@ pub(super) struct Worker<P, S> {
     /// Its unfinished microtasks.
     pub held: RangeSet,
     pub room: u64,
+    /// The microtasks that an ordinary worker needs at once to fill its lanes.
+    pub min_span: u64,
     pub throttle: Throttle,
     /// It has been asked to give everything back, and has not yet.
     pub evacuating: bool,
@@ -52,6 +54,7 @@ impl<P, S> Worker<P, S> {
             profile,
             held: RangeSet::default(),
             room: if profile.wide { 0 } else { 1 },
+            min_span: 1,
             throttle: Throttle::Open,
             evacuating: false,
             gives_way: false,
@@ -97,7 +100,8 @@ impl<P, S> Worker<P, S> {
         let missing = self.room - self.held.len();
         // Spans shrink towards the end of the job, so that all workers end together.
         let share = free.div_ceil(2 * workers as u64);
-        if self.profile.wide { missing } else { self.span.min(share).max(missing) }
+        let filling = self.min_span.min(free.div_ceil(workers as u64));
+        if self.profile.wide { missing } else { self.span.min(share).max(missing).max(filling) }
     }
 
     /// How many microtasks it should keep, if it has more than its share: they have turned out heavier than those
@@ -106,7 +110,7 @@ impl<P, S> Worker<P, S> {
         let held = self.held.len();
         let keep = match () {
             () if self.profile.wide => held,
-            () if held / 2 > self.span => self.span.max(self.room),
+            () if held / 2 > self.span.max(self.min_span) => self.span.max(self.min_span),
             () if others_are_idle && held > self.span / 4 => held.div_ceil(2),
             () => held,
         };

@@ -1,6 +1,8 @@
 //! Runs on threads: order, traps, reductions and the ways that a run ends.
 
 mod devices;
+#[cfg(feature = "jit")]
+mod lanes;
 mod pauses;
 mod rounds;
 

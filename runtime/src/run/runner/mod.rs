@@ -1,5 +1,10 @@
 //! Runs a span of microtasks on one machine, a slice at a time. Cheap ones go to it in batches.
 
+#[cfg(feature = "jit")]
+mod lanes;
+#[cfg(not(feature = "jit"))]
+mod no_lanes;
+
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
@@ -52,6 +57,12 @@ pub(super) struct Runner {
     begun: VecDeque<Begun<Snapshot>>,
     /// Why the first of them stopped, if it is in the machine.
     suspended: Option<Stop>,
+    /// They hold the microtasks that follow those in the machine and in `handovers`.
+    #[cfg(feature = "jit")]
+    lanes: Option<super::lanes::Lanes>,
+    /// The next microtasks, if lanes have begun them and handed them over.
+    #[cfg(feature = "jit")]
+    handovers: VecDeque<(u64, cmm_vm::Handover)>,
 }
 
 impl Runner {
@@ -66,6 +77,10 @@ impl Runner {
             span: 0..0,
             begun: VecDeque::new(),
             suspended: None,
+            #[cfg(feature = "jit")]
+            lanes: None,
+            #[cfg(feature = "jit")]
+            handovers: VecDeque::new(),
         }
     }
 
@@ -89,19 +104,19 @@ impl Runner {
     /// Gives an idle runner its next span.
     pub fn assign(&mut self, span: Range<u64>, begun: Vec<Begun<Snapshot>>) {
         (self.span, self.begun, self.suspended) = (span, begun.into(), None);
+        self.begin_span_in_lanes();
     }
 
-    /// Gives up all but so many microtasks.
-    pub fn shed(&mut self, keep: u64) -> Range<u64> {
-        let end = self.span.end;
-        self.cancel(self.span.start.saturating_add(keep));
-        self.span.end..end
+    /// Gives up all but so many microtasks, or all but those in lanes. It counts any of them that have ended.
+    pub fn shed(&mut self, keep: u64, report: &mut Report) -> u64 {
+        self.give_back(self.span.start.saturating_add(keep).max(self.lanes_end()).min(self.span.end), report)
     }
 
     /// Drops the microtasks from this one on.
     pub fn cancel(&mut self, from: u64) {
         self.span.end = from.clamp(self.span.start, self.span.end);
         self.begun.truncate(self.begun.partition_point(|begun| begun.received.microtask < self.span.end));
+        self.trim_lanes();
         if self.span.is_empty() && self.suspended.take().is_some() {
             self.machine = Machine::new(Arc::clone(self.job.instance()), self.code.executable.clone());
         }
@@ -109,7 +124,15 @@ impl Runner {
 
     /// Gives up all microtasks, and the memory of the running one.
     pub fn abandon(&mut self) -> Range<u64> {
-        self.shed(0)
+        let span = self.span.clone();
+        self.cancel(0);
+        span
+    }
+
+    /// Gives up all microtasks, with bookmarks for those that have begun in lanes. It counts any of them that have ended.
+    pub fn evacuate(&mut self, report: &mut Report) -> u64 {
+        self.evict();
+        self.give_back(self.span.start, report)
     }
 
     /// The microtask that is running, if one is.
@@ -129,9 +152,22 @@ impl Runner {
     /// The error is a microtask that the host has no memory for.
     pub fn work(&mut self, allowance: u64, is_exact: bool, report: &mut Report, ended: &mut u64) -> Result<(), u64> {
         let (clock, first) = (Instant::now(), self.span.start);
+        report.steps = self.work_on_fastest(allowance, is_exact);
+        *ended = self.span.start - first;
+        self.recorder.report(report);
+        report.busy = clock.elapsed().max(Duration::from_nanos(1));
+        if report.failed.is_some() {
+            self.abandon();
+        }
+        if self.suspended == Some(Stop::OutOfMemory) { Err(self.span.start) } else { Ok(()) }
+    }
+
+    /// Works without lanes, and gives the steps that were charged.
+    fn work_alone(&mut self, allowance: u64, is_exact: bool, limit: u64) -> u64 {
+        let first = self.span.start;
         let mut fuel = Fuel { allowance, enough: allowance.min(self.code.slice() / 4), taken: 0, is_exact };
         let mut steps = 0_u64;
-        let limit = first.saturating_add(SLICE_MICROTASKS);
+        let limit = first.saturating_add(SLICE_MICROTASKS).min(limit);
         loop {
             let (taken, skipped) = (fuel.taken, self.machine.skipped_steps());
             self.advance(limit, &mut fuel);
@@ -145,13 +181,8 @@ impl Runner {
                 break;
             }
         }
-        *ended = self.span.start - first;
-        self.recorder.report(report);
-        (report.steps, report.busy) = (steps, clock.elapsed().max(Duration::from_nanos(1)));
-        if report.failed.is_some() {
-            self.abandon();
-        }
-        if self.suspended == Some(Stop::OutOfMemory) { Err(self.span.start) } else { Ok(()) }
+
+        steps
     }
 
     /// Takes exactly so many steps and goes on to a safepoint, unless the span ends or fails first. Where it then
@@ -197,10 +228,12 @@ impl Runner {
         let next_begun = self.begun.front().map_or(u64::MAX, |begun| begun.received.microtask);
         if self.suspended.is_some() {
             self.go_on(fuel);
-        } else if next_begun == self.span.start {
-            self.take_up(fuel);
-        } else {
-            self.stretch(self.span.end.min(next_begun).min(limit), fuel);
+        } else if !self.take_over(fuel) {
+            if next_begun == self.span.start {
+                self.take_up(fuel);
+            } else {
+                self.stretch(self.span.end.min(next_begun).min(limit), fuel);
+            }
         }
     }
 

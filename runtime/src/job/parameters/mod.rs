@@ -1,5 +1,8 @@
 //! Works out what an engine is told about each microtask: its bounds, its scalar inputs and its generator's seed.
 
+#[cfg(feature = "jit")]
+mod columns;
+
 use std::ops::Range;
 
 use cmm_vm::bytecode::Keyword;

@@ -1,0 +1,214 @@
+//! Chooses between scalar code and kinds of lane code by their measured speed. It has no clock: it is told how long
+//! things took.
+
+use std::time::Duration;
+
+/// A shorter stretch of work says more about the clock than about the code.
+const MIN_MEASURED: Duration = Duration::from_micros(700);
+/// Compiling lane code may take this share of the time that the job is expected to need.
+const COMPILING_SHARE: f64 = 0.07;
+/// Compiling a variant of that may take this share of the time that it is hoped to save.
+const SHARE_OF_GAIN: f64 = 0.4;
+/// Trying a slower kind again may lose this share of the time, and half as much after each trial that it loses.
+const TRIAL_SHARE: f64 = 0.04;
+const MAX_HALVINGS: i32 = 3;
+/// Microtasks are taken out of their lanes only once these have been the slower so many times in a row. They cannot go
+/// back, and one slow measurement may only mean that the thread was not running.
+const MEASUREMENTS_BEFORE_LEAVING: u32 = 4;
+
+/// A kind of code, by its number.
+pub(super) type Kind = usize;
+pub(super) const SCALAR: Kind = 0;
+
+#[derive(Clone, Debug, Default)]
+struct Record {
+    /// In steps per second.
+    speed: Option<f64>,
+    /// The work since the last measurement.
+    pending: (u64, Duration),
+    /// How long it ran the last time that it was in use, and all the time worked when that ended.
+    stint: Duration,
+    left_at: Duration,
+    /// Its measurements in a row that were below the best speed of another kind.
+    losses: u32,
+    /// The stints in a row that it ended as the slower.
+    lost_trials: i32,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Selector {
+    records: Vec<Record>,
+    /// The kind that worked last.
+    last: Kind,
+    worked: Duration,
+    finished: u64,
+    setup: Option<Duration>,
+}
+
+impl Default for Selector {
+    fn default() -> Self {
+        Selector { records: vec![Record::default()], last: SCALAR, worked: Duration::ZERO, finished: 0, setup: None }
+    }
+}
+
+impl Selector {
+    /// Adds a kind, which is tried next.
+    pub fn add(&mut self) {
+        self.records.push(Record::default());
+    }
+
+    /// A kind has taken so many steps, in which so many microtasks ended.
+    pub fn note(&mut self, kind: Kind, steps: u64, finished: u64, time: Duration) {
+        if kind != self.last {
+            let last = &mut self.records[self.last];
+            last.left_at = self.worked;
+            last.lost_trials = if last.losses > 0 { (last.lost_trials + 1).min(MAX_HALVINGS) } else { 0 };
+            (self.records[kind].stint, self.records[kind].losses, self.last) = (Duration::ZERO, 0, kind);
+        }
+        (self.worked, self.finished) = (self.worked + time, self.finished + finished);
+        let rival =
+            (0..self.records.len()).filter(|other| *other != kind).map(|other| self.speed(other)).fold(0.0, f64::max);
+        let record = &mut self.records[kind];
+        record.pending = (record.pending.0.saturating_add(steps), record.pending.1 + time);
+        let is_new_stint = record.stint + time <= record.pending.1;
+        record.stint += time;
+        if record.pending.1 >= MIN_MEASURED {
+            let (steps, time) = std::mem::take(&mut record.pending);
+            let speed = steps as f64 / time.as_secs_f64();
+            let earlier = record.speed.filter(|_| !is_new_stint).unwrap_or(speed);
+            record.speed = Some(0.75 * earlier + 0.25 * speed);
+            record.losses = if speed < rival { record.losses + 1 } else { 0 };
+        }
+    }
+
+    /// In steps per second, or 0 before it has been measured.
+    pub fn speed(&self, kind: Kind) -> f64 {
+        self.records[kind].speed.unwrap_or(0.0)
+    }
+
+    pub fn fastest(&self) -> Kind {
+        (0..self.records.len()).max_by(|a, b| self.speed(*a).total_cmp(&self.speed(*b))).unwrap_or(SCALAR)
+    }
+
+    /// The kind to go on with, where no microtask is in a lane.
+    pub fn choice(&self) -> Kind {
+        let is_unmeasured = |kind: &Kind| {
+            let record = &self.records[*kind];
+            record.speed.is_none() || *kind == self.last && record.stint < MIN_MEASURED
+        };
+        let fastest = self.fastest();
+        let is_due = |kind: &Kind| {
+            let record = &self.records[*kind];
+            let loss = record.stint.as_secs_f64() * (1.0 - self.speed(*kind) / self.speed(fastest)).max(0.1);
+            let allowed = (self.worked - record.left_at).as_secs_f64() * TRIAL_SHARE / 2_f64.powi(record.lost_trials);
+            *kind != self.last && *kind != fastest && loss <= allowed
+        };
+        let kinds = || 0..self.records.len();
+        kinds().find(is_unmeasured).or_else(|| kinds().find(is_due)).unwrap_or(fastest)
+    }
+
+    /// Whether the microtasks that are in lanes would do better on scalar code.
+    pub fn should_leave_lanes(&self) -> bool {
+        self.records[self.last].losses >= MEASUREMENTS_BEFORE_LEAVING && self.speed(SCALAR) > self.speed(self.last)
+    }
+
+    /// All the time so far may have gone into the set-up, which lanes will have to run too, and says nothing of the rest.
+    pub fn note_setup(&mut self) {
+        if self.setup.is_none() && self.records.len() == 1 {
+            *self = Selector { setup: Some(self.worked), ..Selector::default() };
+        }
+    }
+
+    /// In seconds, when so many microtasks are left. What has been done counts too, as a job of many rounds, or one that
+    /// is run again, does not show what is to come.
+    fn expected_time(&self, remaining: u64) -> f64 {
+        self.worked.as_secs_f64() * (1.0 + remaining as f64 / self.finished.max(1) as f64)
+    }
+
+    /// Whether to compile the first lane code, at this cost, when so many microtasks are left.
+    pub fn repays_lanes(&self, cost: Duration, remaining: u64) -> bool {
+        let cost = cost + self.setup.unwrap_or_default();
+        let is_known = self.records[SCALAR].speed.is_some() && 3 * self.worked >= cost;
+        is_known && cost.as_secs_f64() <= COMPILING_SHARE * self.expected_time(remaining)
+    }
+
+    /// Whether to compile code that may save this share of a kind's time.
+    pub fn repays_variant(&self, kind: Kind, saving: f64, cost: Duration, remaining: u64) -> bool {
+        let gain = 1.0 - (1.0 - saving) * self.speed(self.fastest()) / self.speed(kind);
+        let is_measured = self.records.iter().all(|record| record.speed.is_some());
+        is_measured && cost.as_secs_f64() <= SHARE_OF_GAIN * gain * self.expected_time(remaining)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SLICE: Duration = Duration::from_millis(2);
+
+    /// Runs slices on the kinds that the selector chooses, and counts those of each.
+    fn run(selector: &mut Selector, speeds: &[u64], slices: usize) -> Vec<usize> {
+        let mut counts = vec![0; speeds.len()];
+        for _ in 0..slices {
+            let kind = selector.choice();
+            selector.note(kind, speeds[kind], 1, SLICE);
+            counts[kind] += 1;
+        }
+        counts
+    }
+
+    fn with_kinds(count: usize) -> Selector {
+        let mut selector = Selector::default();
+        (1..count).for_each(|_| selector.add());
+        selector
+    }
+
+    #[test]
+    fn the_fastest_kind_gets_nearly_all_the_time() {
+        for (speeds, fastest) in [([100, 500, 300], 1), ([100, 20, 90], 0), ([100, 20, 900], 2)] {
+            let counts = run(&mut with_kinds(3), &speeds, 1000);
+            assert!(counts[fastest] >= 930 && counts.iter().all(|count| *count >= 2), "{speeds:?}: {counts:?}");
+        }
+    }
+
+    #[test]
+    fn a_kind_that_has_lost_takes_over_once_the_work_suits_it() {
+        let mut selector = with_kinds(2);
+        run(&mut selector, &[100, 50], 1000);
+        assert!(run(&mut selector, &[100, 400], 1000)[1] >= 850);
+    }
+
+    #[test]
+    fn one_slow_measurement_does_not_empty_the_lanes() {
+        let mut selector = with_kinds(2);
+        selector.note(SCALAR, 100, 0, SLICE);
+        for steps in [0, 400, 0, 0, 0, 400, 10, 10, 10] {
+            selector.note(1, steps, 0, SLICE);
+            assert!(!selector.should_leave_lanes());
+        }
+        selector.note(1, 10, 0, SLICE);
+        assert!(selector.should_leave_lanes());
+    }
+
+    #[test]
+    fn only_a_job_with_enough_ahead_repays_compiling() {
+        let (mut selector, cost) = (Selector::default(), Duration::from_millis(5));
+        assert!(!selector.repays_lanes(cost, u64::MAX), "nothing is known yet");
+        selector.note(SCALAR, 1000, 100, SLICE);
+        assert!(selector.repays_lanes(cost, 10_000));
+        assert!(!selector.repays_lanes(cost, 1000));
+        assert!(!selector.repays_lanes(10 * cost, u64::MAX), "the estimate rests on too little");
+        selector.note_setup();
+        selector.note(SCALAR, 1000, 10_000, SLICE);
+        assert!(!selector.repays_lanes(cost, 100_000), "the first microtasks were slow only for their set-up");
+    }
+
+    #[test]
+    fn a_variant_is_compiled_only_if_it_could_be_the_fastest() {
+        let (mut selector, cost) = (with_kinds(2), Duration::from_millis(5));
+        run(&mut selector, &[100, 60], 2);
+        assert!(!selector.repays_variant(1, 0.3, cost, u64::MAX));
+        assert!(selector.repays_variant(1, 0.6, cost, 1000));
+        assert!(!selector.repays_variant(1, 0.6, cost, 10));
+    }
+}

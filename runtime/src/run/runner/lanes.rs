@@ -1,0 +1,198 @@
+//! A runner's part in lanes: giving them their turn, and going on with or giving back what they hand over.
+
+use std::ops::Range;
+
+use cmm_vm::{HandedOver, Handover, Stop};
+
+use super::{Fuel, Runner};
+use crate::results::Cursor;
+use crate::run::hub::Report;
+use crate::run::lanes::{LaneStats, Lanes, Stopwatch, Workplace};
+use crate::scheduler::{Begun, Bookmark};
+
+impl Runner {
+    /// From now on it may use these.
+    pub fn use_lanes(&mut self, lanes: Lanes) {
+        self.lanes = Some(lanes);
+    }
+
+    /// What lanes have done since the last call, if it has any.
+    pub fn take_lane_stats(&mut self) -> Option<LaneStats> {
+        self.lanes.as_mut().map(Lanes::take_stats)
+    }
+
+    /// How many microtasks its next span should have at least.
+    pub fn room(&self) -> u64 {
+        self.lanes.as_ref().map_or(1, Lanes::room)
+    }
+
+    /// The first microtask that is in no lane.
+    pub(super) fn lanes_end(&self) -> u64 {
+        self.lanes.as_ref().and_then(Lanes::begun_end).unwrap_or(self.span.start)
+    }
+
+    /// Works for a slice in lanes or without, and gives the steps that were charged.
+    pub(super) fn work_on_fastest(&mut self, allowance: u64, is_exact: bool) -> u64 {
+        if self.lanes.is_none() {
+            return self.work_alone(allowance, is_exact, u64::MAX);
+        }
+        if let Some(steps) = self.work_in_lanes(allowance, is_exact) {
+            return steps;
+        }
+        let (stopwatch, first, skipped) = (Stopwatch::start(), self.span.start, self.machine.skipped_steps());
+        let steps = self.work_alone(allowance, is_exact, self.scalar_limit());
+        let skipped = self.machine.skipped_steps().wrapping_sub(skipped);
+        if let Some(lanes) = &mut self.lanes {
+            lanes.note_scalar(steps, skipped, first..self.span.start, stopwatch.elapsed());
+        }
+        steps
+    }
+
+    /// Gives nothing if it is scalar code's turn.
+    fn work_in_lanes(&mut self, allowance: u64, is_exact: bool) -> Option<u64> {
+        let lanes = self.lanes.as_mut().filter(|_| self.suspended.is_none() && self.handovers.is_empty())?;
+        // Only scalar code pauses just where the steps run out.
+        if is_exact && allowance < self.code.slice() && !lanes.is_forced() {
+            self.evict();
+            return None;
+        }
+        let mut place = Workplace {
+            span: &mut self.span,
+            begun: &mut self.begun,
+            recorder: &mut self.recorder,
+            parameters: &mut self.parameters,
+            executable: &self.code.executable,
+        };
+        let steps = lanes.work(if is_exact { allowance } else { u64::MAX }, &mut place)?;
+        self.handovers.extend(lanes.leavers());
+        Some(steps)
+    }
+
+    /// Where scalar code should stop, so that lanes can go on from there.
+    fn scalar_limit(&self) -> u64 {
+        let handed_over = self.handovers.back().map(|(microtask, _)| microtask + 1);
+        let begun =
+            self.begun.front().map(|begun| begun.received.microtask + 1).filter(|end| *end == self.span.start + 1);
+        let running = self.suspended.as_ref().map(|_| self.span.start + 1);
+        match &self.lanes {
+            Some(lanes) if lanes.room() > 1 || lanes.begun_end().is_some() => {
+                handed_over.or(begun).or(running).unwrap_or(lanes.scalar_limit(self.span.start))
+            }
+            _ => u64::MAX,
+        }
+    }
+
+    /// Takes the microtasks out of the lanes, for scalar code to go on with.
+    pub(super) fn evict(&mut self) {
+        if let Some(lanes) = &mut self.lanes {
+            self.handovers.extend(lanes.evict());
+        }
+    }
+
+    pub(super) fn begin_span_in_lanes(&mut self) {
+        if let Some(lanes) = &mut self.lanes {
+            lanes.begin_span();
+        }
+    }
+
+    /// Has the lanes drop what is no longer in the span.
+    pub(super) fn trim_lanes(&mut self) {
+        let is_cut = self.span.end < self.lanes_end();
+        match &mut self.lanes {
+            Some(lanes) if self.span.is_empty() => lanes.clear(),
+            Some(_) if is_cut => self.evict(),
+            Some(lanes) => lanes.truncate(self.span.end),
+            None => {}
+        }
+        self.handovers.retain(|(microtask, _)| *microtask < self.span.end);
+    }
+
+    /// Where the output of a microtask that ran in a lane goes on: after what has been reported of it.
+    fn cursor_of(&self, microtask: u64) -> Cursor {
+        let begun = self.begun.binary_search_by_key(&microtask, |begun| begun.received.microtask);
+        begun.map_or(Cursor::new(microtask), |found| Cursor::of_begun(&self.job, &self.begun[found]))
+    }
+
+    /// Goes on with the next microtask if it comes from a lane, and tells whether it does.
+    pub(super) fn take_over(&mut self, fuel: &mut Fuel) -> bool {
+        let Some((microtask, handover)) = self.handovers.pop_front() else { return false };
+        self.recorder.seek(self.cursor_of(microtask));
+        self.begun.pop_front_if(|begun| begun.received.microtask == microtask);
+        self.recorder.output(&handover.records);
+        fuel.taken += handover.further_steps;
+        let parameters = self.parameters.of(microtask);
+        match handover.state {
+            HandedOver::Finished(steps) => {
+                self.recorder.finish(1, steps);
+                self.span.start += 1;
+                return true;
+            }
+            HandedOver::Restarted => self.machine.start(parameters),
+            HandedOver::Paused(snapshot) => {
+                let image = snapshot.image(self.job.instance()).expect("a snapshot fits its own job");
+                if self.machine.resume(parameters, &image).is_err() {
+                    self.suspended = Some(Stop::OutOfMemory);
+                    return true;
+                }
+            }
+        }
+        self.go_on(fuel);
+        true
+    }
+
+    /// Reports the output so far of the microtasks that are in lanes or come from them, with a bookmark for each.
+    pub fn bookmark_lanes(&mut self, report: &mut Report) {
+        let in_lanes = self.lanes.as_ref().map_or_else(Vec::new, Lanes::copy_out);
+        let mut all: Vec<_> = self.handovers.iter().cloned().chain(in_lanes).collect();
+        // One that has finished is reported in its turn.
+        all.retain(|(_, handover)| matches!(handover.state, HandedOver::Paused(_)));
+        self.report_handovers(all, report);
+    }
+
+    /// Gives back the microtasks from this one on that come from lanes, and the rest of the span. It counts those among
+    /// them that have ended.
+    pub(super) fn give_back(&mut self, from: u64, report: &mut Report) -> u64 {
+        let leaving = self.handovers.split_off(self.handovers.partition_point(|(microtask, _)| *microtask < from));
+        let end = self.span.end;
+        let ended = self.report_handovers(leaving.into(), report);
+        let starts = [from].into_iter().chain(ended.iter().map(|microtask| microtask + 1));
+        let gaps = starts.zip(ended.iter().copied().chain([end])).map(|(start, end)| start..end);
+        report.returned.extend(gaps.filter(|gap: &Range<u64>| !gap.is_empty()));
+        self.cancel(from);
+        ended.len() as u64
+    }
+
+    /// Gives the microtasks that end in the report.
+    fn report_handovers(&mut self, handovers: Vec<(u64, Handover)>, report: &mut Report) -> Vec<u64> {
+        let (running, mut ended) = (self.recorder.cursor(), Vec::new());
+        for (microtask, handover) in handovers {
+            self.recorder.seek(self.cursor_of(microtask));
+            self.recorder.output(&handover.records);
+            let place = self.recorder.cursor().written;
+            report.steps += handover.further_steps;
+            match handover.state {
+                HandedOver::Finished(steps) => self.recorder.finish(1, steps),
+                HandedOver::Paused(snapshot) if self.recorder.failed().is_none() => {
+                    report.bookmarks.push(Bookmark { snapshot, place });
+                    match self.begun.binary_search_by_key(&microtask, |begun| begun.received.microtask) {
+                        Ok(found) => self.begun[found].received = self.begun[found].received.max(place),
+                        Err(free) => self.begun.insert(free, Begun { received: place, bookmark: None }),
+                    }
+                }
+                HandedOver::Paused(_) | HandedOver::Restarted => {}
+            }
+            if self.recorder.cursor().written.microtask > microtask {
+                ended.push(microtask);
+            }
+            if self.recorder.failed().is_some() {
+                break;
+            }
+        }
+        self.recorder.report(report);
+        self.recorder.seek(running);
+        if let Some(failed) = report.failed {
+            self.cancel(failed);
+        }
+        ended
+    }
+}

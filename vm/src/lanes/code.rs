@@ -1,0 +1,173 @@
+//! Compiles a module for lanes, and owns the machine code.
+
+use std::sync::{Arc, Mutex};
+
+use cranelift_codegen::ir::{AbiParam, types};
+use cranelift_codegen::settings::{self, Configurable};
+use cranelift_jit::{JITBuilder, JITModule};
+use cranelift_module::Module;
+
+use super::inline::{Kind, Node, Position, Program};
+use super::ir::{Graph, Op, Width};
+use super::target::{Isa, VectorTarget};
+use super::translate::{self, Interface};
+use super::{NoLanes, portable, x86};
+use crate::{Setup, VerifiedModule, setup};
+
+/// Parking lanes, starting others and taking the parked ones along costs about as much as this many nodes.
+const REFILL_NODES: usize = 60;
+
+/// What to compile a module for.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct LanePlan {
+    pub(super) target: VectorTarget,
+    pub(super) varies: Vec<bool>,
+    pub(super) refill: Option<Position>,
+    pub(super) is_doubled: bool,
+}
+
+impl LanePlan {
+    /// For microtasks that differ only in the parameters whose entries in `varies` are true. All lanes of a gang
+    /// start together.
+    pub fn new(target: VectorTarget, varies: Vec<bool>) -> LanePlan {
+        LanePlan { target, varies, refill: None, is_doubled: false }
+    }
+
+    /// The numbers of the loops that it can refill at.
+    pub fn loops(&self, module: &VerifiedModule) -> Vec<usize> {
+        Program::new(module, setup::end(module, &self.varies)).map_or_else(|_| Vec::new(), |program| program.heads())
+    }
+
+    /// The same, but lanes that leave one of [`LanePlan::loops`] early go on to new microtasks.
+    pub fn refilling(&self, head: usize) -> LanePlan {
+        LanePlan { refill: Some(head), ..self.clone() }
+    }
+
+    /// The same, but a program that mostly works on wide values gets as many lanes as another would.
+    pub fn doubled(&self) -> LanePlan {
+        LanePlan { is_doubled: true, ..self.clone() }
+    }
+
+    /// Whether lanes that finish early are refilled.
+    pub fn refills(&self) -> bool {
+        self.refill.is_some()
+    }
+
+    /// The registers.
+    pub fn target(&self) -> VectorTarget {
+        self.target
+    }
+}
+
+type Entry = unsafe extern "C" fn(context: u64);
+
+/// A module compiled for lanes. Clones share the code, also between threads.
+#[derive(Clone)]
+pub struct LaneCode(pub(super) Arc<Compiled>);
+
+pub(super) struct Compiled {
+    pub module: Arc<VerifiedModule>,
+    pub plan: LanePlan,
+    pub setup: Setup,
+    pub program: Program,
+    pub interface: Interface,
+    /// The heads of the loops, in order.
+    pub heads: Vec<Position>,
+    pub patience: u64,
+    pub entry: Entry,
+    _memory: CodeMemory,
+}
+
+/// Present until it is freed. The lock only lets threads share what none of them uses.
+struct CodeMemory(Mutex<Option<JITModule>>);
+
+impl Drop for CodeMemory {
+    fn drop(&mut self) {
+        if let Ok(Some(jit)) = self.0.get_mut().map(Option::take) {
+            // SAFETY: whoever runs the code holds the `Compiled` that owns this.
+            unsafe { jit.free_memory() }
+        }
+    }
+}
+
+impl LaneCode {
+    /// Compiles all of a module that comes after its set-up.
+    pub fn new(module: Arc<VerifiedModule>, plan: LanePlan) -> Result<LaneCode, NoLanes> {
+        assert_eq!(plan.varies.len(), module.parameters().len(), "the plan is for another module");
+        let setup = Setup::new(&module, setup::end(&module, &plan.varies));
+        let program = Program::new(&module, setup.end)?;
+        let (graph, mut interface) = translate::program(&module, &program, &plan)?;
+        let mut instructions = graph.blocks.iter().flat_map(|block| &block.instructions);
+        if !plan.target.has_fma && instructions.any(|value| matches!(graph.definition(*value).op, Some(Op::Fma(_)))) {
+            return Err(NoLanes::NoFma);
+        }
+        let (entry, memory) = generate(&graph, plan.target, &mut interface).map_err(NoLanes::Compiler)?;
+        let heads = program.heads();
+        let patience = plan.refill.map_or(0, |head| patience(&program, head, interface.lanes));
+        Ok(LaneCode(Arc::new(Compiled {
+            module,
+            plan,
+            setup,
+            program,
+            interface,
+            heads,
+            patience,
+            entry,
+            _memory: memory,
+        })))
+    }
+
+    /// What it was compiled for.
+    pub fn plan(&self) -> &LanePlan {
+        &self.0.plan
+    }
+
+    /// How many microtasks it runs at once.
+    pub fn lanes(&self) -> usize {
+        self.0.interface.lanes
+    }
+
+    /// Whether [`LanePlan::doubled`] would give it more.
+    pub fn can_double(&self) -> bool {
+        self.0.interface.mask_width == Width::Wide && !self.0.plan.is_doubled
+    }
+}
+
+/// How many iterations lanes wait in all before the rest of a loop is parked: until they have lost as much as one way
+/// round to the loop costs, which balances the two losses.
+fn patience(program: &Program, head: Position, lanes: usize) -> u64 {
+    let Some(&Node { kind: Kind::Head(latch), .. }) = program.nodes.get(head) else { return 0 };
+    let inside = latch - head;
+    (lanes * (program.nodes.len() - inside + REFILL_NODES) / inside) as u64
+}
+
+fn generate(graph: &Graph, target: VectorTarget, interface: &mut Interface) -> Result<(Entry, CodeMemory), String> {
+    let text = |error: &dyn std::fmt::Debug| format!("{error:?}");
+    let mut flags = settings::builder();
+    for (name, value) in [
+        ("enable_verifier", if cfg!(debug_assertions) { "true" } else { "false" }),
+        ("enable_probestack", "true"),
+        ("probestack_strategy", "inline"),
+        ("unwind_info", "false"),
+    ] {
+        flags.set(name, value).map_err(|error| text(&error))?;
+    }
+    let isa = cranelift_native::builder()?.finish(settings::Flags::new(flags)).map_err(|error| text(&error))?;
+    let jit = JITModule::new(JITBuilder::with_isa(isa, cranelift_module::default_libcall_names()));
+    let mut memory = CodeMemory(Mutex::new(None));
+    let jit = memory.0.get_mut().map_err(|error| text(&error))?.insert(jit);
+    let mut context = jit.make_context();
+    context.func.signature.params.push(AbiParam::new(types::I64));
+    let id = jit.declare_anonymous_function(&context.func.signature).map_err(|error| text(&error))?;
+    let defined = if target.isa == Isa::Portable {
+        portable::translate(graph, &mut interface.layout, &mut context.func, jit.target_config());
+        jit.define_function(id, &mut context)
+    } else {
+        jit.define_function_bytes(id, 64, &x86::compile(graph, target, &mut interface.layout)?, &[])
+    };
+    defined.map_err(|error| text(&error))?;
+    jit.finalize_definitions().map_err(|error| text(&error))?;
+    // SAFETY: both back ends give the function this signature, in the platform's calling convention.
+    let entry = unsafe { std::mem::transmute::<*const u8, Entry>(jit.get_finalized_function(id)) };
+    Ok((entry, memory))
+}

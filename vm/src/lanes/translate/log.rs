@@ -1,0 +1,55 @@
+//! Output, which goes into a log with an entry for all active lanes at once. The host sorts it by microtask.
+
+use super::Translator;
+use super::suspensions::Suspension;
+use super::values::Val;
+use crate::bytecode::BinaryOp;
+use crate::bytecode::rules::BYTES_PER_STEP;
+use crate::ir::Channel;
+use crate::lanes::context::{Entry, LINE, Offset};
+use crate::lanes::inline::{ArrayId, Storage};
+use crate::lanes::ir::{Address, Binary, Op, Value};
+use crate::{Scalar, Type};
+
+impl Translator<'_> {
+    pub(super) fn log(&mut self, entry: Entry, values: &[Value]) {
+        let (log, zero, mask) = (self.flow.log, self.b.integer(0), self.mask());
+        let at = |offset| Address { scale: 1, offset };
+        let (code, bits) = (self.b.integer(entry.code() as i64), self.bits(&mask));
+        self.b.effect(Op::StoreScalar(at(0)), &[log, zero, code]);
+        self.b.effect(Op::StoreScalar(at(8)), &[log, zero, bits]);
+        for (part, value) in values.iter().enumerate() {
+            self.b.effect(Op::Store(at(LINE as Offset + self.part_offset(part))), &[log, zero, *value]);
+        }
+        let size = LINE + values.len() * self.plan.target.bytes();
+        self.flow.log = self.b.scalar_with(Binary::Add, log, size as i64);
+        // Each loop that writes checks for room, so no place writes twice without a check.
+        self.interface.log_slack += size;
+    }
+
+    pub(super) fn emit(&mut self, channel: Channel, scalar: Scalar, value: &Val) {
+        if channel == Channel::Output {
+            let value =
+                if scalar == Scalar::Bool { &self.binary_with(BinaryOp::Ne, Type::I32, value, 0) } else { value };
+            let parts = self.parts(value, scalar.slot_type());
+            self.log(Entry::Output(scalar), &parts);
+        }
+    }
+
+    pub(super) fn emit_text(&mut self, channel: Channel, array: ArrayId) {
+        let length = self.length(array);
+        let steps = self.binary_with(BinaryOp::Ushr, Type::I32, &length, BYTES_PER_STEP.ilog2().into());
+        self.charge(&steps);
+        // The lanes' counts are narrow, so the fuel must run out before they overflow.
+        let longest = self.longest(array);
+        let most = self.b.scalar_with(Binary::Ushr, longest, BYTES_PER_STEP.ilog2().into());
+        self.flow.fuel = self.b.scalar(Binary::Sub, self.flow.fuel, most);
+        if channel == Channel::Output {
+            let lengths = self.parts(&length, Type::I32);
+            self.log(Entry::Text(array), &lengths);
+            if self.program.arrays[array].storage == Storage::Interleaved {
+                self.flow.log = self.suspend(Suspension::Flush);
+            }
+        }
+    }
+}
