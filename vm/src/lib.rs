@@ -66,6 +66,7 @@ pub use {
 pub use {
     jit::JitError,
     lanes::{
-        Gang, GangOutput, GangStop, GangWork, HandedOver, Handover, LaneCode, LanePlan, NoLanes, Table, VectorTarget,
+        Entrant, Gang, GangOutput, GangStop, GangWork, HandedOver, Handover, LaneCode, LanePlan, NoLanes, Table,
+        VectorTarget,
     },
 };

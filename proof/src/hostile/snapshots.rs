@@ -3,11 +3,12 @@
 use std::sync::{Arc, OnceLock};
 
 use cmm_vm::snapshot::Snapshot;
-use cmm_vm::{Executable, Instance, VerifiedModule};
+use cmm_vm::{Executable, Instance, LanePlan, VectorTarget, VerifiedModule};
 
 use super::{ORIGINALS, forge, limits, mend, original};
 use crate::Choices;
 use crate::engines::{Cpu, End};
+use crate::properties::resume_in_lanes;
 use crate::work::Work;
 
 /// The magic, the version and the job's hash, which only the host looks at.
@@ -16,6 +17,7 @@ const PREFIX_BYTES: usize = 40;
 /// A job, translated once for all the forgeries.
 struct Target {
     instance: Arc<Instance>,
+    without_debug: Arc<Instance>,
     engines: [Executable; 2],
     parameters: Vec<u64>,
     steps: u64,
@@ -27,16 +29,19 @@ fn target(number: usize) -> &'static Target {
         let module = Arc::new(VerifiedModule::new(original(number).clone()).expect("the compiler's modules are valid"));
         let work = Work::new(&module, number as u64);
         let (instance, parameters) = (work.instance(&module, limits()), work.parameters(&module, 0));
+        let without_debug = work.instance_without_debug(&module, limits());
         let engines = [Executable::interpreter(Arc::clone(&module)), Executable::jit(module).expect("there is a JIT")];
         let steps = Cpu::new(&instance, &engines[0]).start(0, &parameters, u64::MAX).steps;
-        Target { instance, engines, parameters, steps }
+        Target { instance, without_debug, engines, parameters, steps }
     })
 }
 
-/// The bytes choose a program, a pause and the changes. The snapshot is refused, or goes on alike on both engines.
+/// The bytes choose a program, a pause and the changes. The snapshot is refused, or goes on alike on both engines
+/// and in lanes.
 pub fn snapshot(bytes: &[u8]) -> bool {
     let mut choices = Choices::from_bytes(bytes);
-    let Target { instance, engines, parameters, steps } = target(choices.below(ORIGINALS as u64) as usize);
+    let Target { instance, without_debug, engines, parameters, steps } =
+        target(choices.below(ORIGINALS as u64) as usize);
     let pause = steps * choices.below(256) / 256;
     let End::Paused(real) = Cpu::new(instance, &engines[0]).start(0, parameters, pause).end else { return false };
 
@@ -53,6 +58,15 @@ pub fn snapshot(bytes: &[u8]) -> bool {
     if let Some(difference) = got.difference(&expected) {
         panic!(
             "from a forged snapshot, the JIT differs from the interpreter: {difference}\n{}",
+            instance.module().module()
+        );
+    }
+    let target = choices.among(&VectorTarget::available()).expect("the processor has vector registers");
+    let (plan, instance) = (LanePlan::new(target, vec![true; parameters.len()]), without_debug);
+    if let Err(difference) = resume_in_lanes(&plan, instance, &engines[0], &[(parameters, forged), (parameters, real)])
+    {
+        panic!(
+            "from a forged snapshot, lanes differ from the interpreter: {difference}\n{}",
             instance.module().module()
         );
     }

@@ -23,9 +23,9 @@ const MODEST_STEPS: u64 = 4000;
 const MAX_HANDOVERS: u32 = 3;
 
 /// The deliveries of a gang, each with the number of its microtasks.
-struct Delivered {
-    takes_tables: bool,
-    stretches: Vec<(usize, Stretch)>,
+pub(super) struct Delivered {
+    pub takes_tables: bool,
+    pub stretches: Vec<(usize, Stretch)>,
 }
 
 impl GangOutput for Delivered {
@@ -87,6 +87,10 @@ impl Subject<'_> {
                 plan = plan.refilling(head);
             }
             let circumstances = format!("{plan:?}, {limits:?}");
+            if choices.chance(15) {
+                self.resumes_in_lanes(&plan, &trial, &mut choices)
+                    .map_err(|difference| Fault::new(PROPERTY, format!("{circumstances}: {difference}")))?;
+            }
             ended += match LaneCode::new(Arc::clone(&self.module), plan) {
                 Ok(code) => self.run_gang(code, &trial, &mut choices),
                 Err(NoLanes::TooLarge | NoLanes::NoFma) => Ok(0),
@@ -95,6 +99,22 @@ impl Subject<'_> {
             .map_err(|difference| Fault::new(PROPERTY, format!("{circumstances}: {difference}")))?;
         }
         Ok(ended)
+    }
+
+    fn resumes_in_lanes(&self, plan: &LanePlan, trial: &Trial, choices: &mut Choices<'_>) -> Result<usize, String> {
+        let (mut cpu, share) = (Cpu::new(&trial.instance, &self.interpreter), choices.below(256));
+        let mut paused = Vec::new();
+        for ((microtask, parameters), whole) in (0..32).zip(&trial.rows).zip(&trial.expected) {
+            let target = trial.expected[0].steps.min(whole.steps) * share / 256 + choices.below(8);
+            if let End::Paused(snapshot) = cpu.start(microtask, parameters, target).end {
+                paused.push((&parameters[..], snapshot));
+            }
+        }
+        if paused.is_empty() {
+            Ok(0)
+        } else {
+            super::resume_in_lanes(plan, &trial.instance, &self.interpreter, &paused)
+        }
     }
 
     /// Whether calls can go on for ever, or deeper than lanes inline them.
@@ -117,6 +137,8 @@ impl Subject<'_> {
         // The microtasks that have not been delivered, of which the gang holds the first.
         let mut left: VecDeque<usize> = (0..trial.rows.len()).collect();
         let (mut ended, mut handovers, most_fuel) = (0, 0, choices.pick(&[10, 300, 100_000]));
+        // Their lanes go on, and may give up.
+        let mut released: Vec<usize> = Vec::new();
         let mut delivered = Delivered { takes_tables: choices.chance(70), stretches: Vec::new() };
         while !left.is_empty() {
             match gang.prepare(&trial.rows[0], 1 + choices.below(2000)) {
@@ -155,8 +177,9 @@ impl Subject<'_> {
                     let held: Vec<_> = left.drain(..count).collect();
                     let sound: Vec<_> =
                         held.iter().filter(|each| trial.expected[**each].end == End::Finished).collect();
-                    match sound.len() == count {
-                        true if trial.is_plain || count == 0 => {
+                    let is_excused = released.drain(..).any(|each| trial.expected[each].end != End::Finished);
+                    match sound.len() == count && !is_excused {
+                        true if trial.is_plain => {
                             return Err(format!("they give up on {held:?} for no reason"));
                         }
                         true => {}
@@ -174,7 +197,7 @@ impl Subject<'_> {
                 }
                 GangStop::Paused if gang.begun() > 0 && choices.chance(2) => {
                     gang.release_first(&self.interpreter, Identity { job: JOB, microtask: 0 });
-                    left.pop_front();
+                    released.extend(left.pop_front());
                 }
                 GangStop::Idle | GangStop::Paused | GangStop::Grown => {}
             }

@@ -1,5 +1,6 @@
 //! What must hold of every program.
 
+mod admission;
 mod batches;
 mod cpu;
 mod devices;
@@ -12,6 +13,7 @@ mod undecided;
 use std::fmt;
 use std::sync::Arc;
 
+pub(crate) use admission::resume_in_lanes;
 use bincode::{Decode, Encode};
 use cmm_gpu::KernelKind;
 use cmm_vm::{Executable, Instance, Limits, VerifiedModule};

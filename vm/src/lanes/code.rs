@@ -10,7 +10,7 @@ use cranelift_module::Module;
 use super::inline::{Kind, Node, Position, Program};
 use super::ir::{Graph, Op, Width};
 use super::target::{Isa, VectorTarget};
-use super::translate::{self, Interface};
+use super::translate::{self, Interface, Variable};
 use super::{NoLanes, portable, x86};
 use crate::{Setup, VerifiedModule, setup};
 
@@ -24,13 +24,23 @@ pub struct LanePlan {
     pub(super) varies: Vec<bool>,
     pub(super) refill: Option<Position>,
     pub(super) is_doubled: bool,
+    /// Where microtasks start, if not at the end of the set-up.
+    pub(super) start: Option<Start>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Start {
+    /// That of an outermost loop.
+    pub head: Position,
+    /// All that are alive there, with whether they are uniform.
+    pub variables: Vec<(Variable, bool)>,
 }
 
 impl LanePlan {
     /// For microtasks that differ only in the parameters whose entries in `varies` are true. All lanes of a gang
     /// start together.
     pub fn new(target: VectorTarget, varies: Vec<bool>) -> LanePlan {
-        LanePlan { target, varies, refill: None, is_doubled: false }
+        LanePlan { target, varies, refill: None, is_doubled: false, start: None }
     }
 
     /// The numbers of the loops that it can refill at.
@@ -51,6 +61,11 @@ impl LanePlan {
     /// Whether lanes that finish early are refilled.
     pub fn refills(&self) -> bool {
         self.refill.is_some()
+    }
+
+    /// Whether it is for microtasks that have begun elsewhere.
+    pub fn admits(&self) -> bool {
+        self.start.is_some()
     }
 
     /// The registers.

@@ -22,7 +22,7 @@ mod translate;
 mod x86;
 
 pub use code::{LaneCode, LanePlan};
-pub use gang::{Gang, GangOutput, GangStop, GangWork, HandedOver, Handover, Table};
+pub use gang::{Entrant, Gang, GangOutput, GangStop, GangWork, HandedOver, Handover, Table};
 pub use target::VectorTarget;
 
 /// Why a job cannot run in lanes.

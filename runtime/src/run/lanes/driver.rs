@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use cmm_vm::snapshot::{Identity, Snapshot};
-use cmm_vm::{Executable, Gang, GangStop, Handover, LanePlan, NoLanes, VectorTarget};
+use cmm_vm::{Entrant, Executable, Gang, GangStop, Handover, LanePlan, NoLanes, VectorTarget};
 
 use super::delivery::Delivery;
 use super::selector::{Kind, SCALAR};
@@ -29,6 +29,8 @@ const SETUP_STEPS: u64 = 1 << 24;
 const MIN_PIECES_APART: u64 = 512;
 /// A microtask that has taken fewer steps starts again rather than being saved.
 const WORTH_SAVING: u64 = 20_000;
+/// One that has taken fewer will probably end before code could be compiled to take it up.
+const WORTH_ADMITTING: u64 = 1_000_000;
 /// Lanes that refill only gain from a span of many times their number, as they drain at its end.
 const GANGS_TO_REFILL: u64 = 16;
 /// The first microtask of a gang may wait for later ones, which may never end, though it would trap and end the job. So
@@ -186,11 +188,8 @@ impl Lanes {
         (self.tuner, self.gang, self.stats.objection) = (None, None, Some(cause.to_string()));
     }
 
-    /// The kind of code that should take these microtasks, none of which has begun elsewhere.
+    /// The kind of code that should take these microtasks.
     fn choose(&mut self, fresh: Range<u64>) -> Kind {
-        if let Some((_, kind)) = self.gang.as_ref().filter(|_| self.fed() > 0) {
-            return *kind;
-        }
         if self.always {
             self.compile_if_due(fresh.start);
         }
@@ -207,14 +206,11 @@ impl Lanes {
 
     /// Works for a slice or about so many steps, unless it is scalar code's turn. It gives the steps that were charged.
     pub fn work(&mut self, allowance: u64, place: &mut Workplace<'_>) -> Option<u64> {
-        let kind = self.choose(place.span.start..fresh_end(place, place.span.start));
-        let code = self.tuner.as_ref()?.code(kind)?.clone();
-        let gang = match self.gang.take() {
-            Some((gang, old)) if old == kind => Ok(gang),
-            Some((mut gang, _)) => gang.set_code(code).map(|()| gang),
-            None => Gang::new(code, Arc::clone(self.job.instance()), place.executable.clone()),
+        let gang = match self.gang.take_if(|(gang, _)| gang.begun() + gang.queued() > 0) {
+            Some(working) => Ok(Some(working)),
+            None => self.next_gang(place),
         };
-        let steps = gang.and_then(|mut gang| {
+        let steps = gang.transpose()?.and_then(|(mut gang, kind)| {
             let steps = self.slice(&mut gang, kind, allowance, place)?;
             self.gang = Some((gang, kind));
             Ok(steps)
@@ -224,6 +220,54 @@ impl Lanes {
             self.compile_if_due(place.span.start);
         }
         Some(steps)
+    }
+
+    /// A gang for the first microtasks of the span, unless it is scalar code's turn.
+    fn next_gang(&mut self, place: &mut Workplace<'_>) -> Result<Option<(Gang, Kind)>, NoLanes> {
+        let first = place.span.start;
+        let is_resumed = |(microtask, begun): &(u64, &Begun<Snapshot>)| {
+            begun.received.microtask == *microtask && begun.bookmark.is_some()
+        };
+        let resumed = (first..).zip(&*place.begun).take(Gang::QUEUE_LENGTH).take_while(is_resumed).count();
+        let kind = self.choose(first..if resumed > 0 { first + resumed as u64 } else { fresh_end(place, first) });
+        let Some(code) = self.tuner.as_ref().and_then(|tuner| tuner.code(kind)).cloned() else { return Ok(None) };
+        let mut gang = match self.gang.take() {
+            Some((gang, _)) if gang.code().plan() == code.plan() => gang,
+            Some((mut gang, _)) => gang.set_code(code).map(|()| gang)?,
+            None => Gang::new(code, Arc::clone(self.job.instance()), place.executable.clone())?,
+        };
+        // Until the set-up is ready, the slices go to that.
+        if resumed > 0 && gang.prepare(place.parameters.of(first), 0)? && !self.admit(&mut gang, resumed, place) {
+            self.scalar_until = first + 1;
+            self.gang = Some((gang, kind));
+            return Ok(None);
+        }
+        Ok(Some((gang, kind)))
+    }
+
+    /// Queues as many as it can of so many microtasks that have snapshots, and tells whether that was worth it.
+    fn admit(&mut self, gang: &mut Gang, count: usize, place: &mut Workplace<'_>) -> bool {
+        let (first, mut entrants) = (place.span.start, Vec::<Entrant>::new());
+        let end = if self.mixes_combinations { u64::MAX } else { (first + 1).next_multiple_of(self.job.pieces()) };
+        for (microtask, begun) in (first..end).zip(&*place.begun).take(count.min(gang.code().lanes())) {
+            let snapshot = begun.bookmark.as_ref().map(|bookmark| &bookmark.snapshot);
+            let worth_it = snapshot.filter(|snapshot| self.always || snapshot.progress().steps >= WORTH_ADMITTING);
+            let image = worth_it.and_then(|snapshot| snapshot.image(self.job.instance()).ok());
+            let entrant =
+                image.and_then(|image| gang.entrant(self.interpreter(), place.parameters.of(microtask), &image));
+            match entrant.filter(|entrant| entrants.first().is_none_or(|first| first.goes_with(entrant))) {
+                Some(entrant) => entrants.push(entrant),
+                None => break,
+            }
+        }
+        if self.choose(first..first + entrants.len() as u64) == SCALAR {
+            return false;
+        }
+        let Some(code) = self.tuner.as_ref().and_then(|tuner| tuner.compile(&gang.code().plan().admitting(&entrants)))
+        else {
+            return false;
+        };
+        gang.set_code(code).and_then(|()| gang.admit(entrants)).is_ok()
     }
 
     /// The error comes only while the gang is empty.
@@ -243,7 +287,7 @@ impl Lanes {
         };
         loop {
             let next = place.span.start + gang.begun() as u64;
-            if gang.begun() + gang.queued() == 0 && next < fresh_end(place, next) {
+            if gang.begun() + gang.queued() == 0 && !place.span.is_empty() && !gang.code().plan().admits() {
                 // What is done only once would make the first measurement too slow.
                 let first_time = (before.steps == 0).then(Stopwatch::start);
                 let is_ready = gang.prepare(place.parameters.of(next), SETUP_STEPS)?;
@@ -256,8 +300,8 @@ impl Lanes {
             if gang.begun() + gang.queued() == 0 {
                 break;
             }
-            let takes_tables =
-                !self.mixes_combinations && place.begun.front().is_none_or(|begun| begun.received.microtask >= next);
+            let takes_tables = !self.mixes_combinations
+                && place.begun.front().is_none_or(|begun| begun.received.microtask >= next + gang.queued() as u64);
             let mut delivery = Delivery::new(
                 &self.job,
                 place.recorder,
@@ -320,7 +364,7 @@ impl Lanes {
         if !self.mixes_combinations {
             end = end.min((place.span.start + 1).next_multiple_of(self.job.pieces()));
         }
-        if next >= end || gang.is_crowded() {
+        if next >= end || gang.is_crowded() || gang.code().plan().admits() {
             gang.truncate_queue(0);
             return false;
         }

@@ -137,6 +137,11 @@ impl Tuner {
         Ok(())
     }
 
+    /// Code for a plan that is no kind of its own.
+    pub fn compile(&self, plan: &LanePlan) -> Option<LaneCode> {
+        self.cache.get(&self.module, plan, true)?.ok()
+    }
+
     fn cost(&self) -> Duration {
         self.findings.cost.unwrap_or_else(|| {
             let size: usize = self.module.functions().iter().map(|function| function.code().len()).sum();

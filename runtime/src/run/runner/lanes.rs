@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use cmm_vm::{HandedOver, Handover, Stop};
+use cmm_vm::{HandedOver, Handover};
 
 use super::{Fuel, Runner};
 use crate::results::Cursor;
@@ -113,30 +113,30 @@ impl Runner {
         begun.map_or(Cursor::new(microtask), |found| Cursor::of_begun(&self.job, &self.begun[found]))
     }
 
-    /// Goes on with the next microtask if it comes from a lane, and tells whether it does.
+    /// The next microtask that scalar code must not start by itself.
+    pub(super) fn next_handover(&self) -> u64 {
+        self.handovers.front().map_or(u64::MAX, |(microtask, _)| *microtask)
+    }
+
+    /// Goes on with the next microtask if a lane has brought it further, and tells whether one has.
     pub(super) fn take_over(&mut self, fuel: &mut Fuel) -> bool {
-        let Some((microtask, handover)) = self.handovers.pop_front() else { return false };
+        let next = self.handovers.pop_front_if(|(microtask, _)| *microtask == self.span.start);
+        let Some((microtask, Handover { records, state, further_steps })) = next else { return false };
+        if let HandedOver::Restarted = state {
+            return false;
+        }
         self.recorder.seek(self.cursor_of(microtask));
         self.begun.pop_front_if(|begun| begun.received.microtask == microtask);
-        self.recorder.output(&handover.records);
-        fuel.taken += handover.further_steps;
-        let parameters = self.parameters.of(microtask);
-        match handover.state {
+        self.recorder.output(&records);
+        fuel.taken += further_steps;
+        match state {
+            HandedOver::Paused(snapshot) => self.go_on_from(&snapshot, fuel),
             HandedOver::Finished(steps) => {
                 self.recorder.finish(1, steps);
                 self.span.start += 1;
-                return true;
             }
-            HandedOver::Restarted => self.machine.start(parameters),
-            HandedOver::Paused(snapshot) => {
-                let image = snapshot.image(self.job.instance()).expect("a snapshot fits its own job");
-                if self.machine.resume(parameters, &image).is_err() {
-                    self.suspended = Some(Stop::OutOfMemory);
-                    return true;
-                }
-            }
+            HandedOver::Restarted => {}
         }
-        self.go_on(fuel);
         true
     }
 

@@ -232,7 +232,7 @@ impl Runner {
             if next_begun == self.span.start {
                 self.take_up(fuel);
             } else {
-                self.stretch(self.span.end.min(next_begun).min(limit), fuel);
+                self.stretch(self.span.end.min(next_begun).min(self.next_handover()).min(limit), fuel);
             }
         }
     }
@@ -268,17 +268,21 @@ impl Runner {
     fn take_up(&mut self, fuel: &mut Fuel) {
         let Some(begun) = self.begun.pop_front() else { return };
         self.recorder.seek(Cursor::of_begun(&self.job, &begun));
-        let parameters = self.parameters.of(self.span.start);
-        if let Some(bookmark) = &begun.bookmark {
-            let image = bookmark.snapshot.image(self.job.instance());
-            if self.machine.resume(parameters, &image.expect("snapshots are checked when they are read")).is_err() {
-                self.suspended = Some(Stop::OutOfMemory);
-                return;
+        match &begun.bookmark {
+            Some(bookmark) => self.go_on_from(&bookmark.snapshot, fuel),
+            None => {
+                self.machine.start(self.parameters.of(self.span.start));
+                self.go_on(fuel);
             }
-        } else {
-            self.machine.start(parameters);
         }
-        self.go_on(fuel);
+    }
+
+    fn go_on_from(&mut self, snapshot: &Snapshot, fuel: &mut Fuel) {
+        let image = snapshot.image(self.job.instance()).expect("snapshots are checked when they are read");
+        match self.machine.resume(self.parameters.of(self.span.start), &image) {
+            Ok(()) => self.go_on(fuel),
+            Err(_) => self.suspended = Some(Stop::OutOfMemory),
+        }
     }
 
     fn go_on(&mut self, fuel: &mut Fuel) {

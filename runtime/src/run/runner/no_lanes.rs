@@ -27,6 +27,10 @@ impl Runner {
 
     pub(super) fn trim_lanes(&mut self) {}
 
+    pub(super) fn next_handover(&self) -> u64 {
+        u64::MAX
+    }
+
     pub(super) fn take_over(&mut self, _: &mut Fuel) -> bool {
         false
     }

@@ -90,6 +90,28 @@ fn a_pause_saves_every_microtask_that_is_in_a_lane() {
 }
 
 #[test]
+fn microtasks_go_back_into_lanes_from_their_snapshots() {
+    let source = "long x := rangeLowerBound; long[3] last;
+        for (int i := 0; i < 30000; i++) {
+            for (int j := 0; j < (x & 3); j++) { last[j] += x; }
+            x := x * 3 + i;
+            if (i % 1000 = 0) { <<x, last[i % 3]; }
+        }";
+    for settings in ["range=0..4", "range=0..4 reduce=sum,max"] {
+        let job = job(source, settings);
+        let expected = Results::reference(&job);
+        for options in in_lanes(1) {
+            let (mut kept, pausing) =
+                (Kept::default(), Options { pause_after: Some(expected.steps / 8), ..options.clone() });
+            let report = run(&job, &pausing, &mut kept).unwrap();
+            assert!(report.state.snapshots().count() > 0);
+            let report = resume(&job, report.state, &options, &mut kept).unwrap();
+            assert_eq!((&Results::new(&report, &kept), report.stats.lanes.unwrap().microtasks), (&expected, 4));
+        }
+    }
+}
+
+#[test]
 fn every_state_saved_while_lanes_run_leads_to_the_same_end() {
     let is_running = |(_, state): &&(usize, State)| state.snapshots().count() > 1;
     for settings in ["range=0..40", "range=0..40 reduce=sum,max"] {

@@ -119,6 +119,21 @@ impl Arrays {
         Ok(self.padded.push_mut(copy).address())
     }
 
+    /// Sets the first elements of a lane's own array, which has room for them.
+    pub fn write(&mut self, code: &Compiled, array: ArrayId, lane: usize, bytes: &[u8]) {
+        let (layout, owned) =
+            (&code.program.arrays[array].layout, self.interleaved[array].as_mut().expect("it is bound"));
+        let rows = Rows::new(layout, code.interface.lanes);
+        let all_lanes = owned.buffer.bytes_mut().chunks_exact_mut(rows.element_bytes()).skip(1);
+        for (element, all_lanes) in bytes.chunks_exact(layout.stride() as usize).zip(all_lanes) {
+            for (field, &offset) in layout.fields().iter().zip(layout.offsets()) {
+                let value = &mut all_lanes[rows.offset(offset) + lane * field.size().max(4)..][..field.size().max(4)];
+                value.fill(0);
+                value[..field.size()].copy_from_slice(&element[offset as usize..][..field.size()]);
+            }
+        }
+    }
+
     /// Appends the first elements of a lane's array, packed as its layout says.
     pub fn read(
         &self,

@@ -30,7 +30,7 @@ pub enum HandedOver {
     Finished(u64),
     /// At a safepoint.
     Paused(Snapshot),
-    /// At its start, with no records: it was not worth saving, is about to trap, or there was no memory to save it.
+    /// Where the gang took it, with no records: it was not worth saving, is about to trap, or there was no memory to save it.
     Restarted,
 }
 
@@ -91,7 +91,7 @@ impl Gang {
                 let microtask = &window[place];
                 if self.code.0.program.nodes[group.position].kind == Kind::End {
                     all[place] = finished(microtask);
-                } else if microtask.progress.steps - self.results.setup_steps >= min_steps {
+                } else if microtask.progress.steps.saturating_sub(self.results.setup_steps) >= min_steps {
                     let lane = Lane { gang: self, group, lane };
                     let records = microtask.records.to_vec();
                     all[place] =

@@ -1,5 +1,6 @@
 //! One thread's use of lane code: it runs the set-up, queues microtasks, and calls the code.
 
+mod admission;
 mod arrays;
 mod handover;
 mod log;
@@ -9,6 +10,7 @@ mod table;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use admission::Entrant;
 use arrays::Arrays;
 pub use handover::{HandedOver, Handover};
 pub use results::GangOutput;
@@ -155,7 +157,7 @@ impl Gang {
     fn bind(&mut self, code: &Compiled, parameters: &[u64]) -> Result<(), NoLanes> {
         let state = &self.setup.state;
         self.arrays.bind(code, state)?;
-        let extended = |bits: u64, ty: Type| if ty == Type::I32 { i64::from(bits as i32) as u64 } else { bits };
+
         for &(input, offset) in &code.interface.inputs {
             let word = match input {
                 Input::Slot(slot) => {
@@ -197,7 +199,12 @@ impl Gang {
 
     /// Fills the empty queue of a gang that is prepared. `column` gives the bits of each parameter that varies, by its
     /// number, for each microtask. `has_more` says whether others will follow, without which lanes are not refilled.
-    pub fn feed(&mut self, count: usize, has_more: bool, mut column: impl FnMut(usize, &mut [u64])) {
+    pub fn feed(&mut self, count: usize, has_more: bool, column: impl FnMut(usize, &mut [u64])) {
+        assert!(!self.code.plan().admits(), "the code takes no new microtasks");
+        self.fill_queue(count, has_more, column);
+    }
+
+    fn fill_queue(&mut self, count: usize, has_more: bool, mut column: impl FnMut(usize, &mut [u64])) {
         assert!(self.is_bound && self.queued() == 0 && count <= QUEUE_LENGTH, "the gang is not ready for this");
         for place in &self.code.0.interface.columns {
             column(place.parameter, self.context.words_mut(place.queue, count));
@@ -291,6 +298,11 @@ impl Gang {
             }
         }
     }
+}
+
+/// A value as a scalar of the code holds it.
+fn extended(bits: u64, ty: Type) -> u64 {
+    if ty == Type::I32 { i64::from(bits as i32) as u64 } else { bits }
 }
 
 /// The context and the log for some code.

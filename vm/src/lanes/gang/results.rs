@@ -46,7 +46,9 @@ pub(super) struct Results {
     pub setup_steps: u64,
     /// The microtasks that have not been delivered.
     pub window: VecDeque<Begun>,
-    /// How many have been.
+    /// Those in the queue, if they have begun elsewhere.
+    pub entrants: VecDeque<Begun>,
+    /// How many have been delivered.
     delivered: usize,
     /// A bit for each lane that has a microtask, and for each such lane how many came before that one.
     pub occupied: u32,
@@ -65,6 +67,7 @@ impl Results {
             limits,
             setup_steps: 0,
             window: VecDeque::new(),
+            entrants: VecDeque::new(),
             delivered: 0,
             occupied: 0,
             numbers: [0; MAX_LANES],
@@ -77,6 +80,7 @@ impl Results {
 
     pub fn clear(&mut self) {
         self.window.clear();
+        self.entrants.clear();
         (self.occupied, self.held_bytes, self.has_failed) = (0, 0, false);
     }
 
@@ -123,7 +127,7 @@ impl Results {
         work: &mut GangWork,
     ) {
         self.deliver(output);
-        let makes_tables = interface.parked.is_none() && output.takes_tables();
+        let makes_tables = interface.parked.is_none() && self.entrants.is_empty() && output.takes_tables();
         loop {
             let run = if makes_tables && self.window.is_empty() { Run::find(log, interface) } else { None };
             if let Some(run) = run.filter(|run| self.add_run(run, interface, output, work)) {
@@ -134,11 +138,7 @@ impl Results {
             // A lane may go on with a microtask that has been released.
             let mask = if entry == Entry::Start { mask } else { mask & self.occupied };
             match entry {
-                Entry::Start => {
-                    let skipped = self.setup_steps.wrapping_mul(mask.count_ones().into());
-                    work.skipped_steps = work.skipped_steps.wrapping_add(skipped);
-                    self.start(mask);
-                }
+                Entry::Start => self.start(mask, work),
                 Entry::Output(scalar) => self.output(scalar, mask, values),
                 Entry::Text(array) => {
                     for lane in lanes_of(mask) {
@@ -157,11 +157,15 @@ impl Results {
         }
     }
 
-    fn start(&mut self, mask: u32) {
+    fn start(&mut self, mask: u32, work: &mut GangWork) {
         for lane in lanes_of(mask) {
             self.numbers[lane] = self.delivered + self.window.len();
-            let progress = Progress { steps: self.setup_steps, ..Progress::default() };
-            self.window.push_back(Begun { progress, ..Begun::default() });
+            let microtask = self.entrants.pop_front().unwrap_or_else(|| {
+                work.skipped_steps = work.skipped_steps.wrapping_add(self.setup_steps);
+                Begun { progress: Progress { steps: self.setup_steps, ..Progress::default() }, ..Begun::default() }
+            });
+            self.held_bytes += microtask.records.len();
+            self.window.push_back(microtask);
         }
         self.occupied |= mask;
     }

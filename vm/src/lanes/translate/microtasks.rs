@@ -2,10 +2,11 @@
 
 use super::groups::Group;
 use super::values::{Mask, Parts, Val};
-use super::{Column, Input, Translator, Variable};
+use super::{Column, Input, SavedValue, Translator, Variable};
 use crate::Type;
 use crate::bytecode::BinaryOp;
 use crate::lanes::NoLanes;
+use crate::lanes::code::Start;
 use crate::lanes::context::{COUNT, Entry, FUEL, LOG, MAX_LANES, NEXT, PARKED, QUEUE_LENGTH};
 use crate::lanes::ir::{Address, Binary, Builder, Condition, Op, Test, Value, Width};
 
@@ -35,11 +36,10 @@ impl Translator<'_> {
         self.log(Entry::Start, &[]);
         // If the code gives up, the host still learns what has been done up to here.
         self.b.save(LOG, self.flow.log);
-        self.start_from_setup();
-        let steps = self.program.top_level_steps;
-        let charged = self.constant(Type::I32, steps.into());
-        self.charge(&charged);
-        self.burn(steps.into());
+        match &self.plan.start {
+            None => self.start_from_setup(),
+            Some(start) => self.start_in_loop(start),
+        }
         self.walk()?;
 
         if self.active.is_some() {
@@ -116,6 +116,26 @@ impl Translator<'_> {
             self.start_array(array);
         }
         self.initial = self.active().variables.clone();
+        let steps = self.program.top_level_steps;
+        let charged = self.constant(Type::I32, steps.into());
+        self.charge(&charged);
+        self.burn(steps.into());
+    }
+
+    fn start_in_loop(&mut self, start: &Start) {
+        for &(variable, is_uniform) in &start.variables {
+            let (ty, offset) = (self.type_of(variable), self.interface.layout.reserve(8 * self.interface.lanes));
+            let value = if is_uniform {
+                let (operands, address) = self.b.field(offset);
+                let bits = self.b.pure(Op::LoadScalar(8, address), &operands);
+                self.uniform_from_bits(ty, bits)
+            } else {
+                Val::Lanes(self.load_parts(offset, Width::of(ty), Builder::pure))
+            };
+            self.set(variable, value);
+            self.interface.admitted.push(SavedValue { variable, ty, offset, is_uniform });
+        }
+        self.jump(start.head);
     }
 
     pub(super) fn parameter(&mut self, index: u32, ty: Type) -> Val {

@@ -27,7 +27,7 @@ use std::collections::BTreeMap;
 
 use groups::{Flow, Group};
 use rustc_hash::FxHashMap;
-pub(super) use suspensions::{SavedGroup, Suspension};
+pub(super) use suspensions::{SavedGroup, SavedValue, Suspension};
 use values::{Mask, Parts, Val};
 
 use super::context::{Layout, Offset};
@@ -43,7 +43,7 @@ const MAX_PASSES: usize = 40;
 const MAX_VALUES: usize = 150_000;
 
 /// Something of a microtask's state that has a value in each lane.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Variable {
     Slot(FrameId, Slot),
     Global(u32),
@@ -114,6 +114,8 @@ pub(super) struct Interface {
     pub suspensions: Vec<Suspension>,
     /// The lanes that wait for others to come to the loop that refills.
     pub parked: Option<SavedGroup>,
+    /// Where the host puts the variables of microtasks that have begun elsewhere.
+    pub admitted: Vec<SavedValue>,
     /// The bytes by which the log can pass its limit.
     pub log_slack: usize,
 }
@@ -207,6 +209,7 @@ impl<'a> Translator<'a> {
                 columns: Vec::new(),
                 suspensions: Vec::new(),
                 parked: None,
+                admitted: Vec::new(),
                 log_slack: 0,
             },
             position: 0,
