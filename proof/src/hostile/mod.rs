@@ -93,7 +93,7 @@ fn refused_or_alike(module: Module, settings: u64) -> bool {
     let listing = module.module().to_string();
     let work = Work::new(&module, settings);
     let subject = Subject::new(module, &work, 2, limits(), settings);
-    if let Err(fault) = subject.check_jit(settings.is_multiple_of(4)).and_then(|()| subject.check_lanes()) {
+    if let Err(fault) = subject.check_jit(settings.is_multiple_of(4)).and_then(|()| subject.check_lanes(false)) {
         panic!("{fault}\n{listing}");
     }
     true

@@ -54,8 +54,8 @@ struct Trial {
 }
 
 impl Subject<'_> {
-    /// It gives how many microtasks have ended in lanes, over all widths.
-    pub fn check_lanes(&self) -> Result<usize, Fault> {
+    /// Checks all widths or just one, and gives how many microtasks have ended in lanes.
+    pub fn check_lanes(&self, all_widths: bool) -> Result<usize, Fault> {
         let mut choices = Choices::about(self.settings, "the lanes");
         let is_tight = choices.chance(15);
         let mut limits: Limits = if is_tight { self.tight_limits(&mut choices) } else { self.limits };
@@ -78,7 +78,8 @@ impl Subject<'_> {
 
         let (targets, mut ended) = (VectorTarget::available(), 0);
         require(PROPERTY, "this processor", targets.is_empty().then(|| "it has no vector registers".to_owned()))?;
-        for target in targets {
+        let only = choices.among(&targets).filter(|_| !all_widths);
+        for target in targets.into_iter().filter(|target| only.is_none_or(|only| only == *target)) {
             let mut plan = LanePlan::new(target, varies.clone());
             if choices.chance(30) {
                 plan = plan.doubled();

@@ -192,7 +192,7 @@ fn check_split(case: &Case, files: &Files) -> Result<Verdict, Fault> {
     let mut limits = Limits::default();
     (limits.steps, limits.memory, limits.output) = (SPLIT_STEPS, MEMORY, OUTPUT);
     let subject = Subject::new(module, &work, 1, limits, case.settings);
-    let ended = subject.check_lanes()?;
+    let ended = subject.check_lanes(true)?;
     if choices.chance(5) {
         subject.check_job(true)?;
     }

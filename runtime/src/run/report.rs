@@ -89,7 +89,7 @@ pub enum Outcome {
     Paused,
 }
 
-/// What one engine did in this run. Work that a trap made needless is included.
+/// What one engine did in this run. Work that a trap made needless, or that lanes had to start again, is included.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct EngineStats {

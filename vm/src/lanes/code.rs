@@ -43,6 +43,11 @@ impl LanePlan {
         LanePlan { target, varies, refill: None, is_doubled: false, start: None }
     }
 
+    /// The instructions to compile, with all calls inlined.
+    pub fn size(&self, module: &VerifiedModule) -> Result<usize, NoLanes> {
+        Ok(Program::new(module, setup::end(module, &self.varies))?.nodes.len())
+    }
+
     /// The numbers of the loops that it can refill at.
     pub fn loops(&self, module: &VerifiedModule) -> Vec<usize> {
         Program::new(module, setup::end(module, &self.varies)).map_or_else(|_| Vec::new(), |program| program.heads())

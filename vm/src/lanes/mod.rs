@@ -36,6 +36,8 @@ pub enum NoLanes {
     NoFma,
     #[error("the arrays are too large to have one for each lane")]
     ArraysTooLarge,
+    #[error("the set-up builds arrays that are too large to hold a second time")]
+    SetupTooLarge,
     #[error("the microtasks end or trap before they differ")]
     NoSetup,
     #[error("an array that the set-up has filled is replaced by an input or a constant")]

@@ -37,6 +37,9 @@ const GANGS_TO_REFILL: u64 = 16;
 /// scalar code takes it once it has stood still for this long, and for so many times as long as scalar code has worked.
 const MAX_WAIT: Duration = Duration::from_millis(250);
 const WAIT_PER_SCALAR_TIME: u32 = 8;
+/// Its output is reported before it ends, after this long. Each report goes through what was reported before.
+const MAX_WITHHELD: Duration = Duration::from_millis(50);
+const WITHHELD_PER_BYTE: Duration = Duration::from_nanos(20);
 /// A gang that has given up leaves twice as many microtasks to scalar code each time in a row, up to this power of two.
 const MAX_BACKOFF: u32 = 16;
 
@@ -60,6 +63,8 @@ pub(in crate::run) struct Lanes {
     gang: Option<(Gang, Kind)>,
     /// Microtasks before this one are left to scalar code.
     scalar_until: u64,
+    /// So are this many, in whichever span.
+    scalar_debt: u64,
     scalar_microtasks: u64,
     /// In this span.
     scalar_time: Duration,
@@ -67,6 +72,8 @@ pub(in crate::run) struct Lanes {
     first: u64,
     /// That microtask and its steps after the last slice, and how long they have been the same.
     standstill: ((u64, Option<u64>), Duration),
+    /// The bytes of its output that have been reported, and the time worked since.
+    withheld: (usize, Duration),
     backoff: u32,
     /// Whether the microtasks in the gang are to be handed over.
     wants_out: bool,
@@ -96,10 +103,12 @@ impl Lanes {
             tuner,
             gang: None,
             scalar_until: 0,
+            scalar_debt: 0,
             scalar_microtasks: 0,
             scalar_time: Duration::ZERO,
             first: 0,
             standstill: Default::default(),
+            withheld: Default::default(),
             backoff: 0,
             wants_out: false,
             interpreter: OnceCell::new(),
@@ -146,7 +155,7 @@ impl Lanes {
     /// Where scalar code should stop, so that lanes can go on from there.
     pub fn scalar_limit(&self, first: u64) -> u64 {
         match self.fed() {
-            0 if self.scalar_until > first => self.scalar_until,
+            0 if self.scalar_until > first || self.scalar_debt > 0 => self.scalar_until.max(first + self.scalar_debt),
             0 => u64::MAX,
             _ => self.first,
         }
@@ -157,6 +166,7 @@ impl Lanes {
     pub fn note_scalar(&mut self, steps: u64, skipped: u64, finished: Range<u64>, time: Duration) {
         let (next, count, module) = (finished.end, finished.end - finished.start, self.job.module());
         self.scalar_microtasks += count;
+        self.scalar_debt = self.scalar_debt.saturating_sub(count);
         self.scalar_time += time;
         if let Some(tuner) = &mut self.tuner {
             // Lanes count the top level's own steps as work, though they are charged in the set-up.
@@ -193,7 +203,8 @@ impl Lanes {
         if self.always {
             self.compile_if_due(fresh.start);
         }
-        let Some(tuner) = self.tuner.as_mut().filter(|_| fresh.start >= self.scalar_until && !fresh.is_empty()) else {
+        let is_open = fresh.start >= self.scalar_until && self.scalar_debt == 0 && !fresh.is_empty();
+        let Some(tuner) = self.tuner.as_mut().filter(|_| is_open) else {
             return SCALAR;
         };
         let kind = tuner.choice();
@@ -239,6 +250,8 @@ impl Lanes {
         // Until the set-up is ready, the slices go to that.
         if resumed > 0 && gang.prepare(place.parameters.of(first), 0)? && !self.admit(&mut gang, resumed, place) {
             self.scalar_until = first + 1;
+            self.stats.objection =
+                Some("microtasks that had begun elsewhere were not worth taking into them".to_owned());
             self.gang = Some((gang, kind));
             return Ok(None);
         }
@@ -316,8 +329,8 @@ impl Lanes {
             place.span.start = delivery.finish();
             match stop {
                 GangStop::GaveUp(count) => {
-                    let extra = if self.always { 0 } else { lanes << self.backoff };
-                    self.scalar_until = place.span.start + count as u64 + extra;
+                    self.scalar_until = place.span.start + count as u64;
+                    self.scalar_debt = if self.always { 0 } else { count as u64 + (lanes << self.backoff) };
                     self.backoff = (self.backoff + 1).min(MAX_BACKOFF);
                     self.stats.objection = Some(GAVE_UP.to_owned());
                     break;
@@ -331,12 +344,17 @@ impl Lanes {
                 break;
             }
         }
-        let (steps, finished) = (gang.work().steps - before.steps, place.span.start - first);
+        let lost = gang.work().lost_steps - before.lost_steps;
+        let (steps, finished) = ((gang.work().steps - before.steps).saturating_sub(lost), place.span.start - first);
+        if self.first != place.span.start || gang.begun() == 0 {
+            self.withheld = (0, Duration::ZERO);
+        }
         self.first = place.span.start;
         let (stand, time) = ((self.first, gang.steps_of_first()), stopwatch.elapsed());
         let waited =
             if self.standstill.0 == stand && stand.1.is_some() { self.standstill.1 + time } else { Duration::ZERO };
         self.standstill = (stand, waited);
+        self.withheld.1 += time;
         if finished > lanes << self.backoff {
             self.backoff = 0;
         }
@@ -396,6 +414,16 @@ impl Lanes {
         (self.first..).zip(gang.hand_over(self.interpreter(), min_steps, |place| self.identity(place))).collect()
     }
 
+    /// The gang's first microtask and all its output so far, if some of that has waited long enough.
+    pub fn overdue_output(&mut self) -> Option<(u64, &[u8])> {
+        let (records, (reported, waited)) = (self.gang.as_ref()?.0.records_of_first(), self.withheld);
+        let patience = if self.always { Duration::ZERO } else { MAX_WITHHELD.max(WITHHELD_PER_BYTE * reported as u32) };
+        (records.len() > reported && waited >= patience).then(|| {
+            self.withheld = (records.len(), Duration::ZERO);
+            (self.first, records)
+        })
+    }
+
     /// The microtasks that scalar code is to go on with after a slice.
     pub fn leavers(&mut self) -> Vec<(u64, Handover)> {
         if self.wants_out {
@@ -408,6 +436,9 @@ impl Lanes {
         let (engine, identity) = (self.interpreter().clone(), self.identity(0));
         let released = self.gang.as_mut().and_then(|(gang, _)| gang.release_first(&engine, identity));
         self.first += u64::from(released.is_some());
+        // If the next one stands still too, it has probably done so for as long.
+        self.standstill.0 = (self.first, self.gang.as_ref().and_then(|(gang, _)| gang.steps_of_first()));
+        self.withheld.0 = 0;
         released.map(|handover| (identity.microtask, handover)).into_iter().collect()
     }
 

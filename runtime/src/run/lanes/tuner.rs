@@ -9,7 +9,7 @@ use cmm_vm::{LaneCode, LanePlan, NoLanes, VerifiedModule};
 use super::Stopwatch;
 use super::selector::{Kind, SCALAR, Selector};
 
-/// Compiling takes about this long for each instruction of a module, with our own back end and with Cranelift.
+/// Compiling takes about this long for each instruction, with our own back end and with Cranelift.
 const COMPILING_PER_INSTRUCTION: [Duration; 2] = [Duration::from_micros(12), Duration::from_micros(25)];
 const MIN_COMPILING: Duration = Duration::from_millis(1);
 /// Refilling is tried for a loop that this share of the lanes has been seen waiting for.
@@ -35,7 +35,7 @@ struct Findings {
     selector: Selector,
     /// The code of each kind after the scalar one.
     kinds: Vec<LaneCode>,
-    /// How long the last took to compile.
+    /// How long the next will probably take to compile.
     cost: Option<Duration>,
 }
 
@@ -114,10 +114,16 @@ impl Tuner {
     /// Compiles the plan that is wanted, if the job repays that with so many microtasks left. The error is why there
     /// can be no lanes at all.
     pub fn compile_if_due(&mut self, remaining: u64) -> Result<(), NoLanes> {
+        // A short job is spared even the estimate.
+        let is_short = self.findings.kinds.is_empty() && !self.findings.selector.repays_lanes(MIN_COMPILING, remaining);
+        if is_short && !self.always {
+            return Ok(());
+        }
+        let cost = self.cost()?;
         let Some(Wanted { plan, improves }) = &self.wanted else { return Ok(()) };
         let repays = match *improves {
-            None => self.findings.selector.repays_lanes(self.cost(), remaining),
-            Some((kind, saving)) => self.findings.selector.repays_variant(kind, saving, self.cost(), remaining),
+            None => self.findings.selector.repays_lanes(cost, remaining),
+            Some((kind, saving)) => self.findings.selector.repays_variant(kind, saving, cost, remaining),
         };
         if !self.always && !repays {
             return Ok(());
@@ -130,7 +136,8 @@ impl Tuner {
             Some(Ok(code)) => {
                 self.findings.kinds.push(code);
                 self.findings.selector.add();
-                self.findings.cost = self.findings.cost.max(Some(started.elapsed()));
+                // Another thread may have compiled it.
+                self.findings.cost = Some(started.elapsed().max(cost / 2));
             }
         }
         self.wanted = None;
@@ -142,12 +149,13 @@ impl Tuner {
         self.cache.get(&self.module, plan, true)?.ok()
     }
 
-    fn cost(&self) -> Duration {
-        self.findings.cost.unwrap_or_else(|| {
-            let size: usize = self.module.functions().iter().map(|function| function.code().len()).sum();
+    /// How long compiling will probably take.
+    fn cost(&mut self) -> Result<Duration, NoLanes> {
+        if self.findings.cost.is_none() {
             let each = COMPILING_PER_INSTRUCTION[usize::from(self.first_plan.target().bits() == 128)];
-            MIN_COMPILING + each * size.min(20_000) as u32
-        })
+            self.findings.cost = Some(MIN_COMPILING + each * self.first_plan.size(&self.module)? as u32);
+        }
+        Ok(self.findings.cost.unwrap_or_default())
     }
 }
 

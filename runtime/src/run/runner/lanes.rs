@@ -8,7 +8,7 @@ use super::{Fuel, Runner};
 use crate::results::Cursor;
 use crate::run::hub::Report;
 use crate::run::lanes::{LaneStats, Lanes, Stopwatch, Workplace};
-use crate::scheduler::{Begun, Bookmark};
+use crate::scheduler::{Begun, Bookmark, Place};
 
 impl Runner {
     /// From now on it may use these.
@@ -65,6 +65,14 @@ impl Runner {
         };
         let steps = lanes.work(if is_exact { allowance } else { u64::MAX }, &mut place)?;
         self.handovers.extend(lanes.leavers());
+        let overdue = lanes.overdue_output().map(|(microtask, records)| (microtask, records.to_vec()));
+        if let Some((microtask, records)) =
+            overdue.filter(|_| self.recorder.failed().is_none() && self.handovers.is_empty())
+        {
+            self.recorder.seek(self.cursor_of(microtask));
+            self.recorder.output(&records);
+            self.note_reported(self.recorder.cursor().written);
+        }
         Some(steps)
     }
 
@@ -111,6 +119,14 @@ impl Runner {
     fn cursor_of(&self, microtask: u64) -> Cursor {
         let begun = self.begun.binary_search_by_key(&microtask, |begun| begun.received.microtask);
         begun.map_or(Cursor::new(microtask), |found| Cursor::of_begun(&self.job, &self.begun[found]))
+    }
+
+    /// A microtask's output up to this place must be left out when it comes again.
+    fn note_reported(&mut self, place: Place) {
+        match self.begun.binary_search_by_key(&place.microtask, |begun| begun.received.microtask) {
+            Ok(found) => self.begun[found].received = self.begun[found].received.max(place),
+            Err(free) => self.begun.insert(free, Begun { received: place, bookmark: None }),
+        }
     }
 
     /// The next microtask that scalar code must not start by itself.
@@ -174,10 +190,7 @@ impl Runner {
                 HandedOver::Finished(steps) => self.recorder.finish(1, steps),
                 HandedOver::Paused(snapshot) if self.recorder.failed().is_none() => {
                     report.bookmarks.push(Bookmark { snapshot, place });
-                    match self.begun.binary_search_by_key(&microtask, |begun| begun.received.microtask) {
-                        Ok(found) => self.begun[found].received = self.begun[found].received.max(place),
-                        Err(free) => self.begun.insert(free, Begun { received: place, bookmark: None }),
-                    }
+                    self.note_reported(place);
                 }
                 HandedOver::Paused(_) | HandedOver::Restarted => {}
             }

@@ -149,6 +149,32 @@ fn a_trap_ends_the_job_though_its_lane_waits_for_others_that_never_end() {
 }
 
 #[test]
+fn the_output_of_a_microtask_that_never_ends_still_comes() {
+    struct CancelAtOutput(Control, Kept);
+    impl Sink for CancelAtOutput {
+        fn output(&mut self, output: Output<'_>) -> io::Result<()> {
+            self.0.cancel();
+            self.1.output(output)
+        }
+    }
+    let job = job("<<rangeLowerBound + 7; while (true) {}", "range=0..64");
+    for options in in_lanes(1) {
+        let mut sink = CancelAtOutput(options.control.clone(), Kept::default());
+        assert!(matches!(run(&job, &options, &mut sink), Err(RunError::Cancelled)));
+        assert_eq!(sink.1.text(), "7");
+    }
+}
+
+#[test]
+fn steps_past_32_bits_without_a_loop_are_counted() {
+    let source = format!("char[50000000] text; <<rangeLowerBound; {}", "debug(text);".repeat(1500));
+    let job = job(&source, "range=0..2");
+    let expected = Results::reference(&job);
+    assert!(expected.steps > 2 << 32);
+    assert_eq!(Results::of(&job, &in_lanes(1)[0]), expected);
+}
+
+#[test]
 fn only_the_microtasks_that_lanes_cannot_run_are_left_to_scalar_code() {
     let source = "procedure int deep(int n) { return n = 0 ? 0 : 1 + deep(n - 1) % 1000; }
         int n := rangeLowerBound;

@@ -55,6 +55,11 @@ impl Gang {
         self.results.window.front().map(|first| first.progress.steps)
     }
 
+    /// What that microtask has output in the gang.
+    pub fn records_of_first(&self) -> &[u8] {
+        self.results.window.front().map_or(&[], |first| &first.records)
+    }
+
     /// Hands the first microtask that has begun over for good. The gang goes on with the others, and drops whatever
     /// its lane still does.
     pub fn release_first(&mut self, engine: &Executable, identity: Identity) -> Option<Handover> {

@@ -27,6 +27,8 @@ use crate::{Executable, Instance, Machine, Stop, Type};
 
 /// The code returns to have its log read when that has this many bytes, while they are still in the fastest cache.
 const LOG_BYTES: usize = 16 << 10;
+/// The gang runs the set-up for itself, so its thread holds these arrays twice.
+const MAX_SETUP_BYTES: u64 = 64 << 20;
 /// With no more fuel than this at a time, a lane's count of steps fits 32 bits.
 const MAX_FUEL: u64 = 1 << 20;
 
@@ -53,6 +55,8 @@ pub struct GangWork {
     pub capacity: u64,
     /// The steps that microtasks were charged for the set-up.
     pub skipped_steps: u64,
+    /// Those of `steps` that were lost, as their microtasks had to start again.
+    pub lost_steps: u64,
 }
 
 /// Runs microtasks in lanes, and delivers them in the order in which they were queued.
@@ -139,7 +143,12 @@ impl Gang {
             self.parameters = Some(parameters.to_vec());
         }
         if !self.is_set_up {
-            match self.setup.run_until(self.setup.progress().steps.saturating_add(steps)) {
+            let stop = self.setup.run_until(self.setup.progress().steps.saturating_add(steps));
+            let own_arrays = self.setup.state.arrays.iter().filter(|array| !array.shared);
+            if own_arrays.map(|array| array.size()).sum::<u64>() > MAX_SETUP_BYTES {
+                return Err(NoLanes::SetupTooLarge);
+            }
+            match stop {
                 None => self.is_set_up = true,
                 Some(Stop::Paused | Stop::Yielded) => return Ok(false),
                 Some(stop) => {
@@ -246,6 +255,9 @@ impl Gang {
         self.results.flush(output);
         self.work.capacity += fuel.wrapping_sub(self.context.word(context::FUEL)) * code.interface.lanes as u64;
         if matches!(stop, GangStop::Grown | GangStop::GaveUp(_)) {
+            let lost =
+                self.results.window.iter().map(|begun| begun.progress.steps.saturating_sub(self.results.setup_steps));
+            self.work.lost_steps += lost.sum::<u64>();
             self.clear();
         }
         stop

@@ -40,10 +40,13 @@ impl Translator<'_> {
         let length = self.length(array);
         let steps = self.binary_with(BinaryOp::Ushr, Type::I32, &length, BYTES_PER_STEP.ilog2().into());
         self.charge(&steps);
-        // The lanes' counts are narrow, so the fuel must run out before they overflow.
+        // The lanes' counts are narrow. They cannot overflow while the fuel, which pays for the longest, is above this.
         let longest = self.longest(array);
         let most = self.b.scalar_with(Binary::Ushr, longest, BYTES_PER_STEP.ilog2().into());
         self.flow.fuel = self.b.scalar(Binary::Sub, self.flow.fuel, most);
+        let least = self.constant(Type::I64, (-1_i64 << 30) as u64);
+        let may_overflow = self.binary(BinaryOp::Lt, Type::I64, &Val::Scalar(self.flow.fuel), &least);
+        self.give_up_if(&may_overflow);
         if channel == Channel::Output {
             let lengths = self.parts(&length, Type::I32);
             self.log(Entry::Text(array), &lengths);
