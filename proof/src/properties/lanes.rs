@@ -138,15 +138,14 @@ impl Subject<'_> {
         // The microtasks that have not been delivered, of which the gang holds the first.
         let mut left: VecDeque<usize> = (0..trial.rows.len()).collect();
         let (mut ended, mut handovers, most_fuel) = (0, 0, choices.pick(&[10, 300, 100_000]));
-        // Their lanes go on, and may give up.
-        let mut released: Vec<usize> = Vec::new();
+
         let mut delivered = Delivered { takes_tables: choices.chance(70), stretches: Vec::new() };
         while !left.is_empty() {
             match gang.prepare(&trial.rows[0], 1 + choices.below(2000)) {
                 Ok(true) => {}
                 Ok(false) => continue,
                 Err(NoLanes::NoSetup | NoLanes::ReplacedArray) => break,
-                Err(NoLanes::ArraysTooLarge) if !trial.is_plain => break,
+                Err(NoLanes::ArraysTooLarge | NoLanes::SetupTooLarge) if !trial.is_plain => break,
                 Err(other) => return Err(other.to_string()),
             }
             let (begun, fresh) = (gang.begun(), left.len() - gang.begun());
@@ -178,8 +177,7 @@ impl Subject<'_> {
                     let held: Vec<_> = left.drain(..count).collect();
                     let sound: Vec<_> =
                         held.iter().filter(|each| trial.expected[**each].end == End::Finished).collect();
-                    let is_excused = released.drain(..).any(|each| trial.expected[each].end != End::Finished);
-                    match sound.len() == count && !is_excused {
+                    match sound.len() == count {
                         true if trial.is_plain => {
                             return Err(format!("they give up on {held:?} for no reason"));
                         }
@@ -196,9 +194,12 @@ impl Subject<'_> {
                     handovers += 1;
                     self.handovers_agree(&gang, &left, trial)?;
                 }
-                GangStop::Paused if gang.begun() > 0 && choices.chance(2) => {
+                // A host goes on with the gang only if the microtask that it has released finishes.
+                GangStop::Paused
+                    if gang.begun() > 0 && trial.expected[left[0]].end == End::Finished && choices.chance(2) =>
+                {
                     gang.release_first(&self.interpreter, Identity { job: JOB, microtask: 0 });
-                    released.extend(left.pop_front());
+                    left.pop_front();
                 }
                 GangStop::Idle | GangStop::Paused | GangStop::Grown => {}
             }

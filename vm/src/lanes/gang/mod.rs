@@ -241,7 +241,7 @@ impl Gang {
     }
 
     /// Runs a prepared gang for about so many steps, each counted once for all lanes, and delivers what has finished.
-    pub fn run(&mut self, fuel: u64, output: &mut impl GangOutput) -> GangStop {
+    pub fn run(&mut self, fuel: u64, output: &mut dyn GangOutput) -> GangStop {
         assert!(self.is_bound, "the gang is not prepared");
         let (code, fuel) = (Arc::clone(&self.code.0), fuel.min(MAX_FUEL));
         self.context.set_word(context::FUEL, fuel);
@@ -263,7 +263,7 @@ impl Gang {
         stop
     }
 
-    fn enter(&mut self, code: &Compiled, output: &mut impl GangOutput) -> Option<GangStop> {
+    fn enter(&mut self, code: &Compiled, output: &mut dyn GangOutput) -> Option<GangStop> {
         self.context.set_word(context::LOG, self.log.address());
         // SAFETY: the code was generated from a verified module and checks every index. Its context holds the addresses
         // and sizes of arrays that live as long as `is_bound` stays true, and the log has room past its limit.

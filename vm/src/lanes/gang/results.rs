@@ -123,7 +123,7 @@ impl Results {
         mut log: &[u8],
         interface: &Interface,
         text: impl Fn(ArrayId, usize, usize, &mut Vec<u8>),
-        output: &mut impl GangOutput,
+        output: &mut dyn GangOutput,
         work: &mut GangWork,
     ) {
         self.deliver(output);
@@ -218,7 +218,7 @@ impl Results {
         self.occupied &= !mask;
     }
 
-    fn deliver(&mut self, output: &mut impl GangOutput) {
+    fn deliver(&mut self, output: &mut dyn GangOutput) {
         if !self.window.is_empty() {
             self.flush(output);
         }
@@ -231,7 +231,7 @@ impl Results {
     }
 
     /// Delivers the table.
-    pub fn flush(&mut self, output: &mut impl GangOutput) {
+    pub fn flush(&mut self, output: &mut dyn GangOutput) {
         if self.table.rows > 0 {
             output.table(&self.table);
             self.table.clear();
@@ -243,7 +243,7 @@ impl Results {
         &mut self,
         run: &Run<'_>,
         interface: &Interface,
-        output: &mut impl GangOutput,
+        output: &mut dyn GangOutput,
         work: &mut GangWork,
     ) -> bool {
         let ((steps, most_steps), rows) = (run.steps(interface), run.microtasks());
