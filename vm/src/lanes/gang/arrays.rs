@@ -23,6 +23,8 @@ pub(super) struct Arrays {
     interleaved: Vec<Option<Interleaved>>,
     /// Copies of the shared arrays that are too short for a gather of four bytes.
     padded: Vec<Buffer>,
+    /// The capacities that the arrays had for another number of lanes.
+    earlier: Vec<u32>,
 }
 
 /// An array as the set-up has left it, if it existed then.
@@ -43,7 +45,17 @@ pub(super) fn elements<'a>(code: &Compiled, setup: &'a State, elements: Elements
 
 impl Arrays {
     pub fn new(code: &Compiled) -> Arrays {
-        Arrays { interleaved: code.program.arrays.iter().map(|_| None).collect(), padded: Vec::new() }
+        Arrays {
+            interleaved: code.program.arrays.iter().map(|_| None).collect(),
+            padded: Vec::new(),
+            earlier: vec![0; code.program.arrays.len()],
+        }
+    }
+
+    /// The next binding makes the rows anew, for another number of lanes.
+    pub fn drop_rows(&mut self) {
+        self.earlier =
+            self.interleaved.iter_mut().map(|array| array.take().map_or(0, |array| array.capacity)).collect();
     }
 
     /// Makes room for what the set-up has left.
@@ -54,7 +66,9 @@ impl Arrays {
             match known.storage {
                 Storage::View(later) if source != Some(later) && length > 0 => return Err(NoLanes::ReplacedArray),
                 Storage::Interleaved if self.interleaved[array].is_none() || length > self.capacity(array) => {
-                    self.grow(code, setup, array, length.into())?;
+                    let earlier = self.earlier[array].max(length);
+                    self.grow(code, setup, array, earlier.into())
+                        .or_else(|_| self.grow(code, setup, array, length.into()))?;
                 }
                 _ => {}
             }

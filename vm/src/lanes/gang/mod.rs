@@ -111,11 +111,15 @@ impl Gang {
         &self.code
     }
 
-    /// Empties the gang, and goes on with code whose plan was derived from the same one. The set-up is kept.
+    /// Empties the gang, and goes on with code whose plan was derived from the same one. The set-up is kept, and so
+    /// is the room that arrays have grown to.
     pub fn set_code(&mut self, code: LaneCode) -> Result<(), NoLanes> {
         assert!(Arc::ptr_eq(&self.code.0.module, &code.0.module) && self.code.plan().varies == code.plan().varies);
         (self.context, self.log) = buffers(&code.0)?;
-        (self.arrays, self.code) = (Arrays::new(&code.0), code);
+        if code.lanes() != self.code.lanes() {
+            self.arrays.drop_rows();
+        }
+        self.code = code;
         self.clear();
         Ok(())
     }
