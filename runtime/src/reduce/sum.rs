@@ -16,9 +16,8 @@ const BIN_BITS: u32 = 32;
 /// More than the sum of 2⁶⁴ of the largest double needs.
 const MOST_BYTES: usize = 280;
 
-/// The values of a column are added so many at a time, in so many independent sums.
+/// The values of a column are added so many at a time.
 const BLOCK: usize = 512;
-const SIDE_BY_SIDE: usize = 16;
 
 /// Partial sums by exponent, so that adding a double is one integer addition. A term has 85 bits at most, so a bin
 /// holds 2⁴² of them: far more than one stretch of output, after which the bins are emptied.
@@ -45,54 +44,40 @@ impl Bins {
         self.used |= 1 << bin;
     }
 
-    /// Adds at most [`BLOCK`] values, a multiple of [`SIDE_BY_SIDE`], mostly in vector registers.
+    /// Adds at most [`BLOCK`] values, mostly in vector registers.
     ///
-    /// Adding a large power of two to a value and taking it away again splits off the value's high bits. Such parts of
-    /// a whole block add up without rounding, and so do the next bits (Rump, Ogita and Oishi, "Accurate floating-point
-    /// summation", 2008). What is left after that, if anything, goes into the bins a value at a time.
+    /// Adding a large constant to a value rounds it to a multiple of that constant's last place, and the sum's bits then
+    /// count those places as an integer. Such counts add up exactly, and so do those of the next 51 bits. What is left
+    /// after that, if anything, goes into the bins a value at a time.
     #[inline(always)]
     fn add_block(&mut self, values: &mut [f64], unbounded: &mut f64) {
-        let mut sizes = [0.0; SIDE_BY_SIDE];
-        for values in values.as_chunks::<SIDE_BY_SIDE>().0 {
-            for at in 0..SIDE_BY_SIDE {
-                sizes[at] += values[at].abs();
-            }
-        }
-        // No sum of the values is much above this, which is not finite if one of them is not.
-        let size: f64 = sizes.iter().sum();
-        if (1e-250..1e250).contains(&size) {
-            let high = 8.0 * f64::from_bits(size.to_bits() & f64::INFINITY.to_bits());
-            let (first, has_rest) = split_off(values, high);
-            self.add(first, unbounded);
-            if !has_rest {
-                return;
-            }
-            let (second, has_rest) = split_off(values, high * f64::EPSILON * 2.0 * BLOCK as f64);
-            self.add(second, unbounded);
-            if !has_rest {
-                return;
+        let greatest = values.iter().map(|value| value.abs().to_bits() as i64).max().unwrap_or(0);
+        // Every value is below twice this power of two.
+        let mut power = f64::from_bits(greatest as u64 & f64::INFINITY.to_bits());
+        if (1e-250..1e250).contains(&power) {
+            for _ in 0..2 {
+                let (rounder, place) = (6.0 * power, 4.0 * power * f64::EPSILON);
+                let (mut places, mut rests) = (0_i64, 0);
+                for value in values.iter_mut() {
+                    let rounded = rounder + *value;
+                    places = places.wrapping_add(rounded.to_bits().wrapping_sub(rounder.to_bits()) as i64);
+                    *value -= rounded - rounder;
+                    rests |= value.to_bits();
+                }
+                // A double does not hold the whole count.
+                for part in [places & 0xFFFF, places & !0xFFFF] {
+                    self.add(part as f64 * place, unbounded);
+                }
+                if f64::from_bits(rests) == 0.0 {
+                    return;
+                }
+                power = place / 2.0;
             }
         }
         for &value in values.iter().filter(|value| **value != 0.0) {
             self.add(value, unbounded);
         }
     }
-}
-
-/// Takes from each value what is a multiple of the last place of `splitter`, and gives the sum of that and whether
-/// anything is left.
-#[inline(always)]
-fn split_off(values: &mut [f64], splitter: f64) -> (f64, bool) {
-    let (mut sums, mut rests) = ([0.0; SIDE_BY_SIDE], [0; SIDE_BY_SIDE]);
-    for values in values.as_chunks_mut::<SIDE_BY_SIDE>().0 {
-        for at in 0..SIDE_BY_SIDE {
-            let part = (splitter + values[at]) - splitter;
-            sums[at] += part;
-            values[at] -= part;
-            rests[at] |= values[at].to_bits();
-        }
-    }
-    (sums.iter().sum(), rests.iter().any(|rest| f64::from_bits(*rest) != 0.0))
 }
 
 #[derive(Clone, Debug, Default)]
@@ -200,10 +185,9 @@ impl Sum {
 fn add_floating(values: Values<'_>, bins: &mut Bins, unbounded: &mut f64) {
     let mut block = [0.0; BLOCK];
     for values in values.pieces(BLOCK) {
-        let (count, padded) = (values.count(), values.count().next_multiple_of(SIDE_BY_SIDE));
-        values.write_doubles(&mut block[..count]);
-        block[count..padded].fill(0.0);
-        bins.add_block(&mut block[..padded], unbounded);
+        let block = &mut block[..values.count()];
+        values.write_doubles(block);
+        bins.add_block(block, unbounded);
     }
 }
 
