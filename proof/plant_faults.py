@@ -16,7 +16,13 @@ ROOT = Path(__file__).resolve().parent.parent
 COPY = ROOT / "target" / "planted"
 
 # The programs of tests/generated.rs.
-CAMPAIGNS = [("cpu", "0..2000"), ("cpu-full", "2000..2400"), ("lanes", "0..600"), ("gpu-interp", "0..60"), ("gpu", "0..6")]
+CAMPAIGNS = [
+    ("cpu", "0..2000"),
+    ("cpu-full", "2000..2400"),
+    ("lanes", "0..600"),
+    ("gpu-interp", "0..60"),
+    ("gpu", "0..6"),
+]
 
 # What each test of tests/hostile.rs tries, and the start of its name.
 FORGERIES = [
