@@ -20,6 +20,8 @@ use crate::{Executable, Machine, Stop};
 
 /// A microtask that passes so many safepoints without coming to an outermost loop's head stays on scalar code.
 const MAX_SAFEPOINTS: u32 = 20_000;
+/// So does one that outputs more bytes on its way.
+const MAX_RECORDS: usize = 256 << 10;
 
 /// A microtask that stands at the head of an outermost loop, in the terms of a gang's code.
 #[derive(Debug)]
@@ -67,6 +69,7 @@ impl Gang {
             records.extend_from_slice(machine.output());
             machine.clear_output();
             match stop {
+                _ if records.len() > MAX_RECORDS => return None,
                 Stop::Paused => {}
                 Stop::Yielded => continue,
                 Stop::Finished | Stop::Trapped(_) | Stop::OutOfMemory => return None,
@@ -146,6 +149,7 @@ impl Gang {
                         && (held.source.is_some() || bytes == arrays::elements(code, setup, Elements::Initial(array)).0)
                 }
                 Storage::View(source) => held.source == Some(source) || held.length == 0,
+                Storage::Interleaved if held.size() * code.interface.lanes as u64 > arrays::MAX_BYTES => false,
                 Storage::Interleaved => {
                     entrant.arrays.push((array, bytes.to_vec()));
                     true

@@ -11,7 +11,7 @@ use crate::machine::Array;
 use crate::machine::state::State;
 
 /// The most that the lanes' own arrays take together. Far below this, the caches make scalar code the faster.
-const MAX_BYTES: u64 = 32 << 20;
+pub(super) const MAX_BYTES: u64 = 32 << 20;
 
 struct Interleaved {
     /// It starts with the spare element.

@@ -1,0 +1,125 @@
+//! One slice of a gang's work: queueing microtasks, running them, and measuring that.
+
+use std::time::{Duration, Instant};
+
+use cmm_vm::{Gang, GangStop, NoLanes};
+
+use super::{Lanes, Workplace, fresh_end};
+use crate::run::lanes::delivery::Delivery;
+use crate::run::lanes::selector::Kind;
+use crate::run::lanes::{LaneStats, Stopwatch};
+use crate::scheduler::pacing;
+
+/// The time between two looks at the scheduler's commands.
+const SLICE: Duration = Duration::from_millis(4);
+/// The gang returns after about so many steps, which is some tens of microseconds. Each time is also a sample of where
+/// its lanes wait, so the number varies, lest it keep in step with a loop.
+const FUEL: u64 = 1 << 15;
+/// The steps of the set-up in one slice.
+const SETUP_STEPS: u64 = 1 << 24;
+/// A gang that has given up leaves twice as many microtasks to scalar code each time in a row, up to this power of two.
+const MAX_BACKOFF: u32 = 16;
+const GAVE_UP: &str = "a microtask met a trap, a limit, recursion, or too much memory or output for a lane";
+
+impl Lanes {
+    /// The error comes only while the gang is empty.
+    pub(super) fn slice(
+        &mut self,
+        gang: &mut Gang,
+        kind: Kind,
+        allowance: u64,
+        place: &mut Workplace<'_>,
+    ) -> Result<u64, NoLanes> {
+        let (clock, before, first) = (Instant::now(), gang.work(), place.span.start);
+        let stopwatch = Stopwatch::start();
+        let (lanes, mut preparing) = (gang.code().lanes() as u64, Duration::ZERO);
+        let charged = |gang: &Gang| {
+            (gang.work().steps - before.steps)
+                .saturating_add(gang.work().skipped_steps.wrapping_sub(before.skipped_steps))
+        };
+        loop {
+            let next = place.span.start + gang.begun() as u64;
+            if gang.begun() + gang.queued() == 0 && !place.span.is_empty() && !gang.code().plan().admits() {
+                // What is done only once would make the first measurement too slow.
+                let first_time = (before.steps == 0).then(Stopwatch::start);
+                let is_ready = gang.prepare(place.parameters.of(next), SETUP_STEPS)?;
+                preparing += first_time.map_or(Duration::ZERO, |started| started.elapsed());
+                if !is_ready {
+                    break;
+                }
+            }
+            let has_fed = gang.queued() == 0 && self.feed(gang, place);
+            if gang.begun() + gang.queued() == 0 {
+                break;
+            }
+            let takes_tables = !self.mixes_combinations
+                && place.begun.front().is_none_or(|begun| begun.received.microtask >= next + gang.queued() as u64);
+            let mut delivery = Delivery::new(
+                &self.job,
+                place.recorder,
+                place.begun,
+                &mut self.records,
+                place.span.start,
+                takes_tables,
+            );
+            let fuel = (FUEL + gang.work().steps % FUEL).min((allowance - charged(gang).min(allowance)) / lanes);
+            let could_feed = has_fed || gang.queued() > 0;
+            let stop = gang.run(fuel, &mut delivery);
+            place.span.start = delivery.finish();
+            match stop {
+                GangStop::GaveUp(count) => {
+                    self.scalar_until = place.span.start + count as u64;
+                    self.scalar_debt = if self.always { 0 } else { count as u64 + (lanes << self.backoff) };
+                    self.backoff = (self.backoff + 1).min(MAX_BACKOFF);
+                    self.stats.objection = Some(GAVE_UP.to_owned());
+                    break;
+                }
+                // No microtask will come and take the parked lanes along.
+                GangStop::Idle if gang.begun() > 0 && !could_feed => self.wants_out = true,
+                GangStop::Idle | GangStop::Paused | GangStop::Grown => {}
+            }
+            let has_news = place.recorder.failed().is_some() || place.recorder.size() >= pacing::REPORT_BYTES;
+            if self.wants_out || has_news || charged(gang) >= allowance || clock.elapsed() >= SLICE {
+                break;
+            }
+        }
+        let lost = gang.work().lost_steps - before.lost_steps;
+        let (steps, finished) = ((gang.work().steps - before.steps).saturating_sub(lost), place.span.start - first);
+        let time = stopwatch.elapsed();
+        self.first.watch(place.span.start, gang, time);
+        if finished > lanes << self.backoff {
+            self.backoff = 0;
+        }
+        let (capacity, bits) = (gang.work().capacity - before.capacity, gang.code().plan().target().bits());
+        self.stats.add(LaneStats {
+            microtasks: finished,
+            steps,
+            capacity,
+            bits,
+            lanes: lanes as usize,
+            objection: None,
+        });
+        if let Some(tuner) = &mut self.tuner {
+            tuner.selector().note(kind, steps, finished, time.saturating_sub(preparing));
+            tuner.propose(gang.costliest_loop());
+            self.wants_out |= !self.always && gang.begun() > 0 && tuner.selector().should_leave_lanes();
+        }
+        Ok(charged(gang))
+    }
+
+    /// Fills the gang's empty queue, and tells whether there was anything to put in.
+    fn feed(&mut self, gang: &mut Gang, place: &mut Workplace<'_>) -> bool {
+        let next = place.span.start + gang.begun() as u64;
+        let mut end = fresh_end(place, next);
+        if !self.mixes_combinations {
+            end = end.min((place.span.start + 1).next_multiple_of(self.job.pieces()));
+        }
+        if next >= end || gang.is_crowded() || gang.code().plan().admits() {
+            gang.truncate_queue(0);
+            return false;
+        }
+        let microtasks = next..end.min(next + Gang::QUEUE_LENGTH as u64);
+        gang.feed((microtasks.end - next) as usize, microtasks.end < end, place.parameters.columns(microtasks));
+        true
+    }
+}
