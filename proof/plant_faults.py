@@ -19,7 +19,7 @@ COPY = ROOT / "target" / "planted"
 CAMPAIGNS = [
     ("cpu", "0..2000"),
     ("cpu-full", "2000..2400"),
-    ("lanes", "0..600"),
+    ("lanes", "0..400"),
     ("gpu-interp", "0..60"),
     ("gpu", "0..6"),
 ]

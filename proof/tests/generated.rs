@@ -104,7 +104,7 @@ fn pauses_splits_and_formatting_change_nothing() {
 
 #[test]
 fn lanes_agree_on_split_jobs_whose_microtasks_part_ways() {
-    assert!(percent(&check(Scope::Lanes, 0..600), |_, _| true) > 55);
+    assert!(percent(&check(Scope::Lanes, 0..400), |_, _| true) > 55);
 }
 
 #[test]

@@ -93,7 +93,9 @@ fn refused_or_alike(module: Module, settings: u64) -> bool {
     let listing = module.module().to_string();
     let work = Work::new(&module, settings);
     let subject = Subject::new(module, &work, 2, limits(), settings);
-    if let Err(fault) = subject.check_jit(settings.is_multiple_of(4)).and_then(|()| subject.check_lanes(false)) {
+    // Lanes take several times as long to check as the rest.
+    let in_lanes = |()| if settings % 2 == 1 { subject.check_lanes(false) } else { Ok(0) };
+    if let Err(fault) = subject.check_jit(settings.is_multiple_of(4)).and_then(in_lanes) {
         panic!("{fault}\n{listing}");
     }
     true

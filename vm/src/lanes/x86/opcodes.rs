@@ -32,6 +32,12 @@ pub(super) const KXNORW: Opcode = opcode(Prefix::None, X0F, 0x46, false);
 pub(super) const KUNPCKBW: Opcode = opcode(X66, X0F, 0x4B, false);
 pub(super) const KSHIFTRW: Opcode = opcode(X66, X0F3A, 0x30, true);
 
+/// EVEX marks wide elements with W in some instructions that ignore it under VEX. Valgrind refuses it there.
+pub(super) fn for_vex(opcode: Opcode) -> Opcode {
+    let ignores_w = matches!((opcode.map, opcode.byte), (X0F, _) | (X0F3A, 0x09));
+    Opcode { w: opcode.w && !ignores_w, ..opcode }
+}
+
 /// An instruction of the first map on `float` or `double`.
 fn floating(byte: u8, ty: Type) -> Opcode {
     opcode(if ty.is_wide() { X66 } else { Prefix::None }, X0F, byte, ty.is_wide())

@@ -96,7 +96,7 @@ impl Emitter {
         if self.target.has_mask_registers() {
             self.masked(opcode, Masking::default(), register, source, place);
         } else {
-            self.asm.vex(opcode, Length::Y, register, source, place);
+            self.asm.vex(opcodes::for_vex(opcode), Length::Y, register, source, place);
         }
     }
 
@@ -109,7 +109,7 @@ impl Emitter {
         if self.target.has_mask_registers() {
             self.asm.evex((opcode, Length::Z, Masking::default()), (register, source, place), None);
         } else {
-            self.asm.vex(opcode, Length::Y, register, source, place);
+            self.asm.vex(opcodes::for_vex(opcode), Length::Y, register, source, place);
         }
     }
 
