@@ -14,6 +14,7 @@ use crate::kernel::protocol::ORDER_PARAMETERS;
 use crate::kernel::{self, Dialect};
 use crate::layout::Layout;
 use crate::opencl::{Argument, BUILD_OPTIONS, Connection};
+use crate::signals::keeping_handlers;
 use crate::{Device, Error, Fallback, KernelKind, Options, Unusable, cache, interpreter, translate, words};
 
 /// A device's compiler runs on the thread that calls it, and recurses as deep as the code nests.
@@ -113,8 +114,8 @@ impl Order {
 
     /// Takes the kernels from a program, and tries them.
     fn make(&self, program: impl FnOnce(&Connection) -> Result<Program, Error>) -> Result<(Built, Program), Error> {
-        let connection = Connection::open(&self.device)?;
-        let program = program(&connection)?;
+        let connection = keeping_handlers(|| Connection::open(&self.device))?;
+        let program = keeping_handlers(|| program(&connection))?;
         let run_slice = Kernel::create(&program, "run_slice")?;
         let built = Built {
             // A CPU runs the items of a group one after the other.
@@ -123,7 +124,7 @@ impl Order {
             transfer: self.dialect.interleaved.then(|| Kernel::create(&program, "transfer")).transpose()?,
             connection,
         };
-        match built.probe(self.dialect.double)? {
+        match keeping_handlers(|| built.probe(self.dialect.double))? {
             None => Ok((built, program)),
             // The interpreter stores each result before it fetches the next instruction, so it has nothing to fuse.
             Some(Unusable::Fuses) if self.kind == KernelKind::Interpreter => Ok((built, program)),

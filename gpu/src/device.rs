@@ -81,7 +81,10 @@ pub fn devices() -> Result<Vec<Device>, Error> {
     // Some drivers set themselves up on the first of these calls, and do not expect two threads there.
     static LISTING: Mutex<()> = Mutex::new(());
     let _alone = LISTING.lock();
+    crate::signals::keeping_handlers(list)
+}
 
+fn list() -> Result<Vec<Device>, Error> {
     let platforms = get_platforms().map_err(|error| match error.0 {
         DLOPEN_RUNTIME_LOAD_FAILED => Error::NoLoader,
         CL_PLATFORM_NOT_FOUND_KHR => Error::NoPlatform,

@@ -17,6 +17,7 @@ mod layout;
 mod opencl;
 mod options;
 mod report;
+mod signals;
 mod translate;
 mod words;
 

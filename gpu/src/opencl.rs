@@ -1,4 +1,4 @@
-//! The OpenCL calls that move data and launch kernels: all of this crate's `unsafe`.
+//! The OpenCL calls that move data and launch kernels.
 
 #![allow(unsafe_code)]
 

@@ -120,8 +120,30 @@ pub fn fma(ty: Type, a: u64, b: u64, c: u64) -> u64 {
     if ty.is_wide() {
         f64::from_bits(a).mul_add(f64::from_bits(b), f64::from_bits(c)).to_bits()
     } else {
-        f32::from_bits(a as u32).mul_add(f32::from_bits(b as u32), f32::from_bits(c as u32)).to_bits().into()
+        fma_f32(f32::from_bits(a as u32), f32::from_bits(b as u32), f32::from_bits(c as u32)).to_bits().into()
     }
+}
+
+/// Without an instruction for it, Rust's `f32::mul_add` rounds some subnormal results twice.
+///
+/// The product is exact in `f64`. Rounding the sum there does harm only if that lands halfway between two `f32`, so a sum
+/// that may be such a tie is moved one place towards the exact value.
+#[inline(always)]
+pub fn fma_f32(a: f32, b: f32, c: f32) -> f32 {
+    const BELOW_A_TIE: u64 = (1 << 28) - 1;
+    let (product, addend) = (f64::from(a) * f64::from(b), f64::from(c));
+    let sum = product + addend;
+    if sum.to_bits() & BELOW_A_TIE != 0 {
+        return sum as f32;
+    }
+    // Knuth's two-sum. The error is NaN if the sum is not finite.
+    let taken = sum - product;
+    let error = (product - (sum - taken)) + (addend - taken);
+    (match error.partial_cmp(&0.0) {
+        Some(std::cmp::Ordering::Greater) => sum.next_up(),
+        Some(std::cmp::Ordering::Less) => sum.next_down(),
+        _ => sum,
+    }) as f32
 }
 
 /// Converts a value of type `from`. Rust's `as` has exactly the language's rules.

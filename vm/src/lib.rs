@@ -39,6 +39,8 @@ mod machine;
 #[doc(hidden)]
 pub mod output;
 mod setup;
+#[cfg(feature = "jit")]
+mod simd;
 #[doc(hidden)]
 pub mod snapshot;
 mod task;
@@ -64,9 +66,7 @@ pub use {
 #[cfg(feature = "jit")]
 #[doc(hidden)]
 pub use {
-    jit::JitError,
-    lanes::{
-        Entrant, Gang, GangOutput, GangStop, GangWork, HandedOver, Handover, LaneCode, LanePlan, NoLanes, Table,
-        VectorTarget,
-    },
+    jit::{JitError, WideLoops},
+    lanes::{Entrant, Gang, GangOutput, GangStop, GangWork, HandedOver, Handover, LaneCode, LanePlan, NoLanes, Table},
+    simd::VectorTarget,
 };

@@ -8,3 +8,4 @@ mod optimiser;
 mod profile;
 mod setup;
 mod size;
+mod wide_loops;

@@ -143,7 +143,7 @@ fn write_program(mut choices: Choices<'_>, diverges: bool) -> String {
         recursion: !diverges || choices.chance(5),
     };
     let (least, most) = choices.weighted(&[(8, (1, 8)), (75, (8, 48)), (16, (48, 150)), (1, (150, 1200))]);
-    let (least, most) = if bare { (12, 44) } else { (least, most) };
+    let (least, most) = if bare { (12, 76) } else { (least, most) };
     let mut generator = Generator {
         favourite: if choices.chance(10) { Type::Char } else { choices.pick(NUMBERS) },
         length: if style == Style::Sweeps { choices.between(least, most) } else { choices.between(1, 12) },

@@ -30,7 +30,10 @@ fn target(number: usize) -> &'static Target {
         let work = Work::new(&module, number as u64);
         let (instance, parameters) = (work.instance(&module, limits()), work.parameters(&module, 0));
         let without_debug = work.instance_without_debug(&module, limits());
-        let engines = [Executable::interpreter(Arc::clone(&module)), Executable::jit(module).expect("there is a JIT")];
+        let engines = [
+            Executable::interpreter(Arc::clone(&module)),
+            Executable::jit_with(module, cmm_vm::WideLoops::new(512, true)).expect("there is a JIT"),
+        ];
         let steps = Cpu::new(&instance, &engines[0]).start(0, &parameters, u64::MAX).steps;
         Target { instance, without_debug, engines, parameters, steps }
     })

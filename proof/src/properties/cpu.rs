@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cmm_vm::Executable;
+use cmm_vm::{Executable, WideLoops};
 
 use super::{Fault, Subject, require};
 use crate::Choices;
@@ -15,7 +15,9 @@ const MOST_REPEATS: u64 = 8;
 impl Subject<'_> {
     /// Batches, and going on after a pause, make the JIT compile again, so they are only checked if `dear` is set.
     pub fn check_jit(&self, dear: bool) -> Result<(), Fault> {
-        let jit = Executable::jit(Arc::clone(&self.module)).map_err(|error| Fault::new("the JIT compiles", error))?;
+        let wide = WideLoops::new(Choices::about(self.settings, "the registers").pick(&[128, 256, 512]), true);
+        let jit = Executable::jit_with(Arc::clone(&self.module), wide);
+        let jit = jit.map_err(|error| Fault::new("the JIT compiles", error))?;
         self.whole_runs_agree(&jit)?;
         self.limits_agree(&jit)?;
         self.pauses_agree(&jit)?;

@@ -94,7 +94,10 @@ impl Translations {
 
 #[cfg(feature = "jit")]
 fn compile(hub: &Hub) -> Result<Code, String> {
-    let executable = Executable::jit(Arc::clone(hub.job.module())).map_err(|error| error.to_string())?;
+    // Options that make no sense end the run when its threads start.
+    let wide = hub.options.lane_options().map(|lanes| cmm_vm::WideLoops::new(lanes.max_bits, lanes.always));
+    let executable = Executable::jit_with(Arc::clone(hub.job.module()), wide.unwrap_or_default());
+    let executable = executable.map_err(|error| error.to_string())?;
     Ok(Code::new(Engine::Jit, executable, hub))
 }
 

@@ -11,7 +11,7 @@ use cranelift_module::{FuncId, Module, ModuleError};
 
 use super::assumptions::Assumptions;
 use super::plan::{self, Unit};
-use super::{helpers, passes, translate};
+use super::{WideLoops, helpers, passes, translate};
 use crate::VerifiedModule;
 use crate::ir::{Instr, Pc};
 use crate::machine::OutOfMemory;
@@ -55,10 +55,10 @@ pub(super) struct Code {
 }
 
 impl Code {
-    pub fn new(module: Arc<VerifiedModule>) -> Result<Code, JitError> {
+    pub fn new(module: Arc<VerifiedModule>, wide: WideLoops) -> Result<Code, JitError> {
         let units: Vec<_> =
             (0..).zip(module.functions()).map(|(index, function)| plan::function(index, function)).collect();
-        let mut compiler = Compiler::new()?;
+        let mut compiler = Compiler::new(wide)?;
         compiler.declare(&module, &units).map_err(JitError::new)?;
         let (mut largest_frame, mut ratio, mut least_caller) = (0, 1, u64::from(u32::MAX));
         for unit in units.iter().flatten() {
@@ -188,11 +188,11 @@ struct Compiler {
     functions: Vec<Option<FuncId>>,
     /// Regions of the top level that stop at a place of their own, by their start and that place.
     halting_regions: HashMap<(Pc, Pc), Region>,
-    trampoline: translate::Trampoline,
+    linked: translate::Linked,
 }
 
 impl Compiler {
-    fn new() -> Result<Compiler, JitError> {
+    fn new(wide_options: WideLoops) -> Result<Compiler, JitError> {
         let mut flags = settings::builder();
         for (name, value) in [
             ("enable_verifier", if cfg!(debug_assertions) { "true" } else { "false" }),
@@ -225,7 +225,11 @@ impl Compiler {
             builder_context: FunctionBuilderContext::new(),
             functions: Vec::new(),
             halting_regions: HashMap::new(),
-            trampoline: translate::Trampoline::default(),
+            linked: translate::Linked {
+                trampoline: translate::Trampoline::default(),
+                wide_options,
+                wide_loops: Vec::new(),
+            },
         })
     }
 
@@ -249,11 +253,11 @@ impl Compiler {
             unit,
             jit,
             &self.functions,
-            &mut self.trampoline,
+            &mut self.linked,
             &mut self.context.func,
             &mut self.builder_context,
         );
-        self.trampoline.define(jit)?;
+        self.linked.trampoline.define(jit)?;
         let id = match self.functions[unit.function as usize].filter(|_| unit.kind == plan::Kind::Function) {
             Some(id) => id,
             None => jit.declare_anonymous_function(&self.context.func.signature)?,

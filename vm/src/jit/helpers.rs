@@ -69,24 +69,24 @@ pub(super) extern "C" fn restore(state: &mut State, fuel: i64, _: usize, _: u64,
 /// What Cranelift calls where the processor lacks an instruction, by the names that it uses.
 pub(super) fn library() -> impl Iterator<Item = (&'static str, *const u8)> {
     macro_rules! symbols {
-        ($($name:ident($x:ident $(, $more:ident)*): $ty:ty = $method:ident;)+) => {
+        ($($name:ident($($operand:ident),+): $ty:ty = $function:path;)+) => {
             [$({
-                extern "C" fn $name($x: $ty $(, $more: $ty)*) -> $ty {
-                    $x.$method($($more),*)
+                extern "C" fn $name($($operand: $ty),+) -> $ty {
+                    $function($($operand),+)
                 }
                 (stringify!($name), $name as *const u8)
             }),+]
         };
     }
     symbols! {
-        fmaf(x, y, z): f32 = mul_add;
-        fma(x, y, z): f64 = mul_add;
-        floorf(x): f32 = floor;
-        floor(x): f64 = floor;
-        ceilf(x): f32 = ceil;
-        ceil(x): f64 = ceil;
-        truncf(x): f32 = trunc;
-        trunc(x): f64 = trunc;
+        fmaf(x, y, z): f32 = crate::arithmetic::fma_f32;
+        fma(x, y, z): f64 = f64::mul_add;
+        floorf(x): f32 = f32::floor;
+        floor(x): f64 = f64::floor;
+        ceilf(x): f32 = f32::ceil;
+        ceil(x): f64 = f64::ceil;
+        truncf(x): f32 = f32::trunc;
+        trunc(x): f64 = f64::trunc;
     }
     .into_iter()
 }

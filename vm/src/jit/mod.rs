@@ -17,6 +17,7 @@ mod loops;
 mod passes;
 mod plan;
 mod translate;
+mod wide;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -24,6 +25,7 @@ use std::sync::Arc;
 use code::Code;
 pub use code::JitError;
 use exit::{ExitPoint, Reason};
+pub use wide::WideLoops;
 
 use crate::bytecode::rules::MAX_CALL_DEPTH;
 use crate::ir::Instr;
@@ -81,8 +83,8 @@ fn has_halted(state: &State) -> bool {
 }
 
 impl Runner {
-    pub fn new(module: Arc<VerifiedModule>) -> Result<Runner, JitError> {
-        Ok(Runner { code: Arc::new(Code::new(module)?), spill: Vec::new() })
+    pub fn new(module: Arc<VerifiedModule>, wide: WideLoops) -> Result<Runner, JitError> {
+        Ok(Runner { code: Arc::new(Code::new(module, wide)?), spill: Vec::new() })
     }
 
     /// Runs from the innermost frame's `pc`. `state` must be of the module that the code was made from.

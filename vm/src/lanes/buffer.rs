@@ -3,7 +3,7 @@
 use region::Protection;
 
 use super::NoLanes;
-use super::context::{LINE, Offset};
+use crate::simd::context::{LINE, Offset};
 
 /// It starts on a line and ends where the second guard page starts, so an overrun faults at once.
 pub(super) struct Buffer {

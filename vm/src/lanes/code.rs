@@ -1,17 +1,12 @@
 //! Compiles a module for lanes, and owns the machine code.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use cranelift_codegen::ir::{AbiParam, types};
-use cranelift_codegen::settings::{self, Configurable};
-use cranelift_jit::{JITBuilder, JITModule};
-use cranelift_module::Module;
-
+use super::NoLanes;
 use super::inline::{Kind, Node, Position, Program};
-use super::ir::{Graph, Op, Width};
-use super::target::{Isa, VectorTarget};
 use super::translate::{self, Interface, Variable};
-use super::{NoLanes, portable, x86};
+use crate::simd::ir::{Op, Width};
+use crate::simd::{MachineCode, VectorTarget};
 use crate::{Setup, VerifiedModule, setup};
 
 /// Parking lanes, starting others and taking the parked ones along costs about as much as this many nodes.
@@ -79,8 +74,6 @@ impl LanePlan {
     }
 }
 
-type Entry = unsafe extern "C" fn(context: u64);
-
 /// A module compiled for lanes. Clones share the code, also between threads.
 #[derive(Clone)]
 pub struct LaneCode(pub(super) Arc<Compiled>);
@@ -94,20 +87,7 @@ pub(super) struct Compiled {
     /// The heads of the loops, in order.
     pub heads: Vec<Position>,
     pub patience: u64,
-    pub entry: Entry,
-    _memory: CodeMemory,
-}
-
-/// Present until it is freed. The lock only lets threads share what none of them uses.
-struct CodeMemory(Mutex<Option<JITModule>>);
-
-impl Drop for CodeMemory {
-    fn drop(&mut self) {
-        if let Ok(Some(jit)) = self.0.get_mut().map(Option::take) {
-            // SAFETY: whoever runs the code holds the `Compiled` that owns this.
-            unsafe { jit.free_memory() }
-        }
-    }
+    pub machine_code: MachineCode,
 }
 
 impl LaneCode {
@@ -121,20 +101,10 @@ impl LaneCode {
         if !plan.target.has_fma && instructions.any(|value| matches!(graph.definition(*value).op, Some(Op::Fma(_)))) {
             return Err(NoLanes::NoFma);
         }
-        let (entry, memory) = generate(&graph, plan.target, &mut interface).map_err(NoLanes::Compiler)?;
+        let machine_code = MachineCode::new(&graph, plan.target, &mut interface.layout).map_err(NoLanes::Compiler)?;
         let heads = program.heads();
         let patience = plan.refill.map_or(0, |head| patience(&program, head, interface.lanes));
-        Ok(LaneCode(Arc::new(Compiled {
-            module,
-            plan,
-            setup,
-            program,
-            interface,
-            heads,
-            patience,
-            entry,
-            _memory: memory,
-        })))
+        Ok(LaneCode(Arc::new(Compiled { module, plan, setup, program, interface, heads, patience, machine_code })))
     }
 
     /// What it was compiled for.
@@ -159,35 +129,4 @@ fn patience(program: &Program, head: Position, lanes: usize) -> u64 {
     let Some(&Node { kind: Kind::Head(latch), .. }) = program.nodes.get(head) else { return 0 };
     let inside = latch - head;
     (lanes * (program.nodes.len() - inside + REFILL_NODES) / inside) as u64
-}
-
-fn generate(graph: &Graph, target: VectorTarget, interface: &mut Interface) -> Result<(Entry, CodeMemory), String> {
-    let text = |error: &dyn std::fmt::Debug| format!("{error:?}");
-    let mut flags = settings::builder();
-    for (name, value) in [
-        ("enable_verifier", if cfg!(debug_assertions) { "true" } else { "false" }),
-        ("enable_probestack", "true"),
-        ("probestack_strategy", "inline"),
-        ("unwind_info", "false"),
-    ] {
-        flags.set(name, value).map_err(|error| text(&error))?;
-    }
-    let isa = cranelift_native::builder()?.finish(settings::Flags::new(flags)).map_err(|error| text(&error))?;
-    let jit = JITModule::new(JITBuilder::with_isa(isa, cranelift_module::default_libcall_names()));
-    let mut memory = CodeMemory(Mutex::new(None));
-    let jit = memory.0.get_mut().map_err(|error| text(&error))?.insert(jit);
-    let mut context = jit.make_context();
-    context.func.signature.params.push(AbiParam::new(types::I64));
-    let id = jit.declare_anonymous_function(&context.func.signature).map_err(|error| text(&error))?;
-    let defined = if target.isa == Isa::Portable {
-        portable::translate(graph, &mut interface.layout, &mut context.func, jit.target_config());
-        jit.define_function(id, &mut context)
-    } else {
-        jit.define_function_bytes(id, 64, &x86::compile(graph, target, &mut interface.layout)?, &[])
-    };
-    defined.map_err(|error| text(&error))?;
-    jit.finalize_definitions().map_err(|error| text(&error))?;
-    // SAFETY: both back ends give the function this signature, in the platform's calling convention.
-    let entry = unsafe { std::mem::transmute::<*const u8, Entry>(jit.get_finalized_function(id)) };
-    Ok((entry, memory))
 }

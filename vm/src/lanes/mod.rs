@@ -1,7 +1,7 @@
 //! Runs a *gang* of microtasks side by side, each in one *lane* of the vector registers.
 //!
 //! [`LaneCode`] is the part of a module after its set-up, with all calls inlined, translated to a vector IR in which
-//! masks stand for control flow, and compiled for one [`VectorTarget`]. A [`Gang`] drives that code on one thread. No
+//! masks stand for control flow, and compiled for one [`VectorTarget`](crate::VectorTarget). A [`Gang`] drives that code on one thread. No
 //! operation is reordered within a microtask, so no bit changes.
 //!
 //! Lanes decide nothing rare. At a trap, a limit or a recursive call the code *gives up*, and scalar code runs the
@@ -14,16 +14,11 @@ mod code;
 mod context;
 mod gang;
 mod inline;
-mod ir;
-mod portable;
 mod rows;
-mod target;
 mod translate;
-mod x86;
 
 pub use code::{LaneCode, LanePlan};
 pub use gang::{Entrant, Gang, GangOutput, GangStop, GangWork, HandedOver, Handover, Table};
-pub use target::VectorTarget;
 
 /// Why a job cannot run in lanes.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

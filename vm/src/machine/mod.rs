@@ -111,7 +111,13 @@ impl Executable {
     /// recursion is faster with more.
     #[cfg(feature = "jit")]
     pub fn jit(module: Arc<VerifiedModule>) -> Result<Executable, crate::JitError> {
-        Ok(Executable { code: Code::Jit(crate::jit::Runner::new(Arc::clone(&module))?), module })
+        Executable::jit_with(module, crate::WideLoops::default())
+    }
+
+    /// The same, with a choice of registers for vectorised loops.
+    #[cfg(feature = "jit")]
+    pub fn jit_with(module: Arc<VerifiedModule>, wide: crate::WideLoops) -> Result<Executable, crate::JitError> {
+        Ok(Executable { code: Code::Jit(crate::jit::Runner::new(Arc::clone(&module), wide)?), module })
     }
 }
 

@@ -7,9 +7,9 @@ use crate::RunError;
 /// Settings for tests and measurements. None changes a job's output, trap or steps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LaneOptions {
-    /// The widest registers to use. With 0 there are no lanes.
+    /// The widest registers to use. With 0 there are no lanes, and vectorised loops keep to 128 bits.
     pub max_bits: u32,
-    /// Whether to use lanes wherever they can run, however slowly.
+    /// Whether to use lanes, and wide registers in loops, wherever they can run, however slowly.
     pub always: bool,
 }
 

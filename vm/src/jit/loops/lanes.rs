@@ -20,6 +20,17 @@ pub(in crate::jit) struct Reduction {
     pub op: BinaryOp,
 }
 
+impl Reduction {
+    /// What lanes start from. Without it they take the local's value, which does no harm if it is gathered again.
+    pub fn neutral(&self) -> Option<u64> {
+        match self.op {
+            BinaryOp::Add | BinaryOp::Xor => Some(0),
+            BinaryOp::Mul => Some(1),
+            _ => None,
+        }
+    }
+}
+
 /// Two accesses, one of them a store, that may meet in memory. The guard must see that they do not.
 #[derive(Debug)]
 pub(in crate::jit) enum Hazard {
@@ -39,6 +50,12 @@ pub(in crate::jit) struct Lanes {
     pub direction: i64,
     pub reductions: Vec<Reduction>,
     pub hazards: Vec<Hazard>,
+    /// The most turns that could run at once without one overtaking another in its own stream.
+    pub max_count: u32,
+    /// The fixed and linear values that the lanes use.
+    pub inputs: Vec<Id>,
+    /// What a turn computes, loads and stores.
+    pub operations: u32,
 }
 
 impl Lanes {
@@ -101,13 +118,16 @@ impl Lanes {
         };
         let goes_down = memory.iter().any(|(pc, ..)| motion(counted, *pc) == Some(Motion::Linear(Some(-1))));
         let direction = if goes_down { -1 } else { 1 };
-        let hazards = hazards(module, function, counted, &memory, count, direction)?;
+        let (hazards, max_count) = hazards(module, function, counted, &memory, direction)?;
         let repeats = match operations {
             ..8 if count == 2 => 4,
             ..24 => 2,
             _ => 1,
         };
-        needed.contains(&true).then_some(Lanes { count, repeats, direction, reductions, hazards })
+        let inputs = (0..needed.len()).filter(|id| needed[*id] && iteration[*id].motion != Motion::Free).collect();
+        operations += memory.iter().filter(|(.., is_store)| *is_store).count() as u32;
+        let lanes = Lanes { count, repeats, direction, reductions, hazards, max_count, inputs, operations };
+        (needed.contains(&true) && count <= max_count).then_some(lanes)
     }
 }
 
@@ -182,15 +202,15 @@ fn motion(counted: &CountedLoop, access: Pc) -> Option<Motion> {
     Some(counted.iteration[counted.streams[counted.accesses.get(&access)?.stream].index].motion)
 }
 
-/// What the guard must rule out, unless some access cannot be made in lanes. Each comes with whether it is a store.
+/// What the guard must rule out, and [`Lanes::max_count`], unless some access cannot be made in lanes. Each comes with whether
+/// it is a store.
 fn hazards(
     module: &VerifiedModule,
     function: &Function,
     counted: &CountedLoop,
     memory: &[(Pc, Field, bool)],
-    lanes: u32,
     direction: i64,
-) -> Option<Vec<Hazard>> {
+) -> Option<(Vec<Hazard>, u32)> {
     let motion = |pc| motion(counted, pc);
     let is_parameter = |array| matches!(array, ArrayRef::Local(index) if index < function.array_parameters());
     let may_be_one = |a: ArrayRef, b: ArrayRef| {
@@ -198,7 +218,7 @@ fn hazards(
             || (is_parameter(a) || is_parameter(b))
                 && module.layout_of(function, a).stride() == module.layout_of(function, b).stride()
     };
-    let mut hazards = Vec::new();
+    let (mut hazards, mut max_count) = (Vec::new(), u32::MAX);
     for (position, &(later, field, is_store)) in memory.iter().enumerate() {
         let stays = motion(later)? == Motion::Fixed && !is_store;
         if !stays && (motion(later)? != Motion::Linear(Some(direction)) || field.stride as usize != field.scalar.size())
@@ -217,10 +237,10 @@ fn hazards(
                 hazards.push(Hazard::Overwriting { load: earlier, store: later });
             } else if first.stream != second.stream {
                 hazards.push(Hazard::Overtaking { earlier, later });
-            } else if (1..i64::from(lanes * field.stride)).contains(&ahead) {
-                return None;
+            } else if ahead > 0 {
+                max_count = max_count.min(ahead as u32 / field.stride);
             }
         }
     }
-    (hazards.len() <= MOST_HAZARDS).then_some(hazards)
+    (hazards.len() <= MOST_HAZARDS).then_some((hazards, max_count))
 }

@@ -9,12 +9,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 pub(super) use iteration::{Id, Iteration, Motion, Origin};
-pub(super) use lanes::{BYTE_LANES, Hazard, Lanes};
+pub(super) use lanes::{BYTE_LANES, Hazard, Lanes, Reduction};
 pub(super) use limits::Limit;
 
 use crate::bytecode::{ArrayRef, BinaryOp};
 use crate::ir::{Function, Instr, Pc, Slot};
-use crate::{Type, VerifiedModule};
+use crate::{Scalar, Type, VerifiedModule};
 
 /// A longer loop gains little, and would be compiled twice.
 const LONGEST: usize = 400;
@@ -55,6 +55,7 @@ pub(super) struct Access {
     pub stream: usize,
     /// The bytes from the stream's lowest element to the field.
     pub displacement: i32,
+    pub scalar: Scalar,
 }
 
 #[derive(Debug)]
@@ -164,7 +165,7 @@ impl CountedLoop {
             if let Some(stream) = self.streams.iter().position(holds) {
                 let elements = offset - self.streams[stream].offsets.start;
                 let displacement = (elements * i64::from(field.stride) + i64::from(field.offset)) as i32;
-                self.accesses.insert(pc, Access { stream, displacement });
+                self.accesses.insert(pc, Access { stream, displacement, scalar: field.scalar });
             }
         }
     }

@@ -1,9 +1,9 @@
 //! Calls between functions and to helpers. The fuel goes in as the first argument and comes back as the first result.
 
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{AbiParam, InstBuilder, Signature, Value, types};
+use cranelift_codegen::ir::{AbiParam, FuncRef, InstBuilder, Signature, Value, types};
 use cranelift_codegen::isa::CallConv;
-use cranelift_module::Module;
+use cranelift_module::{FuncId, Module};
 
 use super::memory::field;
 use super::{Translator, clif_type, platform_signature, resize};
@@ -39,6 +39,13 @@ impl Translator<'_> {
         self.array_arguments = arrays.to_vec();
     }
 
+    /// The system may put two units any distance apart, so only a call of the unit itself is relative.
+    pub(super) fn import(&mut self, id: FuncId, is_itself: bool) -> FuncRef {
+        let callee = self.jit.declare_func_in_func(id, self.b.func);
+        self.b.func.dfg.ext_funcs[callee].colocated = is_itself;
+        callee
+    }
+
     /// Gives whether the code after the call can be reached in this unit.
     pub(super) fn call(&mut self, call: &Call) -> bool {
         let Some(id) = self.callable[call.function as usize] else {
@@ -58,8 +65,9 @@ impl Translator<'_> {
         arguments.extend(call.arguments.iter().map(|argument| self.read(*argument)));
         arguments.extend(call.arrays.iter().map(|array| self.array_address(*array)));
         arguments.extend(own_arrays);
-        let callee =
-            *self.callees.entry(call.function).or_insert_with(|| self.jit.declare_func_in_func(id, self.b.func));
+        let is_itself = self.unit.kind == Kind::Function && call.function == self.unit.function;
+        let callee = self.callees.get(&call.function).copied().unwrap_or_else(|| self.import(id, is_itself));
+        self.callees.insert(call.function, callee);
         let instruction = self.b.ins().call(callee, &arguments);
         let results = self.b.inst_results(instruction).to_vec();
         let has_left = self.b.ins().icmp_imm_s(IntCC::SignedLessThan, results[0], 0);

@@ -5,6 +5,7 @@
 //! pauses or traps, runs in the plain loop, so both give the same results, steps and exits.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{Block, InstBuilder, Value, types};
@@ -37,7 +38,7 @@ pub(super) struct Checked {
 
 /// What is known once the guard has passed.
 pub(super) struct Course<'a> {
-    pub counted: &'a CountedLoop,
+    pub counted: &'a Arc<CountedLoop>,
     /// The value in the first turn of each node that is fixed or linear.
     pub first: Vec<Option<Value>>,
     /// What each linear node grows by.
@@ -51,7 +52,7 @@ pub(super) struct Course<'a> {
 impl Translator<'_> {
     /// Ends the current block with the guard and the copy, which go to `plain`, the head of the plain loop, if more
     /// turns are left.
-    pub(super) fn counted_loop(&mut self, counted: &CountedLoop, plain: Block) {
+    pub(super) fn counted_loop(&mut self, counted: &Arc<CountedLoop>, plain: Block) {
         let (refused, done) = (self.b.create_block(), self.b.create_block());
         let (fuel, known) = (self.b.use_var(self.fuel), self.known.clone());
         let expected = self.expected_iterations(counted);
@@ -185,7 +186,13 @@ impl Translator<'_> {
         course.streams.iter().map(address).collect()
     }
 
-    fn guard<'c>(&mut self, counted: &'c CountedLoop, fuel: Value, may_be_short: bool, refused: Block) -> Course<'c> {
+    fn guard<'c>(
+        &mut self,
+        counted: &'c Arc<CountedLoop>,
+        fuel: Value,
+        may_be_short: bool,
+        refused: Block,
+    ) -> Course<'c> {
         let iteration = &counted.iteration;
         let first = self.evaluate(counted, None);
         let second = self.evaluate(counted, Some(&first));

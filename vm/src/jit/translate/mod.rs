@@ -17,9 +17,11 @@ mod trampoline;
 mod unrolled;
 mod vector;
 mod vector_loop;
+mod wide_loop;
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
+use std::sync::Arc;
 
 pub(super) use calls::signature;
 use cranelift_codegen::ir::condcodes::IntCC;
@@ -32,16 +34,25 @@ pub(super) use trampoline::Trampoline;
 use super::exit::Reason;
 use super::loops::CountedLoop;
 use super::plan::{Kind, Unit};
+use super::wide::{WideLoop, WideLoops};
 use crate::bytecode::{ArrayRef, BinaryOp};
 use crate::ir::{Function, Instr, Operand, Pc, Slot};
 use crate::{Type, VerifiedModule};
+
+/// What the units of a module call besides each other.
+pub(super) struct Linked {
+    pub trampoline: Trampoline,
+    pub wide_options: WideLoops,
+    /// Machine code holds their addresses.
+    pub wide_loops: Vec<Arc<WideLoop>>,
+}
 
 pub(super) fn unit(
     module: &VerifiedModule,
     unit: &Unit,
     jit: &mut JITModule,
     callable: &[Option<FuncId>],
-    trampoline: &mut Trampoline,
+    linked: &mut Linked,
     target: &mut clif::Function,
     builder_context: &mut FunctionBuilderContext,
 ) {
@@ -69,7 +80,7 @@ pub(super) fn unit(
         unit,
         jit,
         callable,
-        trampoline,
+        linked,
         areas,
         state,
         hosts_pinned: pinned,
@@ -148,7 +159,7 @@ struct Translator<'a> {
     unit: &'a Unit,
     jit: &'a mut JITModule,
     callable: &'a [Option<FuncId>],
-    trampoline: &'a mut Trampoline,
+    linked: &'a mut Linked,
     areas: memory::Areas,
     /// The state's address, for hot code. Cold code reads the pinned register afresh, so that this need not live long.
     state: Value,
@@ -289,7 +300,7 @@ impl Translator<'_> {
             let head = self.b.create_block();
             let is_whole = range == loops[index] && self.unit.kind != Kind::Piece;
             match is_whole.then(|| CountedLoop::find(self.module, self.function, range.clone())).flatten() {
-                Some(counted) => self.counted_loop(&counted, head),
+                Some(counted) => self.counted_loop(&Arc::new(counted), head),
                 None => _ = self.b.ins().jump(head, &[]),
             }
             self.b.switch_to_block(head);

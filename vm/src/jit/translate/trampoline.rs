@@ -81,11 +81,12 @@ impl Translator<'_> {
     }
 
     pub(super) fn rare_helper_result(&mut self, helper: Helper, array: Value, more: &[Value]) -> Value {
-        let (callee, slot) = *self.trampoline_call.get_or_insert_with(|| {
-            let id = self.trampoline.declare(self.jit);
+        let (callee, slot) = self.trampoline_call.unwrap_or_else(|| {
+            let id = self.linked.trampoline.declare(self.jit);
             let slot = StackSlotData::new(StackSlotKind::ExplicitSlot, offset(WORDS) as u32, 3);
-            (self.jit.declare_func_in_func(id, self.b.func), self.b.create_sized_stack_slot(slot))
+            (self.import(id, false), self.b.create_sized_stack_slot(slot))
         });
+        self.trampoline_call = Some((callee, slot));
         let mut words = [&[self.word(helper as usize as u64), self.b.use_var(self.fuel), array], more].concat();
         words.resize(WORDS, self.word(0));
         for (word, value) in words.into_iter().enumerate() {

@@ -31,20 +31,19 @@ impl Translator<'_> {
         let end = self.b.ins().band_imm_s(course.turns, -stride);
         self.branch(end, false, unfit);
         for hazard in &lanes.hazards {
-            let meets = self.meets(course, hazard, lanes);
+            let meets = self.meets(course, hazard, lanes.count, lanes.direction);
             self.branch(meets, true, unfit);
         }
+        let first = self.wide_loop(course, lanes, end);
 
-        let mut arguments: Vec<BlockArg> = vec![zero.into()];
+        let mut arguments: Vec<BlockArg> = vec![first.into()];
         let turn = self.b.append_block_param(head, types::I64);
         let mut partials = Vec::new();
         for reduction in &lanes.reductions {
             let ty = iteration[reduction.start].ty;
-            // A value that is gathered already does no harm a second time, except in a sum or a product.
-            let neutral = match reduction.op {
-                BinaryOp::Add | BinaryOp::Xor => self.constant(ty, 0),
-                BinaryOp::Mul => self.constant(ty, 1),
-                _ => self.read(Operand::Slot(reduction.slot)),
+            let neutral = match reduction.neutral() {
+                Some(bits) => self.constant(ty, bits),
+                None => self.read(Operand::Slot(reduction.slot)),
             };
             let start = self.splat(ty, neutral, lanes.count);
             arguments.extend(start.iter().map(|part| BlockArg::from(*part)));
@@ -93,8 +92,8 @@ impl Translator<'_> {
         self.b.ins().jump(scalar, &[zero.into()]);
     }
 
-    /// Whether the two accesses of a hazard do meet.
-    fn meets(&mut self, course: &Course, hazard: &Hazard, lanes: &Lanes) -> Value {
+    /// Whether the two accesses of a hazard meet when so many turns run at once.
+    pub(super) fn meets(&mut self, course: &Course, hazard: &Hazard, count: u32, direction: i64) -> Value {
         let mut place = |pc: &Pc| {
             let access = course.counted.accesses[pc];
             let (first, pace) = course.streams[access.stream];
@@ -104,14 +103,14 @@ impl Translator<'_> {
             Hazard::Overtaking { earlier, later } => {
                 let ((earlier, pace), (later, _)) = (place(earlier), place(later));
                 let next = self.b.ins().iadd(earlier, pace);
-                (self.b.ins().isub(later, next), self.b.ins().imul_imm_u(pace, i64::from(lanes.count - 1)))
+                (self.b.ins().isub(later, next), self.b.ins().imul_imm_u(pace, i64::from(count - 1)))
             }
             Hazard::Overwriting { load, store } => {
                 let ((load, _), (store, pace)) = (place(load), place(store));
                 (self.b.ins().isub(load, store), self.b.ins().imul(pace, course.turns))
             }
         };
-        let [distance, reach] = [distance, reach].map(|bytes| self.b.ins().imul_imm_s(bytes, lanes.direction));
+        let [distance, reach] = [distance, reach].map(|bytes| self.b.ins().imul_imm_s(bytes, direction));
         self.b.ins().icmp(IntCC::UnsignedLessThan, distance, reach)
     }
 

@@ -4,8 +4,9 @@ use smallvec::SmallVec;
 
 use crate::Scalar;
 use crate::lanes::buffer::element;
-use crate::lanes::context::{Entry, LINE, MAX_LANES};
+use crate::lanes::context::Entry;
 use crate::lanes::translate::Interface;
+use crate::simd::context::{LINE, MAX_LANES};
 
 /// Microtasks with more values than this are not gathered into a table.
 const MAX_COLUMNS: usize = 32;

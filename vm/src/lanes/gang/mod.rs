@@ -19,10 +19,11 @@ pub use table::Table;
 
 use super::buffer::{Buffer, element};
 use super::code::Compiled;
-use super::context::{self, MAX_LANES, QUEUE_LENGTH};
+use super::context::{self, QUEUE_LENGTH};
 use super::inline::{Kind, Position};
 use super::translate::{Input, SavedGroup, Suspension, source_code};
 use super::{LaneCode, NoLanes};
+use crate::simd::context::{COMMON, RESUME};
 use crate::{Executable, Instance, Machine, Stop, Type};
 
 /// The code returns to have its log read when that has this many bytes, while they are still in the fastest cache.
@@ -128,7 +129,7 @@ impl Gang {
     pub fn clear(&mut self) {
         self.results.clear();
         self.is_bound = false;
-        for field in [context::RESUME, context::NEXT, context::COUNT, context::PARKED, context::TOO_SMALL] {
+        for field in [RESUME, context::NEXT, context::COUNT, context::PARKED, context::TOO_SMALL] {
             self.context.set_word(field, 0);
         }
     }
@@ -271,7 +272,7 @@ impl Gang {
         self.context.set_word(context::LOG, self.log.address());
         // SAFETY: the code was generated from a verified module and checks every index. Its context holds the addresses
         // and sizes of arrays that live as long as `is_bound` stays true, and the log has room past its limit.
-        unsafe { (code.entry)(self.context.address()) };
+        unsafe { (code.machine_code.entry)(self.context.address()) };
         let log = &self.log.bytes()[..(self.context.word(context::LOG) - self.log.address()) as usize];
         let text = |array, lane, length, text: &mut Vec<u8>| {
             self.arrays.read(code, &self.setup.state, array, lane, length, text)
@@ -279,7 +280,7 @@ impl Gang {
         self.results.read(log, &code.interface, text, output, &mut self.work);
 
         let gave_up = GangStop::GaveUp(self.results.begun());
-        if self.context.word(context::RESUME) == 0 {
+        if self.context.word(RESUME) == 0 {
             let Some(array) = self.context.word(context::TOO_SMALL).checked_sub(1) else { return Some(gave_up) };
             let wanted = (0..code.interface.lanes)
                 .map(|lane| element(&self.context.bytes()[context::WANTED as usize..], 4, lane));
@@ -324,10 +325,6 @@ fn extended(bits: u64, ty: Type) -> u64 {
 /// The context and the log for some code.
 fn buffers(code: &Compiled) -> Result<(Buffer, Buffer), NoLanes> {
     let mut context = Buffer::new(code.interface.layout.size())?;
-    for (offset, step) in [(context::LANE_NUMBERS, 1), (context::EVEN_NUMBERS, 2)] {
-        for (lane, bytes) in (0..MAX_LANES as u32).zip(context.bytes_mut()[offset as usize..].as_chunks_mut().0) {
-            *bytes = (step * lane).to_le_bytes();
-        }
-    }
+    context.bytes_mut()[..size_of_val(&COMMON)].copy_from_slice(bytemuck::cast_slice(&COMMON));
     Ok((context, Buffer::new(LOG_BYTES + code.interface.log_slack)?))
 }

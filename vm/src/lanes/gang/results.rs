@@ -7,10 +7,11 @@ use smallvec::SmallVec;
 use super::log::{Run, lanes_of, take_entry};
 use super::{GangWork, Table};
 use crate::lanes::buffer::element;
-use crate::lanes::context::{Entry, MAX_LANES};
+use crate::lanes::context::Entry;
 use crate::lanes::inline::ArrayId;
 use crate::lanes::translate::Interface;
 use crate::output::Record;
+use crate::simd::context::MAX_LANES;
 use crate::snapshot::Progress;
 use crate::{Limits, Scalar, Value};
 

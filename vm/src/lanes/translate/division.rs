@@ -1,135 +1,31 @@
-//! Division of integers. No vector instruction does it, so it goes through floating values that hold it exactly.
+//! Division of integers, which gives up on a zero divisor, and is quicker while all active lanes have small operands.
 
 use super::Translator;
-use super::conversions::TWO_TO_52;
-use super::values::{Parts, Val};
-use crate::Type::{self, F32, F64, I32, I64};
-use crate::bytecode::{BinaryOp, UnaryOp};
-use crate::lanes::ir::{Binary, Condition, Op, Unary};
+use crate::Type;
+use crate::bytecode::BinaryOp;
+use crate::simd::values::Val;
 
 impl Translator<'_> {
-    pub(super) fn remainder(&mut self, ty: Type, a: &Val, b: &Val) -> Val {
-        let quotient = self.quotient(ty, a, b);
-        let multiple = self.binary(BinaryOp::Mul, ty, &quotient, b);
-        self.binary(BinaryOp::Sub, ty, a, &multiple)
-    }
-
-    pub(super) fn quotient(&mut self, ty: Type, a: &Val, b: &Val) -> Val {
-        // The test for small operands rules zero out too.
+    /// `op` is `Div` or `Rem`.
+    pub(super) fn divide(&mut self, op: BinaryOp, ty: Type, a: &Val, b: &Val) -> Val {
         if b.is_uniform() {
             self.check_divisor(ty, b);
         }
-        match (self.integer_of(b), a) {
-            (Some(divisor @ 1..), _) if divisor.count_ones() == 1 => self.by_power_of_two(ty, a, divisor.ilog2()),
-            (Some(divisor @ 1..), &Val::Scalar(dividend)) if ty == I32 => {
-                // Granlund and Montgomery's multiplier, whose product with an `int` fits 64 bits.
-                let shift = 32 + divisor.ilog2();
-                let product = self.b.scalar_with(Binary::Mul, dividend, (1 << shift) / divisor + 1);
-                let floor = self.b.scalar_with(Binary::Shr, product, shift.into());
-                let sign = self.b.scalar_with(Binary::Shr, dividend, 63);
-                Val::Scalar(self.b.scalar(Binary::Sub, floor, sign))
-            }
-            _ => {
-                let parts = match ty {
-                    I32 if b.is_uniform() => self.by_uniform_int(a, b),
-                    I32 => self.unless_small(ty, [a, b], 24, Self::through_floats, Self::through_doubles),
-                    _ if a.is_uniform() && b.is_uniform() => self.in_two_rounds(a, b),
-                    _ => self.unless_small(ty, [a, b], 51, Self::small_longs, Self::in_two_rounds),
-                };
-                self.result(ty, &[a, b], parts)
-            }
+        if !self.b.gains_from_small(ty, a, b) {
+            return self.b.binary(op, ty, a, b);
         }
+        let are_large = self.b.are_large(ty, a, b);
+        let general = |this: &mut Self| {
+            this.check_divisor(ty, b);
+            let quotient = this.b.quotient(ty, a, b);
+            this.b.parts(&quotient, ty)
+        };
+        let quotient = Val::Lanes(self.quickly_unless(&are_large, |this| this.b.small_quotient(ty, a, b), general));
+        if op == BinaryOp::Div { quotient } else { self.b.remainder(ty, a, b, &quotient) }
     }
 
     fn check_divisor(&mut self, ty: Type, b: &Val) {
-        let is_zero = self.binary_with(BinaryOp::Eq, ty, b, 0);
+        let is_zero = self.b.binary_with(BinaryOp::Eq, ty, b, 0);
         self.give_up_if(&is_zero);
-    }
-
-    fn by_power_of_two(&mut self, ty: Type, a: &Val, exponent: u32) -> Val {
-        let sign = self.binary_with(BinaryOp::Shr, ty, a, u64::MAX);
-        let bias = self.binary_with(BinaryOp::And, ty, &sign, (1 << exponent) - 1);
-        let biased = self.binary(BinaryOp::Add, ty, a, &bias);
-        self.binary_with(BinaryOp::Shr, ty, &biased, exponent.into())
-    }
-
-    /// Takes the quick way if the dividend is from 0 to below 2 to this power, and the divisor from 1 up to that.
-    fn unless_small(
-        &mut self,
-        ty: Type,
-        [a, b]: [&Val; 2],
-        bits: u32,
-        quick: fn(&mut Self, &Val, &Val) -> Parts,
-        general: fn(&mut Self, &Val, &Val) -> Parts,
-    ) -> Parts {
-        let below = self.binary_with(BinaryOp::Sub, ty, b, 1);
-        let (both, limit) = (self.binary(BinaryOp::Or, ty, a, &below), self.constant(ty, 1 << bits));
-        let is_large = self.compare(Condition::NotBelow, ty, &both, &limit);
-        let checked = |this: &mut Self| {
-            this.check_divisor(ty, b);
-            general(this, a, b)
-        };
-        self.quickly_unless(&is_large, |this| quick(this, a, b), checked)
-    }
-
-    /// A quotient that is not whole lies at least 1/a of itself from a whole one, so rounding it never gets there.
-    fn through_floats(&mut self, a: &Val, b: &Val) -> Parts {
-        let [a, b] = [a, b].map(|operand| self.convert(I32, F32, operand));
-        self.map(F32, [&a, &b], |this, [a, b]| {
-            let quotient = this.b.vector(Binary::Div, F32, a, b);
-            this.b.pure(Op::Unary(Unary::ToInteger, F32), &[quotient])
-        })
-    }
-
-    fn through_doubles(&mut self, a: &Val, b: &Val) -> Parts {
-        let [a, b] = [a, b].map(|operand| self.convert(I32, F64, operand));
-        let quotients = self.map(F64, [&a, &b], |this, [a, b]| this.b.vector(Binary::Div, F64, a, b));
-        self.doubles_to_ints(&quotients)
-    }
-
-    /// The reciprocal is a little too large: enough to outweigh rounding, but by far less than 1/a.
-    fn by_uniform_int(&mut self, a: &Val, b: &Val) -> Parts {
-        let [a, b] = [a, b].map(|operand| self.convert(I32, F64, operand));
-        let over_one = self.constant(F64, (1.0 + 2_f64.powi(-40)).to_bits());
-        let reciprocal = self.binary(BinaryOp::Div, F64, &over_one, &b);
-        let quotients = self.map(F64, [&a, &reciprocal], |this, [a, b]| this.b.vector(Binary::Mul, F64, a, b));
-        self.doubles_to_ints(&quotients)
-    }
-
-    fn small_longs(&mut self, a: &Val, b: &Val) -> Parts {
-        self.map(I64, [a, b], |this, operands| {
-            let [a, b] = operands.map(|long| {
-                let raised = this.b.vector_with(Binary::Or, I64, long, TWO_TO_52);
-                this.b.vector_with(Binary::Sub, F64, raised, TWO_TO_52)
-            });
-            let quotient = this.b.vector(Binary::Div, F64, a, b);
-            let whole = this.b.pure(Op::Unary(Unary::Trunc, F64), &[quotient]);
-            let raised = this.b.vector_with(Binary::Add, F64, whole, TWO_TO_52);
-            this.b.vector_with(Binary::Xor, I64, raised, TWO_TO_52)
-        })
-    }
-
-    /// With a reciprocal that is a little too small, each round finds 44 bits of the quotient and never overshoots.
-    /// After two, at most one divisor is left over.
-    fn in_two_rounds(&mut self, a: &Val, b: &Val) -> Parts {
-        let (under_one, divisor) = (self.constant(F64, (1.0 - 2_f64.powi(-45)).to_bits()), self.convert(I64, F64, b));
-        let reciprocal = self.binary(BinaryOp::Div, F64, &under_one, &divisor);
-        let (mut quotient, mut rest) = (self.constant(I64, 0), Val::Lanes(self.parts(a, I64)));
-        for _ in 0..2 {
-            let dividend = self.convert(I64, F64, &rest);
-            let estimate = self.binary(BinaryOp::Mul, F64, &dividend, &reciprocal);
-            let estimate = Val::Lanes(self.map(F64, [&estimate], |this, [estimate]| this.double_to_long(estimate)));
-            let multiple = self.binary(BinaryOp::Mul, I64, &estimate, b);
-            rest = self.binary(BinaryOp::Sub, I64, &rest, &multiple);
-            quotient = self.binary(BinaryOp::Add, I64, &quotient, &estimate);
-        }
-        let [rest, size] = [&rest, b].map(|value| self.unary(UnaryOp::Abs, I64, value));
-        let is_short = self.compare(Condition::NotBelow, I64, &rest, &size);
-        let signs = self.binary(BinaryOp::Xor, I64, a, b);
-        let sign = self.binary_with(BinaryOp::Shr, I64, &signs, 63);
-        let unit = self.binary_with(BinaryOp::Or, I64, &sign, 1);
-        let further = self.binary(BinaryOp::Add, I64, &quotient, &unit);
-        let quotient = self.select(I64, &is_short, &further, &quotient);
-        self.parts(&quotient, I64)
     }
 }

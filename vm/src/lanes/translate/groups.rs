@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::values::{Mask, Parts, Val};
 use super::{Translator, Variable};
 use crate::ir::Instr;
 use crate::lanes::inline::{Kind, Position};
-use crate::lanes::ir::{Binary, BlockId, Op, Test, Value};
+use crate::simd::ir::{Binary, BlockId, Op, Test, Value};
+use crate::simd::values::{Mask, Parts, Val};
 
 /// Code of more nodes than this is jumped over when no lane is in it.
 const WORTH_SKIPPING: usize = 8;
@@ -53,7 +53,7 @@ impl Translator<'_> {
         match self.active().variables.get(&variable) {
             Some(value) => value.clone(),
             // Only code that a constant condition keeps from running can read what nothing has written.
-            None => self.constant(self.type_of(variable), 0),
+            None => self.b.constant(self.type_of(variable), 0),
         }
     }
 
@@ -74,7 +74,7 @@ impl Translator<'_> {
     /// Notes the active mask, so that it need not be put together again when its lanes have parted and met.
     fn note_convergence(&mut self) {
         let Group { mask, is_occupied, .. } = self.active();
-        let converged = Converged { mask: mask.clone(), is_occupied: *is_occupied, block: self.b.current };
+        let converged = Converged { mask: mask.clone(), is_occupied: *is_occupied, block: self.b.ir.current };
         self.convergence.insert(self.waiting(), converged);
     }
 
@@ -101,13 +101,13 @@ impl Translator<'_> {
             for (variable, old) in earlier.variables {
                 let merged = match group.variables.get(&variable) {
                     Some(new) if !self.is_settled(target, variable, &old, new) => {
-                        self.blend(self.type_of(variable), &group.mask, new, &old)
+                        self.b.blend(self.type_of(variable), &group.mask, new, &old)
                     }
                     _ => old,
                 };
                 group.variables.insert(variable, merged);
             }
-            group.mask = self.combine(Binary::Or, &earlier.mask, &group.mask);
+            group.mask = self.b.combine(Binary::Or, &earlier.mask, &group.mask);
             group.is_occupied |= earlier.is_occupied;
         }
         self.flow.waiting.insert(target, group);
@@ -122,27 +122,27 @@ impl Translator<'_> {
     pub(super) fn jump(&mut self, target: Position) {
         let group = self.active.take().expect("only reachable nodes are translated");
         self.send(group, target);
-        self.add_edge(self.b.current, self.flow.clone());
+        self.add_edge(self.b.ir.current, self.flow.clone());
     }
 
     pub(super) fn branch(&mut self, condition: &Val, when: bool, target: Position) {
-        if let Some(constant) = self.integer_of(condition) {
+        if let Some(constant) = self.b.integer_of(condition) {
             if (constant != 0) == when {
                 self.jump(target);
             }
         } else if let Val::Scalar(condition) = *condition {
-            let (test, operands) = self.b.truth(condition);
-            let taken = self.b.branch_off(test, &operands, when);
-            let (active, flow, next) = (self.active.clone(), self.flow.clone(), self.b.current);
-            self.b.current = taken;
+            let (test, operands) = self.b.ir.truth(condition);
+            let taken = self.b.ir.branch_off(test, &operands, when);
+            let (active, flow, next) = (self.active.clone(), self.flow.clone(), self.b.ir.current);
+            self.b.ir.current = taken;
             self.jump(target);
-            (self.active, self.flow, self.b.current) = (active, flow, next);
+            (self.active, self.flow, self.b.ir.current) = (active, flow, next);
         } else {
             self.note_convergence();
-            let (holds, all) = (self.truth(condition), self.mask());
-            let holding = self.combine(Binary::And, &holds, &all);
+            let (holds, all) = (self.b.truth(condition), self.mask());
+            let holding = self.b.combine(Binary::And, &holds, &all);
             // With mask registers the comparison is made under the mask, and is not there without it.
-            let others = self.combine(
+            let others = self.b.combine(
                 Binary::NotAnd,
                 if self.plan.target.has_mask_registers() { &holding } else { &holds },
                 &all,
@@ -172,7 +172,7 @@ impl Translator<'_> {
         self.join(edges);
         let mut group = self.flow.waiting.remove(&position).expect("an edge leads to lanes that wait");
         let converged = self.convergence.get(&self.waiting());
-        if let Some(converged) = converged.filter(|converged| self.b.dominates(converged.block, self.b.current)) {
+        if let Some(converged) = converged.filter(|converged| self.b.ir.dominates(converged.block, self.b.ir.current)) {
             group.mask = converged.mask.clone();
             group.is_occupied |= converged.is_occupied;
         }
@@ -195,8 +195,8 @@ impl Translator<'_> {
     pub(super) fn skip_if_empty(&mut self) {
         if !std::mem::replace(&mut self.active().is_occupied, true) && !self.flow.waiting.is_empty() {
             let mask = self.mask();
-            let any = self.any(&mask);
-            let empty = self.b.branch_off(Test::Any, &[any], false);
+            let any = self.b.any(&mask);
+            let empty = self.b.ir.branch_off(Test::Any, &[any], false);
             self.add_edge(empty, self.flow.clone());
         }
     }
@@ -204,33 +204,33 @@ impl Translator<'_> {
     /// Leaves the microtasks in the gang to scalar code, if a lane is here.
     pub(super) fn give_up(&mut self) {
         self.skip_if_empty();
-        self.b.mark_cold(self.b.current);
+        self.b.ir.mark_cold(self.b.ir.current);
         self.active = None;
     }
 
     /// The test that an `int` is not zero in some active lane, unless it is always zero.
     pub(super) fn test_any(&mut self, condition: &Val) -> Option<(Test, Parts)> {
         match *condition {
-            _ if self.integer_of(condition) == Some(0) => None,
+            _ if self.b.integer_of(condition) == Some(0) => None,
             Val::Scalar(condition) => {
-                let (test, operands) = self.b.truth(condition);
+                let (test, operands) = self.b.ir.truth(condition);
                 Some((test, operands[..].into()))
             }
             _ => {
-                let (holds, all) = (self.truth(condition), self.mask());
-                let active = self.combine(Binary::And, &all, &holds);
-                Some((Test::Any, [self.any(&active)][..].into()))
+                let (holds, all) = (self.b.truth(condition), self.mask());
+                let active = self.b.combine(Binary::And, &all, &holds);
+                Some((Test::Any, [self.b.any(&active)][..].into()))
             }
         }
     }
 
     /// Gives up if an `int` is not zero in some active lane.
     pub(super) fn give_up_if(&mut self, condition: &Val) {
-        if condition.is_uniform() && self.integer_of(condition) != Some(0) {
+        if condition.is_uniform() && self.b.integer_of(condition) != Some(0) {
             self.skip_if_empty();
         }
         if let Some((test, operands)) = self.test_any(condition) {
-            self.b.guarded(Op::GiveUpIf(test), &operands);
+            self.b.ir.guarded(Op::GiveUpIf(test), &operands);
         }
     }
 
@@ -242,11 +242,11 @@ impl Translator<'_> {
         general: impl FnOnce(&mut Self) -> Parts,
     ) -> Parts {
         let Some((test, operands)) = self.test_any(condition) else { return quick(self) };
-        let other = self.b.branch_off(test, &operands, true);
+        let other = self.b.ir.branch_off(test, &operands, true);
         let quick = quick(self);
-        let first = (self.b.current, quick.to_vec());
-        self.b.current = other;
+        let first = (self.b.ir.current, quick.to_vec());
+        self.b.ir.current = other;
         let general = general(self);
-        self.b.join(vec![first, (self.b.current, general.to_vec())]).into()
+        self.b.ir.join(vec![first, (self.b.ir.current, general.to_vec())]).into()
     }
 }

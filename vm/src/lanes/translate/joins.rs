@@ -6,10 +6,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 
 use super::groups::{Flow, Group};
-use super::values::{Mask, Parts, Val};
 use super::{Translator, Variable};
 use crate::lanes::inline::Position;
-use crate::lanes::ir::{BlockId, Value};
+use crate::simd::ir::{BlockId, Value};
+use crate::simd::values::{Mask, Parts, Val};
 
 /// The block that the ways lead to.
 struct Joint {
@@ -24,13 +24,13 @@ struct Joint {
 impl Translator<'_> {
     pub(super) fn join(&mut self, mut edges: Vec<(BlockId, Flow)>) {
         if let [(block, _)] = edges[..]
-            && block + 1 == self.b.graph.blocks.len()
+            && block + 1 == self.b.ir.graph.blocks.len()
         {
-            (self.b.current, self.flow) = edges.remove(0);
+            (self.b.ir.current, self.flow) = edges.remove(0);
             return;
         }
         let (predecessors, flows): (Vec<_>, Vec<_>) = edges.into_iter().unzip();
-        let block = self.b.block_after(&predecessors);
+        let block = self.b.ir.block_after(&predecessors);
         let mut joint = Joint { block, predecessors, arguments: Vec::new(), complete: FxHashMap::default() };
 
         self.flow.fuel = self.join_registers(&mut joint, flows.iter().map(|flow| Some(flow.fuel)).collect());
@@ -54,18 +54,18 @@ impl Translator<'_> {
         }
 
         for (way, &predecessor) in joint.predecessors.iter().enumerate() {
-            self.b.current = predecessor;
+            self.b.ir.current = predecessor;
             let argument = |(passed, parameter): &(Vec<Option<Value>>, Value)| {
-                passed[way].unwrap_or_else(|| self.b.undefined(self.b.class(*parameter)))
+                passed[way].unwrap_or_else(|| self.b.ir.undefined(self.b.ir.class(*parameter)))
             };
             let arguments = joint.arguments.iter().map(argument).collect();
-            self.b.jump(block, arguments);
+            self.b.ir.jump(block, arguments);
         }
-        self.b.current = block;
+        self.b.ir.current = block;
     }
 
     fn join_groups(&mut self, joint: &mut Joint, groups: &[Option<&Group>]) -> Group {
-        let empty = self.empty_mask();
+        let empty = self.b.empty_mask();
         let masks: Vec<_> =
             groups.iter().map(|group| Some(&group.map_or(&empty, |group| &group.mask).parts[..])).collect();
         let mask = Mask { width: empty.width, parts: self.join_parts(joint, &masks) };
@@ -84,8 +84,8 @@ impl Translator<'_> {
         let is_alike = values.iter().flatten().all(|value| *value == first || value.is_uniform() && first.is_uniform());
         if !is_alike {
             for (value, &predecessor) in values.iter_mut().zip(&joint.predecessors) {
-                self.b.current = predecessor;
-                *value = value.take().map(|value| Val::Lanes(self.parts(&value, self.type_of(variable))));
+                self.b.ir.current = predecessor;
+                *value = value.take().map(|value| Val::Lanes(self.b.parts(&value, self.type_of(variable))));
             }
         }
         let registers: Vec<_> = values.iter().map(|value| value.as_ref().map(Val::registers)).collect();
@@ -103,7 +103,7 @@ impl Translator<'_> {
     fn join_registers(&mut self, joint: &mut Joint, passed: Vec<Option<Value>>) -> Value {
         let first = *passed.iter().flatten().next().expect("some way has the value");
         let is_same = passed.iter().flatten().all(|value| *value == first);
-        if is_same && self.b.dominates(self.b.graph.definition(first).block, joint.block) {
+        if is_same && self.b.ir.dominates(self.b.ir.graph.definition(first).block, joint.block) {
             return first;
         }
         let is_complete = passed.iter().all(Option::is_some);
@@ -114,7 +114,7 @@ impl Translator<'_> {
             false => joint.arguments.iter().find(|(known, _)| serves(known)).map(|(_, parameter)| *parameter),
         };
         known.unwrap_or_else(|| {
-            let parameter = self.b.parameter(joint.block, self.b.class(first));
+            let parameter = self.b.ir.parameter(joint.block, self.b.ir.class(first));
             if is_complete {
                 joint.complete.insert(passed.clone(), parameter);
             }

@@ -8,12 +8,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::groups::{Flow, Group};
 use super::suspensions::{SavedGroup, SavedValue};
-use super::values::{Mask, Parts, Val};
 use super::{Translator, Variable};
 use crate::ir::Instr;
 use crate::lanes::context::{COUNT, HAS_MORE, NEXT, PARKED, PATIENCE};
 use crate::lanes::inline::{Kind, Position};
-use crate::lanes::ir::{Binary, BlockId, Builder, Condition, Op, Test, Value, Width};
+use crate::simd::ir::{Binary, BlockId, Builder, Condition, Op, Test, Value, Width};
+use crate::simd::values::{Mask, Parts, Val};
 
 /// What a loop changes, by where the group stands: at its latch, or somewhere after it.
 #[derive(Clone, Debug, Default)]
@@ -57,7 +57,7 @@ impl Translator<'_> {
             };
             let value = flow.waiting[&position].variables.get(&variable).unwrap_or(form);
             match form {
-                Val::Lanes(_) => arguments.extend(self.parts(value, self.type_of(variable))),
+                Val::Lanes(_) => arguments.extend(self.b.parts(value, self.type_of(variable))),
                 _ => arguments.extend(value.registers()),
             }
         }
@@ -88,7 +88,7 @@ impl Translator<'_> {
         let refill = (self.plan.refill == Some(head)).then(|| self.take_parked(&mut group, &carried, latch));
         for &position in carried.masks.range(latch + 1..) {
             if !self.flow.waiting.contains_key(&position) {
-                let mut exit = Group { mask: self.empty_mask(), is_occupied: false, ..group.clone() };
+                let mut exit = Group { mask: self.b.empty_mask(), is_occupied: false, ..group.clone() };
                 self.prune(&mut exit, position);
                 self.flow.waiting.insert(position, exit);
             }
@@ -98,15 +98,15 @@ impl Translator<'_> {
         for (&(position, variable), &varies) in &carried.variables {
             let Some(group) = self.flow.waiting.get(&position) else { continue };
             let (value, ty) = (group.variables.get(&variable).cloned(), self.type_of(variable));
-            let value = value.unwrap_or_else(|| self.constant(ty, 0));
-            let value = if varies || !value.is_uniform() { Val::Lanes(self.parts(&value, ty)) } else { value };
+            let value = value.unwrap_or_else(|| self.b.constant(ty, 0));
+            let value = if varies || !value.is_uniform() { Val::Lanes(self.b.parts(&value, ty)) } else { value };
             self.flow.waiting.entry(position).and_modify(|group| _ = group.variables.insert(variable, value));
         }
 
         let flow = self.flow.clone();
         let mut arguments = self.loop_arguments(head, &flow, &flow);
         arguments.extend(refill.map(|refill| refill.patience));
-        let (block, parameters) = self.b.open_loop(arguments);
+        let (block, parameters) = self.b.ir.open_loop(arguments);
         let mut remaining = parameters.iter().copied();
         self.take_parameters(head, &mut remaining);
         let refill = refill.zip(remaining.next()).map(|(refill, patience)| Refill { patience, ..refill });
@@ -142,7 +142,7 @@ impl Translator<'_> {
             for (&variable, old) in &mut exit.variables {
                 let is_fixed = [latch, position].iter().all(|at| !carried.variables.contains_key(&(*at, variable)));
                 if let Some(new) = group.variables.get(&variable).filter(|_| is_fixed) {
-                    *old = self.blend(self.type_of(variable), &group.mask, new, old);
+                    *old = self.b.blend(self.type_of(variable), &group.mask, new, old);
                     settled.insert((position, variable), new.clone());
                 }
             }
@@ -171,10 +171,10 @@ impl Translator<'_> {
             } else {
                 let mut arguments = self.loop_arguments(open.head, &flow, &open.flow);
                 arguments.extend(patience);
-                self.b.jump(open.block, arguments);
+                self.b.ir.jump(open.block, arguments);
             }
         }
-        self.b.close_loop();
+        self.b.ir.close_loop();
     }
 
     /// Notes what an iteration has changed, and tells whether any of that is new.
@@ -208,37 +208,41 @@ impl Translator<'_> {
 
     /// Adds the parked lanes to a group that is about to enter the loop.
     fn take_parked(&mut self, group: &mut Group, carried: &Carried, latch: Position) -> Refill {
-        let (bits, zero) = (self.b.load_field(PARKED), self.b.integer(0));
-        self.b.save(PARKED, zero);
-        let parked = self.mask_from_bits(bits);
+        let (bits, zero) = (self.b.ir.load_field(PARKED), self.b.ir.integer(0));
+        self.b.ir.save(PARKED, zero);
+        let parked = self.b.mask_from_bits(bits);
         let mut saved = SavedGroup { position: self.position, mask: PARKED, values: Vec::new() };
         let names: BTreeSet<_> = carried.variables.keys().filter(|key| key.0 == latch).map(|key| key.1).collect();
         for (&variable, value) in &mut group.variables {
             let (ty, offset) = (self.type_of(variable), self.interface.layout.reserve(8 * self.interface.lanes));
-            let is_invariant = value.is_uniform() && self.b.graph.is_invariant(value.registers()[0]);
+            let is_invariant = value.is_uniform() && self.b.ir.graph.is_invariant(value.registers()[0]);
             if is_invariant && !names.contains(&variable) {
-                let here = std::mem::replace(&mut self.b.current, 0);
-                self.save_parts(offset, value.registers());
-                self.b.current = here;
+                let here = std::mem::replace(&mut self.b.ir.current, 0);
+                self.b.save_parts(offset, value.registers());
+                self.b.ir.current = here;
             } else {
-                let stored = Val::Lanes(self.load_parts(offset, Width::of(ty), Builder::effect));
-                *value = self.blend(ty, &parked, &stored, value);
+                let stored = Val::Lanes(self.b.load_parts(offset, Width::of(ty), Builder::effect));
+                *value = self.b.blend(ty, &parked, &stored, value);
             }
             saved.values.push(SavedValue { variable, ty, offset, is_uniform: value.is_uniform() });
         }
         self.interface.parked = Some(saved);
-        group.mask = self.combine(Binary::Or, &parked, &group.mask);
+        group.mask = self.b.combine(Binary::Or, &parked, &group.mask);
 
         // Lanes are only parked while there are microtasks that can come and take them along.
-        let [next, count, has_more, patience] = [NEXT, COUNT, HAS_MORE, PATIENCE].map(|field| self.b.load_field(field));
-        let left = self.b.scalar(Binary::Sub, count, next);
-        let (left, endless) = (self.b.scalar(Binary::Or, left, has_more), self.b.integer(i64::MAX));
-        Refill { entered: self.count(&group.mask), patience: self.b.pure(Op::SelectScalar, &[left, patience, endless]) }
+        let [next, count, has_more, patience] =
+            [NEXT, COUNT, HAS_MORE, PATIENCE].map(|field| self.b.ir.load_field(field));
+        let left = self.b.ir.scalar(Binary::Sub, count, next);
+        let (left, endless) = (self.b.ir.scalar(Binary::Or, left, has_more), self.b.ir.integer(i64::MAX));
+        Refill {
+            entered: self.count(&group.mask),
+            patience: self.b.ir.pure(Op::SelectScalar, &[left, patience, endless]),
+        }
     }
 
     fn count(&mut self, mask: &Mask) -> Value {
-        let bits = self.bits(mask);
-        self.b.pure(Op::CountOnes, &[bits])
+        let bits = self.b.bits(mask);
+        self.b.ir.pure(Op::CountOnes, &[bits])
     }
 
     /// At the latch, parks the active lanes if the others have waited long enough. It gives the patience that is left.
@@ -248,21 +252,21 @@ impl Translator<'_> {
         }
         let mask = self.mask();
         let staying = self.count(&mask);
-        let idle = self.b.scalar(Binary::Sub, entered, staying);
-        let (patience, zero) = (self.b.scalar(Binary::Sub, patience, idle), self.b.integer(0));
-        let parking = self.b.branch_off(Test::Scalars(Condition::Lt), &[patience, zero], true);
-        let looping = std::mem::replace(&mut self.b.current, parking);
-        let bits = self.bits(&mask);
-        self.b.save(PARKED, bits);
+        let idle = self.b.ir.scalar(Binary::Sub, entered, staying);
+        let (patience, zero) = (self.b.ir.scalar(Binary::Sub, patience, idle), self.b.ir.integer(0));
+        let parking = self.b.ir.branch_off(Test::Scalars(Condition::Lt), &[patience, zero], true);
+        let looping = std::mem::replace(&mut self.b.ir.current, parking);
+        let bits = self.b.bits(&mask);
+        self.b.ir.save(PARKED, bits);
         let saved = self.interface.parked.iter().flat_map(|parked| &parked.values).filter(|saved| !saved.is_uniform);
         for saved in saved.copied().collect::<Vec<_>>() {
             let value = self.get(saved.variable);
-            let parts = self.parts(&value, saved.ty);
-            self.save_parts(saved.offset, &parts);
+            let parts = self.b.parts(&value, saved.ty);
+            self.b.save_parts(saved.offset, &parts);
         }
         self.next_epoch();
         self.add_edge(parking, self.flow.clone());
-        self.b.current = looping;
+        self.b.ir.current = looping;
         patience
     }
 }

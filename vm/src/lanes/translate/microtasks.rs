@@ -1,14 +1,15 @@
 //! The outermost loop, in which free lanes take microtasks from the queue and start them from the set-up's state.
 
 use super::groups::Group;
-use super::values::{Mask, Parts, Val};
 use super::{Column, Input, SavedValue, Translator, Variable};
 use crate::Type;
 use crate::bytecode::BinaryOp;
 use crate::lanes::NoLanes;
 use crate::lanes::code::Start;
-use crate::lanes::context::{COUNT, Entry, FUEL, LOG, MAX_LANES, NEXT, PARKED, QUEUE_LENGTH};
-use crate::lanes::ir::{Address, Binary, Builder, Condition, Op, Test, Value, Width};
+use crate::lanes::context::{COUNT, Entry, FUEL, LOG, NEXT, PARKED, QUEUE_LENGTH};
+use crate::simd::context::MAX_LANES;
+use crate::simd::ir::{Address, Binary, Builder, Condition, Op, Test, Value, Width};
+use crate::simd::values::{Mask, Parts, Val};
 
 impl Translator<'_> {
     pub(super) fn microtasks(&mut self) -> Result<(), NoLanes> {
@@ -19,14 +20,14 @@ impl Translator<'_> {
             self.interface.columns.push(Column { parameter, queue, lanes });
         }
         let width = self.interface.mask_width;
-        let mut arguments = vec![self.b.load_field(FUEL), self.b.load_field(LOG)];
-        arguments.resize(2 + self.part_count(width), self.b.constant(width, 0));
-        let (head, parameters) = self.b.open_loop(arguments);
+        let mut arguments = vec![self.b.ir.load_field(FUEL), self.b.ir.load_field(LOG)];
+        arguments.resize(2 + self.b.part_count(width), self.b.ir.constant(width, 0));
+        let (head, parameters) = self.b.ir.open_loop(arguments);
         (self.flow.fuel, self.flow.log, self.flow.steps) = (parameters[0], parameters[1], parameters[2..].into());
 
-        let (next, count) = (self.b.load_field(NEXT), self.b.load_field(COUNT));
-        let queued = self.b.scalar(Binary::Sub, count, next);
-        let room = self.b.scalar_with(Binary::Sub, queued, 1);
+        let (next, count) = (self.b.ir.load_field(NEXT), self.b.ir.load_field(COUNT));
+        let queued = self.b.ir.scalar(Binary::Sub, count, next);
+        let room = self.b.ir.scalar_with(Binary::Sub, queued, 1);
         self.suspend_if_due(true, Some(room), head, &parameters);
         let mask = match self.plan.refill {
             None => self.fill_all_lanes(next, queued),
@@ -35,7 +36,7 @@ impl Translator<'_> {
         self.active = Some(Group { mask, variables: Default::default(), is_occupied: true });
         self.log(Entry::Start, &[]);
         // If the code gives up, the host still learns what has been done up to here.
-        self.b.save(LOG, self.flow.log);
+        self.b.ir.save(LOG, self.flow.log);
         match &self.plan.start {
             None => self.start_from_setup(),
             Some(start) => self.start_in_loop(start),
@@ -45,14 +46,14 @@ impl Translator<'_> {
         if self.active.is_some() {
             let (steps, mask) = (self.flow.steps.clone(), self.mask());
             self.log(Entry::End, &steps);
-            let zero = self.constant(width.integer(), 0);
+            let zero = self.b.constant(width.integer(), 0);
             let steps = match self.plan.refill {
                 None => zero,
-                Some(_) => self.blend(width.integer(), &mask, &zero, &Val::Lanes(steps)),
+                Some(_) => self.b.blend(width.integer(), &mask, &zero, &Val::Lanes(steps)),
             };
             let mut arguments = vec![self.flow.fuel, self.flow.log];
-            arguments.extend(self.parts(&steps, width.integer()));
-            self.b.jump(head, arguments);
+            arguments.extend(self.b.parts(&steps, width.integer()));
+            self.b.ir.jump(head, arguments);
         }
         Ok(())
     }
@@ -60,52 +61,52 @@ impl Translator<'_> {
     /// Without refilling, all lanes are free here.
     fn fill_all_lanes(&mut self, next: Value, queued: Value) -> Mask {
         for Column { queue, lanes, .. } in self.interface.columns.clone() {
-            let context = self.b.pure(Op::Context, &[]);
-            for part in 0..self.part_count(Width::Wide) {
-                let address = Address { scale: 8, offset: queue + self.part_offset(part) };
-                let words = self.b.effect(Op::Load(address), &[context, next]);
-                self.b.save(lanes + self.part_offset(part), words);
+            let context = self.b.ir.pure(Op::Context, &[]);
+            for part in 0..self.b.part_count(Width::Wide) {
+                let address = Address { scale: 8, offset: queue + self.b.part_offset(part) };
+                let words = self.b.ir.effect(Op::Load(address), &[context, next]);
+                self.b.ir.save(lanes + self.b.part_offset(part), words);
             }
         }
-        let lanes = self.constant(Type::I64, self.interface.lanes as u64);
-        let taken = self.binary(BinaryOp::Min, Type::I64, &Val::Scalar(queued), &lanes);
-        let next = self.b.scalar(Binary::Add, next, taken.registers()[0]);
-        self.b.save(NEXT, next);
-        let (ty, numbers) = (self.interface.mask_width.integer(), self.lane_numbers());
-        let numbers = self.convert(Type::I32, ty, &numbers);
-        let has_work = self.binary(BinaryOp::Lt, ty, &numbers, &taken);
-        self.truth(&has_work)
+        let lanes = self.b.constant(Type::I64, self.interface.lanes as u64);
+        let taken = self.b.binary(BinaryOp::Min, Type::I64, &Val::Scalar(queued), &lanes);
+        let next = self.b.ir.scalar(Binary::Add, next, taken.registers()[0]);
+        self.b.ir.save(NEXT, next);
+        let (ty, numbers) = (self.interface.mask_width.integer(), self.b.lane_numbers());
+        let numbers = self.b.convert(Type::I32, ty, &numbers);
+        let has_work = self.b.binary(BinaryOp::Lt, ty, &numbers, &taken);
+        self.b.truth(&has_work)
     }
 
     fn fill_free_lanes(&mut self, next: Value, count: Value) -> Mask {
-        let parked = self.b.load_field(PARKED);
-        let all_free = self.b.scalar_with(Binary::Xor, parked, (1 << self.interface.lanes) - 1);
-        let (head, parameters) = self.b.open_loop(vec![all_free, next]);
-        let (free, next, context) = (parameters[0], parameters[1], self.b.pure(Op::Context, &[]));
-        let lane = self.b.pure(Op::TrailingZeros, &[free]);
+        let parked = self.b.ir.load_field(PARKED);
+        let all_free = self.b.ir.scalar_with(Binary::Xor, parked, (1 << self.interface.lanes) - 1);
+        let (head, parameters) = self.b.ir.open_loop(vec![all_free, next]);
+        let (free, next, context) = (parameters[0], parameters[1], self.b.ir.pure(Op::Context, &[]));
+        let lane = self.b.ir.pure(Op::TrailingZeros, &[free]);
         for Column { queue, lanes, .. } in self.interface.columns.clone() {
-            let word = self.b.effect(Op::LoadScalar(8, Address { scale: 8, offset: queue }), &[context, next]);
-            self.b.effect(Op::StoreScalar(Address { scale: 8, offset: lanes }), &[context, lane, word]);
+            let word = self.b.ir.effect(Op::LoadScalar(8, Address { scale: 8, offset: queue }), &[context, next]);
+            self.b.ir.effect(Op::StoreScalar(Address { scale: 8, offset: lanes }), &[context, lane, word]);
         }
-        let lower = self.b.scalar_with(Binary::Sub, free, 1);
-        let (free, next) = (self.b.scalar(Binary::And, free, lower), self.b.scalar_with(Binary::Add, next, 1));
-        let queued = self.b.scalar(Binary::Sub, count, next);
-        let (both, zero) = (self.b.scalar(Binary::Mul, free, queued), self.b.integer(0));
-        let again = self.b.branch_off(Test::Scalars(Condition::Ne), &[both, zero], true);
-        let done = std::mem::replace(&mut self.b.current, again);
-        self.b.jump(head, vec![free, next]);
-        self.b.close_loop();
-        self.b.current = done;
-        self.b.save(NEXT, next);
-        let filled = self.b.scalar(Binary::Xor, all_free, free);
-        self.mask_from_bits(filled)
+        let lower = self.b.ir.scalar_with(Binary::Sub, free, 1);
+        let (free, next) = (self.b.ir.scalar(Binary::And, free, lower), self.b.ir.scalar_with(Binary::Add, next, 1));
+        let queued = self.b.ir.scalar(Binary::Sub, count, next);
+        let (both, zero) = (self.b.ir.scalar(Binary::Mul, free, queued), self.b.ir.integer(0));
+        let again = self.b.ir.branch_off(Test::Scalars(Condition::Ne), &[both, zero], true);
+        let done = std::mem::replace(&mut self.b.ir.current, again);
+        self.b.ir.jump(head, vec![free, next]);
+        self.b.ir.close_loop();
+        self.b.ir.current = done;
+        self.b.ir.save(NEXT, next);
+        let filled = self.b.ir.scalar(Binary::Xor, all_free, free);
+        self.b.mask_from_bits(filled)
     }
 
     fn start_from_setup(&mut self) {
         let (top, start) = (self.function(0), self.program.nodes[0].pc);
         for slot in top.live_at(start) {
             let ty = top.slots()[slot as usize];
-            let value = if start == 0 { self.constant(ty, 0) } else { self.typed_input(Input::Slot(slot), ty) };
+            let value = if start == 0 { self.b.constant(ty, 0) } else { self.typed_input(Input::Slot(slot), ty) };
             self.set(Variable::Slot(0, slot), value);
         }
         for &global in &self.program.written_globals {
@@ -117,7 +118,7 @@ impl Translator<'_> {
         }
         self.initial = self.active().variables.clone();
         let steps = self.program.top_level_steps;
-        let charged = self.constant(Type::I32, steps.into());
+        let charged = self.b.constant(Type::I32, steps.into());
         self.charge(&charged);
         self.burn(steps.into());
     }
@@ -126,11 +127,11 @@ impl Translator<'_> {
         for &(variable, is_uniform) in &start.variables {
             let (ty, offset) = (self.type_of(variable), self.interface.layout.reserve(8 * self.interface.lanes));
             let value = if is_uniform {
-                let (operands, address) = self.b.field(offset);
-                let bits = self.b.pure(Op::LoadScalar(8, address), &operands);
-                self.uniform_from_bits(ty, bits)
+                let (operands, address) = self.b.ir.field(offset);
+                let bits = self.b.ir.pure(Op::LoadScalar(8, address), &operands);
+                self.b.uniform_from_bits(ty, bits)
             } else {
-                Val::Lanes(self.load_parts(offset, Width::of(ty), Builder::pure))
+                Val::Lanes(self.b.load_parts(offset, Width::of(ty), Builder::pure))
             };
             self.set(variable, value);
             self.interface.admitted.push(SavedValue { variable, ty, offset, is_uniform });
@@ -142,7 +143,7 @@ impl Translator<'_> {
         let Some(column) = self.interface.columns.iter().find(|column| column.parameter == index as usize) else {
             return self.typed_input(Input::Parameter(index, ty), ty);
         };
-        let words: Parts = self.load_parts(column.lanes, Width::Wide, Builder::guarded);
-        if ty.is_wide() { Val::Lanes(words) } else { self.convert(Type::I64, Type::I32, &Val::Lanes(words)) }
+        let words: Parts = self.b.load_parts(column.lanes, Width::Wide, Builder::guarded);
+        if ty.is_wide() { Val::Lanes(words) } else { self.b.convert(Type::I64, Type::I32, &Val::Lanes(words)) }
     }
 }

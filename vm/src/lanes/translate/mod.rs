@@ -8,9 +8,7 @@
 //! What a loop changes and which of that stays uniform is found by trying: a pass assumes as little change as earlier
 //! passes have seen, and is repeated if it finds more.
 
-mod arithmetic;
 mod arrays;
-mod conversions;
 mod division;
 mod elements;
 mod groups;
@@ -21,21 +19,20 @@ mod microtasks;
 mod neighbours;
 mod suspensions;
 mod tables;
-mod values;
 
 use std::collections::BTreeMap;
 
+use crate::simd::values::{Mask, Parts, Val, ValueBuilder};
 use groups::{Flow, Group};
 use rustc_hash::FxHashMap;
 pub(super) use suspensions::{SavedGroup, SavedValue, Suspension};
-use values::{Mask, Parts, Val};
 
-use super::context::{Layout, Offset};
 use super::inline::{ArrayId, FrameId, Kind, Position, Program};
-use super::ir::{Binary, BlockId, Builder, Graph, Op, Value, Width};
 use super::{LanePlan, NoLanes};
 use crate::bytecode::{BinaryOp, UnaryOp};
 use crate::ir::{Call, Function, Instr, Operand, Pc, Slot, Source};
+use crate::simd::context::{Layout, Offset};
+use crate::simd::ir::{Binary, BlockId, Graph, Op, Value, Width};
 use crate::{Type, VerifiedModule};
 
 const MAX_PASSES: usize = 40;
@@ -131,7 +128,7 @@ pub(super) fn program(
         let mut translator = Translator::new(module, program, plan, mask_width, carried);
         translator.microtasks()?;
         if !translator.has_learnt {
-            return Ok((translator.b.finish(), translator.interface));
+            return Ok((translator.b.ir.finish(), translator.interface));
         }
         carried = translator.carried;
     }
@@ -158,7 +155,7 @@ fn usual_width(module: &VerifiedModule, program: &Program) -> Width {
 }
 
 struct Translator<'a> {
-    b: Builder,
+    b: ValueBuilder,
     module: &'a VerifiedModule,
     program: &'a Program,
     plan: &'a LanePlan,
@@ -194,8 +191,8 @@ impl<'a> Translator<'a> {
     ) -> Self {
         // With two registers to a value, one's operations fill the time that the other's take.
         let lanes = 2 * plan.target.bytes() / if plan.is_doubled { 4 } else { mask_width.bytes() };
-        let mut b = Builder::new(plan.target);
-        let zero = b.integer(0);
+        let mut b = ValueBuilder::new(plan.target, lanes, mask_width);
+        let zero = b.ir.integer(0);
         Translator {
             b,
             module,
@@ -204,7 +201,7 @@ impl<'a> Translator<'a> {
             interface: Interface {
                 lanes,
                 mask_width,
-                layout: Layout::default(),
+                layout: Layout::after(super::context::FIXED_END),
                 inputs: Vec::new(),
                 columns: Vec::new(),
                 suspensions: Vec::new(),
@@ -249,19 +246,19 @@ impl<'a> Translator<'a> {
         }
         let offset = self.interface.layout.reserve(8);
         self.interface.inputs.push((input, offset));
-        let (operands, address) = self.b.field(offset);
-        let value = self.b.pure(Op::LoadScalar(8, address), &operands);
+        let (operands, address) = self.b.ir.field(offset);
+        let value = self.b.ir.pure(Op::LoadScalar(8, address), &operands);
         self.inputs.insert(input, value);
         value
     }
 
     fn typed_input(&mut self, input: Input, ty: Type) -> Val {
         let bits = self.input(input);
-        self.uniform_from_bits(ty, bits)
+        self.b.uniform_from_bits(ty, bits)
     }
 
     fn check_size(&self) -> Result<(), NoLanes> {
-        if self.b.graph.values.len() > MAX_VALUES { Err(NoLanes::TooLarge) } else { Ok(()) }
+        if self.b.ir.graph.values.len() > MAX_VALUES { Err(NoLanes::TooLarge) } else { Ok(()) }
     }
 
     /// Translates all nodes, and leaves the lanes that have come to the end active.
@@ -289,7 +286,7 @@ impl<'a> Translator<'a> {
 
     fn read(&mut self, operand: Operand) -> Val {
         match operand {
-            Operand::Constant(ty, bits) => self.constant(ty, bits),
+            Operand::Constant(ty, bits) => self.b.constant(ty, bits),
             Operand::Slot(slot) => self.get(Variable::Slot(self.frame(), slot)),
         }
     }
@@ -302,12 +299,15 @@ impl<'a> Translator<'a> {
         let operands: Vec<_> = instr.operands().map(|operand| self.read(operand)).collect();
         let result = match (instr, &operands[..]) {
             (Instr::Move { .. }, [value]) => value.clone(),
-            (&Instr::Unary { op: UnaryOp::Not, ty, .. }, [a]) => self.binary_with(BinaryOp::Eq, ty, a, 0),
-            (&Instr::Unary { op, ty, .. }, [a]) => self.unary(op, ty, a),
-            (&Instr::Binary { op, ty, .. }, [a, b]) => self.binary(op, ty, a, b),
-            (&Instr::Fma { ty, .. }, [a, b, c]) => self.fma(ty, [a, b, c]),
-            (&Instr::Convert { from, to, .. }, [a]) => self.convert(from, to, a),
-            (&Instr::Select { ty, .. }, [condition, a, b]) => self.select(ty, condition, a, b),
+            (&Instr::Unary { op: UnaryOp::Not, ty, .. }, [a]) => self.b.binary_with(BinaryOp::Eq, ty, a, 0),
+            (&Instr::Unary { op, ty, .. }, [a]) => self.b.unary(op, ty, a),
+            (&Instr::Binary { op: op @ (BinaryOp::Div | BinaryOp::Rem), ty, .. }, [a, b]) if ty.is_integer() => {
+                self.divide(op, ty, a, b)
+            }
+            (&Instr::Binary { op, ty, .. }, [a, b]) => self.b.binary(op, ty, a, b),
+            (&Instr::Fma { ty, .. }, [a, b, c]) => self.b.fma(ty, [a, b, c]),
+            (&Instr::Convert { from, to, .. }, [a]) => self.b.convert(from, to, a),
+            (&Instr::Select { ty, .. }, [condition, a, b]) => self.b.select(ty, condition, a, b),
             (&Instr::GetGlobal { global, .. }, _) if self.program.written_globals.contains(&global) => {
                 self.get(Variable::Global(global))
             }
@@ -331,7 +331,7 @@ impl<'a> Translator<'a> {
         let (program, frame) = (self.program, self.frame());
         match *instr {
             Instr::Safepoint { steps } => {
-                let charged = self.constant(Type::I32, steps.into());
+                let charged = self.b.constant(Type::I32, steps.into());
                 self.charge(&charged);
                 self.burn(steps.into());
             }
@@ -370,17 +370,17 @@ impl<'a> Translator<'a> {
     /// Adds an `int` to the steps of the active lanes.
     fn charge(&mut self, steps: &Val) {
         let (width, mask) = (self.interface.mask_width, self.mask());
-        let steps = self.convert(Type::I32, width.integer(), steps);
-        let (steps, zero) = (self.parts(&steps, width.integer()), self.b.constant(width, 0));
+        let steps = self.b.convert(Type::I32, width.integer(), steps);
+        let (steps, zero) = (self.b.parts(&steps, width.integer()), self.b.ir.constant(width, 0));
         for (part, steps) in steps.into_iter().enumerate() {
-            let added = self.b.select(width, mask.parts[part], steps, zero);
-            self.flow.steps[part] = self.b.vector(Binary::Add, width.integer(), self.flow.steps[part], added);
+            let added = self.b.ir.select(width, mask.parts[part], steps, zero);
+            self.flow.steps[part] = self.b.ir.vector(Binary::Add, width.integer(), self.flow.steps[part], added);
         }
     }
 
     /// Takes so many steps from the gang's fuel.
     fn burn(&mut self, steps: i64) {
-        self.flow.fuel = self.b.scalar_with(Binary::Sub, self.flow.fuel, steps);
+        self.flow.fuel = self.b.ir.scalar_with(Binary::Sub, self.flow.fuel, steps);
     }
 
     fn call(&mut self, call: &Call, pc: Pc, callee: FrameId) {
@@ -395,7 +395,7 @@ impl<'a> Translator<'a> {
             self.set(Variable::Slot(callee, slot), argument);
         }
         for &slot in function.starts_zero() {
-            let zero = self.constant(function.slots()[slot as usize], 0);
+            let zero = self.b.constant(function.slots()[slot as usize], 0);
             self.set(Variable::Slot(callee, slot), zero);
         }
         for &array in &self.program.frames[callee].arrays[function.array_parameters() as usize..] {

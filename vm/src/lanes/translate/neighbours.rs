@@ -1,12 +1,12 @@
 //! Loads from a shared array whose indices may count up from lane to lane, as those made from the range do. That is
 //! asked at run time, and then one load per register takes the place of a gather.
 
-use super::values::{Parts, Val};
 use super::{Elements, Input, Translator};
 use crate::Type;
 use crate::bytecode::BinaryOp;
 use crate::ir::Field;
-use crate::lanes::ir::{Address, Binary, Condition, Op, Value, Width};
+use crate::simd::ir::{Address, Binary, Condition, Op, Value, Width};
+use crate::simd::values::{Parts, Val};
 
 /// How far back the making of an index is followed.
 const MAX_DEPTH: u32 = 8;
@@ -20,10 +20,10 @@ impl Translator<'_> {
 
     fn follows_range(&self, index: Value, depth: u32) -> bool {
         use Binary::{Add, Max, Min, Sub};
-        let operands = match self.b.origin(index) {
+        let operands = match self.b.ir.origin(index) {
             _ if depth == 0 => return false,
             None => return true,
-            Some((Op::Load(_), operands)) => return matches!(self.b.origin(operands[0]), Some((Op::Context, _))),
+            Some((Op::Load(_), operands)) => return matches!(self.b.ir.origin(operands[0]), Some((Op::Context, _))),
             Some((
                 Op::Vector(Add | Sub | Min | Max, _) | Op::Narrow(Type::I64, _) | Op::Widen(Type::I32, _),
                 operands,
@@ -47,27 +47,27 @@ impl Translator<'_> {
         let terms: Vec<_> = index.registers().iter().map(|part| self.split_sum(ty, *part, MAX_DEPTH)).collect();
         let (varying, uniform) = match terms.iter().all(|(_, uniform)| *uniform == terms[0].1) {
             true => (Val::Lanes(terms.iter().map(|(varying, _)| *varying).collect()), terms[0].1),
-            false => (index.clone(), self.b.integer(0)),
+            false => (index.clone(), self.b.ir.integer(0)),
         };
-        let lowest = Val::Scalar(self.b.pure(Op::First(Width::of(ty)), &varying.registers()[..1]));
-        let first = self.binary(BinaryOp::Add, ty, &lowest, &Val::Scalar(uniform));
+        let lowest = Val::Scalar(self.b.ir.pure(Op::First(Width::of(ty)), &varying.registers()[..1]));
+        let first = self.b.binary(BinaryOp::Add, ty, &lowest, &Val::Scalar(uniform));
 
-        let numbers = self.lane_numbers();
-        let numbers = self.convert(Type::I32, ty, &numbers);
-        let expected = self.binary(BinaryOp::Add, ty, &lowest, &numbers);
-        let (differs, mask) = (self.compare(Condition::Ne, ty, &varying, &expected), self.mask());
-        let differs = self.truth(&differs);
-        let differs = self.combine(Binary::And, &mask, &differs);
-        let any = self.any(&differs);
-        let differs = Val::Scalar(self.b.pure(Op::Bits(differs.width), &[any]));
+        let numbers = self.b.lane_numbers();
+        let numbers = self.b.convert(Type::I32, ty, &numbers);
+        let expected = self.b.binary(BinaryOp::Add, ty, &lowest, &numbers);
+        let (differs, mask) = (self.b.compare(Condition::Ne, ty, &varying, &expected), self.mask());
+        let differs = self.b.truth(&differs);
+        let differs = self.b.combine(Binary::And, &mask, &differs);
+        let any = self.b.any(&differs);
+        let differs = Val::Scalar(self.b.ir.pure(Op::Bits(differs.width), &[any]));
 
         // The first indices from which all lanes, active or not, stay within the array.
-        let starts = self.binary_with(BinaryOp::Sub, Type::I64, length, self.interface.lanes as u64 - 1);
-        let (starts, zero) = (self.binary_with(BinaryOp::Max, Type::I64, &starts, 0), self.constant(Type::I64, 0));
-        let starts = self.select(Type::I64, &differs, &zero, &starts);
-        let is_scattered = self.compare(Condition::NotBelow, Type::I64, &first, &starts);
+        let starts = self.b.binary_with(BinaryOp::Sub, Type::I64, length, self.interface.lanes as u64 - 1);
+        let (starts, zero) = (self.b.binary_with(BinaryOp::Max, Type::I64, &starts, 0), self.b.constant(Type::I64, 0));
+        let starts = self.b.select(Type::I64, &differs, &zero, &starts);
+        let is_scattered = self.b.compare(Condition::NotBelow, Type::I64, &first, &starts);
         let general = |this: &mut Self| {
-            this.b.mark_cold(this.b.current);
+            this.b.ir.mark_cold(this.b.ir.current);
             gather(this).registers().into()
         };
         Val::Lanes(self.quickly_unless(
@@ -80,40 +80,40 @@ impl Translator<'_> {
     fn load_from(&mut self, elements: Elements, field: Field, first: Value) -> Parts {
         let (base, scale) = (self.input(Input::Address(elements)), field.stride as u8);
         let load = |part| match scale {
-            1 => Op::LoadBytes(Address { scale, offset: self.part_offset(part) / 4 }),
-            _ => Op::Load(Address { scale, offset: self.part_offset(part) }),
+            1 => Op::LoadBytes(Address { scale, offset: self.b.part_offset(part) / 4 }),
+            _ => Op::Load(Address { scale, offset: self.b.part_offset(part) }),
         };
-        let loads: Vec<_> = (0..self.part_count(Width::of(field.scalar.slot_type()))).map(load).collect();
-        loads.into_iter().map(|load| self.b.guarded(load, &[base, first])).collect()
+        let loads: Vec<_> = (0..self.b.part_count(Width::of(field.scalar.slot_type()))).map(load).collect();
+        loads.into_iter().map(|load| self.b.ir.guarded(load, &[base, first])).collect()
     }
 
     /// A vector and a scalar whose sum, with wrapping, is this vector.
     fn split_sum(&mut self, ty: Type, vector: Value, depth: u32) -> (Value, Value) {
         let width = Width::of(ty);
-        let scalar_of = |this: &Self, vector| match this.b.origin(vector) {
+        let scalar_of = |this: &Self, vector| match this.b.ir.origin(vector) {
             Some((Op::Splat(splat), &[scalar])) if splat == width => Some(scalar),
             _ => None,
         };
         if let Some(scalar) = scalar_of(self, vector) {
-            return (self.b.constant(width, 0), scalar);
+            return (self.b.ir.constant(width, 0), scalar);
         }
-        match self.b.origin(vector).filter(|_| depth > 0) {
+        match self.b.ir.origin(vector).filter(|_| depth > 0) {
             Some((Op::Vector(op @ (Binary::Add | Binary::Sub), of), &[a, b])) if of == ty => {
                 let (a, b) = (self.split_sum(ty, a, depth - 1), self.split_sum(ty, b, depth - 1));
-                (self.b.vector(op, ty, a.0, b.0), self.b.scalar(op, a.1, b.1))
+                (self.b.ir.vector(op, ty, a.0, b.0), self.b.ir.scalar(op, a.1, b.1))
             }
             Some((Op::Vector(Binary::Mul, of), &[a, b]))
                 if of == ty
                     && let Some(factor) = scalar_of(self, b) =>
             {
                 let (varying, uniform) = self.split_sum(ty, a, depth - 1);
-                (self.b.vector(Binary::Mul, ty, varying, b), self.b.scalar(Binary::Mul, uniform, factor))
+                (self.b.ir.vector(Binary::Mul, ty, varying, b), self.b.ir.scalar(Binary::Mul, uniform, factor))
             }
             Some((shift @ Op::ShiftBy(Binary::Shl, of, count), &[a])) if of == width => {
                 let (varying, uniform) = self.split_sum(ty, a, depth - 1);
-                (self.b.pure(shift, &[varying]), self.b.scalar_with(Binary::Shl, uniform, count.into()))
+                (self.b.ir.pure(shift, &[varying]), self.b.ir.scalar_with(Binary::Shl, uniform, count.into()))
             }
-            _ => (vector, self.b.integer(0)),
+            _ => (vector, self.b.ir.integer(0)),
         }
     }
 }

@@ -3,12 +3,13 @@
 use rustc_hash::FxHashMap;
 
 use super::groups::Group;
-use super::values::Val;
 use super::{Translator, Variable};
 use crate::Type;
-use crate::lanes::context::{FUEL, LOG, LOG_LIMIT, Offset, STEPS, SUSPENSION};
+use crate::lanes::context::{FUEL, LOG, LOG_LIMIT, STEPS, SUSPENSION};
 use crate::lanes::inline::Position;
-use crate::lanes::ir::{Binary, BlockId, Condition, Op, Test, Value, Width};
+use crate::simd::context::Offset;
+use crate::simd::ir::{Binary, BlockId, Condition, Op, Test, Value, Width};
+use crate::simd::values::Val;
 
 /// A place where the code returns to its host.
 #[derive(Clone, Debug)]
@@ -50,53 +51,53 @@ impl Translator<'_> {
     ) {
         let mut least = self.flow.fuel;
         if writes_log {
-            let (operands, address) = self.b.field(LOG_LIMIT);
-            let limit = self.b.pure(Op::LoadScalar(8, address), &operands);
-            let room = self.b.scalar(Binary::Sub, limit, self.flow.log);
-            least = self.b.scalar(Binary::Or, least, room);
+            let (operands, address) = self.b.ir.field(LOG_LIMIT);
+            let limit = self.b.ir.pure(Op::LoadScalar(8, address), &operands);
+            let room = self.b.ir.scalar(Binary::Sub, limit, self.flow.log);
+            least = self.b.ir.scalar(Binary::Or, least, room);
         }
         if let Some(room) = room {
-            least = self.b.scalar(Binary::Or, least, room);
+            least = self.b.ir.scalar(Binary::Or, least, room);
         }
-        let zero = self.b.integer(0);
-        let due = self.b.branch_off(Test::Scalars(Condition::Lt), &[least, zero], true);
-        self.b.mark_cold(due);
-        let body = std::mem::replace(&mut self.b.current, due);
+        let zero = self.b.ir.integer(0);
+        let due = self.b.ir.branch_off(Test::Scalars(Condition::Lt), &[least, zero], true);
+        self.b.ir.mark_cold(due);
+        let body = std::mem::replace(&mut self.b.ir.current, due);
 
         let active = self.active.clone().map(|group| (self.position, group));
         let mut places = FxHashMap::default();
         let groups = active.into_iter().chain(self.flow.waiting.clone());
         let groups = groups.map(|(position, group)| self.save_group(position, &group, &mut places)).collect();
         let steps = self.flow.steps.clone();
-        self.save_parts(STEPS, &steps);
-        self.b.save(FUEL, self.flow.fuel);
+        self.b.save_parts(STEPS, &steps);
+        self.b.ir.save(FUEL, self.flow.fuel);
         let log = self.suspend(Suspension::Pause(groups));
 
         let mut arguments = parameters.to_vec();
-        (arguments[0], arguments[1]) = (self.b.load_field(FUEL), log);
-        arguments[2..2 + steps.len()].fill(self.b.constant(Width::Narrow, 0));
-        self.b.jump(head, arguments);
-        self.b.current = body;
+        (arguments[0], arguments[1]) = (self.b.ir.load_field(FUEL), log);
+        arguments[2..2 + steps.len()].fill(self.b.ir.constant(Width::Narrow, 0));
+        self.b.ir.jump(head, arguments);
+        self.b.ir.current = body;
     }
 
     /// Gives the log's address afterwards.
     pub(super) fn suspend(&mut self, suspension: Suspension) -> Value {
-        let number = self.b.integer(self.interface.suspensions.len() as i64);
+        let number = self.b.ir.integer(self.interface.suspensions.len() as i64);
         self.interface.suspensions.push(suspension);
-        self.b.save(SUSPENSION, number);
-        self.b.save(LOG, self.flow.log);
-        self.b.effect(Op::Suspend, &[]);
-        self.b.load_field(LOG)
+        self.b.ir.save(SUSPENSION, number);
+        self.b.ir.save(LOG, self.flow.log);
+        self.b.ir.effect(Op::Suspend, &[]);
+        self.b.ir.load_field(LOG)
     }
 
     fn save_group(&mut self, position: Position, group: &Group, places: &mut FxHashMap<Val, Offset>) -> SavedGroup {
-        let bits = self.bits(&group.mask);
+        let bits = self.b.bits(&group.mask);
         let mask = self.save_value(Val::Scalar(bits), places);
         let mut values = Vec::new();
         for (&variable, value) in &group.variables {
             if self.initial.get(&variable) != Some(value) {
                 let (ty, is_uniform) = (self.type_of(variable), value.is_uniform());
-                let value = if is_uniform { value.clone() } else { Val::Lanes(self.parts(value, ty)) };
+                let value = if is_uniform { value.clone() } else { Val::Lanes(self.b.parts(value, ty)) };
                 values.push(SavedValue { variable, ty, offset: self.save_value(value, places), is_uniform });
             }
         }
@@ -111,7 +112,7 @@ impl Translator<'_> {
             self.dump.push(self.interface.layout.reserve(8 * self.interface.lanes));
         }
         let offset = self.dump[places.len()];
-        self.save_parts(offset, value.registers());
+        self.b.save_parts(offset, value.registers());
         places.insert(value, offset);
         offset
     }

@@ -1,12 +1,12 @@
 //! Looks values up in a short constant array without touching memory: the array is held in a few registers.
 
 use super::Translator;
-use super::values::Val;
 use crate::Type;
 use crate::bytecode::ArrayRef;
 use crate::ir::Field;
-use crate::lanes::ir::{Condition, Op, Value, Width};
-use crate::lanes::target::Isa;
+use crate::simd::ir::{Condition, Op, Value, Width};
+use crate::simd::target::Isa;
+use crate::simd::values::Val;
 
 /// Choosing among more registers than this takes as long as a gather.
 const MAX_REGISTERS: usize = 4;
@@ -29,15 +29,15 @@ impl Translator<'_> {
         };
         let entries: Vec<u64> = elements.map(bits).collect();
         let registers: Vec<_> = entries.chunks(per_register).map(|entries| self.register_of(width, entries)).collect();
-        let (ty, index) = (width.integer(), self.convert(Type::I32, width.integer(), index));
-        Some(Val::Lanes(self.map(ty, [&index], |this, [index]| {
+        let (ty, index) = (width.integer(), self.b.convert(Type::I32, width.integer(), index));
+        Some(Val::Lanes(self.b.map(ty, [&index], |this, [index]| {
             let mut found = None;
             for (first, &register) in (0..).step_by(per_register).zip(&registers) {
-                let entry = if can_permute { this.b.pure(Op::Permute(width), &[index, register]) } else { register };
+                let entry = if can_permute { this.ir.pure(Op::Permute(width), &[index, register]) } else { register };
                 found = Some(found.map_or(entry, |earlier| {
-                    let before = this.b.constant(width, first - 1);
-                    let is_here = this.b.compare(Condition::Gt, ty, index, before);
-                    this.b.select(width, is_here, entry, earlier)
+                    let before = this.ir.constant(width, first - 1);
+                    let is_here = this.ir.compare(Condition::Gt, ty, index, before);
+                    this.ir.select(width, is_here, entry, earlier)
                 }));
             }
             found.expect("the table has an element")
@@ -46,13 +46,13 @@ impl Translator<'_> {
 
     /// A register that starts with these elements.
     fn register_of(&mut self, width: Width, entries: &[u64]) -> Value {
-        let (ty, numbers) = (width.integer(), self.lane_numbers());
-        let numbers = self.convert(Type::I32, ty, &numbers).registers()[0];
-        let mut register = self.b.constant(width, entries[0]);
+        let (ty, numbers) = (width.integer(), self.b.lane_numbers());
+        let numbers = self.b.convert(Type::I32, ty, &numbers).registers()[0];
+        let mut register = self.b.ir.constant(width, entries[0]);
         for (position, &entry) in (1..).zip(&entries[1..]) {
-            let [position, entry] = [position, entry].map(|bits| self.b.constant(width, bits));
-            let is_here = self.b.compare(Condition::Eq, ty, numbers, position);
-            register = self.b.select(width, is_here, entry, register);
+            let [position, entry] = [position, entry].map(|bits| self.b.ir.constant(width, bits));
+            let is_here = self.b.ir.compare(Condition::Eq, ty, numbers, position);
+            register = self.b.ir.select(width, is_here, entry, register);
         }
         register
     }

@@ -5,7 +5,7 @@ use cranelift_codegen::ir::{self as clif, InstBuilder, MemFlagsData, types};
 
 use super::{ALIGNED, BITS, Translator, integer_condition, vector_type};
 use crate::Type;
-use crate::lanes::ir::{Address, Binary, Class, Condition, Op, Unary, Width};
+use crate::simd::ir::{Address, Binary, Class, Condition, Op, Unary, Width};
 
 const MEMORY: MemFlagsData = MemFlagsData::new().with_notrap();
 

@@ -5,8 +5,8 @@ use rustc_hash::FxHashMap;
 use super::{Address, Binary, Block, BlockId, Class, Condition, Definition, Graph, Op, Operands, Terminator, Test};
 use super::{Value, Width};
 use crate::Type;
-use crate::lanes::context::Offset;
-use crate::lanes::target::{Isa, VectorTarget};
+use crate::simd::context::Offset;
+use crate::simd::target::{Isa, VectorTarget};
 
 pub struct Builder {
     pub graph: Graph,

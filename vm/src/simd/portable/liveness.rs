@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::lanes::ir::{Graph, Value};
+use crate::simd::ir::{Graph, Value};
 
 /// Takes the values that are alive after these instructions to those that are alive before them.
 pub(super) fn step_back(graph: &Graph, instructions: &[Value], alive: &mut BTreeSet<Value>) {

@@ -7,9 +7,9 @@ use smallvec::SmallVec;
 
 use super::emit::{CONTEXT, GENERAL_REGISTERS};
 use super::encode::Register;
-use crate::lanes::context::{Layout, Offset};
-use crate::lanes::ir::{Binary, BlockId, Class, Graph, Op, Terminator, Test, Value, Width};
-use crate::lanes::target::VectorTarget;
+use crate::simd::context::{Layout, Offset};
+use crate::simd::ir::{Binary, BlockId, Class, Graph, Op, Terminator, Test, Value, Width};
+use crate::simd::target::VectorTarget;
 
 /// An invariant that was loaded into a register is used from there for this many instructions, which covers the parts
 /// of one value without holding the register for long.

@@ -5,8 +5,8 @@ use super::encode::{Length, Masking, Memory, Opcode, Place, Register};
 use super::opcodes;
 use super::scalars::memory;
 use crate::Type;
-use crate::lanes::context::{EVEN_NUMBERS, LINE, Offset};
-use crate::lanes::ir::{Address, Binary, Class, Condition, Op, Width};
+use crate::simd::context::{EVEN_NUMBERS, LINE, Offset};
+use crate::simd::ir::{Address, Binary, Class, Condition, Op, Width};
 
 impl Emitter {
     /// Any operation that neither moves a value nor leaves the code.

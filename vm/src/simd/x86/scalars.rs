@@ -3,7 +3,7 @@
 use super::emit::{Emitter, Operand, SCRATCH};
 use super::encode::{Length, Memory, Place, Register};
 use super::opcodes;
-use crate::lanes::ir::{Address, Binary, Class, Condition};
+use crate::simd::ir::{Address, Binary, Class, Condition};
 
 /// The place that an address and its two operands name.
 pub(super) fn memory(Address { scale, offset }: Address, operands: &[Operand]) -> Place {

@@ -4,7 +4,7 @@ use super::encode::Map::{X0F, X0F3A, X0F38};
 use super::encode::Prefix::{self, X66, XF2, XF3};
 use super::encode::{Map, Opcode};
 use crate::Type;
-use crate::lanes::ir::{Binary, Condition, Unary, Width};
+use crate::simd::ir::{Binary, Condition, Unary, Width};
 
 const fn opcode(prefix: Prefix, map: Map, byte: u8, w: bool) -> Opcode {
     Opcode { prefix, map, byte, w }

@@ -1,17 +1,17 @@
-//! Which vector registers lanes are compiled for.
+//! Which vector registers code is compiled for.
 
 /// A set of vector instructions that this processor has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct VectorTarget {
-    pub(super) isa: Isa,
+    pub(crate) isa: Isa,
     /// Whether one instruction counts the one bits of each element.
-    pub(super) has_popcount: bool,
-    pub(super) has_fma: bool,
+    pub(crate) has_popcount: bool,
+    pub(crate) has_fma: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(not(target_arch = "x86_64"), allow(dead_code, reason = "the wider registers are those of x86-64"))]
-pub(super) enum Isa {
+pub(crate) enum Isa {
     /// 128 bits, through Cranelift.
     Portable,
     Avx2,
@@ -47,12 +47,12 @@ impl VectorTarget {
         }
     }
 
-    pub(super) fn bytes(self) -> usize {
+    pub(crate) fn bytes(self) -> usize {
         self.bits() as usize / 8
     }
 
     /// Whether masks have registers of their own. Otherwise a mask is a vector whose elements are all ones or all zeros.
-    pub(super) fn has_mask_registers(self) -> bool {
+    pub(crate) fn has_mask_registers(self) -> bool {
         self.isa == Isa::Avx512
     }
 }

@@ -6,9 +6,9 @@ use smallvec::SmallVec;
 use super::allocate::{Action, Function, Instruction, Source, class_of};
 use super::encode::{Assembler, Label, Length, Memory, Place, Register};
 use super::opcodes;
-use crate::lanes::context::{LINE, Layout, Offset, RESUME};
-use crate::lanes::ir::{BlockId, Class, Op, Terminator, Test};
-use crate::lanes::target::VectorTarget;
+use crate::simd::context::{LINE, Layout, Offset, RESUME};
+use crate::simd::ir::{BlockId, Class, Op, Terminator, Test};
+use crate::simd::target::VectorTarget;
 
 /// `rax`, which any instruction may overwrite.
 pub(super) const SCRATCH: Register = 0;
@@ -234,7 +234,7 @@ impl Emitter {
             self.asm.vex(opcodes::VMOVUPS_STORE, Length::X, register, 0, place);
         }
         self.copy(Class::Scalar, Place::Register(SCRATCH), Operand::Place(in_context(RESUME)));
-        let is_new = self.compare_scalars(crate::lanes::ir::Condition::Eq, SCRATCH, Operand::Immediate(0));
+        let is_new = self.compare_scalars(crate::simd::ir::Condition::Eq, SCRATCH, Operand::Immediate(0));
         self.asm.refer(&[0x0F, 0x80 | is_new], start);
         for &(class, register, offset) in &saved {
             self.copy(class, Place::Register(register), Operand::Place(in_context(offset)));

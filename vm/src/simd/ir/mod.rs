@@ -7,14 +7,14 @@ mod builder;
 mod prune;
 mod sink;
 
-pub(super) use builder::Builder;
+pub(crate) use builder::Builder;
 use smallvec::SmallVec;
 
 use super::context::Offset;
 use crate::Type;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(super) struct Value(pub u32);
+pub(crate) struct Value(pub u32);
 
 impl Value {
     pub fn index(self) -> usize {
@@ -23,11 +23,11 @@ impl Value {
 }
 
 /// A block's position. Each block comes after those that dominate it.
-pub(super) type BlockId = usize;
+pub(crate) type BlockId = usize;
 
 /// The kind of register that a value takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Class {
+pub(crate) enum Class {
     /// An integer of 64 bits.
     Scalar,
     /// Bits, to which each operation gives a type.
@@ -38,7 +38,7 @@ pub(super) enum Class {
 
 /// The size of a vector's elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Width {
+pub(crate) enum Width {
     Narrow,
     Wide,
 }
@@ -59,7 +59,7 @@ impl Width {
 
 /// A comparison. Of floating values, only `Ne` and `Unordered` hold for a NaN.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Condition {
+pub(crate) enum Condition {
     Eq,
     Ne,
     Lt,
@@ -102,7 +102,7 @@ impl Condition {
 
 /// An operation on two scalars, two vectors or two masks. Counts of shifts are below the width.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Binary {
+pub(crate) enum Binary {
     Add,
     Sub,
     Mul,
@@ -126,7 +126,7 @@ pub(super) enum Binary {
 
 /// An operation on each element of a vector that keeps its width.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Unary {
+pub(crate) enum Unary {
     Sqrt,
     Floor,
     Ceil,
@@ -140,14 +140,14 @@ pub(super) enum Unary {
 
 /// The part of an address that is fixed: it is `base + index * scale + offset`, with those two as the first operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Address {
+pub(crate) struct Address {
     pub scale: u8,
     pub offset: Offset,
 }
 
 /// What a branch or a guard asks of its operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Test {
+pub(crate) enum Test {
     /// That two scalars compare so.
     Scalars(Condition),
     /// That a mask has an element set.
@@ -155,7 +155,7 @@ pub(super) enum Test {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Op {
+pub(crate) enum Op {
     /// A value that nothing depends on.
     Undefined,
     Integer(i64),
@@ -230,10 +230,10 @@ impl Op {
     }
 }
 
-pub(super) type Operands = SmallVec<[Value; 3]>;
+pub(crate) type Operands = SmallVec<[Value; 3]>;
 
 #[derive(Clone, Debug)]
-pub(super) struct Definition {
+pub(crate) struct Definition {
     /// None for a block's parameter.
     pub op: Option<Op>,
     pub operands: Operands,
@@ -243,7 +243,7 @@ pub(super) struct Definition {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(super) enum Terminator {
+pub(crate) enum Terminator {
     /// As [`Op::GiveUpIf`].
     #[default]
     GiveUp,
@@ -271,7 +271,7 @@ impl Terminator {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Block {
+pub(crate) struct Block {
     pub parameters: Vec<Value>,
     pub instructions: Vec<Value>,
     pub terminator: Terminator,
@@ -279,7 +279,7 @@ pub(super) struct Block {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Graph {
+pub(crate) struct Graph {
     pub values: Vec<Definition>,
     pub blocks: Vec<Block>,
 }
