@@ -3,6 +3,7 @@
 #![doc(hidden)]
 
 mod advice;
+mod allocator;
 mod args;
 mod commands;
 mod console;
@@ -31,6 +32,7 @@ pub use crate::launch::Launch;
 
 /// Carries the command out, and ends the process.
 pub fn main(launch: Launch) -> ! {
+    allocator::exit_when_out_of_memory();
     launch.install();
     watchdog::survive_file_size_limit();
     let status = match Arguments::try_parse_from(launch::words())

@@ -70,6 +70,31 @@ mod memory {
         (running.finish().ok(), peak * 1024 / 1_000_000)
     }
 
+    const WIDE: &str =
+        "double[1000000] a;\nfor (int i; i < length(a); i++) { a[i] := 0.1 * i + rangeLowerBound; }\n<<a;\n";
+    const WIDE_RUN: &str = "run p.cmm --range 0..4 --reduce sum --columns 1000000 --threads 2 --engine jit -o out.npy";
+
+    #[test]
+    fn a_row_of_a_million_sums_is_reduced_in_200_mb() {
+        let folder = Folder::with_program(WIDE);
+        let (_, peak) = measure(&folder, WIDE_RUN);
+        let out = std::fs::read(folder.path("out.npy")).unwrap();
+        assert_eq!(out[out.len() - 8_000_000..][5 * 8..][..8], 8.0_f64.to_le_bytes());
+        assert!(peak < 200, "{peak} MB");
+    }
+
+    #[test]
+    fn a_host_without_the_memory_for_a_wide_row_ends_with_status_4() {
+        let folder = Folder::with_program(WIDE);
+        folder
+            .shell(&format!("ulimit -d 60000; cmmc {WIDE_RUN}"))
+            .fails(4, "out of memory for reducing 1000000 columns");
+        // These sums have too many digits for the room that is tried beforehand.
+        folder.write("p.cmm", WIDE.replace("0.1 * i + rangeLowerBound", "rangeLowerBound % 2 = 0 ? 0.1 : 1e200"));
+        folder.shell(&format!("ulimit -d 250000; cmmc {WIDE_RUN}")).fails(4, "memory");
+        assert!(!folder.path("out.npy").exists());
+    }
+
     #[test]
     #[ignore = "slow"]
     fn a_billion_microtasks_are_reduced_in_200_mb() {

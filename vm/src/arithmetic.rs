@@ -167,3 +167,27 @@ pub fn convert(from: Type, to: Type, a: u64) -> u64 {
         Type::F64 => to_target!(f64::from_bits(a)),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::fma_f32;
+
+    #[test]
+    fn fma_rounds_once_next_to_a_tie() {
+        // Each exact value lies just beside the middle of two floats, where its nearest double is.
+        for (operands, right) in [
+            ([0x9700_0800, 0x1CFF_F001, 0x0001_0002], 0x0001_0001),
+            ([0x1700_0800, 0x1CFF_F001, 0x0001_0002], 0x0001_0003),
+            ([0x3380_0800, 0x3F7F_F001, 0x3F80_0000], 0x3F80_0001),
+            ([0xB380_0800, 0x3F7F_F001, 0x3F80_0002], 0x3F80_0001),
+            // A true tie goes to the even one.
+            ([0x3380_0000, 0x3F80_0000, 0x3F80_0001], 0x3F80_0002),
+        ] {
+            let [a, b, c] = operands.map(f32::from_bits);
+            assert_eq!([fma_f32(a, b, c), -fma_f32(-a, b, -c)].map(f32::to_bits), [right; 2], "{operands:x?}");
+        }
+        assert_eq!(fma_f32(f32::MAX, 2.0, -f32::MAX), f32::MAX);
+        assert_eq!(fma_f32(f32::INFINITY, 1.0, 1.0), f32::INFINITY);
+        assert!(fma_f32(-0.0, 1.0, -0.0).is_sign_negative());
+    }
+}

@@ -73,6 +73,10 @@ impl Subject<'_> {
                 break;
             }
         }
+        // Compiling is most of the cost, and where all microtasks trap it only shows that lanes give up.
+        if trial.expected.iter().all(|stretch| stretch.end != End::Finished) && choices.chance(90) {
+            return Ok(0);
+        }
         let differs = |at: usize| trial.rows.iter().any(|row| row[at] != trial.rows[0][at]);
         let varies: Vec<_> = (0..trial.rows[0].len()).map(|at| differs(at) || choices.chance(30)).collect();
 

@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 use std::io;
 
+use super::compact::CompactSum;
 use super::regular::{Regular, Values};
 use super::sum::Sum;
 use super::{Cell, Reducer, Reduction};
@@ -13,12 +14,24 @@ use crate::wire::{DecodeError, Reader, Writer};
 #[derive(Clone, Debug)]
 enum Column {
     Count,
-    Sum(Sum),
-    Mean(Sum),
+    /// For a sum or a mean.
+    Sum(CompactSum),
     /// The value furthest to one side, and whether any was floating.
     Extreme(Ordering, Cell, bool),
     /// The value in the row that has been picked.
     Picked(Cell),
+}
+
+impl Column {
+    fn new(reducer: &Reducer) -> Column {
+        match reducer {
+            Reducer::Count => Column::Count,
+            Reducer::Sum | Reducer::Mean => Column::Sum(CompactSum::ZERO),
+            Reducer::Min => Column::Extreme(Ordering::Less, Cell::Whole(0), false),
+            Reducer::Max => Column::Extreme(Ordering::Greater, Cell::Whole(0), false),
+            Reducer::Argmin | Reducer::Argmax => Column::Picked(Cell::Whole(0)),
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -28,30 +41,40 @@ pub(crate) struct Fold {
     pick: Option<Ordering>,
     /// The combination that the picked row is of.
     winner: u64,
+    reduction: Reduction,
+    /// They are made for the first row, as they may take many megabytes.
     columns: Vec<Column>,
 }
 
 impl Fold {
     /// The fold of no rows.
     pub fn new(reduction: &Reduction) -> Fold {
-        let column = |reducer: &Reducer| match reducer {
-            Reducer::Count => Column::Count,
-            Reducer::Sum => Column::Sum(Sum::default()),
-            Reducer::Mean => Column::Mean(Sum::default()),
-            Reducer::Min => Column::Extreme(Ordering::Less, Cell::Whole(0), false),
-            Reducer::Max => Column::Extreme(Ordering::Greater, Cell::Whole(0), false),
-            Reducer::Argmin | Reducer::Argmax => Column::Picked(Cell::Whole(0)),
-        };
         let pick = match reduction.reducers()[0] {
             Reducer::Argmin => Some(Ordering::Less),
             Reducer::Argmax => Some(Ordering::Greater),
             _ => None,
         };
-        Fold { rows: 0, pick, winner: 0, columns: reduction.reducers().iter().map(column).collect() }
+        Fold { rows: 0, pick, winner: 0, reduction: reduction.clone(), columns: Vec::new() }
+    }
+
+    /// About the bytes that a fold with rows takes.
+    pub fn least_size(reduction: &Reduction) -> usize {
+        reduction.width() * size_of::<Column>()
     }
 
     pub fn width(&self) -> usize {
-        self.columns.len()
+        self.reduction.width()
+    }
+
+    fn is_binned(&self) -> bool {
+        !self.reduction.is_wide()
+    }
+
+    #[inline(always)]
+    fn make_columns(&mut self) {
+        if self.columns.is_empty() {
+            self.columns = self.reduction.reducers().iter().map(Column::new).collect();
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -75,14 +98,15 @@ impl Fold {
     /// Adds the next row, which is of this combination.
     #[inline(always)]
     pub fn add(&mut self, row: &[Cell], combination: u64) {
-        let (first, outdone) = (self.rows == 0, self.is_outdone_by(row[0]));
+        self.make_columns();
+        let (first, outdone, is_binned) = (self.rows == 0, self.is_outdone_by(row[0]), self.is_binned());
         self.rows = self.rows.wrapping_add(1);
         if outdone {
             self.winner = combination;
         }
         for (column, &cell) in self.columns.iter_mut().zip(row) {
             match column {
-                Column::Sum(sum) | Column::Mean(sum) => sum.add(cell),
+                Column::Sum(sum) => sum.add(cell, is_binned),
                 Column::Extreme(side, best, floating) => {
                     *floating = (*floating && !first) || matches!(cell, Cell::Floating(_));
                     if first || cell.beats(*best, *side) {
@@ -107,14 +131,15 @@ impl Fold {
     pub fn add_columns<'a>(&mut self, columns: impl Iterator<Item = Values<'a>>, combination: u64) {
         let mut columns = columns.peekable();
         let Some(&leaders) = columns.peek() else { return };
+        self.make_columns();
         let contender = self.pick.map(|side| furthest(leaders, side));
         let picked = contender.filter(|&(_, leader)| self.is_outdone_by(leader)).map(|(row, _)| row);
-        let first = self.rows == 0;
+        let (first, is_binned) = (self.rows == 0, self.is_binned());
         self.rows = self.rows.wrapping_add(leaders.count() as u64);
         self.winner = picked.map_or(self.winner, |_| combination);
         for (column, values) in self.columns.iter_mut().zip(columns) {
             match column {
-                Column::Sum(sum) | Column::Mean(sum) => sum.add_all(values),
+                Column::Sum(sum) => sum.add_all(values, is_binned),
                 Column::Extreme(side, best, floating) => {
                     *floating = (*floating && !first) || values.is_floating();
                     let (_, cell) = furthest(values, *side);
@@ -133,7 +158,10 @@ impl Fold {
         if later.rows == 0 {
             return;
         }
-        let first = self.rows == 0;
+        if self.rows == 0 {
+            *self = later;
+            return;
+        }
         let outdone = matches!(later.columns[0], Column::Picked(leader) if self.is_outdone_by(leader));
         self.rows = self.rows.saturating_add(later.rows);
         if outdone {
@@ -141,10 +169,10 @@ impl Fold {
         }
         for (column, later) in self.columns.iter_mut().zip(later.columns) {
             match (column, later) {
-                (Column::Sum(sum) | Column::Mean(sum), Column::Sum(more) | Column::Mean(more)) => sum.merge(more),
+                (Column::Sum(sum), Column::Sum(more)) => sum.merge(more),
                 (Column::Extreme(side, best, floating), Column::Extreme(_, cell, any_floating)) => {
-                    *floating = (*floating && !first) || any_floating;
-                    if first || cell.beats(*best, *side) {
+                    *floating |= any_floating;
+                    if cell.beats(*best, *side) {
                         *best = cell;
                     }
                 }
@@ -156,38 +184,52 @@ impl Fold {
 
     /// Gives the fold so far, and starts again with no rows.
     pub fn take(&mut self) -> Fold {
-        let columns = self.columns.iter_mut().map(|column| match column {
-            Column::Sum(sum) => Column::Sum(sum.take()),
-            Column::Mean(sum) => Column::Mean(sum.take()),
+        let take = |column: &mut Column| match column {
+            Column::Sum(sum) => Column::Sum(sum.take(true).into()),
             other => other.clone(),
-        });
-        Fold { columns: columns.collect(), rows: std::mem::take(&mut self.rows), pick: self.pick, winner: self.winner }
+        };
+        let columns = if self.is_binned() {
+            self.columns.iter_mut().map(take).collect()
+        } else {
+            std::mem::take(&mut self.columns)
+        };
+        Fold { columns, rows: std::mem::take(&mut self.rows), reduction: self.reduction.clone(), ..*self }
     }
 
     /// Whether there is a result, which over no rows only sums and counts have.
     pub fn has_result(&self) -> bool {
-        self.rows > 0 || self.columns.iter().all(|column| matches!(column, Column::Count | Column::Sum(_)))
+        self.rows > 0
+            || self.reduction.reducers().iter().all(|reducer| matches!(reducer, Reducer::Count | Reducer::Sum))
     }
 
     /// Appends the result to a stream of output, and starts again with no rows.
     pub fn finish(&mut self, stream: &mut Vec<u8>) {
-        let rows = std::mem::take(&mut self.rows);
-        for column in &mut self.columns {
+        self.make_columns();
+        let (rows, is_binned) = (std::mem::take(&mut self.rows), self.is_binned());
+        for (column, reducer) in self.columns.iter_mut().zip(self.reduction.reducers()) {
             match column {
                 Column::Count => write_integer(rows.into(), stream),
-                Column::Sum(sum) if sum.whole().is_some() => write_integer(sum.take().whole().unwrap_or(0), stream),
-                Column::Sum(sum) => Cell::Floating(sum.take_quotient(1)).output(stream),
-                Column::Mean(sum) => Cell::Floating(sum.take_quotient(rows)).output(stream),
+                Column::Sum(sum) => {
+                    let mut sum = sum.take(is_binned);
+                    match (reducer, sum.whole()) {
+                        (Reducer::Mean, _) => Cell::Floating(sum.take_quotient(rows)).output(stream),
+                        (_, Some(whole)) => write_integer(whole, stream),
+                        (_, None) => Cell::Floating(sum.take_quotient(1)).output(stream),
+                    }
+                }
                 Column::Extreme(_, cell, true) => Cell::Floating(cell.to_double()).output(stream),
                 Column::Extreme(_, cell, false) | Column::Picked(cell) => cell.output(stream),
             }
+        }
+        if !is_binned {
+            self.columns = Vec::new();
         }
     }
 
     /// The bytes that it holds beside its own.
     pub fn heap_size(&self) -> usize {
         let size = |column: &Column| match column {
-            Column::Sum(sum) | Column::Mean(sum) => size_of::<Column>() + sum.heap_size(),
+            Column::Sum(sum) => size_of::<Column>() + sum.heap_size(),
             _ => size_of::<Column>(),
         };
         self.columns.iter().map(size).sum()
@@ -195,10 +237,11 @@ impl Fold {
 
     pub fn write(&self, writer: &mut Writer<'_>) -> io::Result<()> {
         writer.put((self.rows, self.winner))?;
-        self.columns.iter().try_for_each(|column| match column {
+        let unmade = self.reduction.reducers()[self.columns.len()..].iter().map(Column::new);
+        self.columns.iter().cloned().chain(unmade).try_for_each(|column| match &column {
             // A byte for every column keeps the memory of a fold in proportion to its stored size.
             Column::Count => writer.put(0_u8),
-            Column::Sum(sum) | Column::Mean(sum) => sum.write(writer),
+            Column::Sum(sum) => sum.to_sum().write(writer),
             Column::Extreme(_, cell, floating) => Cell::write(writer, cell).and_then(|()| writer.put(floating)),
             Column::Picked(cell) => Cell::write(writer, cell),
         })
@@ -206,10 +249,11 @@ impl Fold {
 
     pub fn read(reader: &mut Reader<'_>, reduction: &Reduction) -> Result<Fold, DecodeError> {
         let mut fold = Fold { rows: reader.get()?, winner: reader.get()?, ..Fold::new(reduction) };
+        fold.make_columns();
         for column in &mut fold.columns {
             match column {
                 Column::Count => reader.choice(&[()])?,
-                Column::Sum(sum) | Column::Mean(sum) => *sum = Sum::read(reader)?,
+                Column::Sum(sum) => *sum = Sum::read(reader)?.into(),
                 Column::Extreme(_, cell, floating) => (*cell, *floating) = (Cell::read(reader)?, reader.get()?),
                 Column::Picked(cell) => *cell = Cell::read(reader)?,
             }

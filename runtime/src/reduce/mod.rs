@@ -1,12 +1,14 @@
 //! Reductions: the ways to fold rows into one, with a result that does not depend on how the rows were shared out.
 
 mod cell;
+mod compact;
 mod fold;
 mod regular;
 mod sum;
 
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 
 pub(crate) use cell::Cell;
 pub(crate) use fold::Fold;
@@ -71,7 +73,7 @@ impl fmt::Display for Reducer {
 
 /// A reducer for each column. One that picks a row stands in all.
 #[derive(Clone, Debug)]
-pub(crate) struct Reduction(Vec<Reducer>);
+pub(crate) struct Reduction(Arc<[Reducer]>);
 
 impl Reduction {
     pub fn new(reducers: &[Reducer], columns: Option<usize>) -> Result<Option<Reduction>, JobError> {
@@ -79,15 +81,20 @@ impl Reduction {
         match reducers {
             [] => Ok(None),
             _ if columns > MOST_COLUMNS => Err(JobError::TooManyColumns(MOST_COLUMNS)),
-            [for_all] => Ok(Some(Reduction(vec![*for_all; columns]))),
+            [for_all] => Ok(Some(Reduction(vec![*for_all; columns].into()))),
             _ if reducers.iter().any(|reducer| reducer.picks_a_row()) => Err(JobError::RowReducerNotAlone),
             _ if reducers.len() != columns => Err(JobError::ReducersAndColumns { reducers: reducers.len(), columns }),
-            _ => Ok(Some(Reduction(reducers.to_vec()))),
+            _ => Ok(Some(Reduction(reducers.into()))),
         }
     }
 
     pub fn width(&self) -> usize {
         self.0.len()
+    }
+
+    /// Whether memory counts for more than speed, so that the sums do without bins.
+    pub fn is_wide(&self) -> bool {
+        self.width() > 4096
     }
 
     pub fn reducers(&self) -> &[Reducer] {

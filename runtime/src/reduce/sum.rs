@@ -10,14 +10,28 @@ use super::regular::Values;
 use crate::wire::{DecodeError, Reader, Writer, require};
 
 /// Every double is a whole multiple of 2⁻¹⁰⁷⁴, the unit of floating sums.
-const UNIT_BITS: u32 = 1074;
+pub(super) const UNIT_BITS: u32 = 1074;
 /// A bin takes the doubles of this many neighbouring exponents.
 const BIN_BITS: u32 = 32;
 /// More than the sum of 2⁶⁴ of the largest double needs.
 const MOST_BYTES: usize = 280;
 
+/// The kinds of stored sum. The last leaves out the zeros that units end in, of which a sum near 1 has a thousand.
+const WHOLE: u8 = 0;
+const FLOATING: u8 = 1;
+const SHIFTED: u8 = 2;
+
 /// The values of a column are added so many at a time.
 const BLOCK: usize = 512;
+
+/// A finite value as an integer, and the power of two that makes units of it.
+#[inline(always)]
+pub(super) fn in_units(value: f64) -> (i64, u32) {
+    let bits = value.abs().to_bits();
+    let shift = ((bits >> 52) as u32).saturating_sub(1);
+    let significand = (bits - (u64::from(shift) << 52)) as i64;
+    (if value.is_sign_negative() { -significand } else { significand }, shift)
+}
 
 /// Partial sums by exponent, so that adding a double is one integer addition. A term has 85 bits at most, so a bin
 /// holds 2⁴² of them: far more than one stretch of output, after which the bins are emptied.
@@ -35,10 +49,7 @@ impl Bins {
             *unbounded += value;
             return;
         }
-        let bits = value.abs().to_bits();
-        let shift = ((bits >> 52) as u32).saturating_sub(1);
-        let significand = (bits - (u64::from(shift) << 52)) as i64;
-        let signed = if value.is_sign_negative() { -significand } else { significand };
+        let (signed, shift) = in_units(value);
         let bin = (shift / BIN_BITS) as usize;
         self.sums[bin] += i128::from(signed) * i128::from(1_i64 << (shift % BIN_BITS));
         self.used |= 1 << bin;
@@ -91,6 +102,35 @@ pub(super) struct Sum {
 }
 
 impl Sum {
+    pub fn of_whole(whole: i128) -> Sum {
+        Sum { whole, ..Sum::default() }
+    }
+
+    /// A floating sum of `digits` times 2 to the power `shift` units.
+    pub fn of_units(digits: impl Into<BigInt>, shift: u32) -> Sum {
+        Sum { unbounded: Some(0.0), units: digits.into() << shift, ..Sum::default() }
+    }
+
+    /// The arguments that [`Sum::of_units`] takes for it, with the fewest digits, if it is floating and finite.
+    pub fn to_units(&self) -> Option<(BigInt, u32)> {
+        let sum = self.clone().take();
+        let units = (sum.unbounded == Some(0.0)).then(|| sum.units + (BigInt::from(sum.whole) << UNIT_BITS))?;
+        let shift = units.trailing_zeros().unwrap_or(0) as u32;
+        Some((units >> shift, shift))
+    }
+
+    /// Slower than [`Sum::add`], but without the kilobyte of the bins.
+    pub fn add_unbinned(&mut self, cell: Cell) {
+        match cell {
+            Cell::Whole(_) => self.add(cell),
+            Cell::Floating(value) if value.is_finite() => {
+                let (digits, shift) = in_units(value);
+                self.merge(Sum::of_units(digits, shift));
+            }
+            Cell::Floating(value) => *self.unbounded.get_or_insert(0.0) += value,
+        }
+    }
+
     #[inline(always)]
     pub fn add(&mut self, cell: Cell) {
         match cell {
@@ -167,17 +207,30 @@ impl Sum {
         self.units.bits() as usize / 8
     }
 
+    /// Equal sums give equal bytes, which replicas compare.
     pub fn write(&self, writer: &mut Writer<'_>) -> io::Result<()> {
-        let sum = self.clone().take();
-        // Processors differ in the NaN that infinity minus infinity gives, and replicas compare these bytes.
-        let unbounded = sum.unbounded.map(|value| if value.is_nan() { f64::NAN } else { value });
-        writer.put((sum.whole, unbounded, sum.units.to_signed_bytes_le()))
+        let no_units: &[u8] = &[];
+        match (self.to_units(), self.unbounded) {
+            (Some((digits, shift)), _) => writer.put((0_i128, SHIFTED, shift, digits.to_signed_bytes_le())),
+            (None, None) => writer.put((self.whole, WHOLE, no_units)),
+            // Processors differ in the NaN that infinity minus infinity gives.
+            (None, Some(value)) => {
+                writer.put((0_i128, FLOATING, if value.is_nan() { f64::NAN } else { value }, no_units))
+            }
+        }
     }
 
     pub fn read(reader: &mut Reader<'_>) -> Result<Sum, DecodeError> {
-        let (whole, unbounded, units): (_, _, &[u8]) = reader.get()?;
-        require(units.len() <= MOST_BYTES, "a sum is too large")?;
-        Ok(Sum { whole, unbounded, units: BigInt::from_signed_bytes_le(units), bins: None })
+        let whole = reader.get()?;
+        let (unbounded, shift): (_, u32) = match reader.get()? {
+            WHOLE => (None, 0),
+            FLOATING => (Some(reader.get()?), 0),
+            SHIFTED => (Some(0.0), reader.get()?),
+            _ => return Err(DecodeError::Malformed("an unknown kind of sum")),
+        };
+        let digits: &[u8] = reader.get()?;
+        require(digits.len() + shift as usize / 8 <= MOST_BYTES, "a sum is too large")?;
+        Ok(Sum { whole, unbounded, units: BigInt::from_signed_bytes_le(digits) << shift, bins: None })
     }
 }
 

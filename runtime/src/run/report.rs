@@ -173,6 +173,8 @@ pub enum RunError {
     Cancelled,
     #[error("this machine is out of memory for microtask {microtask}, even with nothing else running")]
     OutOfMemory { microtask: u64 },
+    #[error("this machine is out of memory for reducing {columns} columns on {threads} threads")]
+    RowTooWide { columns: usize, threads: usize },
     #[error("a thread cannot be started: {0}")]
     Thread(io::Error),
     #[error("the JIT is not available: {0}")]
@@ -199,7 +201,7 @@ impl RunError {
             Feed { cause: FeedError::OutOfMemory, .. } => 4,
             Feed { .. } | NextRound(_) | DeviceWithCpuEngine(_) | ProfileOnDevice | ProfileWithFleet => 2,
             Environment { .. } => 2,
-            Timeout(_) | Cancelled | OutOfMemory { .. } | Thread(_) | Jit(_) => 4,
+            Timeout(_) | Cancelled | OutOfMemory { .. } | RowTooWide { .. } | Thread(_) | Jit(_) => 4,
             NoSuchDevice { .. } | NoDevice | Device(_) | Unrunnable { .. } => 4,
         }
     }
