@@ -22,6 +22,30 @@ impl Generator<'_> {
         self.repeat(1, 3, |generator| generator.parting(&own, 2));
         self.show_variables(0);
         self.text.insert_str(start, &self.inputs.concat());
+        if self.chance(15) {
+            self.own_row(&own);
+        }
+    }
+
+    /// Loops in which each microtask reads its row of a table from the set-up, in some turns. The last row is missing.
+    fn own_row(&mut self, own: &str) {
+        let [table, round, row, turn, at] = ["table", "round", "row", "turn", "at"].map(|name| self.new_name(name));
+        let (ty, index, width) = (self.number_type(), self.choices.pick(&["int", "long"]), self.choices.pick(&[1, 5]));
+        let filling = format!("for (int {at} := 0; {at} < length({table}); {at}++) {{ {table}[{at}] := {ty}({at}); }}");
+        self.text.insert_str(0, &format!("{ty}[{}] {table};\n{filling}\n", 7 * width));
+        let (bits, few) = (self.some_bits(own, 3), self.some_bits(own, 2));
+        let rows = self.choices.pick(&[7, 7, 8]);
+        let is_there = if self.chance(90) { format!("({row} < 7)") } else { "true".to_owned() };
+        self.braces(format!("for (int {round} := 0; {round} < 2; {round}++)"), |generator| {
+            generator.line(format!("{index} {row} := (({bits} + {round}) % {rows});"));
+            generator.braces(format!("for (int {turn} := 0; {turn} <= {few}; {turn}++)"), |generator| {
+                generator.braces(format!("for (int {at} := 0; {at} < (length({table}) / 7); {at}++)"), |generator| {
+                    generator.braces(format!("if ({is_there} && ((({turn} + {at}) & 3) # {few}))"), |generator| {
+                        generator.line(format!("<<{table}[(({row} * {width}) + {at})];"));
+                    });
+                });
+            });
+        });
     }
 
     /// So many of the bits in which microtasks differ, as an `int`.

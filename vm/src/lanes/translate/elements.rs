@@ -44,12 +44,17 @@ impl Translator<'_> {
             let index = this.check_index(array, ty, index);
             this.look_up(field, &index).unwrap_or_else(|| this.load(place, field, &index, &mask))
         };
-        let is_constant = matches!(field.array, ArrayRef::Constant(_));
-        match place {
-            Place::Shared(elements) if !is_constant && length.is_uniform() && self.may_be_neighbours(field, index) => {
-                self.load_neighbours(elements, field, (index, ty), &length, gather)
-            }
-            _ => gather(self),
+        let (Place::Shared(elements), false) = (place, matches!(field.array, ArrayRef::Constant(_))) else {
+            return gather(self);
+        };
+        let scattered = |this: &mut Self| match this.repeat((index, ty), &length) {
+            Some(repeat) => this.load_repeated(repeat, elements, field, (index, ty), &length),
+            None => gather(this),
+        };
+        if length.is_uniform() && self.may_be_neighbours(field, index) {
+            self.load_neighbours(elements, field, (index, ty), &length, scattered)
+        } else {
+            scattered(self)
         }
     }
 

@@ -17,6 +17,7 @@ mod log;
 mod loops;
 mod microtasks;
 mod neighbours;
+mod repeats;
 mod suspensions;
 mod tables;
 

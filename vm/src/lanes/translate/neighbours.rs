@@ -44,11 +44,7 @@ impl Translator<'_> {
         gather: impl FnOnce(&mut Self) -> Val,
     ) -> Val {
         // A loop mostly changes only the uniform term, so the test of the other moves out of it.
-        let terms: Vec<_> = index.registers().iter().map(|part| self.split_sum(ty, *part, MAX_DEPTH)).collect();
-        let (varying, uniform) = match terms.iter().all(|(_, uniform)| *uniform == terms[0].1) {
-            true => (Val::Lanes(terms.iter().map(|(varying, _)| *varying).collect()), terms[0].1),
-            false => (index.clone(), self.b.ir.integer(0)),
-        };
+        let (varying, uniform) = self.split_index(ty, index);
         let lowest = Val::Scalar(self.b.ir.pure(Op::First(Width::of(ty)), &varying.registers()[..1]));
         let first = self.b.binary(BinaryOp::Add, ty, &lowest, &Val::Scalar(uniform));
 
@@ -85,6 +81,15 @@ impl Translator<'_> {
         };
         let loads: Vec<_> = (0..self.b.part_count(Width::of(field.scalar.slot_type()))).map(load).collect();
         loads.into_iter().map(|load| self.b.ir.guarded(load, &[base, first])).collect()
+    }
+
+    /// A term that differs between lanes and a scalar, whose sum is this index.
+    pub(super) fn split_index(&mut self, ty: Type, index: &Val) -> (Val, Value) {
+        let terms: Vec<_> = index.registers().iter().map(|part| self.split_sum(ty, *part, MAX_DEPTH)).collect();
+        match terms.iter().all(|(_, uniform)| *uniform == terms[0].1) {
+            true => (Val::Lanes(terms.iter().map(|(varying, _)| *varying).collect()), terms[0].1),
+            false => (index.clone(), self.b.ir.integer(0)),
+        }
     }
 
     /// A vector and a scalar whose sum, with wrapping, is this vector.

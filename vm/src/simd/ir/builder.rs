@@ -72,6 +72,15 @@ impl Builder {
         self.preheaders.pop();
     }
 
+    pub fn preheaders(&self) -> &[BlockId] {
+        &self.preheaders
+    }
+
+    /// How many of the open loops a value is defined in.
+    pub fn loop_depth(&self, value: Value) -> usize {
+        self.preheaders.partition_point(|preheader| *preheader < self.graph.definition(value).block)
+    }
+
     pub fn jump(&mut self, target: BlockId, arguments: Vec<Value>) {
         self.graph.blocks[self.current].terminator = Terminator::Jump(target, arguments);
     }
