@@ -11,13 +11,14 @@ use crate::{args, network, output};
 const LEFT_OUT: [&str; 8] =
     ["-o", "--output", "--checkpoint", "--pause-after", "--only", "--rounds", "--timeout", "--trace"];
 
-/// The advice to give after a pause. It repeats the options that the checkpoint does not hold.
+/// The advice to give after a pause. It repeats the options that the checkpoint may not hold.
 pub fn resume(path: &Path, output: &output::Options, execution: &args::Execution, columns: Option<&Columns>) -> String {
     let columns = columns.map(|columns| match columns {
         Columns::Count(count) => count.to_string(),
         Columns::Named(names) => names.join(","),
     });
-    let network::Providers { server, no_local, zone, replicas, min_speed, snapshot_every } = &execution.providers;
+    let network::Providers { server, no_local, zone, any_zone, replicas, min_speed, snapshot_every } =
+        &execution.providers;
     let options = [
         ("-o", output.target.as_deref().map(as_argument)),
         ("--columns", columns),
@@ -34,6 +35,7 @@ pub fn resume(path: &Path, output: &output::Options, execution: &args::Execution
     let mut words: Vec<_> = typed().take(1).chain(["resume".into(), as_argument(path)]).collect();
     words.extend(options.into_iter().filter_map(|(option, value)| Some([option.into(), value?])).flatten());
     words.extend(zone.as_ref().map(|zone| format!("--zone={}", zone.as_str())));
+    words.extend(any_zone.then(|| "--any-zone".into()));
     words.extend(no_local.then(|| "--no-local".into()));
     words.extend(output.form_words());
     let hides_secrets = server.creds.is_none() && server.server.as_ref().is_some_and(|url| url.contains('@'));

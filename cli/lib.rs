@@ -16,6 +16,7 @@ mod network;
 mod output;
 mod program;
 mod progress;
+mod signals;
 mod summary;
 mod watchdog;
 

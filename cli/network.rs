@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use clap::Args;
 use cmm_cluster::{Connection, Name, Quality};
+use cmm_runtime::{Placement, PlacementRequest, State};
 
 use crate::failure::{Failure, Result};
 use crate::number;
@@ -32,10 +33,13 @@ pub struct Providers {
     /// Leave all the work to providers
     #[arg(long, requires = "server")]
     pub no_local: bool,
-    /// Send neither work nor data to a provider outside this zone
+    /// Send neither work nor data to a provider outside this zone [default: the checkpoint's]
     #[arg(long, value_name = "Z", requires = "server")]
     pub zone: Option<Name>,
-    /// Take a result only once K providers have given the same bits
+    /// Let the job in a checkpoint leave its zone
+    #[arg(long, requires = "server")]
+    pub any_zone: bool,
+    /// Take a result only once K providers have given the same bits [default: the checkpoint's, or 1]
     #[arg(long, value_name = "K", value_parser = number::replicas, allow_negative_numbers = true, requires = "server")]
     pub replicas: Option<NonZeroU32>,
     /// Leave out providers with fewer steps per second and thread, as `cmmc status` lists them
@@ -60,14 +64,19 @@ impl Server {
 }
 
 impl Providers {
-    pub fn quality(&self) -> Quality {
+    /// What these options and the job's state ask of providers. The state keeps the zone and the replicas.
+    pub fn quality(&self, state: &mut State) -> Result<Quality> {
+        let zone = self.zone.as_ref().map(|zone| zone.as_str().to_owned());
+        let request = PlacementRequest { zone, any_zone: self.any_zone, replicas: self.replicas };
+        let Placement { zone, replicas } = state.place(&request).map_err(Failure::refused)?;
         let mut quality = Quality::default();
-        quality.zone = self.zone.clone();
+        let zone = zone.map(Name::try_from).transpose();
+        quality.zone = zone.map_err(|cause| Failure::refused(format_args!("the job's zone is refused: {cause}")))?;
         quality.min_speed = self.min_speed.unwrap_or(0);
         quality.terms.local = !self.no_local;
-        quality.terms.replicas = self.replicas.unwrap_or(NonZeroU32::MIN);
+        quality.terms.replicas = replicas;
         quality.terms.snapshot_every = self.snapshot_every;
-        quality
+        Ok(quality)
     }
 }
 

@@ -1,18 +1,19 @@
 //! Ends the process on time, whatever its main thread is waiting for.
 //!
 //! The runtime stops a job by itself. But compiling, reading a pipe and writing to one can block without end, and
-//! nothing needs tidying there: files in the making have no name yet.
+//! only a server needs tidying there: files in the making have no name yet.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::cell::Cell;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use cmm_cluster::Engagement;
 use cmm_runtime::Control;
-use signal_hook::consts::{SIGINT, SIGTERM};
 
-use crate::console;
 use crate::failure::{Failure, Result, Status};
+use crate::{console, signals};
 
 /// How long after the deadline the main thread has to end by itself.
 const GRACE: Duration = Duration::from_millis(400);
@@ -33,43 +34,57 @@ pub fn survive_file_size_limit() {
     let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Arc::default());
 }
 
-/// Watches the clock and, once there is a checkpoint, the signals.
+/// Watches the clock and, once there is a checkpoint or a server, the signals.
 pub struct Watchdog {
     shared: Arc<Shared>,
+    is_catching: Cell<bool>,
 }
 
 struct Shared {
     started: Instant,
     timeout: Option<Duration>,
-    signalled: Arc<AtomicBool>,
+    /// The number of the last signal, or 0.
+    signal: Arc<AtomicUsize>,
     /// How to go on from the checkpoint.
     advice: OnceLock<String>,
     /// The job, while it holds work that its checkpoint lacks.
     unsaved: Mutex<Option<Control>>,
+    /// The job's providers. The thread that ends the process holds this lock, so no other ends it while they are sent home.
+    engagement: Mutex<Option<Engagement>>,
 }
 
 impl Watchdog {
     /// Starts the clock.
     pub fn start(timeout: Option<Duration>) -> Result<Watchdog> {
-        let (signalled, advice, unsaved) = Default::default();
-        let watchdog =
-            Watchdog { shared: Arc::new(Shared { started: Instant::now(), timeout, signalled, advice, unsaved }) };
+        let (signal, advice, unsaved, engagement) = Default::default();
+        let shared = Arc::new(Shared { started: Instant::now(), timeout, signal, advice, unsaved, engagement });
+        let watchdog = Watchdog { shared, is_catching: Cell::new(false) };
         if timeout.is_some() {
             watchdog.spawn()?;
         }
         Ok(watchdog)
     }
 
-    /// From now on, SIGINT and SIGTERM end the process with status 75, and with `advice` on how to go on.
+    /// From now on, the signals that ask to stop end the process with status 75, and with `advice` on how to go on.
     pub fn catch_signals(&self, advice: String) -> Result<()> {
-        if self.shared.advice.set(advice).is_err() {
-            return Ok(());
+        _ = self.shared.advice.set(advice);
+        self.catch()
+    }
+
+    /// From now on, a signal or the timeout takes the job's data off the server before it ends the process.
+    pub fn hold(&self, engagement: Engagement) -> Result<()> {
+        *self.shared.engagement() = Some(engagement);
+        self.catch()
+    }
+
+    /// Sends the job's providers home, and takes its data off the server.
+    pub fn release(&self) {
+        let warning = end_engagement(&mut self.shared.engagement());
+        console::tell(warning);
+        // Ctrl-C also ends the reader of a pipe, and the run must not pass for one that this has ended early.
+        if let Some(signal) = self.shared.fatal_signal() {
+            self.shared.end(String::new(), Ending::Signal(signal));
         }
-        for signal in [SIGINT, SIGTERM] {
-            signal_hook::flag::register(signal, Arc::clone(&self.shared.signalled))
-                .map_err(|error| Failure::new(Status::Unavailable, format_args!("cannot catch signals: {error}")))?;
-        }
-        if self.shared.timeout.is_none() { self.spawn() } else { Ok(()) }
     }
 
     /// While a job is spared, a signal pauses it, and saving it may take as long as it needs.
@@ -90,6 +105,14 @@ impl Watchdog {
         self.shared.paused()
     }
 
+    fn catch(&self) -> Result<()> {
+        if self.is_catching.replace(true) {
+            return Ok(());
+        }
+        signals::store_number(&self.shared.signal)?;
+        if self.shared.timeout.is_none() { self.spawn() } else { Ok(()) }
+    }
+
     fn spawn(&self) -> Result<()> {
         let shared = Arc::clone(&self.shared);
         let spawned = thread::Builder::new().name("watchdog".into()).spawn(move || shared.watch());
@@ -99,12 +122,22 @@ impl Watchdog {
     }
 }
 
+/// Its thread keeps the engagement alive, also through an early return or a panic.
+impl Drop for Watchdog {
+    fn drop(&mut self) {
+        self.release();
+    }
+}
+
 impl Shared {
     fn watch(&self) {
         let mut last_spared = self.started;
         loop {
             thread::sleep(POLL);
-            let signalled = self.signalled.load(Ordering::Relaxed);
+            if let Some(signal) = self.fatal_signal() {
+                self.end(String::new(), Ending::Signal(signal));
+            }
+            let signalled = self.signal.load(Ordering::Relaxed) != 0;
             let unsaved = self.unsaved.lock().expect("nothing panics under this lock");
             match &*unsaved {
                 Some(control) => {
@@ -114,9 +147,9 @@ impl Shared {
                     }
                 }
                 None if last_spared.elapsed() < GRACE => {}
-                None if signalled => end(self.paused()),
+                None if signalled && self.advice.get().is_some() => self.fail(self.paused()),
                 None if self.timeout.is_some_and(|timeout| self.started.elapsed() >= timeout + GRACE) => {
-                    end(self.timed_out())
+                    self.fail(self.timed_out())
                 }
                 None => {}
             }
@@ -135,14 +168,55 @@ impl Shared {
     fn advised(&self, failure: Failure) -> Failure {
         self.advice.get().into_iter().fold(failure, Failure::note)
     }
+
+    /// The signal that has come, if there is no checkpoint to pause for.
+    fn fatal_signal(&self) -> Option<i32> {
+        let signal = self.signal.load(Ordering::Relaxed) as i32;
+        (signal != 0 && self.advice.get().is_none()).then_some(signal)
+    }
+
+    fn engagement(&self) -> MutexGuard<'_, Option<Engagement>> {
+        self.engagement.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn fail(&self, Failure { status, message }: Failure) -> ! {
+        self.end(message, Ending::Status(status))
+    }
+
+    fn end(&self, message: String, ending: Ending) -> ! {
+        let mut engagement = self.engagement();
+        let message = end_engagement(&mut engagement) + &message;
+        // Standard error may be blocked too.
+        let _ = thread::Builder::new().spawn(move || {
+            console::tell(message);
+            ending.exit()
+        });
+        thread::sleep(LAST_WORDS);
+        ending.exit()
+    }
 }
 
-fn end(Failure { status, message }: Failure) -> ! {
-    // Standard error may be blocked too.
-    let _ = thread::Builder::new().spawn(move || {
-        console::tell(message);
-        exit(status)
-    });
-    thread::sleep(LAST_WORDS);
-    exit(status)
+#[derive(Clone, Copy)]
+enum Ending {
+    Status(Status),
+    /// As if this signal had not been caught, since a shell stops a script only for that.
+    Signal(i32),
+}
+
+impl Ending {
+    fn exit(self) -> ! {
+        match self {
+            Ending::Status(status) => exit(status),
+            Ending::Signal(signal) => {
+                _ = signal_hook::low_level::emulate_default_handler(signal);
+                unreachable!("each signal that is caught ends a process by default")
+            }
+        }
+    }
+}
+
+/// The result is the warning to show, or empty.
+fn end_engagement(engagement: &mut Option<Engagement>) -> String {
+    let warning = engagement.take().and_then(|mut engagement| engagement.end());
+    warning.map_or(String::new(), |warning| format!("warning: {warning}\n"))
 }

@@ -56,7 +56,8 @@ def time_to_pause(cmmc: Path, checkpoint: Path) -> float:
     with subprocess.Popen([*job, *ONE_THREAD, "--checkpoint", checkpoint], stderr=subprocess.DEVNULL) as process:
         time.sleep(0.5)
         start = time.perf_counter()
-        process.send_signal(signal.SIGINT)
+        # It acts as Ctrl-C does, which stays ignored where the benchmarks run in the background.
+        process.send_signal(signal.SIGTERM)
         status = process.wait()
         elapsed = time.perf_counter() - start
     if status != STATUS_PAUSED or not checkpoint.exists():

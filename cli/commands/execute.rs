@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use cmm_cluster::{Connection, Engagement};
+use cmm_cluster::Connection;
 use cmm_runtime::checkpoint::Checkpoint;
 use cmm_runtime::{Job, Options, Outcome, Report, RunError, State, Tracer};
 use cmm_vm::Profiler;
@@ -55,31 +55,44 @@ impl<'a> Launch<'a> {
     }
 
     /// Runs a job whose output is written as it comes.
-    pub fn run(mut self, job: &Job) -> Result<()> {
-        let (options, engagement) = self.prepare(job)?;
+    pub fn run(self, job: &Job) -> Result<()> {
+        self.run_from(State::new(job))
+    }
+
+    /// Runs a job from `state`, and writes its output as it comes.
+    pub fn run_from(mut self, mut state: State) -> Result<()> {
+        let job = &state.job().clone();
+        let options = self.prepare(&mut state)?;
         let mut receiver = Receiver::new(job, Store::Writer(&mut self.writer), self.output);
-        let ended = cmm_runtime::run(job, &options, &mut receiver);
-        drop(engagement);
+        let ended = cmm_runtime::resume(job, state, &options, &mut receiver);
         let stopped = receiver.finish();
+        self.watchdog.release();
+        if let Err(error @ RunError::PartialNamedRow { .. }) = &ended {
+            return Err(self.writer.fail(failure(error, self.watchdog)));
+        }
         let ended = ended.map_err(|error| stopped.unwrap_or_else(|| failure(&error, self.watchdog)));
         self.conclude(ended, &options)
     }
 
     /// Runs a job from `state`. Its output gathers in the checkpoint, and is written when it ends.
-    pub fn run_saving(mut self, state: State, mut checkpoint: Checkpoint, path: &Path, advice: &str) -> Result<()> {
+    pub fn run_saving(mut self, mut state: State, mut checkpoint: Checkpoint, path: &Path, advice: &str) -> Result<()> {
         let job = state.job().clone();
-        let (mut options, engagement) = self.prepare(&job)?;
+        if let Some(warning) = checkpoint.unlocked() {
+            console::tell(format!("warning: {}: {warning}\n", path.display()));
+        }
+        let mut options = self.prepare(&mut state)?;
         options.save_every = Some(SAVE_EVERY);
         let mut receiver = Receiver::new(&job, Store::Checkpoint(&mut checkpoint, path), self.output);
         self.watchdog.spare(Some(&options.control));
         self.watchdog.catch_signals(advice.into())?;
         let ended = cmm_runtime::resume(&job, state, &options, &mut receiver);
-        drop(engagement);
-        self.watchdog.spare(None);
         let stopped = receiver.finish();
+        self.watchdog.release();
+        self.watchdog.spare(None);
         // The last save stands without this, so a failure here loses nothing.
         let _ = checkpoint.close();
 
+        let ends_in_row = matches!(ended, Err(RunError::PartialNamedRow { .. }));
         let ended = ended.map_err(|error| {
             let failure = stopped.unwrap_or_else(|| failure(&error, self.watchdog));
             let is_kept = checkpoint.is_saved() && checkpoint.is_at(path);
@@ -89,29 +102,35 @@ impl<'a> Launch<'a> {
             }
             failure
         });
-        if ended.as_ref().is_ok_and(has_output) {
+        if ends_in_row || ended.as_ref().is_ok_and(has_output) {
             let mut replay = checkpoint.replay();
             while let Some(output) = replay.next_output().map_err(|error| checkpoint_failure(path, error))? {
                 self.writer.write(output)?;
             }
         }
-        self.conclude(ended, &options)
+        match ended {
+            Err(failure) if ends_in_row => Err(self.writer.fail(failure)),
+            ended => self.conclude(ended, &options),
+        }
     }
 
-    /// The run's options, and the providers that work for it until they are dropped.
-    fn prepare(&mut self, job: &Job) -> Result<(Options, Option<Engagement>)> {
-        let engagement = self.connection.take().map(|server| server.engage(job, &self.execution.providers.quality()));
-        let engagement = engagement.transpose().map_err(network::failure)?;
+    /// The run's options. The providers in them work until the watchdog releases them.
+    fn prepare(&mut self, state: &mut State) -> Result<Options> {
         let mut options = Options::default();
-        options.fleet = engagement.as_ref().map(Engagement::fleet);
+        if let Some(server) = self.connection.take() {
+            let quality = self.execution.providers.quality(state)?;
+            let engagement = server.engage(state.job(), &quality).map_err(network::failure)?;
+            options.fleet = Some(engagement.fleet());
+            self.watchdog.hold(engagement)?;
+        }
         options.engine = self.execution.engine.unwrap_or(options.engine);
         options.threads = self.execution.threads;
         options.device = self.execution.device;
         options.pause_after = self.execution.pause_after;
         options.timeout = self.watchdog.remaining();
         options.tracer = self.trace.as_ref().map(|_| Tracer::default());
-        options.profiler = self.execution.profile.then(|| Profiler::new(Arc::clone(job.module())));
-        Ok((options, engagement))
+        options.profiler = self.execution.profile.then(|| Profiler::new(Arc::clone(state.job().module())));
+        Ok(options)
     }
 
     /// Ends the output, and shows the summaries after any message.
@@ -155,11 +174,7 @@ impl<'a> Launch<'a> {
                 });
             }
         }
-        match if has_output(report) { self.writer.finish_partial() } else { Ok(None) } {
-            Ok(note) => failure = note.into_iter().fold(failure, Failure::note),
-            Err(unwritten) => failure.message += &unwritten.message,
-        }
-        Err(failure)
+        Err(if has_output(report) { self.writer.fail(failure) } else { failure })
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use cmm_runtime::Placement;
 use cmm_runtime::checkpoint::{self, Contents};
 use cmm_vm::VerifiedModule;
 use cmm_vm::bytecode::Input;
@@ -36,8 +37,12 @@ fn describe_checkpoint(contents: &Contents) -> Result<Vec<String>, cmm_vm::snaps
     let ending = if state.is_final() { ", and the job has ended" } else { "" };
     let mut lines = vec![format!("checkpoint, format version {version}")];
     lines.extend(describe_sources(job.module()));
+    lines.push(job.to_string());
+    if let Some(Placement { zone, replicas }) = state.placement() {
+        lines.extend(zone.as_ref().map(|zone| format!("zone: {}", console::printable(zone))));
+        lines.extend((replicas.get() > 1).then(|| format!("replicas: {replicas}")));
+    }
     lines.extend([
-        job.to_string(),
         format!("progress: {} of {} microtasks finished{round}{ending}", state.finished(), span.end - span.start),
         format!("output held: {output_bytes} bytes"),
         format!("steps: {}", state.steps()),

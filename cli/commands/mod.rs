@@ -21,7 +21,7 @@ pub use self::devices::devices;
 pub use self::inspect::inspect;
 pub use self::run::{resume, run};
 use crate::failure::{Failure, Result, Status};
-use crate::output::{Destination, is_same_file};
+use crate::output::{Destination, Protected, extension};
 use crate::{args, console, network, program};
 
 /// Checks every file, and ends with the gravest status.
@@ -35,8 +35,15 @@ pub fn check(files: &[PathBuf]) -> Result<()> {
 }
 
 pub fn build(program: &args::Program, output: &Path) -> Result<()> {
-    spare_sources(Some(output), &program.path)?;
-    let mut destination = if output == "-" { Destination::standard_output() } else { Destination::open(output)? };
+    let mut destination = if output == "-" {
+        Destination::standard_output()
+    } else {
+        let mut protected = Protected::default();
+        protected.add(&program.path, "the program");
+        protected.check("-o", output)?;
+        extension::check(output, "a module", &["cmb", "bin"])?;
+        Destination::open(output)?
+    };
     destination.write(&program::load(program)?.module().to_bytes())?;
     destination.commit()
 }
@@ -50,21 +57,4 @@ pub fn completions(shell: clap_complete::Shell) -> Result<()> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut args::Arguments::command(), "cmmc", &mut script);
     console::print(String::from_utf8_lossy(&script))
-}
-
-/// The program's imports are known by their ending, so that this can be refused before anything is read.
-fn spare_sources(output: Option<&Path>, program: &Path) -> Result<()> {
-    refuse_overwriting(output, program, "the program")?;
-    let is_source = |path: &&Path| path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("cmm"));
-    match output.filter(is_source).filter(|source| source.exists()) {
-        Some(source) => Err(Failure::refused(format_args!("-o {} would overwrite a source", source.display()))),
-        None => Ok(()),
-    }
-}
-
-fn refuse_overwriting(output: Option<&Path>, precious: &Path, what: &str) -> Result<()> {
-    match output.filter(|output| is_same_file(output, precious)) {
-        Some(output) => Err(Failure::refused(format_args!("-o {} would overwrite {what}", output.display()))),
-        None => Ok(()),
-    }
 }

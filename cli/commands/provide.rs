@@ -3,16 +3,14 @@
 use std::num::NonZeroUsize;
 use std::process::Command;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use clap::Args;
 use cmm_cluster::{Name, Provision};
 use cmm_runtime::{Engine, RunError};
-use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::failure::{Failure, Result, Status};
 use crate::invoke::{self, Invoker};
-use crate::{console, launch, network, number, watchdog};
+use crate::{console, launch, network, number, signals, watchdog};
 
 /// No job fits less.
 const LEAST_MEMORY: u64 = 8 << 20;
@@ -56,7 +54,8 @@ pub fn run(arguments: Arguments) -> Result<()> {
         return Err(Failure::refused(RunError::DeviceWithCpuEngine(engine)));
     }
     let connection = server.require()?;
-    let stop = catch_signals()?;
+    let stop = Arc::default();
+    signals::set_flag(&stop)?;
     let (log, timeout_of) = (|line: &str| console::tell(console::printable(line) + "\n"), invoke::timeout_of);
     let provision = Provision {
         name,
@@ -77,19 +76,10 @@ pub fn run(arguments: Arguments) -> Result<()> {
 
 /// A terminal sends its signals to workers too, but they must live to hand their work back.
 pub fn work() -> Result<()> {
-    catch_signals()?;
+    signals::set_flag(&Arc::default())?;
     let mut invoker = Invoker::default();
     cmm_cluster::worker::serve(|invocation| invoker.answer(&invocation), || watchdog::exit(Status::Done))
         .map_err(|error| Failure::new(Status::Unavailable, format_args!("the worker cannot start: {error}")))
-}
-
-fn catch_signals() -> Result<Arc<AtomicBool>> {
-    let signalled = Arc::default();
-    for signal in [SIGINT, SIGTERM] {
-        signal_hook::flag::register(signal, Arc::clone(&signalled))
-            .map_err(|error| Failure::new(Status::Unavailable, format_args!("cannot catch signals: {error}")))?;
-    }
-    Ok(signalled)
 }
 
 fn launcher() -> Command {

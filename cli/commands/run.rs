@@ -7,41 +7,21 @@ use cmm_runtime::{Job, Sameness, State};
 
 use super::execute::Launch;
 use super::receiver::checkpoint_failure;
-use super::{refuse_overwriting, spare_sources};
 use crate::failure::{Failure, Result};
-use crate::output::{Shape, Target};
+use crate::output::{Protected, Shape, Target, extension};
 use crate::watchdog::Watchdog;
 use crate::{advice, args, console, input, output, program};
 
 pub fn run(mut arguments: args::Run) -> Result<()> {
     let watchdog = Watchdog::start(arguments.execution.timeout)?;
     arguments.find_program();
-    let args::Run { program, output, execution, checkpoint, .. } = &arguments;
-    spare_sources(output.target.as_deref(), &program.path)?;
-    spare_keys(output.target.as_deref(), execution)?;
-    match checkpoint {
-        Some(path) => refuse_overwriting(output.target.as_deref(), path, "the checkpoint")?,
-        None if execution.pause_after.is_some() => {
-            return Err(Failure::refused("--pause-after needs --checkpoint FILE, to save the job in"));
-        }
-        None => {}
+    let args::Run { output, execution, checkpoint, .. } = &arguments;
+    if checkpoint.is_none() && execution.pause_after.is_some() {
+        return Err(Failure::refused("--pause-after needs --checkpoint FILE, to save the job in"));
     }
-    if let Some(trace) = &arguments.trace {
-        let server = &execution.providers.server;
-        let named = [&output.target, checkpoint, &arguments.inputs, &server.creds, &server.tls_ca]
-            .into_iter()
-            .flatten()
-            .chain([&program.path]);
-        let inputs = input::files(arguments.assignments.iter().chain(&arguments.split.each));
-        let is_source = trace.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("cmm"));
-        if is_source || named.map(AsRef::as_ref).chain(inputs).any(|other| output::is_same_file(trace, other)) {
-            return Err(Failure::refused(format_args!(
-                "--trace {} would overwrite a file of the job",
-                trace.display()
-            )));
-        }
-    }
-    let trace = arguments.trace.as_deref().map(output::Destination::open).transpose()?;
+    check_written_files(&arguments)?;
+    let trace =
+        arguments.trace.as_deref().map(output::Destination::open).transpose()?.map(output::Destination::private);
     let target = Target::open(output)?;
     let job = job(&arguments)?;
     let launch = Launch::new(target.start(Shape::from(&job))?, output, execution, &watchdog)?.tracing(trace);
@@ -63,10 +43,35 @@ pub fn run(mut arguments: args::Run) -> Result<()> {
     )
 }
 
-fn spare_keys(output: Option<&Path>, execution: &args::Execution) -> Result<()> {
-    let server = &execution.providers.server;
-    let mut keys = [&server.creds, &server.tls_ca].into_iter().flatten();
-    keys.try_for_each(|file| refuse_overwriting(output, file, "a file that the server needs"))
+/// Refuses any file that the run would write in place of one that it needs. A checkpoint replaces no file.
+fn check_written_files(arguments: &args::Run) -> Result<()> {
+    let mut protected = server_files(&arguments.execution);
+    protected.add(&arguments.program.path, "the program");
+    for (name, path) in input::files(arguments.assignments.iter().chain(&arguments.split.each)) {
+        protected.add_input(path, format_args!("the file of the input `{name}`"));
+    }
+    if let Some(path) = &arguments.inputs {
+        protected.add_input(path, "the file of --inputs");
+    }
+    if let Some(path) = &arguments.checkpoint {
+        protected.add(path, "the checkpoint");
+    }
+    if let Some(path) = arguments.output.path() {
+        protected.check_output(path)?;
+    }
+    if let Some(path) = &arguments.trace {
+        protected.check("--trace", path)?;
+        extension::check(path, "a trace", &["json"])?;
+    }
+    Ok(())
+}
+
+fn server_files(execution: &args::Execution) -> Protected {
+    let (server, mut protected) = (&execution.providers.server, Protected::default());
+    for path in [&server.creds, &server.tls_ca].into_iter().flatten() {
+        protected.add(path, "a file that the server needs");
+    }
+    protected
 }
 
 /// Refuses the checkpoint of another job, and warns of the options that a checkpoint of this one overrules.
@@ -78,7 +83,7 @@ fn compare(job: &Job, stored: &Job, path: &Path) -> Result<()> {
             console::tell(format!("warning: the job goes on with {kept}, as an earlier release began it in {path}\n"));
         }
         Sameness::Different => {
-            let cause = "its source, inputs, split, seed, draws, reduction or rounds differ";
+            let cause = "its source, inputs, split, seed, draws, columns, reduction or rounds differ";
             return Err(Failure::refused(format_args!("{path}: this is the checkpoint of another job: {cause}"))
                 .note("note: `cmmc inspect` shows that job; to start this one, name another file or remove that one"));
         }
@@ -101,15 +106,17 @@ fn compare(job: &Job, stored: &Job, path: &Path) -> Result<()> {
 
 pub fn resume(args::Resume { file, output, execution, only, debug }: &args::Resume) -> Result<()> {
     let watchdog = Watchdog::start(execution.timeout)?;
-    refuse_overwriting(output.target.as_deref(), file, "the checkpoint")?;
-    spare_sources(output.target.as_deref(), file)?;
-    spare_keys(output.target.as_deref(), execution)?;
+    if let Some(path) = output.path() {
+        let mut protected = server_files(execution);
+        protected.add(file, "the checkpoint");
+        protected.check_output(path)?;
+    }
     let target = Target::open(output)?;
     let launch = |job: &Job| Launch::new(target.start(shape(job, output)?)?, output, execution, &watchdog);
     if let Some(microtask) = *only {
         let state = checkpoint::read(file).map_err(|error| checkpoint_failure(file, error))?.state;
-        let job = state.job().alone(microtask, *debug || state.job().debugs()).map_err(Failure::refused)?;
-        return launch(&job)?.run(&job);
+        let alone = state.alone(microtask, *debug || state.job().debugs()).map_err(Failure::refused)?;
+        return launch(alone.job())?.run_from(alone);
     }
     let advice = advice::resume(file, output, execution, output.columns.as_ref());
     watchdog.catch_signals(advice.clone())?;
@@ -121,6 +128,10 @@ pub fn resume(args::Resume { file, output, execution, only, debug }: &args::Resu
 fn shape(job: &Job, output: &output::Options) -> Result<Shape> {
     match &output.columns {
         None => Ok(Shape::from(job)),
+        Some(columns) if !job.is_reduced() && !job.can_take(columns) => Err(Failure::refused(
+            "--columns cannot name these columns now: the job has not checked that each microtask outputs whole rows",
+        )
+        .note("note: give their number instead")),
         Some(columns) if !job.is_reduced() => Ok(Shape { picture: Shape::from(job).picture, ..Shape::from(columns) }),
         Some(columns) if job.columns() == Some(columns) => Ok(Shape::from(job)),
         Some(_) => Err(Failure::refused("--columns cannot change: the job's rows are reduced as they come")),

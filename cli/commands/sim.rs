@@ -8,9 +8,8 @@ use clap::Args;
 use cmm_sim::{Scenario, Switch};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::refuse_overwriting;
 use crate::failure::{Failure, Result, Status};
-use crate::output::Destination;
+use crate::output::{Destination, Protected};
 use crate::{console, input};
 
 /// The largest scenario or trace.
@@ -47,12 +46,17 @@ pub struct Arguments {
     without: Vec<Switch>,
 }
 
-/// Finds files beside the scenario.
-struct Beside<'a>(&'a Path);
+/// Finds files beside the scenario, and notes each that it finds.
+struct Beside<'a> {
+    scenario: &'a Path,
+    protected: &'a mut Protected,
+}
 
 impl Beside<'_> {
-    fn path(&self, name: &str) -> PathBuf {
-        self.0.parent().unwrap_or(Path::new("")).join(name)
+    fn path(&mut self, name: &str) -> PathBuf {
+        let path = self.scenario.parent().unwrap_or(Path::new("")).join(name);
+        self.protected.add(&path, "a file that the scenario reads");
+        path
     }
 }
 
@@ -80,20 +84,23 @@ fn read(path: &Path) -> Result<String> {
 }
 
 pub fn run(Arguments { scenario: path, json, output, without }: &Arguments) -> Result<()> {
-    refuse_overwriting(output.as_deref(), path, "the scenario")?;
+    let mut protected = Protected::default();
+    protected.add(path, "the scenario");
     if let Some(output) =
         output.as_ref().filter(|output| !output.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("svg")))
     {
         return Err(Failure::refused(format_args!("-o {}: a timeline's name must end in .svg", output.display())));
     }
     let text = read(path)?;
-    let mut scenario = Scenario::read(&text, &mut Beside(path)).map_err(|mistake| {
+    let mut files = Beside { scenario: path, protected: &mut protected };
+    let mut scenario = Scenario::read(&text, &mut files).map_err(|mistake| {
         let line = text.lines().nth(mistake.line - 1).unwrap_or_default().trim();
         let message = mistake.to_string().lines().map(console::printable).collect::<Vec<_>>().join("\n");
         Failure::refused(format_args!("{}:{message}", path.display()))
             .note(format_args!("  {:.200}", console::printable(line)))
     })?;
     scenario.without.extend(without);
+    output.iter().try_for_each(|output| protected.check("-o", output))?;
     let destination = output.as_deref().map(Destination::open).transpose()?;
     let report =
         cmm_sim::simulate(&scenario, output.is_some()).map_err(|stuck| Failure::new(Status::Unavailable, stuck))?;

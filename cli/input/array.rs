@@ -25,6 +25,10 @@ impl ReadError {
         ReadError::File(cause.to_string())
     }
 
+    pub fn at(line: u64, cause: impl Display) -> ReadError {
+        ReadError::Line { line, cause: cause.to_string() }
+    }
+
     pub fn too_long() -> ReadError {
         ReadError::File(format!("it holds more than {MAX_ELEMENTS} elements, the most that an array can"))
     }
@@ -52,6 +56,8 @@ pub struct Size {
     pub width: u32,
     pub height: u32,
     pub channels: u32,
+    /// The highest level that its depth allows.
+    pub max: u16,
 }
 
 /// An array that grows as it is read.

@@ -6,7 +6,6 @@ use std::io::BufRead;
 use csv_core::ReadFieldResult;
 
 use super::array::{Doubt, ReadError};
-use super::quotes::Quotes;
 use super::separator::Separator;
 
 /// The longest cell, in bytes.
@@ -15,13 +14,18 @@ const MAX_CELL: usize = 1 << 16;
 /// How much may be read without coming upon a number. It ends endless files, and bounds the cost of a wrong one.
 const MAX_GAP: usize = 16 << 20;
 
+/// What to do about a quote that was not meant to open a cell.
+const ABOUT_QUOTE: &str = "delete the quote, or put its cell in quotes and write it twice";
+
 /// A cell, without its quotes and the space around it.
 pub struct Cell<'a> {
     pub text: Cow<'a, str>,
     pub line: u64,
     pub ends_row: bool,
-    /// An empty cell in quotes is how a table of one column tells a missing value from a blank row.
-    pub has_quotes: bool,
+    /// Whether it is only a gap between spaces or a blank line, and not even an empty cell.
+    pub is_padding: bool,
+    /// Whether its row starts with `# `, which is no part of the text, or declares the separator.
+    pub is_comment: bool,
 }
 
 /// The cells of a table. A row can hold millions, so they come one at a time.
@@ -33,33 +37,56 @@ pub struct Cells<R> {
     line: u64,
     after_return: bool,
     gap: usize,
+    /// Whether the row is a comment, once it has a cell.
+    is_comment: Option<bool>,
     /// The first about a cell that may hold rows.
-    doubt: Option<Doubt>,
+    pub doubt: Option<Doubt>,
 }
 
 impl<R: BufRead> Cells<R> {
     pub fn new(source: R, separator: Separator) -> Self {
         let parser = csv_core::ReaderBuilder::new().delimiter(separator.byte()).build();
         let text = vec![0; MAX_CELL];
-        Cells { source, parser, separator, text, line: 1, after_return: false, gap: 0, doubt: None }
+        Cells { source, parser, separator, text, line: 1, after_return: false, gap: 0, is_comment: None, doubt: None }
     }
 
-    pub fn doubt(self) -> Option<Doubt> {
-        self.doubt
-    }
-
-    /// Notes that the last cell was a number.
+    /// Notes that the last cell or row held a number.
     pub fn found_number(&mut self) {
         self.gap = 0;
     }
 
     pub fn next(&mut self) -> Result<Option<Cell<'_>>, ReadError> {
-        let (mut length, mut has_quotes) = (0, false);
-        let mut quotes = Quotes::default();
-        loop {
+        let Some(Field { length, line, ends_row, is_quoted }) = self.read_field()? else { return Ok(None) };
+        let is_spaced = self.separator == Separator::Spaces;
+        let mut text = self.text[..length].trim_ascii();
+        // These are left where a tab came before the quote.
+        text = text.strip_prefix(b"\"").and_then(|text| text.strip_suffix(b"\"")).unwrap_or(text);
+        let is_first = self.is_comment.is_none();
+        let is_marked = is_first && (text.starts_with(b"# ") || (is_spaced && text == b"#"));
+        if is_marked {
+            text = text[1..].trim_ascii();
+        }
+        let is_padding = text.is_empty() && !is_quoted && (is_spaced || (is_first && ends_row));
+        if is_first && (is_marked || !is_padding) {
+            self.is_comment = Some(is_marked || text.starts_with(b"sep="));
+        }
+        let is_comment = self.is_comment == Some(true);
+        self.is_comment.take_if(|_| ends_row);
+        let text = match str::from_utf8(text) {
+            Ok(text) => text.trim().into(),
+            Err(_) => String::from_utf8_lossy(text),
+        };
+        Ok(Some(Cell { text, line, ends_row, is_padding, is_comment }))
+    }
+
+    fn read_field(&mut self) -> Result<Option<Field>, ReadError> {
+        let (mut length, mut quotes, mut last_byte) = (0, 0, 0);
+        // The first byte that is no line end or leading space, and its line.
+        let mut start: Option<(u8, u64)> = None;
+        let ends_row = loop {
             let input = self.source.fill_buf()?;
             // The parser would not see a quote that follows a space, so it never gets the spaces that lead a cell.
-            let first = input.first().filter(|_| quotes.is_before_cell());
+            let first = input.first().filter(|_| start.is_none());
             if first == Some(&b' ') && self.separator != Separator::Spaces && self.gap < MAX_GAP {
                 self.source.consume(1);
                 (self.gap, self.after_return) = (self.gap + 1, false);
@@ -67,19 +94,18 @@ impl<R: BufRead> Cells<R> {
             }
             let input = if matches!(first, Some(b'\r' | b'\n')) { &input[..1] } else { input };
             let (result, read, written) = self.parser.read_field(input, &mut self.text[length..]);
-            let mut line = self.line;
+            let line = start.map_or(self.line, |(_, line)| line);
             for &byte in &input[..read] {
-                line = self.line;
-                if byte == 0 {
-                    return Err(ReadError::Line {
-                        line,
-                        cause: "this is not a text file: it holds a zero byte".into(),
-                    });
+                match byte {
+                    0 => return Err(ReadError::at(self.line, "this is not a text file: it holds a zero byte")),
+                    b'\r' | b'\n' => self.line += u64::from(byte == b'\r' || !self.after_return),
+                    _ => _ = start.get_or_insert((byte, self.line)),
                 }
-                self.line += u64::from(byte == b'\r' || (byte == b'\n' && !self.after_return));
                 self.after_return = byte == b'\r';
-                has_quotes |= byte == b'"';
-                quotes.add(byte, line, self.separator);
+                quotes += usize::from(byte == b'"');
+                if !byte.is_ascii_whitespace() && byte != self.separator.byte() {
+                    last_byte = byte;
+                }
             }
             self.source.consume(read);
             self.gap += read;
@@ -90,17 +116,32 @@ impl<R: BufRead> Cells<R> {
                 ReadFieldResult::OutputFull => format!("a cell is longer than {MAX_CELL} bytes; is a quote left open?"),
                 ReadFieldResult::End => return Ok(None),
                 ReadFieldResult::Field { record_end } => {
-                    if has_quotes && let Some(doubt) = quotes.finish()? {
-                        self.doubt.get_or_insert(doubt);
-                    }
-                    let text = self.text[..length].trim_ascii();
-                    // These are left where a tab came before the quote.
-                    let text = text.strip_prefix(b"\"").and_then(|text| text.strip_suffix(b"\"")).unwrap_or(text);
-                    let text = str::from_utf8(text).map_or_else(|_| String::from_utf8_lossy(text), Cow::from);
-                    return Ok(Some(Cell { text, line, ends_row: record_end, has_quotes }));
+                    start.get_or_insert((b'\n', line));
+                    break record_end;
                 }
             };
-            return Err(ReadError::Line { line: quotes.open_since().unwrap_or(line), cause });
+            return Err(ReadError::at(line, cause));
+        };
+
+        // The parser accepts anything, so a stray quote would swallow the rows below it unseen.
+        let (first_byte, line) = start.unwrap_or_default();
+        let (is_quoted, text) = (first_byte == b'"', &self.text[..length]);
+        let spans_lines = is_quoted && text.iter().any(|byte| matches!(byte, b'\r' | b'\n'));
+        if (is_quoted && quotes == 1) || (spans_lines && (quotes % 2 == 1 || last_byte != b'"')) {
+            return Err(ReadError::at(line, format!("a quote opens a cell, but none ends it; {ABOUT_QUOTE}")));
         }
+        if spans_lines && text.contains(&self.separator.byte()) {
+            let reading = "quotes join this line and those below into one row";
+            self.doubt.get_or_insert_with(|| (line, format!("{reading}; if they are several, {ABOUT_QUOTE}")));
+        }
+        Ok(Some(Field { length, line, ends_row, is_quoted }))
     }
+}
+
+/// What the parser has left in the buffer.
+struct Field {
+    length: usize,
+    line: u64,
+    ends_row: bool,
+    is_quoted: bool,
 }

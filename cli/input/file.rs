@@ -153,8 +153,7 @@ fn is_json(start: &[u8]) -> bool {
     let start = start.trim_ascii_start();
     let is_punctuation = |byte: &u8| b"[],".contains(byte) || byte.is_ascii_whitespace();
     let first = start.split(is_punctuation).find(|word| !word.is_empty()).map(String::from_utf8_lossy);
-    let is_value =
-        |word: &str| word.starts_with(['"', '{']) || word == "null" || super::notation::resembles_number(word);
+    let is_value = |word: &str| word.starts_with(['"', '{']) || word == "null" || super::notation::is_number(word);
     start.starts_with(b"{") || (start.starts_with(b"[") && first.is_none_or(|word| is_value(&word)))
 }
 

@@ -8,12 +8,13 @@ mod json;
 mod notation;
 mod npy;
 mod picture;
-mod quotes;
 pub mod request;
 mod separator;
-mod split;
 mod table;
+#[cfg(test)]
+mod tests;
 mod totals;
+mod values;
 
 use std::collections::HashSet;
 use std::ffi::{OsStr, OsString};
@@ -58,16 +59,24 @@ pub fn bind(job: &mut JobBuilder, assignments: &[OsString], each: &[OsString], o
             job.each(name, values(&mut files, ty, value).map_err(in_input)?).map_err(Failure::refused)?;
             continue;
         }
-        let Loaded { elements, picture, .. } = read(&mut files, ty, value).map_err(in_input)?;
+        let Loaded { mut elements, picture, .. } = read(&mut files, ty, value).map_err(in_input)?;
+        if let Some(size) = picture.filter(|_| job.input_type(&format!("{name}_max")).is_err()) {
+            let advice = format!(
+                "note: add `>>int {name}_max;` to the program, which then gets the levels as they are stored; \
+                 or make `{name}` a float[], for fractions from 0 to 255"
+            );
+            picture::scale_to_255(&mut elements, size).map_err(|failure| in_input(failure).note(advice))?;
+        }
         job.input(name, shaped(elements, ty).map_err(in_input)?).map_err(Failure::refused)?;
         picture.map_or(Ok(()), |size| bind_size(job, name, size, &names))?;
     }
     object.map_or(Ok(()), |path| bind_object(job, &mut files, path, &names))
 }
 
-/// The files that these `NAME=VALUE` words may read.
-pub fn files<'a>(words: impl Iterator<Item = &'a OsString>) -> impl Iterator<Item = &'a Path> {
-    words.filter_map(|word| Some(file::locate(assignment(word)?.1.strip_prefix("@")?).0))
+/// The files that these `NAME=VALUE` words may read, each with its input's name.
+pub fn files<'a>(words: impl Iterator<Item = &'a OsString>) -> impl Iterator<Item = (&'a str, &'a Path)> {
+    let assignments = words.filter_map(|word| assignment(word));
+    assignments.filter_map(|(name, value)| Some((name, file::locate(value.strip_prefix("@")?).0)))
 }
 
 /// The numbers in one column of a table.
@@ -81,7 +90,8 @@ pub fn column(path: &Path, name: &str) -> Result<Vec<f64>> {
 
 /// Gives `NAME_width` and its like, where the program reads them and the user has not.
 fn bind_size(job: &mut JobBuilder, picture: &str, size: Size, given: &HashSet<&str>) -> Result<()> {
-    for (measure, count) in [("width", size.width), ("height", size.height), ("channels", size.channels)] {
+    let Size { width, height, channels, max } = size;
+    for (measure, count) in [("width", width), ("height", height), ("channels", channels), ("max", max.into())] {
         let name = format!("{picture}_{measure}");
         let Some(ty) = job.input_type(&name).ok().filter(|_| !given.contains(name.as_str())) else { continue };
         let value = number::value(&count.to_string(), ty.scalar()).map_err(|_| {
@@ -115,7 +125,11 @@ fn bind_object(job: &mut JobBuilder, files: &mut Files, path: &Path, overridden:
 fn values(files: &mut Files, ty: InputType, text: &OsStr) -> Result<Each> {
     let InputType::Scalar(scalar) = ty else { return Err(Failure::refused("--each can vary only a scalar input")) };
     let elements = match text.strip_prefix("@") {
-        Some(source) => files.numbers(source, scalar)?.elements,
+        Some(source) => {
+            let Loaded { mut elements, picture, .. } = files.numbers(source, scalar)?;
+            picture.map_or(Ok(()), |size| picture::scale_to_255(&mut elements, size))?;
+            elements
+        }
         None if text.contains("..") => return Each::parse_range(&text.to_string_lossy()).map_err(Failure::refused),
         None => list(text, scalar, lone_value)?,
     };

@@ -6,7 +6,7 @@ use cmm_vm::{Scalar, Value};
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 
 use super::array::{Elements, MAX_ELEMENTS, ReadError};
-use crate::number::BadNumber;
+use crate::number::{self, BadNumber};
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 
@@ -124,7 +124,7 @@ enum Number {
 }
 
 impl Number {
-    /// A floating type rounds once, as it does for a number in a table. The other types must hold the value exactly.
+    /// Only a floating number is rounded, and only for a floating type.
     #[inline]
     fn value(self, scalar: Scalar) -> Result<Value, BadNumber> {
         let whole = match (self, scalar) {
@@ -137,15 +137,7 @@ impl Number {
             (Number::Floating(number), _) => number as i128,
             (Number::Whole(number), _) => number,
         };
-        let value = match scalar {
-            Scalar::Bool => matches!(whole, 0 | 1).then_some(Value::Bool(whole == 1)),
-            Scalar::Char => whole.try_into().ok().map(Value::Char),
-            Scalar::Int => whole.try_into().ok().map(Value::Int),
-            Scalar::Long => whole.try_into().ok().map(Value::Long),
-            Scalar::Float => Some(Value::Float(whole as f32)),
-            Scalar::Double => Some(Value::Double(whole as f64)),
-        };
-        value.ok_or(BadNumber::OutOfRange)
+        number::whole(whole, scalar)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Finds what separates the cells of a table, from its first rows.
 
-use super::notation::resembles_number;
+use super::notation::{is_number, is_word};
 
 /// What stands between the cells of a row. Where a row has several, the later in this list is the separator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,13 +19,13 @@ const BY_RANK: [Separator; 5] =
     [Separator::Semicolon, Separator::Tab, Separator::Bar, Separator::Comma, Separator::Spaces];
 
 impl Separator {
-    /// Decides for a table of numbers. Titles may hold any punctuation, so rows of nothing but numbers decide if there
-    /// are any, and else the last row does.
+    /// Decides for a table of numbers. Titles may hold any punctuation, so rows of numbers without words decide if
+    /// there are any, and else the last row does.
     pub fn of_table(start: &[u8]) -> Separator {
         let start = String::from_utf8_lossy(start);
         let is_numeric = |row: &&str| {
-            let mut words = row.split([',', ';', '|', '\t', ' ', '"']).filter(|word| !word.is_empty()).peekable();
-            words.peek().is_some() && words.all(resembles_number)
+            let parts = || row.split([',', ';', '|', '\t', ' ', '"']);
+            parts().any(is_number) && !parts().any(is_word)
         };
         Separator::declared(&start)
             .or_else(|| rows(&start).filter(is_numeric).map(Separator::of_row).max())

@@ -5,313 +5,207 @@ use std::ops::Range;
 
 use cmm_vm::Scalar;
 
-use super::array::{Doubt, Elements, Loaded, ReadError};
+use super::array::{Doubt, Loaded, ReadError};
 use super::cells::{Cell, Cells};
-use super::notation::{Notation, is_placeholder, resembles_number, starts_like_number};
+use super::notation::{is_missing, is_number, is_word};
 use super::separator::Separator;
-use super::split::SplitNumbers;
+use super::values::{ABOUT_MARKS, Values, empty_cell, skipped};
 use crate::failure::quoted;
+
+/// A row of more bytes is not one number.
+const LONGEST_NUMBER: usize = 64;
+
+const ABOUT_TITLE: &str = "if the row is a title, start it with `# `";
+const ABOUT_COLUMN: &str = "to read one column, name it: @FILE:COLUMN";
 
 /// Reads the table from `source`.
 pub fn read(source: impl BufRead, separator: Separator, scalar: Scalar) -> Result<Loaded, ReadError> {
     let mut cells = Cells::new(source, separator);
-    let mut notation = Notation::new(separator);
-    let mut elements = Elements::new(scalar);
-    let mut shape = Shape::default();
-    let mut split = SplitNumbers::new(separator);
+    let mut table = Table::new(separator, scalar);
     let mut row = Row::default();
-    let (mut last_title, mut about_header) = (None, None);
-
-    while let Some(Cell { text, line, ends_row, has_quotes }) = cells.next()? {
-        row.is_comment |= row.cells == 0 && (text.starts_with("# ") || (text == "#" && separator == Separator::Spaces));
-        if row.is_comment {
-        } else if text.trim().is_empty() {
-            if has_quotes && ends_row && row.cells == 0 {
-                shape.hollow.get_or_insert(line);
-            }
-            row.cells += usize::from(separator != Separator::Spaces);
-        } else if elements.bytes.is_empty() && !resembles_number(&text) {
-            row.is_title |= !is_placeholder(&text);
-            if starts_like_number(&text) {
-                row.near_number.get_or_insert_with(|| text.to_string());
-            }
-            row.first_word.get_or_insert_with(|| text.into_owned());
-            row.fill();
-        } else {
-            let at_line = |cause| ReadError::Line { line, cause };
-            if let Some(word) = &row.first_word {
-                let cause = format!("{} is not a number, but its row holds {}", quoted(word), quoted(&*text));
-                return Err(at_line(cause + shape.advice(word)));
-            }
-            if row.filled.end < row.cells && !row.filled.is_empty() {
-                return Err(empty_cell(line, row.filled.end));
-            }
-            elements.push(notation.value(&text, line, scalar).map_err(|error| match error {
-                ReadError::Line { cause, .. } if shape.left.is_none() && !text.contains(',') => {
-                    at_line(cause + shape.advice(&text))
-                }
-                error => error,
-            })?)?;
-            row.has_marks |= separator == Separator::Comma && row.cells < 2 && text.contains('.');
-            row.fill();
-            split.add(&text);
+    while let Some(cell) = cells.next()? {
+        let is_value = !cell.is_comment && !cell.is_padding && table.add_cell(&mut row, &cell)?;
+        if cell.ends_row {
+            table.end_row(std::mem::take(&mut row))?;
+        }
+        if is_value {
             cells.found_number();
         }
-        if ends_row {
-            match std::mem::take(&mut row) {
-                row if row.filled.is_empty() => {}
-                Row { first_word: Some(word), is_title: false, .. } => {
-                    let cause = format!("{} is not a number; write NaN for a missing value", quoted(word));
-                    return Err(ReadError::Line { line, cause });
-                }
-                Row { first_word: Some(word), near_number, filled, .. } => {
-                    // Below a header, a row such as `-` or `about 3` may be meant as values.
-                    let may_be_value = word.contains(char::is_numeric) || !word.contains(char::is_alphabetic);
-                    let value = near_number.as_ref().or((may_be_value && filled == shape.header).then_some(&word));
-                    about_header = value.map(|value| (line, skipped(&quoted(value))));
-                    (shape.header, shape.hollow) = (filled, None);
-                    last_title = Some((line, word));
-                }
-                row => {
-                    shape.add(&row, line, separator)?;
-                    split.end_row(line, shape.header.len());
-                }
-            }
-        }
     }
-    if let Some((line, word)) = last_title.filter(|_| elements.bytes.is_empty()) {
-        return Err(ReadError::Line { line, cause: format!("{} is not a number, and no row holds one", quoted(word)) });
-    }
-    if let Some(line) = shape.hollow.filter(|_| shape.right == 1) {
-        return Err(empty_cell(line, 0));
-    }
-    notation.finish()?;
-    let doubts = [about_header, cells.doubt(), split.doubt().or(shape.overhang)].into_iter().flatten().collect();
-    Ok(Loaded { doubts, ..elements.into() })
+    table.finish(cells.doubt)
 }
 
-/// The row being read.
 #[derive(Default)]
 struct Row {
+    line: u64,
     cells: usize,
     /// The columns from the first cell that is not empty to the last.
     filled: Range<usize>,
-    /// Its first cell that is text. Only titles and headers have one.
-    first_word: Option<String>,
-    /// Its first cell that is text, but starts like a number.
-    near_number: Option<String>,
-    /// Whether one of its first two numbers has a decimal point.
-    has_marks: bool,
-    /// Whether it has text that does not stand for a missing value.
-    is_title: bool,
-    is_comment: bool,
+    /// Its first cell that is no number. Only rows above the numbers have one.
+    text: Option<String>,
+    has_word: bool,
+    /// Its cells with their separators, as long as it may be one number that these have cut apart.
+    joined: String,
+    has_leading_zero: bool,
 }
 
-impl Row {
-    fn fill(&mut self) {
-        if self.filled.is_empty() {
-            self.filled.start = self.cells;
-        }
-        self.cells += 1;
-        self.filled.end = self.cells;
-    }
-}
-
-/// Tells a margin of empty columns beside the table from values that are missing in it.
-#[derive(Default)]
-struct Shape {
-    /// The filled columns of the last row above the numbers.
-    header: Range<usize>,
-    /// The line of the first row of numbers, and its first filled column.
-    left: Option<(u64, usize)>,
-    /// The end of the widest row of numbers.
+struct Table {
+    separator: Separator,
+    values: Values,
+    /// The last row above the numbers that has a word, and the first one after it that has none.
+    header: Row,
+    stray: Option<Row>,
+    about_header: Option<Doubt>,
+    has_names: bool,
+    /// The first row of numbers, and the end of the widest.
+    first: Option<Row>,
     right: usize,
-    /// The line and column of the leftmost empty cell that follows a row's numbers.
-    trailing: Option<(u64, usize)>,
-    /// The line of the first row with one number.
-    lone: Option<u64>,
-    /// The line of the first row below the header that is just `""`.
-    hollow: Option<u64>,
-    /// About the first row that goes on past the header, as it does when commas stand inside its numbers.
-    overhang: Option<Doubt>,
-    has_marks: bool,
+    /// The column and line of the leftmost empty cell that follows a row's numbers.
+    trailing: Option<(usize, u64)>,
+    /// Whether every row so far could be one number, such as `1,5` or `1 234`.
+    may_be_one_column: bool,
+    /// The first such row of several cells, and whether any row makes little sense as cells.
+    cut: Option<(u64, String)>,
+    is_odd: bool,
 }
 
-impl Shape {
-    /// What to add to a complaint about the first row of numbers, which may well hold dates or names too.
-    fn advice(&self, text: &str) -> &'static str {
-        match self.header.len() {
-            2.. => "; to read one column, name it: @FILE:COLUMN",
-            _ if resembles_number(text) || starts_like_number(text) || is_placeholder(text) => "",
-            _ => "; if the row is a title, start it with `# `",
+impl Table {
+    fn new(separator: Separator, scalar: Scalar) -> Table {
+        Table {
+            separator,
+            values: Values::new(separator, scalar),
+            header: Row::default(),
+            stray: None,
+            about_header: None,
+            has_names: false,
+            first: None,
+            right: 0,
+            trailing: None,
+            may_be_one_column: matches!(separator, Separator::Comma | Separator::Spaces),
+            cut: None,
+            is_odd: false,
         }
     }
 
-    fn add(&mut self, row: &Row, line: u64, separator: Separator) -> Result<(), ReadError> {
-        let Range { start, end } = row.filled;
-        let (first_line, left) = *self.left.get_or_insert((line, start));
-        // One cell above the numbers may be a title, which says nothing about columns.
-        let header = if self.header.len() > 1 { self.header.clone() } else { left..left };
-        if start < left {
-            return Err(empty_cell(first_line, start));
-        } else if start > left.min(header.start) {
-            return Err(empty_cell(line, start - 1));
+    /// Says whether the cell was a value.
+    fn add_cell(&mut self, row: &mut Row, cell: &Cell<'_>) -> Result<bool, ReadError> {
+        let (text, column) = (&*cell.text, row.cells);
+        (row.line, row.cells) = (cell.line, column + 1);
+        if text.is_empty() {
+            return Ok(false);
         }
-        if end < row.cells && self.trailing.is_none_or(|(_, column)| end < column) {
-            self.trailing = Some((line, end));
+        let before = row.filled.clone();
+        row.filled = if before.is_empty() { column } else { before.start }..column + 1;
+        if self.values.is_empty() && !is_number(text) {
+            row.text.get_or_insert_with(|| text.to_owned());
+            row.has_word |= is_word(text);
+            return Ok(false);
         }
-        self.right = self.right.max(end);
-        if let Some((line, column)) = self.trailing.filter(|(_, column)| *column < self.right.max(header.end)) {
-            return Err(empty_cell(line, column));
+        if let Some(word) = row.text.as_deref().or((self.first.is_none() && !is_number(text)).then_some(text)) {
+            return Err(self.no_number(row.line, word));
         }
+        if !before.is_empty() && before.end < column {
+            return Err(empty_cell(row.line, before.end));
+        }
+        self.values.push(text, row.line)?;
+        if self.may_be_one_column {
+            row.joined.extend((column > 0).then_some(char::from(self.separator.byte())));
+            row.joined += text;
+            row.has_leading_zero |= column > 0 && matches!(text.as_bytes(), [b'0', b'0'..=b'9', ..]);
+            self.may_be_one_column = row.joined.len() <= LONGEST_NUMBER;
+        }
+        Ok(true)
+    }
 
-        if separator == Separator::Comma && !header.is_empty() && end > header.end {
-            self.overhang.get_or_insert_with(|| {
-                let reading =
-                    format!("this row is read as {} numbers, but the header has {} names", end - start, header.len());
-                (line, reading + "; a comma inside a number cuts it in two")
-            });
-        }
-        self.has_marks |= row.has_marks;
-        match self.lone {
-            None if row.cells == 1 => self.lone = Some(line),
-            Some(lone) if separator == Separator::Comma && (row.cells, self.right) == (2, 2) && !self.has_marks => {
-                let cause = format!(
-                    "this row is ambiguous: it has two cells and line {lone} has one, so its comma may be a decimal mark; \
-                     write decimal points, or end each row with `;`"
-                );
-                return Err(ReadError::Line { line, cause });
+    /// About a cell above or in the first row of numbers, which may well be a title or hold dates and names.
+    fn no_number(&self, line: u64, text: &str) -> ReadError {
+        let advice = match text {
+            _ if is_missing(text) => format!("write NaN for a missing value, or {ABOUT_TITLE}"),
+            _ if self.has_names => ABOUT_COLUMN.to_owned(),
+            _ => ABOUT_TITLE.to_owned(),
+        };
+        ReadError::at(line, format!("{} is not a number; {advice}", quoted(text)))
+    }
+
+    fn end_row(&mut self, row: Row) -> Result<(), ReadError> {
+        match &row.text {
+            Some(text) if row.has_word => {
+                let is_second = row.filled == self.header.filled && row.line == self.header.line + 1;
+                self.about_header = is_second.then(|| skipped(row.line, text));
+                self.has_names |= row.filled.len() > 1 && self.separator != Separator::Spaces;
+                self.values.forget_empty_rows();
+                (self.header, self.stray) = (row, None);
             }
-            _ => {}
+            Some(_) => _ = self.stray.get_or_insert(row),
+            None if row.cells == 0 => {}
+            // `""` is how a table of one column tells a missing value from a blank row.
+            None if row.cells == 1 && self.separator == Separator::None && row.filled.is_empty() => {
+                return Err(empty_cell(row.line, 0));
+            }
+            None if row.filled.is_empty() => self.values.skip_empty_row(row.line),
+            None => {
+                self.refuse_stray()?;
+                self.check_columns(&row)?;
+                self.note_cut_number(&row);
+                self.first.get_or_insert(row);
+            }
         }
         Ok(())
     }
-}
 
-pub fn skipped(text: &str) -> String {
-    format!("{text} is skipped as part of the header: its row has no number")
-}
+    fn refuse_stray(&self) -> Result<(), ReadError> {
+        let Some(Row { line, text: Some(text), .. }) = &self.stray else { return Ok(()) };
+        Err(self.no_number(*line, text))
+    }
 
-pub fn empty_cell(line: u64, column: usize) -> ReadError {
-    let cause = format!("the cell in column {} is empty; fill it in, or write NaN for a missing value", column + 1);
-    ReadError::Line { line, cause }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn numbers(table: &str) -> String {
-        match read(table.as_bytes(), Separator::of_table(table.as_bytes()), Scalar::Double) {
-            Ok(loaded) => loaded.elements.values().map(|value| value.to_string()).collect::<Vec<_>>().join(" "),
-            Err(error) => error.to_string(),
+    /// Tells a margin of empty columns beside the table from values that are missing in it.
+    fn check_columns(&mut self, row: &Row) -> Result<(), ReadError> {
+        let Range { start, end } = row.filled;
+        // One cell above the numbers may be a title, and so may words between spaces.
+        let has_header = self.header.filled.len() > 1 && self.separator != Separator::Spaces;
+        let model = if has_header { &self.header } else { self.first.as_ref().unwrap_or(row) };
+        if has_header && (start < model.filled.start || end > model.filled.end) {
+            let column = if start < model.filled.start { start + 1 } else { end };
+            let cause = format!("the header in line {} has no name for column {column}", model.line);
+            let advice = "if that holds values too, start the header with `# `";
+            return Err(ReadError::at(row.line, format!("{cause}; {ABOUT_COLUMN}, or {advice}")));
+        }
+        if has_header && end < model.filled.end {
+            return Err(empty_cell(row.line, end));
+        }
+        if start != model.filled.start {
+            let line = if start < model.filled.start { model.line } else { row.line };
+            return Err(empty_cell(line, start.min(model.filled.start)));
+        }
+        self.right = self.right.max(end).max(model.filled.end);
+        if end < row.cells && self.trailing.is_none_or(|(column, _)| end < column) {
+            self.trailing = Some((end, row.line));
+        }
+        match self.trailing {
+            Some((column, line)) if column < self.right => Err(empty_cell(line, column)),
+            _ => Ok(()),
         }
     }
 
-    #[test]
-    fn saved_tables_read_as_the_clean_one() {
-        for table in [
-            "1.5,-2\n1234.25,4",
-            "1.5, -2\r\n\r\n1234.25, \"4\"\r\n",
-            "1.5,–2\n1234.25,4",
-            "# Prices, 2024\n1.5,-2\n1234.25,4",
-            "1.5\r-2\r1234.25\r4\r",
-            "  1.5   -2\n1234.25 4 \n",
-            "1,5;-2\n;\n1234,25;4\n",
-            "1,5\t-2\n1234,25\t4\n",
-            "1.5,\t-2,\n1234.25,\t4,\n",
-            "1.5|-2|1234.25|4",
-            "Prices, 2024\n\nlow;high\n1,5;−2\n1.234,25;4\n",
-            "Prices; net\nlow,high\n1.5,-2\n\"1,234.25\",4\n",
-            "Prices of 2024\n1.5\n-2\n1'234.25\n4\n",
-            "\"two\nlines\";b\n1,5;-2\n1 234,25;4e0\n",
-            "Title,,,\n,,,\n,low,high,\n,1.5,-2,\n,1234.25,4,\n",
-            "# 2 columns\n1.5 -2\n# more\n1234.25 4\n",
-            "EU,NA\n1.5,-2\n1234.25,4\n",
-            "low,high\n-,-\n1.5,-2\n\"\"\n1234.25,4\n",
-            "sep=;\n1,5\n-2\n1234,25\n4\n",
-        ] {
-            assert_eq!(numbers(table), "1.5 -2.0 1234.25 4.0", "{table:?}");
+    fn note_cut_number(&mut self, row: &Row) {
+        let has_header = self.header.filled.len() > 1 && self.separator == Separator::Comma;
+        self.may_be_one_column = self.may_be_one_column && !has_header && (row.cells == 1 || is_number(&row.joined));
+        if self.may_be_one_column && row.cells > 1 {
+            self.cut.get_or_insert_with(|| (row.line, row.joined.clone()));
         }
+        self.is_odd |= row.cells == 1 || self.header.filled.len() == 1 || row.has_leading_zero;
     }
 
-    #[test]
-    fn a_comma_separates_unless_something_else_does() {
-        assert_eq!(numbers("1,5\n2,25\n3"), "1.0 5.0 2.0 25.0 3.0");
-        assert_eq!(numbers("\"12,000\",0.5\n"), "12000.0 0.5");
-        assert_eq!(numbers("\"12,000\"\n\"1,000,000\"\n"), "12000.0 1000000.0");
-        assert_eq!(numbers("1,234;2\n"), "1.234 2.0");
-        assert_eq!(numbers("1,234\t0,5\n"), "1.234 0.5");
-    }
-
-    #[test]
-    fn a_reading_that_may_not_be_meant_is_doubted() {
-        for (table, start) in [
-            ("Preis\n1,5\n2,25E+03", "2: `1,5` is read as several numbers"),
-            ("Preis\n1.234,5\n2,25", "2: `1.234,5` is read as several"),
-            ("amount\n987.25\n-1,234.50", "3: `-1,234.50` is read as several"),
-            ("amount\n1,234\n1,000,000\n987", "2: `1,234` is read as several"),
-            ("amount\n1 234\n2 345\n987", "2: `1 234` is read as several"),
-            ("unit price\n1 234.5\n987", "2: `1 234.5` is read as several"),
-            ("1,250\n12,000", "1: `1,250` is read as several"),
-            ("id,amount\n1,987.25\n2,1,234.50", "3: this row is read as 3 numbers, but the header has 2"),
-            ("1O.5\n2\n3", "1: `1O.5` is skipped"),
-            ("<0.1,<0.2\n2,3", "1: `<0.1` is skipped"),
-            ("low,1.5kg\n2,3", "1: `1.5kg` is skipped"),
-            ("-∞\n2", "1: `-∞` is skipped"),
-            ("-\n2", "1: `-` is skipped"),
-            ("Points\n1.5,2.5\n3,4", ""),
-            ("Counts\n1 234\n5 6", ""),
-            ("x,y\n1,234\n2,5", ""),
-            ("1,234\n2,5", ""),
-            ("2nd try\n\nx1,x2\n2,3", ""),
-        ] {
-            let doubts = read(table.as_bytes(), Separator::of_table(table.as_bytes()), Scalar::Double).unwrap().doubts;
-            let said: String = doubts.iter().map(|(line, doubt)| format!("{line}: {doubt}")).collect();
-            assert!(said.starts_with(start) && said.is_empty() == start.is_empty(), "{table:?} gives {said:?}");
+    fn finish(self, about_quotes: Option<Doubt>) -> Result<Loaded, ReadError> {
+        self.refuse_stray()?;
+        if let Some(text) = self.header.text.filter(|_| self.values.is_empty()) {
+            let cause = format!("{} is not a number, and no row holds one", quoted(text));
+            return Err(ReadError::at(self.header.line, cause));
         }
-        assert_eq!(numbers("–5\n2"), "-5.0 2.0");
-    }
-
-    #[test]
-    fn special_values_are_numbers_and_nothing_is_an_empty_array() {
-        assert_eq!(numbers("NaN,inf\n-inf,nan"), "NaN inf -inf NaN");
-        assert_eq!(numbers("\n \n"), "");
-    }
-
-    #[test]
-    fn faults_are_named_with_their_line() {
-        for (table, start) in [
-            ("1,,3", "1: the cell in column 2 is empty"),
-            ("1,2\r\n\r\n3,\r\n", "3: the cell in column 2 is empty"),
-            ("1,\n3,4\n", "1: the cell in column 2 is empty"),
-            (",2\n3,4\n", "1: the cell in column 1 is empty"),
-            ("1\t2\r\t4", "2: the cell in column 1 is empty"),
-            ("a,b\n1,\n", "2: the cell in column 2 is empty"),
-            ("1,2\ntotal,3\n", "2: `total` is not a number"),
-            ("May,1\nJune,2\n", "1: `May` is not a number, but its row holds `1`"),
-            ("Prices, 2024\n1,2\n", "1: `Prices` is not a number, but its row holds `2024`; if the row is a title"),
-            ("2024 prices\n1 2\n", "1: `prices` is not a number; if the row is a title"),
-            ("1\n\"2\n", "2: a quote opens a cell and is never closed"),
-            ("price\n1\n\"\"\n2\n", "3: the cell in column 1 is empty"),
-            ("\"12,000\",3\n", "1: `12,000` is ambiguous"),
-            ("a,b\n1,May\n", "2: `May` is not a number; to read one column"),
-            ("5%\n6\n", "1: `5%` is not a number"),
-            ("#DIV/0!\n6\n", "1: `#DIV/0!` is not a number"),
-            ("price\nn/a\n6\n", "2: `n/a` is not a number"),
-            ("１．５\n6\n", "1: `１．５` is not a number"),
-            ("4-\n6\n", "1: `4-` is not a number"),
-            ("1.2.3\n6\n", "1: `1.2.3` is not a number"),
-            ("words\nonly\n", "2: `only` is not a number, and no row"),
-            ("\"1,5\",2\n", "1: `1,5` is ambiguous"),
-            ("2,5;1\n1.234;1\n", "2: `1.234` is ambiguous"),
-            ("1.234;1\n", "1: `1.234` is ambiguous"),
-            ("7\t1,234\n", "1: `1,234` is ambiguous"),
-            ("1,5\n2\n3,25\n", "3: this row is ambiguous"),
-            ("1\n\0", "2: this is not a text file"),
-            ("1e999", "1: `1e999` is too large for a double"),
-        ] {
-            assert!(numbers(table).starts_with(start), "{table:?} gives {}", numbers(table));
+        if let Some((line, row)) = self.cut.filter(|_| self.may_be_one_column && self.is_odd) {
+            let advice = format!("if it is one number, {ABOUT_MARKS} `.`; if several, put `;` between them");
+            return Err(ReadError::at(line, format!("{} is ambiguous: {advice}", quoted(row))));
         }
+        self.values.finish([self.about_header, about_quotes])
     }
 }

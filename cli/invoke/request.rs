@@ -60,16 +60,24 @@ impl Request<'_> {
         member("grain", self.grain, str::parse)?.map(|grain| job.grain(grain));
         member("seed", self.seed, number::seed)?.map(|seed| job.seed(seed));
         member("common_random", self.common_random, str::parse)?.map(|common| job.common_random(common));
-        let columns = match self.columns.and_then(texts) {
-            Some(names) => Some(Columns::Named(names)),
-            None => member("columns", self.columns, number::columns)?,
-        };
-        columns.map(|columns| job.columns(columns));
+        self.columns()?.map(|columns| job.columns(columns));
         member("reduce", self.reduce, number::reducers)?.map(|reducers| job.reduce(reducers));
         let mut limits = Limits::default();
         limits.steps = member("max_steps", self.max_steps, number::count)?.unwrap_or(limits.steps);
         job.limits(limits);
         job.build().map_err(|error| Failure::refused(without_flags(error)))
+    }
+
+    fn columns(&self) -> Result<Option<Columns>> {
+        let Some(json) = self.columns else { return Ok(None) };
+        if let Some(names) = texts(json) {
+            return Ok(Some(Columns::Named(names)));
+        }
+        if !json.get().starts_with(|first: char| first == '"' || first == '-' || first.is_ascii_digit()) {
+            let cause = "expected one number, which is the width of a row, or names that are texts";
+            return Err(Failure::refused(format_args!("`columns` cannot be {}: {cause}", quoted(json.get()))));
+        }
+        member("columns", self.columns, number::columns)
     }
 }
 

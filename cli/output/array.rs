@@ -2,13 +2,14 @@
 
 use std::io::{self, BufWriter, Write};
 
-use cmm_runtime::{Item, Output};
+use cmm_runtime::{Output, Spool};
 
-use super::picture::{self, MAX_SIDE, Palette};
-use super::spool::Spool;
+use super::numbers::Numbers;
+use super::picture::{self, Depth, MAX_SIDE, Palette};
+use super::shape::InputPicture;
 use super::{Destination, Shape, npy};
 use crate::console;
-use crate::failure::{Failure, Result, quoted};
+use crate::failure::{Failure, Result};
 
 /// What the values will become.
 #[derive(Clone, Copy)]
@@ -17,8 +18,8 @@ pub enum Layout {
     Npy(Option<u64>),
     /// A picture of this width.
     Picture(u64, Pixels),
-    /// A picture of the input picture's size. The number of values tells its channels.
-    LikeInput { width: u64, height: u64 },
+    /// A picture of the input picture's size and depth. The number of values tells its channels.
+    LikeInput(InputPicture),
 }
 
 impl Layout {
@@ -35,24 +36,26 @@ impl Layout {
         }
         let width = match (shape.width, shape.picture, chosen) {
             (Some(width), ..) => width as u64,
-            (None, Some((width, _)), Some(_)) if width <= MAX_SIDE => width,
-            (None, Some((width, height)), None) if width.max(height) <= MAX_SIDE => {
-                return Ok(Layout::LikeInput { width, height });
+            (None, Some(input), Some(_)) if input.width <= MAX_SIDE => input.width,
+            (None, Some(input), None) if input.width.max(input.height) <= MAX_SIDE => {
+                return Ok(Layout::LikeInput(input));
             }
             _ => return Err(Failure::refused("a picture needs its width in pixels: add --columns WIDTH")),
         };
-        let input = shape.picture.filter(|(input_width, _)| *input_width == width);
-        let input_pixels = input.and_then(|(width, height)| width.checked_mul(height));
-        Ok(Layout::Picture(width, Pixels { chosen, input_pixels }))
+        let input = shape.picture.filter(|input| input.width == width);
+        let input_pixels = input.and_then(|input| width.checked_mul(input.height));
+        let depth = input.map_or(Depth::Eight, |input| input.depth);
+        Ok(Layout::Picture(width, Pixels { chosen, input_pixels, depth }))
     }
 }
 
-/// What decides how many values make a pixel.
+/// What decides how values make a pixel.
 #[derive(Clone, Copy)]
 pub struct Pixels {
     chosen: Option<Palette>,
     /// How many the input picture has, if it is as wide as the output.
     input_pixels: Option<u64>,
+    depth: Depth,
 }
 
 impl Pixels {
@@ -86,38 +89,40 @@ impl Pixels {
 /// Gathers the values, and writes them when the job ends.
 pub struct Array {
     layout: Layout,
-    spool: Spool,
+    shape: Shape,
+    numbers: Numbers,
 }
 
 impl Array {
-    pub fn new(layout: Layout, destination: &Destination) -> Array {
-        Array { layout, spool: Spool::new(destination.scratch_folder()) }
+    pub fn new(layout: Layout, shape: Shape, destination: &Destination) -> Array {
+        Array { layout, shape, numbers: Numbers::new(destination.scratch_folder()) }
     }
 
     pub fn add(&mut self, output: Output<'_>, destination: &Destination) -> Result<()> {
-        for item in output.items() {
-            let stored = match item {
-                Item::Value(value) => self.spool.push(value),
-                Item::Wide(sum) => self.spool.push_wide(sum),
-                Item::Text(text) => {
-                    let cause = format_args!(
-                        "the program outputs the text {}, but .npy and .png hold only numbers",
-                        quoted(text)
-                    );
-                    return Err(
-                        Failure::refused(cause).note("note: a char[] is one text; a single char counts as a number")
-                    );
-                }
-                _ => continue,
-            };
-            stored.map_err(|error| destination.failure(&error))?;
+        self.numbers.push(output, |error| destination.failure(&error))?;
+        // Only beside a file is there a place for output that no array holds, and so a reason to go on.
+        if destination.is_file() { Ok(()) } else { self.check_exact() }
+    }
+
+    /// Checks that a NumPy array would keep every digit of every integer.
+    pub fn check_exact(&self) -> Result<()> {
+        match (self.layout, self.numbers.scalar()) {
+            (Layout::Npy(_), Err(integer)) => Err(Failure::refused(format_args!(
+                "an .npy array has one type, and the float64 that this output needs would round the integer {integer}"
+            ))
+            .note("note: CSV and JSON keep every digit; or let the program output that integer as a double")),
+            _ => Ok(()),
         }
-        Ok(())
+    }
+
+    /// The output as it came, for another format.
+    pub fn into_output(self) -> (Spool, Shape) {
+        (self.numbers.into_spool(), self.shape)
     }
 
     /// Checks that the values of a job that is done fill the array.
     pub fn check_whole(&self) -> Result<()> {
-        let count = self.spool.count();
+        let count = self.numbers.count();
         let cause = match self.layout {
             Layout::Npy(Some(width)) if !count.is_multiple_of(width) => format!("do not fill rows of {width}"),
             Layout::Picture(..) if count == 0 => "make no picture".into(),
@@ -129,7 +134,9 @@ impl Array {
                 channels if count / width / channels > MAX_SIDE => format!("make more than {MAX_SIDE} rows"),
                 _ => return Ok(()),
             },
-            Layout::LikeInput { width, height } if !(1..=4).any(|channels| count == width * height * channels) => {
+            Layout::LikeInput(InputPicture { width, height, .. })
+                if !(1..=4).any(|channels| count == width * height * channels) =>
+            {
                 format!(
                     "are not 1 to 4 for each of the input picture's {width} by {height} pixels; give --columns WIDTH and --channels N"
                 )
@@ -146,22 +153,28 @@ impl Array {
     }
 
     fn encode(&mut self, out: &mut impl Write) -> io::Result<bool> {
-        let count = self.spool.count();
+        let count = self.numbers.count();
         let warning = match self.layout {
-            Layout::Npy(None) => npy::write(&mut self.spool, &[count], out)?,
-            Layout::Npy(Some(width)) => npy::write(&mut self.spool, &[count / width, width], out)?,
+            Layout::Npy(width) => {
+                let Ok(scalar) = self.numbers.scalar() else { return Ok(false) };
+                let shape = width.map_or(vec![count], |width| vec![count / width, width]);
+                npy::write(&mut self.numbers, scalar, &shape, out)?;
+                None
+            }
             Layout::Picture(width, pixels) => {
                 let palette = pixels.palette(count);
-                let about_values = match count / width / palette.values_per_pixel() {
-                    0 => return Ok(false),
-                    height => picture::write(&mut self.spool, (width, height.min(MAX_SIDE)), palette, out)?,
-                };
+                let height = (count / width / palette.values_per_pixel()).min(MAX_SIDE);
+                if height == 0 {
+                    return Ok(false);
+                }
+                let about_values = picture::write(&mut self.numbers, (width, height), palette, pixels.depth, out)?;
                 pixels.warning(count).or(about_values)
             }
             // Part of such a picture does not tell its channels.
-            Layout::LikeInput { .. } if self.check_whole().is_err() => return Ok(false),
-            Layout::LikeInput { width, height } => {
-                picture::write(&mut self.spool, (width, height), Palette::Levels(count / width / height), out)?
+            Layout::LikeInput(_) if self.check_whole().is_err() => return Ok(false),
+            Layout::LikeInput(InputPicture { width, height, depth }) => {
+                let palette = Palette::Levels(count / width / height);
+                picture::write(&mut self.numbers, (width, height), palette, depth, out)?
             }
         };
         out.flush()?;

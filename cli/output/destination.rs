@@ -2,10 +2,13 @@
 
 use std::fs::{self, File, Metadata, OpenOptions};
 use std::io::{self, Write};
+#[cfg(unix)]
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use cmm_runtime::checkpoint::StagedFile;
 
+use crate::console;
 use crate::failure::{Failure, Result};
 
 /// The longest chain of symbolic links that is followed.
@@ -35,6 +38,12 @@ impl Destination {
         Ok(Destination { name, place })
     }
 
+    /// Lets only its owner read the file.
+    pub fn private(self) -> Destination {
+        let Place::File { staged, given, real } = self.place else { return self };
+        Destination { place: Place::File { staged: staged.private(), given, real }, ..self }
+    }
+
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
         let mut stream = self.stream();
         let written = stream.write_all(bytes).and_then(|()| stream.flush());
@@ -48,6 +57,10 @@ impl Destination {
             Place::File { real, .. } => Path::new(".").join(real.parent().unwrap_or(Path::new(""))),
             Place::Stream(_) => std::env::temp_dir(),
         }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
     }
 
     pub fn is_file(&self) -> bool {
@@ -72,10 +85,26 @@ impl Destination {
         staged.replace(&real).map_err(|error| Failure::writing(&self.name, &error))
     }
 
-    /// Names the file `FILE.partial` instead, and returns that name.
+    /// Gives a job's output its name, and removes the `FILE.partial` of an earlier run, which it outdates.
+    pub fn commit_output(self) -> Result<()> {
+        let Place::File { given, .. } = &self.place else { return Ok(()) };
+        let partial = partial_path(given);
+        self.commit()?;
+        if partial.is_file()
+            && let Err(error) = fs::remove_file(&partial)
+        {
+            console::tell(format!("warning: cannot remove {}, which is out of date: {error}\n", partial.display()));
+        }
+        Ok(())
+    }
+
+    /// Names the file `FILE.partial` instead, for only its owner to read, and returns that name.
     pub fn commit_partial(self) -> Result<Option<PathBuf>> {
         let Place::File { staged, given, .. } = self.place else { return Ok(None) };
-        let path = given.with_added_extension("partial");
+        let path = partial_path(&given);
+        // It may lie beside a link, outside the folder that keeps others from the real file.
+        #[cfg(unix)]
+        restrict(staged.file(), 0o600);
         staged.replace(&path).map_err(|error| Failure::writing(path.display(), &error))?;
         Ok(Some(path))
     }
@@ -93,7 +122,7 @@ impl Place {
             Some(file) => Some(file.metadata()?),
             None => None,
         };
-        let real = links(path).last().unwrap_or_else(|| path.to_owned());
+        let real = real_path(path);
         let staged = StagedFile::beside(&real)?;
         if let Some(metadata) = metadata {
             inherit(staged.file(), &metadata);
@@ -106,12 +135,33 @@ impl Place {
 fn inherit(file: &File, earlier: &Metadata) {
     #[cfg(unix)]
     {
-        use std::os::unix::fs::{MetadataExt, fchown};
         // One at a time, since only root may change the owner, but any member of a group may choose that group.
         let _ = fchown(file, None, Some(earlier.gid()));
         let _ = fchown(file, Some(earlier.uid()), None);
     }
     let _ = file.set_permissions(earlier.permissions());
+    #[cfg(unix)]
+    if file.metadata().is_ok_and(|metadata| metadata.gid() != earlier.gid()) {
+        // The earlier group's rights must not pass to another group.
+        restrict(file, !0o070);
+    }
+}
+
+/// Takes away all permissions but these, where the file system has any.
+#[cfg(unix)]
+fn restrict(file: &File, mask: u32) {
+    let restricted = |metadata: Metadata| fs::Permissions::from_mode(metadata.mode() & mask);
+    let _ = file.metadata().and_then(|metadata| file.set_permissions(restricted(metadata)));
+}
+
+/// Where the output for `path` goes if its job fails.
+pub(super) fn partial_path(path: &Path) -> PathBuf {
+    path.with_added_extension("partial")
+}
+
+/// Where the symbolic links at the end of a path lead, whether or not a file is there.
+pub(super) fn real_path(path: &Path) -> PathBuf {
+    links(path).last().unwrap_or_else(|| path.to_owned())
 }
 
 /// A path, and those that its symbolic links lead through.
@@ -124,13 +174,4 @@ fn links(path: &Path) -> impl Iterator<Item = PathBuf> {
 pub fn is_stream(path: &Path) -> bool {
     let is_descriptor = || links(path).any(|link| link.starts_with("/dev/fd") || link.starts_with("/proc"));
     path.metadata().is_ok_and(|metadata| !metadata.is_file() || is_descriptor())
-}
-
-/// Whether two paths name one regular file, or would once it is made.
-pub fn is_same_file(a: &Path, b: &Path) -> bool {
-    let resolve = |path: &Path| match path.canonicalize() {
-        Ok(real) => real.is_file().then_some(real),
-        Err(_) => Some(std::path::absolute(path).ok()?.parent()?.canonicalize().ok()?.join(path.file_name()?)),
-    };
-    resolve(a).is_some_and(|a| Some(a) == resolve(b))
 }

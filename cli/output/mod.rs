@@ -3,24 +3,27 @@
 mod array;
 mod colormap;
 mod destination;
+pub mod extension;
 mod list;
 mod npy;
+mod numbers;
 mod options;
 mod picture;
+mod protected;
 mod rows;
 mod shape;
-mod spool;
 
 use std::io::{self, IsTerminal};
 
 use cmm_runtime::Output;
 
 use self::array::{Array, Layout};
-pub use self::destination::{Destination, is_same_file, is_stream};
+pub use self::destination::{Destination, is_stream};
 pub use self::list::JsonList;
 use self::options::Format;
 pub use self::options::Options;
 use self::picture::Palette;
+pub use self::protected::Protected;
 use self::rows::{Rows, Syntax};
 pub use self::shape::Shape;
 use crate::failure::{Failure, Result};
@@ -53,8 +56,8 @@ impl Target {
             Format::Csv => Form::Rows(Rows::new(Syntax::Csv, shape)),
             Format::Tsv => Form::Rows(Rows::new(Syntax::Tsv, shape)),
             Format::Json => Form::Rows(Rows::new(Syntax::Json, shape)),
-            Format::Npy => Form::Array(Array::new(Layout::npy(&shape), &destination)),
-            Format::Png => Form::Array(Array::new(Layout::picture(&shape, palette)?, &destination)),
+            Format::Npy => Form::Array(Array::new(Layout::npy(&shape), shape, &destination)),
+            Format::Png => Form::Array(Array::new(Layout::picture(&shape, palette)?, shape, &destination)),
         };
         Ok(Writer { form, destination })
     }
@@ -79,24 +82,35 @@ impl Writer {
         }
     }
 
-    /// Ends the output of a job that is done. If it does not fill its array, a file keeps the rows that are whole.
+    /// Ends the output of a job that is done. If it does not fit its array, `FILE.partial` keeps what can be kept.
     pub fn finish(mut self) -> Result<()> {
         if let Form::Array(array) = &self.form
-            && let Err(failure) = array.check_whole()
+            && let Err(failure) = array.check_exact().and(array.check_whole())
         {
-            let note = if self.destination.is_file() { self.finish_partial()? } else { None };
-            return Err(note.into_iter().fold(failure, Failure::note));
+            return Err(if self.destination.is_file() { self.fail(failure) } else { failure });
         }
         self.form.end(&mut self.destination)?;
-        self.destination.commit()
+        self.destination.commit_output()
     }
 
-    /// Ends the output of a job that has trapped. A note says where it went, if not where it was meant to.
-    pub fn finish_partial(mut self) -> Result<Option<String>> {
+    /// Ends the output of a job that has failed, and adds to the failure where that output is.
+    pub fn fail(self, mut failure: Failure) -> Failure {
+        match self.finish_partial() {
+            Ok(note) => return note.into_iter().fold(failure, Failure::note),
+            Err(unwritten) => failure.message += &unwritten.message,
+        }
+        failure
+    }
+
+    /// Gives a note that says where the output went, if not where it was meant to.
+    fn finish_partial(mut self) -> Result<Option<String>> {
+        let is_csv = matches!(&self.form, Form::Array(array) if array.check_exact().is_err());
         if !self.form.end(&mut self.destination)? {
             return Ok(None);
         }
-        Ok(self.destination.commit_partial()?.map(|path| format!("note: the output so far is in {}", path.display())))
+        let form = if is_csv { ", as CSV" } else { "" };
+        let path = self.destination.commit_partial()?;
+        Ok(path.map(|path| format!("note: the output so far is in {}{form}", path.display())))
     }
 }
 
@@ -107,6 +121,14 @@ impl Form {
             Form::Rows(mut rows) => {
                 rows.end();
                 drain(&mut rows, destination).map(|()| true)
+            }
+            // No array holds these values, but they may have taken hours to compute.
+            Form::Array(array) if array.check_exact().is_err() => {
+                let (mut spool, shape) = array.into_output();
+                let (mut rows, name) = (Rows::new(Syntax::Csv, shape), destination.name().to_owned());
+                let unreadable = |error| Failure::writing(&name, &error);
+                spool.replay(unreadable, |output| write_rows(&mut rows, output, destination))?;
+                Form::Rows(rows).end(destination)
             }
             Form::Array(array) => array.write(destination),
         }

@@ -2,14 +2,14 @@
 
 use std::io::{self, Write};
 
-use cmm_vm::Scalar;
+use cmm_vm::{Scalar, Value};
 use npyz::{DType, WriteOptions, WriterBuilder};
 
-use super::spool::Spool;
+use super::numbers::{Numbers, as_double};
 
-/// Writes the first values of `spool` as an array of this shape. Gives a warning, if there is cause.
-pub fn write(spool: &mut Spool, shape: &[u64], out: &mut impl Write) -> io::Result<Option<String>> {
-    let dtype = match spool.scalar() {
+/// Writes the first of the numbers as an array of this shape, and of a type that holds them all.
+pub fn write(numbers: &mut Numbers, scalar: Scalar, shape: &[u64], out: &mut impl Write) -> io::Result<()> {
+    let dtype = match scalar {
         Scalar::Bool => "|b1",
         Scalar::Char => "|u1",
         Scalar::Int => "<i4",
@@ -19,7 +19,23 @@ pub fn write(spool: &mut Spool, shape: &[u64], out: &mut impl Write) -> io::Resu
     };
     let dtype = DType::Plain(dtype.parse().expect("these are NumPy's names"));
     WriteOptions::new_header_only().dtype(dtype).shape(shape).writer(&mut *out).write_header_only()?;
-    spool.replay(shape.iter().product(), |batch| out.write_all(batch))?;
-    let warning = "an array has one type, here float64, which rounds integers above 2^53; CSV keeps every digit";
-    Ok(spool.has_rounded().then(|| warning.into()))
+    let mut bytes = Vec::new();
+    numbers.replay(shape.iter().product(), |batch| {
+        bytes.clear();
+        for &value in batch {
+            widened(value, scalar).pack(&mut bytes);
+        }
+        out.write_all(&bytes)
+    })
+}
+
+#[inline]
+fn widened(value: Value, scalar: Scalar) -> Value {
+    match scalar {
+        _ if value.scalar() == scalar => value,
+        Scalar::Double => Value::Double(as_double(value)),
+        Scalar::Float => Value::Float(as_double(value) as f32),
+        // An integer that is widened is an `int` at most, which a `double` holds.
+        _ => Value::from_bits(scalar, as_double(value) as i64 as u64),
+    }
 }

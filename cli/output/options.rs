@@ -6,13 +6,10 @@ use clap::{Args, ValueEnum};
 use cmm_runtime::Columns;
 
 use super::colormap::Colormap;
+use super::extension;
 use super::picture::Palette;
 use crate::failure::Failure;
 use crate::number;
-
-/// Extensions that promise a format which is not written.
-const FOREIGN: [&str; 13] =
-    ["bmp", "gif", "h5", "jpeg", "jpg", "npz", "ods", "parquet", "tif", "tiff", "webp", "xls", "xlsx"];
 
 /// The values of `--format`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -41,7 +38,7 @@ pub struct Options {
     /// Colour a picture's values, from the least to the greatest [default: grey levels from 0 to 255]
     #[arg(long, value_name = "NAME", ignore_case = true, conflicts_with = "channels")]
     colormap: Option<Colormap>,
-    /// The values in a pixel, each from 0 to 255: 1 is grey, 3 is red, green and blue; 2 and 4 add opacity
+    /// The values in a pixel, each a level: 1 is grey, 3 is red, green and blue; 2 and 4 add opacity
     #[arg(long, value_name = "N", value_parser = channels, allow_negative_numbers = true)]
     channels: Option<u64>,
 }
@@ -58,17 +55,18 @@ impl Options {
     }
 
     /// The file, or none for standard output.
-    pub(super) fn path(&self) -> Option<&Path> {
+    pub fn path(&self) -> Option<&Path> {
         self.target.as_deref().filter(|path| *path != "-")
     }
 
     pub(super) fn chosen_format(&self) -> Result<Format, Failure> {
-        let extension = self.path().and_then(Path::extension).unwrap_or_default().to_string_lossy().to_lowercase();
+        let extension = self.path().map(extension::of).unwrap_or_default();
         let format = match self.format.or(Format::from_str(&extension, false).ok()) {
-            None if FOREIGN.contains(&extension.as_str()) => {
+            None if extension::promises_a_format(&extension) => {
                 return Err(Failure::refused(format_args!(
                     "cmmc does not write .{extension} files; end the name in .txt, .csv, .tsv, .json, .npy or .png"
-                )));
+                ))
+                .note("note: if the program outputs that format itself, as text, add --format text"));
             }
             format => format.unwrap_or(Format::Text),
         };

@@ -6,7 +6,7 @@ use cmm_vm::Scalar;
 use png::{BitDepth, ColorType, Compression, Encoder, EncodingError};
 
 use super::colormap::Colormap;
-use super::spool::{Spool, as_double, unpack};
+use super::numbers::{Numbers, as_double};
 
 /// The most pixels in a row or a column.
 pub const MAX_SIDE: u64 = i32::MAX as u64;
@@ -14,10 +14,27 @@ pub const MAX_SIDE: u64 = i32::MAX as u64;
 /// What a NaN looks like on a colour scale.
 const NAN_COLOUR: [u8; 3] = [0; 3];
 
+/// The bits in a level.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Depth {
+    Eight,
+    Sixteen,
+}
+
+impl Depth {
+    /// The highest level.
+    fn white(self) -> f64 {
+        match self {
+            Depth::Eight => u8::MAX.into(),
+            Depth::Sixteen => u16::MAX.into(),
+        }
+    }
+}
+
 /// How values become pixels.
 #[derive(Clone, Copy)]
 pub enum Palette {
-    /// So many values, each from 0 to 255, make a pixel.
+    /// So many values, each a level, make a pixel.
     Levels(u64),
     /// A value makes a pixel, by its place between the least and the greatest.
     Map(Colormap),
@@ -41,33 +58,39 @@ impl Palette {
     }
 }
 
-/// Writes the first values of `spool` as a picture. Gives a warning, if there is cause.
+/// Writes the first of the numbers as a picture, whose levels have this depth. Gives a warning, if there is cause.
 pub fn write(
-    spool: &mut Spool,
+    numbers: &mut Numbers,
     (width, height): (u64, u64),
     palette: Palette,
+    depth: Depth,
     out: &mut impl Write,
 ) -> io::Result<Option<String>> {
-    let (scalar, count) = (spool.scalar(), width * height * palette.values_per_pixel());
-    let extent = Extent::of(spool, count)?;
+    let (scalar, count) = (numbers.scalar().unwrap_or(Scalar::Double), width * height * palette.values_per_pixel());
+    let extent = Extent::of(numbers, count, depth.white())?;
 
     let mut encoder = Encoder::new(out, width as u32, height as u32);
     encoder.set_color(palette.colour_type());
-    encoder.set_depth(BitDepth::Eight);
+    encoder.set_depth(match (palette, depth) {
+        (Palette::Levels(_), Depth::Sixteen) => BitDepth::Sixteen,
+        _ => BitDepth::Eight,
+    });
     encoder.set_compression(Compression::Balanced);
     let mut writer = encoder.write_header().map_err(io_error)?;
     let mut stream = writer.stream_writer_with_size(64 << 10).map_err(io_error)?;
     let colours = if let Palette::Map(map) = palette { Some(map.colours()) } else { None };
-    let full_scale = if scalar == Scalar::Bool { 255.0 } else { 1.0 };
+    let full_scale = if scalar == Scalar::Bool { depth.white() } else { 1.0 };
+    let level = |value: f64| (value * full_scale).round();
     let mut bytes = Vec::new();
-    spool.replay(count, |batch| {
-        let values = unpack(scalar, batch).map(as_double);
+    numbers.replay(count, |batch| {
+        let values = batch.iter().copied().map(as_double);
         bytes.clear();
-        match &colours {
-            Some(colours) => {
+        match (&colours, depth) {
+            (Some(colours), _) => {
                 bytes.extend(values.flat_map(|value| extent.step(value).map_or(NAN_COLOUR, |step| colours[step])))
             }
-            None => bytes.extend(values.map(|value| (value * full_scale).round() as u8)),
+            (None, Depth::Eight) => bytes.extend(values.map(|value| level(value) as u8)),
+            (None, Depth::Sixteen) => bytes.extend(values.flat_map(|value| (level(value) as u16).to_be_bytes())),
         }
         stream.write_all(&bytes)
     })?;
@@ -89,18 +112,18 @@ struct Extent {
     least: f64,
     greatest: f64,
     nans: u64,
-    /// How many values round to no level from 0 to 255.
+    /// How many values round to no level from 0 to `white`.
     outside: u64,
+    white: f64,
 }
 
 impl Extent {
-    fn of(spool: &mut Spool, count: u64) -> io::Result<Extent> {
-        let mut extent = Extent { least: f64::INFINITY, greatest: f64::NEG_INFINITY, nans: 0, outside: 0 };
-        let scalar = spool.scalar();
-        spool.replay(count, |batch| {
-            for value in unpack(scalar, batch).map(as_double) {
+    fn of(numbers: &mut Numbers, count: u64, white: f64) -> io::Result<Extent> {
+        let mut extent = Extent { least: f64::INFINITY, greatest: f64::NEG_INFINITY, nans: 0, outside: 0, white };
+        numbers.replay(count, |batch| {
+            for value in batch.iter().copied().map(as_double) {
                 extent.nans += u64::from(value.is_nan());
-                extent.outside += u64::from(value <= -0.5 || value >= 255.5);
+                extent.outside += u64::from(value <= -0.5 || value >= white + 0.5);
                 if value.is_finite() {
                     (extent.least, extent.greatest) = (extent.least.min(value), extent.greatest.max(value));
                 }
@@ -120,18 +143,18 @@ impl Extent {
     }
 
     fn warning(&self, palette: Palette, scalar: Scalar) -> Option<String> {
-        let Extent { least, greatest, nans, outside } = *self;
+        let Extent { least, greatest, nans, outside, white } = *self;
         let advice = match palette {
             Palette::Map(_) => return (nans > 0).then(|| format!("{nans} values are NaN, and their pixels are black")),
             Palette::Levels(1) => "; --colormap grey scales them",
             Palette::Levels(_) => "",
         };
         if outside > 0 {
-            Some(format!("{outside} values lie outside 0 to 255, and are cut off at those levels{advice}"))
+            Some(format!("{outside} values lie outside 0 to {white}, and are cut off at those levels{advice}"))
         } else if nans > 0 {
             Some(format!("{nans} values are NaN, and count as 0"))
         } else if scalar >= Scalar::Float && least < greatest && greatest <= 1.0 {
-            Some(format!("the picture is black: levels run from 0 to 255, and no value is above 1{advice}"))
+            Some(format!("the picture is black: levels run from 0 to {white}, and no value is above 1{advice}"))
         } else {
             None
         }

@@ -163,8 +163,17 @@ fn write_text(bytes: &mut Vec<u8>, syntax: Syntax, text: &[u8]) {
     }
 }
 
+/// JSON has no form for a byte that is not UTF-8. A lone surrogate keeps it, as in Python's file names.
 fn json_string(bytes: &mut Vec<u8>, text: &[u8]) {
-    serde_json::to_writer(bytes, &String::from_utf8_lossy(text)).expect("writing to a Vec does not fail");
+    bytes.push(b'"');
+    for chunk in text.utf8_chunks() {
+        let quoted = serde_json::to_vec(chunk.valid()).expect("every text has a JSON form");
+        bytes.extend_from_slice(&quoted[1..quoted.len() - 1]);
+        for byte in chunk.invalid() {
+            write!(bytes, "\\udc{byte:02x}").expect("writing to a Vec does not fail");
+        }
+    }
+    bytes.push(b'"');
 }
 
 /// A spreadsheet runs a cell that starts like a formula, in quotes or not, unless an apostrophe leads it. Quotes keep
@@ -264,8 +273,8 @@ mod tests {
     }
 
     #[test]
-    fn json_stays_valid_with_any_bytes() {
-        let json = written(Syntax::Json, Shape::default(), |rows| rows.text(b"\xFF\0\"\xC3\xA9"));
-        assert_eq!(serde_json::from_str::<Vec<String>>(&json).unwrap(), ["\u{FFFD}\0\"é"]);
+    fn json_keeps_any_bytes() {
+        let json = written(Syntax::Json, Shape::default(), |rows| rows.text(b"\xFF\0\"\xC3\xA9\xC3"));
+        assert_eq!(json, "[\n\"\\udcff\\u0000\\\"é\\udcc3\"\n]\n");
     }
 }

@@ -13,16 +13,12 @@ use tokio::io::AsyncReadExt;
 use tokio::time::timeout;
 
 use crate::server::unless_refused;
-use crate::subjects::Zone;
 use crate::{Connection, Error};
 
 const MODULES: &str = "cmm-modules";
 
 /// The largest module, in bytes.
 const MOST_MODULE_BYTES: u64 = 1 << 30;
-
-/// How long a job's parts outlive a consumer that could not delete them.
-const PART_LIFE: Duration = Duration::from_secs(3600);
 
 const CHUNK_BYTES: usize = 512 << 10;
 
@@ -54,8 +50,7 @@ impl Connection {
         self.runtime.block_on(unless_refused(&mut self.events, async {
             // Storing it again would pull it from under those who are reading it.
             if self::module(&self.client, id, MOST_MODULE_BYTES).await.is_err() {
-                put(&self.client, Config { bucket: MODULES.into(), ..Config::default() }, id.to_string(), module)
-                    .await?;
+                put_module(&self.client, id, module).await?;
             }
             Ok(id)
         }))
@@ -76,24 +71,22 @@ pub(crate) async fn module(client: &Client, id: ModuleId, most_bytes: u64) -> Re
     }
 }
 
-pub(crate) async fn put_part(client: &Client, zone: &Zone, object: String, bytes: &[u8]) -> Result<(), Error> {
-    put(client, Config { bucket: zone.bucket(), max_age: PART_LIFE, ..Config::default() }, object, bytes).await
+async fn put_module(client: &Client, id: ModuleId, mut bytes: &[u8]) -> Result<(), Error> {
+    let bucket = open_or_create(client, Config { bucket: MODULES.into(), ..Config::default() }).await?;
+    let metadata = ObjectMetadata { name: id.to_string(), chunk_size: Some(chunk_bytes(client)), ..Default::default() };
+    bucket.put(metadata, &mut bytes).await.map(drop).map_err(failed)
 }
 
-pub(crate) async fn delete_part(client: &Client, zone: &Zone, object: &str) -> Result<(), Error> {
-    let Some(bucket) = open(client, &zone.bucket()).await? else { return Ok(()) };
-    bucket.delete(object).await.map_err(failed)
+pub(crate) fn chunk_bytes(client: &Client) -> usize {
+    CHUNK_BYTES.min(client.max_payload())
 }
 
 /// A bucket that an administrator has made keeps its own settings.
-async fn put(client: &Client, config: Config, name: String, mut bytes: &[u8]) -> Result<(), Error> {
-    let bucket = match open(client, &config.bucket).await? {
-        Some(bucket) => bucket,
-        None => jetstream::new(client.clone()).create_object_store(config).await.map_err(failed)?,
-    };
-    let metadata =
-        ObjectMetadata { name, chunk_size: Some(CHUNK_BYTES.min(client.max_payload())), ..Default::default() };
-    bucket.put(metadata, &mut bytes).await.map(drop).map_err(failed)
+pub(crate) async fn open_or_create(client: &Client, config: Config) -> Result<ObjectStore, Error> {
+    match open(client, &config.bucket).await? {
+        Some(bucket) => Ok(bucket),
+        None => jetstream::new(client.clone()).create_object_store(config).await.map_err(failed),
+    }
 }
 
 /// Copies an object, and gives the hash of its bytes. The result is none if there is no such object.
@@ -135,6 +128,6 @@ async fn open(client: &Client, bucket: &str) -> Result<Option<ObjectStore>, Erro
     }
 }
 
-fn failed(cause: impl fmt::Display) -> Error {
+pub(crate) fn failed(cause: impl fmt::Display) -> Error {
     Error::Store(cause.to_string())
 }

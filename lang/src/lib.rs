@@ -30,7 +30,7 @@ pub use format::format;
 pub use library::{Library, LibraryError};
 pub use limits::MAX_SOURCE_BYTES;
 pub use render::Colour;
-pub use source::{FileId, Imports, NoImports, Source, SourceFile, Span};
+pub use source::{FileId, Imports, NoImports, Source, SourceFile, Span, allow_import};
 
 /// What checking a program found.
 #[derive(Debug)]

@@ -1,6 +1,7 @@
 //! Source files, places in them, and the trait through which imported files arrive.
 
 use std::ops::Range;
+use std::path::Path;
 use std::sync::Arc;
 
 use crate::diagnostic::Diagnostic;
@@ -140,7 +141,19 @@ impl Source {
 /// Supplies the files named by `import "path";`.
 pub trait Imports {
     /// Reads `path`, which is relative to the file whose [`Source::name`] is `importer`.
+    ///
+    /// A host that reads the disk first asks [`allow_import`].
     fn load(&mut self, importer: &str, path: &str) -> std::io::Result<Source>;
+}
+
+/// Refuses to import a file unless its `resolved` path, in which all links have been followed, ends in `.cmm`.
+///
+/// Messages quote the lines of imported files, so a stranger's source could otherwise show any file of the user's.
+pub fn allow_import(resolved: &Path) -> std::io::Result<()> {
+    if resolved.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("cmm")) {
+        return Ok(());
+    }
+    Err(std::io::Error::other("it is not a `.cmm` file, nor a link to one"))
 }
 
 /// For programs that stand alone: every import of a file fails.

@@ -194,7 +194,7 @@ impl Imports for Loader<'_> {
         let path = folder.join(path);
         let key = key(&path);
         self.imported.push((key.clone(), self.files.buffer(&key).cloned()));
-        let file = self.files.at(&path)?;
+        let file = self.files.imported(&path)?;
         let source = file.source();
         self.loaded.entry(source.name.clone()).or_insert(Loaded { file, through });
         Ok(source)

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::SystemTime;
 
 use cmm_lang::editing::{Diagnostic, syntax_errors};
-use cmm_lang::{MAX_SOURCE_BYTES, Source, Span};
+use cmm_lang::{MAX_SOURCE_BYTES, Source, Span, allow_import};
 use tower_lsp::lsp_types::{Location, Url};
 
 use crate::outline::Outline;
@@ -148,13 +148,20 @@ impl Files {
         self.open.get(uri).cloned().or_else(|| self.at(&uri.to_file_path().ok()?).ok())
     }
 
+    /// The file at `path`, if a source may import it.
+    pub fn imported(&self, path: &Path) -> io::Result<Arc<File>> {
+        allow_import(&key(path))?;
+        self.at(path)
+    }
+
     /// The buffer for a path, or else what is on disk.
-    pub fn at(&self, path: &Path) -> io::Result<Arc<File>> {
+    fn at(&self, path: &Path) -> io::Result<Arc<File>> {
         let key = key(path);
         if let Some(file) = self.buffer(&key).cloned().or_else(|| standard::file_at(&key)) {
             return Ok(file);
         }
-        let metadata = key.metadata()?;
+        // A key is still a link only if that could not be followed to a name.
+        let metadata = key.symlink_metadata()?;
         // A source must not be able to make the server wait on a pipe or a terminal.
         if !metadata.is_file() {
             return Err(io::Error::other("it is not a regular file"));
@@ -179,7 +186,7 @@ impl Files {
         let folders = neighbours.iter().filter(|file| !file.is_standard()).filter_map(|file| file.folder());
         let beside = folders.flat_map(|folder| sources_under(&folder, 1));
         let paths = self.roots.iter().flat_map(|root| sources_under(root, usize::MAX)).chain(beside).flatten();
-        let files = self.open.values().cloned().chain(paths.filter_map(|path| self.at(&path).ok()));
+        let files = self.open.values().cloned().chain(paths.filter_map(|path| self.imported(&path).ok()));
         let mut seen = HashSet::new();
         files.filter(|file| seen.insert(file.key.clone())).collect()
     }

@@ -79,7 +79,7 @@ impl Project {
     /// The file that the word after an `import` names.
     fn imported(&self, file: &File, word: usize) -> Option<Arc<File>> {
         match file.outline().token(word)? {
-            Token::Text => self.files.at(&file.folder()?.join(file.outline().path(word))).ok(),
+            Token::Text => self.files.imported(&file.folder()?.join(file.outline().path(word))).ok(),
             _ => standard::module(file.outline().spelling(word)),
         }
     }

@@ -8,27 +8,34 @@
 #![doc(hidden)]
 
 pub mod checkpoint;
+mod common_type;
 mod job;
 mod number;
 mod output;
+mod placement;
+pub mod private;
 mod reduce;
 mod results;
 mod run;
 pub mod scheduler;
 pub mod spelling;
+mod spool;
 mod state;
 #[cfg(test)]
 mod testing;
 mod wire;
 
+pub use common_type::CommonType;
 pub use job::{Columns, Each, InputValue, Job, JobBuilder, JobError, Sameness};
 pub use number::{Number, ParseError, Range};
 pub use output::{Item, Items, Output};
+pub use placement::{Placement, PlacementError, PlacementRequest};
 pub use reduce::Reducer;
 pub use results::FeedError;
 pub use run::{
     CodeCache, Control, Costs, Engine, EngineStats, LaneOptions, LaneStats, Options, Outcome, Pace, Progress, Report,
     RunError, Sink, Stats, Stretch, Tracer, Warning, remote, resume, run,
 };
+pub use spool::Spool;
 pub use state::State;
 pub use wire::DecodeError;

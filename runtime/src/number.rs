@@ -30,6 +30,11 @@ pub(crate) fn excerpt(text: &str) -> String {
     shown
 }
 
+/// Whether a number's text has only digits, with neither a point nor an exponent.
+pub(crate) fn is_written_as_integer(text: &str) -> bool {
+    text.trim_start_matches(['+', '-']).bytes().all(|byte| byte.is_ascii_digit() || byte == b'_')
+}
+
 /// An exact decimal number, such as `1_000`, `1e9` or `-0.25`.
 #[derive(Clone, Debug)]
 pub struct Number {
@@ -54,6 +59,10 @@ impl Number {
     /// Whether it is fractional or written like `1.0`.
     pub(crate) fn is_decimal(&self) -> bool {
         self.exponent < 0
+    }
+
+    pub(crate) fn is_written_as_integer(&self) -> bool {
+        is_written_as_integer(&self.text)
     }
 
     pub(crate) fn is_positive(&self) -> bool {

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use cmm_vm::{Scalar, Value};
 
-use crate::number::excerpt;
+use crate::number::{excerpt, is_written_as_integer};
 use crate::{Columns, Number, ParseError, Reducer};
 
 const MOST_THREADS: u64 = 1024;
@@ -21,6 +21,7 @@ pub enum BadNumber {
     Malformed,
     Fractional,
     OutOfRange,
+    Inexact,
 }
 
 impl BadNumber {
@@ -30,6 +31,10 @@ impl BadNumber {
             (_, Scalar::Bool) => "is neither `true` nor `false`".into(),
             (BadNumber::Malformed, _) => "is not a number".into(),
             (BadNumber::Fractional, _) => "is not a whole number".into(),
+            (BadNumber::Inexact, _) => format!(
+                "is an integer that a {scalar} would round: use a wider type, or make it a floating number, \
+                 with a decimal point"
+            ),
             (_, Scalar::Char) => "does not fit a char (0 to 255)".into(),
             (_, Scalar::Int) => format!("does not fit an int ({} to {})", i32::MIN, i32::MAX),
             (_, Scalar::Long) => format!("does not fit a long ({} to {})", i64::MIN, i64::MAX),
@@ -38,7 +43,8 @@ impl BadNumber {
     }
 }
 
-/// Reads a value in its own type, so that it is rounded once at most. A `char` is given by its code.
+/// Reads a value in its own type. It is rounded once at most, and only if it has a point or an exponent. A `char` is
+/// given by its code.
 pub fn value(text: &str, scalar: Scalar) -> Result<Value, BadNumber> {
     Ok(match scalar {
         Scalar::Bool if text.eq_ignore_ascii_case("true") => Value::Bool(true),
@@ -50,8 +56,8 @@ pub fn value(text: &str, scalar: Scalar) -> Result<Value, BadNumber> {
         Scalar::Long if text.starts_with("0x") => Value::Long(integer::<u64>(text)? as i64),
         Scalar::Int => Value::Int(integer(text)?),
         Scalar::Long => Value::Long(integer(text)?),
-        Scalar::Float => Value::Float(floating(text, f32::is_infinite)?),
-        Scalar::Double => Value::Double(floating(text, f64::is_infinite)?),
+        Scalar::Float => Value::Float(floating(text, f32::MANTISSA_DIGITS)?),
+        Scalar::Double => Value::Double(floating(text, f64::MANTISSA_DIGITS)?),
     })
 }
 
@@ -63,10 +69,40 @@ pub fn element(text: &str, scalar: Scalar) -> Result<Value, BadNumber> {
     }
 }
 
-fn floating<F: FromStr + Copy>(text: &str, is_infinite: fn(F) -> bool) -> Result<F, BadNumber> {
-    let number = text.parse().or_else(|_| without_underscores(text).parse()).map_err(|_| BadNumber::Malformed)?;
-    let overflowed = is_infinite(number) && text.bytes().any(|byte| byte.is_ascii_digit());
-    if overflowed { Err(BadNumber::OutOfRange) } else { Ok(number) }
+/// An integer in a type that holds it exactly. A `bool` holds 0 and 1.
+#[inline]
+pub fn whole(integer: i128, scalar: Scalar) -> Result<Value, BadNumber> {
+    let value = match scalar {
+        Scalar::Bool => matches!(integer, 0 | 1).then_some(Value::Bool(integer == 1)),
+        Scalar::Char => integer.try_into().ok().map(Value::Char),
+        Scalar::Int => integer.try_into().ok().map(Value::Int),
+        Scalar::Long => integer.try_into().ok().map(Value::Long),
+        Scalar::Float if fits_mantissa(integer, f32::MANTISSA_DIGITS) => Some(Value::Float(integer as f32)),
+        Scalar::Double if fits_mantissa(integer, f64::MANTISSA_DIGITS) => Some(Value::Double(integer as f64)),
+        Scalar::Float | Scalar::Double => return Err(BadNumber::Inexact),
+    };
+    value.ok_or(BadNumber::OutOfRange)
+}
+
+/// Whether a floating type with so many binary digits holds an integer exactly.
+#[inline]
+pub fn fits_mantissa(integer: i128, digits: u32) -> bool {
+    let magnitude = integer.unsigned_abs();
+    magnitude.leading_zeros() + magnitude.trailing_zeros() + digits >= u128::BITS
+}
+
+fn floating<F: FromStr + Copy + Into<f64>>(text: &str, mantissa_digits: u32) -> Result<F, BadNumber> {
+    let number: F = text.parse().or_else(|_| without_underscores(text).parse()).map_err(|_| BadNumber::Malformed)?;
+    let magnitude = number.into().abs();
+    if magnitude.is_infinite() && text.bytes().any(|byte| byte.is_ascii_digit()) {
+        return Err(BadNumber::OutOfRange);
+    }
+    // Every integer below this is exact, which spares most numbers the comparison of their digits.
+    let may_be_rounded = magnitude >= (1_u64 << mantissa_digits) as f64 && is_written_as_integer(text);
+    if may_be_rounded && without_underscores(text).trim_start_matches(['+', '-', '0']) != format!("{magnitude:.0}") {
+        return Err(BadNumber::Inexact);
+    }
+    Ok(number)
 }
 
 fn integer<T: TryFrom<i128>>(text: &str) -> Result<T, BadNumber> {
@@ -177,12 +213,16 @@ pub fn speed(text: &str) -> Result<u64, String> {
     }
 }
 
-/// Reads a number of columns, or their names between commas.
+/// Reads a number of columns, or their names between commas. A list of numbers is more likely meant as a shape, and as
+/// a header it would pass for a row of values.
 pub fn columns(text: &str) -> Result<Columns, String> {
     if text.parse::<Number>().is_ok() {
         return count_between(text, 1, i32::MAX as u64).map(|count| Columns::Count(count as usize));
     }
     let names: Vec<_> = text.split(',').map(str::trim).collect();
+    if names.iter().all(|name| name.parse::<Number>().is_ok()) {
+        return Err("expected one number, which is the width of a row, or names that are not all numbers".into());
+    }
     let mut seen = HashSet::new();
     match names.iter().find(|name| name.is_empty() || !seen.insert(**name)) {
         Some(&"") => Err("a column's name is empty".into()),
@@ -260,6 +300,26 @@ mod tests {
         assert_eq!(value("1.00000005960464477539062500001", Scalar::Float), Ok(Value::Float(1.000_000_1)));
         assert_eq!(value("1e39", Scalar::Float), Err(OutOfRange));
         assert_eq!(value("-inf", Scalar::Float), Ok(Value::Float(f32::NEG_INFINITY)));
+    }
+
+    #[test]
+    fn an_integer_goes_into_a_floating_type_only_unchanged() {
+        for text in ["16777217", "-20_191_101", "+020191101", "340282346638528859811704183484516925441"] {
+            assert_eq!(value(text, Scalar::Float), Err(Inexact), "{text}");
+        }
+        for (text, expected) in [
+            ("16777216", 16_777_216.0),
+            ("-0_16777218", -16_777_218.0),
+            ("340282346638528859811704183484516925440", f32::MAX),
+            ("16777217.0", 16_777_216.0),
+            ("1e11", 1e11),
+        ] {
+            assert_eq!(value(text, Scalar::Float), Ok(Value::Float(expected)), "{text}");
+        }
+        assert_eq!(value("20191101", Scalar::Double), Ok(Value::Double(20_191_101.0)));
+        assert_eq!(value("9007199254740993", Scalar::Double), Err(Inexact));
+        assert_eq!(whole(i128::MAX, Scalar::Double), Err(Inexact));
+        assert_eq!(whole(i128::MIN, Scalar::Float), Ok(Value::Float(-2_f32.powi(127))));
     }
 
     #[test]

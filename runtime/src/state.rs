@@ -4,13 +4,11 @@ use std::io::{self, Write};
 
 use cmm_vm::snapshot::Snapshot;
 
-use crate::Job;
+use crate::job::Version;
 use crate::results::{Collector, Results};
 use crate::scheduler::{Bookmark, Ledger, Piece, Place};
 use crate::wire::{DecodeError, Reader, Writer, require};
-
-/// The version of a state's stored form.
-const VERSION: u32 = 1;
+use crate::{Job, JobError, Placement, PlacementError, PlacementRequest};
 
 /// The results that have not been delivered yet, and the snapshots of the microtasks that were running.
 #[derive(Clone, Debug)]
@@ -23,6 +21,8 @@ pub struct State {
     pub(crate) gathered: Vec<u8>,
     /// Whether the run has come to its end, and delivered all that there is.
     pub(crate) ended: bool,
+    /// A job of version 1 has none, as its stored form has no room for one.
+    pub(crate) placement: Option<Placement>,
 }
 
 impl State {
@@ -34,7 +34,28 @@ impl State {
     /// The state of a round that so many steps have led up to.
     pub(crate) fn at_start_of(job: Job, steps: u64) -> State {
         let (ledger, collector) = (Ledger::for_span(job.span()), Collector::new(&job, steps));
-        State { job, ledger, collector, gathered: Vec::new(), ended: false }
+        let placement = (job.version() != Version::V1).then(Placement::default);
+        State { job, ledger, collector, gathered: Vec::new(), ended: false, placement }
+    }
+
+    /// The start of [one microtask](Job::alone) of this round, with the same placement.
+    pub fn alone(&self, microtask: u64, debug: bool) -> Result<State, JobError> {
+        Ok(State { placement: self.placement.clone(), ..State::new(&self.job.alone(microtask, debug)?) })
+    }
+
+    /// The zone and replicas that the job keeps, unless it is of version 1.
+    pub fn placement(&self) -> Option<&Placement> {
+        self.placement.as_ref()
+    }
+
+    /// Gives the placement for a run on providers, and keeps it for later runs. Leave to go to any zone is not kept.
+    pub fn place(&mut self, request: &PlacementRequest) -> Result<Placement, PlacementError> {
+        let placement = request.resolve(self.placement())?;
+        if let Some(kept) = &mut self.placement {
+            kept.zone = placement.zone.clone().or(kept.zone.take());
+            kept.replicas = placement.replicas;
+        }
+        Ok(placement)
     }
 
     /// The job, in the round that it has come to.
@@ -67,7 +88,7 @@ impl State {
 
     /// Writes it in a form that every later release reads. Only the snapshots in it have checksums.
     pub fn write_to(&self, target: &mut impl Write) -> io::Result<()> {
-        let writer = &mut Writer::new(target, VERSION)?;
+        let writer = &mut Writer::new(target, self.job.version() as u32)?;
         writer.put((
             self.job.hash(),
             self.job.round(),
@@ -78,12 +99,14 @@ impl State {
         self.collector.write(writer)?;
         writer.list(self.ledger.pieces(), Piece::write)?;
         let bookmarks: Vec<_> = self.ledger.bookmarks().collect();
-        writer.list(bookmarks, Bookmark::write)
+        writer.list(bookmarks, Bookmark::write)?;
+        self.placement.as_ref().map_or(Ok(()), |placement| placement.write(writer))
     }
 
     /// Reads and checks what [`State::write_to`] wrote for this job. The bytes need not be trusted.
     pub fn from_bytes(job: &Job, bytes: &[u8]) -> Result<State, DecodeError> {
-        let (mut reader, _) = Reader::new(bytes, VERSION)?;
+        let (mut reader, version) = Reader::new(bytes, Version::NEWEST as u32)?;
+        require(version == job.version() as u32, "the state's version is not its job's")?;
         require(reader.get::<[u8; 32]>()? == job.hash(), "the state is of another job")?;
         let (round, fed, gathered): (u64, &[u8], &[u8]) = reader.get()?;
         require(round < job.rounds() && (round > 0 || job.round() == 0), "the state is of another round")?;
@@ -96,9 +119,10 @@ impl State {
         let collector = Collector::read(&mut reader, job)?;
         let pieces = reader.list(|reader| Piece::read(reader, job))?;
         let bookmarks = reader.list(|reader| Bookmark::read(reader, job))?;
+        let placement = (job.version() != Version::V1).then(|| Placement::read(&mut reader)).transpose()?;
         reader.finish()?;
         let ledger = Ledger::from_parts(delivered, end, pieces, bookmarks)
             .ok_or(DecodeError::Malformed("its results and snapshots do not fit together"))?;
-        Ok(State { job: job.clone(), ledger, collector, gathered: gathered.to_vec(), ended })
+        Ok(State { job: job.clone(), ledger, collector, gathered: gathered.to_vec(), ended, placement })
     }
 }

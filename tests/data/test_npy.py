@@ -48,8 +48,8 @@ def test_every_version_is_read_from_a_pipe(run, version):
     assert run(">>float[] xs; <<xs;", "xs=@-", stdin=file.getvalue()).stdout == b"1.5\n-2.0\n"
 
 
-def test_an_integer_becomes_a_float_with_one_rounding(run):
-    assert through(run, "float", np.array([2**60 + 2**36 + 1])).tolist() == [2**60 + 2**37]
+def test_an_integer_that_a_float_holds_becomes_one(run):
+    assert through(run, "float", np.array([2**60 + 2**37])).tolist() == [2**60 + 2**37]
 
 
 @pytest.mark.parametrize(
@@ -59,6 +59,8 @@ def test_an_integer_becomes_a_float_with_one_rounding(run):
         ("long", np.array([2**63], "uint64"), "does not fit a long"),
         ("int", np.array([[1, 2.5], [3, 4]], order="F"), "`2.5` at [0, 1] is not a whole number"),
         ("long", np.array([np.nan]), "is not a whole number"),
+        ("float", np.array([20191101], "int32"), "`20191101` at [0] is an integer that a float would round"),
+        ("double", np.array([2**53 + 1]), "is an integer that a double would round"),
         ("bool", np.array([2]), "neither"),
         ("double", np.array([1j]), "complex"),
         ("double", np.array(["1"]), "not a number"),
@@ -96,6 +98,9 @@ def test_output_keeps_its_type_and_its_extremes(run, kind):
         ("<<rangeLowerBound;", "--range 0..6 --columns 3", np.arange(6, dtype="int32").reshape(2, 3)),
         ("<<rangeLowerBound, 0.5;", "--range 0..2 --columns n,x", np.array([[0, 0.5], [1, 0.5]])),
         (">>int k; <<k * rangeLowerBound;", "--each k=1,2 --range 0..4 --reduce sum", np.array([[1, 6], [2, 12]])),
+        ("<<20191101, 0.5f;", "", np.array([20191101, 0.5])),
+        ("<<true, char(200), -3, 9007199254740993;", "", np.array([1, 200, -3, 2**53 + 1])),
+        ("<<4611686018427387904;", "--runs 4 --reduce sum", np.array([[2.0**64]])),
         ("", "", np.zeros(0)),
         ("", "--columns 3", np.zeros((0, 3))),
     ],
@@ -105,12 +110,23 @@ def test_columns_make_a_second_dimension(run, source, words, expected):
 
 
 def test_a_late_wider_value_widens_all_that_came_before(run):
-    run("for (int i; i < 2_200_000; i++) { <<i; } <<0.5;", "-o out.npy")
-    assert_same(np.load("out.npy"), np.append(np.arange(2_200_000), 0.5))
+    run("for (int i; i < 3_400_000; i++) { <<i; } <<0.5;", "-o out.npy")
+    assert_same(np.load("out.npy"), np.append(np.arange(3_400_000), 0.5))
 
 
-def test_an_integer_that_loses_digits_is_reported(run):
-    assert "rounds integers" in run("<<9007199254740993, 0.5;", "-o out.npy").stderr
+@pytest.mark.parametrize(
+    ("source", "words", "integer", "table"),
+    [
+        ("<<0.5, 9007199254740993, 1, 2;", "--columns x,id", 2**53 + 1, "x,id\n0.5,9007199254740993\n1,2\n"),
+        ("<<9223372036854775807;", "--runs 2 --reduce sum", 2**64 - 2, "18446744073709551614\n"),
+    ],
+)
+def test_an_integer_that_would_lose_digits_is_refused_and_the_output_kept(run, source, words, integer, table):
+    message = run(source, f"{words} -o out.npy", status=2).stderr
+    assert f"would round the integer {integer}" in message and "out.npy.partial, as CSV" in message
+    assert Path("out.npy.partial").read_text() == table
+    assert not Path("out.npy").exists()
+    assert run(source, f"{words} --format npy", status=2).stdout == b""
 
 
 @pytest.mark.parametrize(("ending", "status", "cause"), [("assert(false);", 3, "assert"), ("", 2, "do not fill rows")])

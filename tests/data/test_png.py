@@ -10,6 +10,8 @@ from PIL import Image
 
 COPY = ">>float[] img; >>int img_width, img_height; <<img;"
 DESCRIBE = ">>int[] img; >>int img_width, img_height, img_channels; <<img_height, img_width, img_channels, img;"
+DEEP_COPY = ">>int[] img; >>int img_width, img_height, img_max; <<img;"
+LEVELS = [[5, 200], [900, 65535]]
 ECHO = ">>double[] xs; <<xs;"
 
 
@@ -31,11 +33,11 @@ def opened(name="out.png"):
         return image.mode, np.asarray(image).tolist()
 
 
-def write_png(width, height, depth, rows, interlaced=0):
+def write_png(width, height, depth, rows, interlaced=0, colour=0):
     def chunk(kind, body):
         return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
 
-    header = chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, depth, 0, 0, 0, interlaced))
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, depth, colour, 0, 0, interlaced))
     Path("in.png").write_bytes(
         b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", zlib.compress(rows)) + chunk(b"IEND", b"")
     )
@@ -56,9 +58,74 @@ def test_bits_and_palettes_become_levels(run, stored, options, seen):
         np.testing.assert_array_equal(pixels(run).squeeze(), np.asarray(image.convert(seen)))
 
 
-def test_sixteen_bits_become_eight(run):
-    Image.fromarray(np.array([[0, 257 * 100, 65535]], "uint16")).save("in.png")
+def save_deep(levels=LEVELS):
+    Image.fromarray(np.array(levels, "uint16")).save("in.png")
+
+
+@pytest.mark.parametrize("kind", ["int", "long", "float", "double"])
+def test_a_program_that_reads_the_highest_level_gets_the_levels_as_stored(run, kind):
+    def numbers():
+        source = f">>{kind}[] img; >>{kind} img_max; <<img_max, img;"
+        return [float(word) for word in run(source, "img=@in.png").stdout.split()]
+
+    save_deep()
+    assert numbers() == [65535, 5, 200, 900, 65535]
+    Image.fromarray(np.array([[5, 200]], "uint8")).save("in.png")
+    assert numbers() == [255, 5, 200]
+
+
+@pytest.mark.parametrize(("kind", "dtype"), [("float", "float32"), ("double", "float64")])
+def test_any_other_floating_array_gets_every_level_as_a_fraction(run, kind, dtype):
+    levels = np.arange(1 << 16)
+    save_deep(levels.reshape(256, 256))
+    run(f">>{kind}[] img; <<img;", "img=@in.png -o out.npy")
+    np.testing.assert_array_equal(np.load("out.npy"), levels.astype(dtype) / 257)
+
+
+def test_any_other_integer_array_takes_only_levels_that_need_no_fraction(run):
+    save_deep([[0, 257 * 100, 65535]])
     assert pixels(run).ravel().tolist() == [0, 100, 255]
+    assert run(">>long x; <<x;", "--each x=@in.png").stdout == b"0\n100\n255\n"
+    save_deep()
+    message = run(DESCRIBE, "img=@in.png", status=2).stderr
+    assert "its level 5 is no whole number" in message and "`>>int img_max;`" in message
+    assert "its level 5" in run(">>long x; <<x;", "--each x=@in.png", status=2).stderr
+
+
+@pytest.mark.parametrize("options", ["", "--columns 2", "--channels 1", "--checkpoint c"])
+def test_a_picture_that_takes_the_size_of_the_input_takes_its_depth(run, options):
+    save_deep()
+    assert run(DEEP_COPY, f"img=@in.png -o out.png {options}").stderr == ""
+    assert opened()[1] == LEVELS
+
+
+@pytest.mark.parametrize(("colour", "channels"), [(4, 2), (2, 3), (6, 4)])
+def test_sixteen_bits_of_colour_and_opacity_go_in_and_out(run, colour, channels):
+    levels = np.arange(2 * channels) * 9001 + 1
+    write_png(2, 1, 16, b"\0" + levels.astype(">u2").tobytes(), colour=colour)
+    run(DEEP_COPY, "img=@in.png -o out.png")
+    # Pillow keeps only the high bytes of such pictures.
+    assert opened() == opened("in.png")
+    assert run(DEEP_COPY, "img=@out.png").stdout.split() == [b"%d" % level for level in levels]
+
+
+def test_white_and_the_cut_off_follow_the_depth(run):
+    save_deep()
+    reads = ">>int[] img; >>float img_width, img_height, img_max;"
+    run(f"{reads} <<true, false, false, true;", "img=@in.png -o out.png")
+    assert opened()[1] == [[65535, 0], [0, 65535]]
+    assert "1 values lie outside 0 to 65535" in run(f"{reads} <<1, 256, 3, 70000;", "img=@in.png -o out.png").stderr
+    assert opened()[1] == [[1, 256], [3, 65535]]
+
+
+def test_any_other_picture_has_eight_bits(run):
+    save_deep()
+    run(COPY, "img=@in.png -o out.png")
+    assert opened() == ("L", [[0, 1], [4, 255]])
+    run(DEEP_COPY, "img=@in.png -o out.png --colormap grey")
+    assert opened() == ("RGB", [[[0] * 3, [0] * 3], [[3] * 3, [255] * 3]])
+    run(DEEP_COPY.replace("<<img", "<<7"), "img=@in.png -o out.png --columns 1")
+    assert opened() == ("L", [[7]])
 
 
 def test_an_interlaced_picture_comes_in_order(run):

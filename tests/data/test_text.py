@@ -40,7 +40,7 @@ def test_floats_survive_every_text_format(run):
 
 def test_json_is_strictly_valid_with_nan_and_stray_bytes(run):
     out = run('<<0.0 / 0.0, -1.0 / 0.0, "a\\xFF\\0\\"", char(200);', "--format json").stdout
-    assert json.loads(out.decode(), parse_constant=pytest.fail) == ["NaN", "-inf", 'a\ufffd\0"', "\ufffd"]
+    assert json.loads(out.decode(), parse_constant=pytest.fail) == ["NaN", "-inf", 'a\udcff\0"', "\udcc8"]
 
 
 def test_no_text_in_a_csv_file_starts_a_formula_or_another_cell(run):

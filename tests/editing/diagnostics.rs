@@ -63,6 +63,19 @@ fn an_error_in_an_imported_file_shows_there_and_at_the_import() {
 }
 
 #[test]
+#[cfg(unix)]
+fn a_file_that_is_no_source_is_not_read_for_an_import() {
+    let mut editor = Editor::start();
+    editor.save("private.env", "TOKEN=hunter2");
+    std::os::unix::fs::symlink("private.env", editor.path("masked.cmm")).unwrap();
+    editor.show("main.cmm", "import \"private.env\";\nimport \"masked.cmm\";");
+    for refusal in editor.diagnostics("main.cmm", 2) {
+        assert!(refusal["message"].as_str().unwrap().contains("it is not a `.cmm` file"), "{refusal}");
+    }
+    assert!(editor.published("private.env").is_empty() && editor.published("masked.cmm").is_empty());
+}
+
+#[test]
 fn a_file_that_opens_under_another_spelling_of_its_uri_keeps_its_errors() {
     let mut editor = Editor::start();
     editor.save("lib.cmm", "const int A := nothing;");

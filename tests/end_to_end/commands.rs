@@ -127,11 +127,32 @@ fn check_reports_every_file_and_build_keeps_the_earlier_module() {
 
 #[test]
 fn sources_that_are_endless_or_not_text_are_compile_errors() {
-    let folder = Folder::with_program("import \"/dev/zero\";\n");
+    let folder = Folder::with_program("import \"pipe.cmm\";\n");
+    folder.shell("mkfifo pipe.cmm").ok();
     folder.write("latin.cmm", b"// caf\xE9\n");
     folder.cmmc("run /dev/zero").fails(1, "64 MiB");
     folder.cmmc("run p.cmm").fails(1, "not a regular file");
     folder.cmmc("run latin.cmm").fails(1, "UTF-8");
+}
+
+#[test]
+fn only_sources_can_be_imported_so_that_no_message_quotes_another_file() {
+    let folder = Folder::with_program("");
+    folder.write("private.env", "TOKEN=hunter2\n");
+    folder.write("real.CMM", "const int K := 4;\n");
+    folder.shell("ln -s private.env masked.cmm && ln -s real.CMM alias").ok();
+    for name in ["private.env", "masked.cmm", "absent.env", "/dev/zero"] {
+        folder.write("p.cmm", format!("import \"{name}\";\n"));
+        let from_rust = cmm::load(folder.path("p.cmm")).unwrap_err().to_string();
+        for command in ["run p.cmm", "check p.cmm", "build p.cmm -o p.cmb"] {
+            let ended = folder.cmmc(command);
+            ended.fails(1, "it is not a `.cmm` file");
+            assert!(!ended.err.contains("hunter2"), "{}", ended.err);
+        }
+        assert!(from_rust.contains("it is not a `.cmm` file") && !from_rust.contains("hunter2"), "{from_rust}");
+    }
+    folder.write("p.cmm", "import \"alias\";\n<<K;\n");
+    assert_eq!(folder.cmmc("run p.cmm").ok(), "4\n");
 }
 
 #[test]

@@ -50,10 +50,8 @@ fn a_column_is_picked_by_name_from_a_file_or_a_pipe() {
 fn a_reading_that_may_not_be_meant_is_told() {
     let folder = Folder::with_program(ECHO);
     for (table, column, out, warning) in [
-        ("price\n1,5\n", "", "1.0\n5.0\n", "t.csv:2: `1,5` is read as several numbers"),
-        ("price\nabout 1\n2\n", "", "2.0\n", "t.csv:2: `about 1` is skipped"),
-        ("name,price\nA,unknown\nB,2\n", ":price", "2.0\n", "t.csv:2: `unknown` is skipped"),
-        ("name,price\nA,1\nTotal,5\n", ":price", "1.0\n5.0\n", "t.csv:3: the row labelled `Total`"),
+        ("time,price\ns,EUR\n1,2\n", "", "1.0\n2.0\n", "t.csv:2: `s` is skipped"),
+        ("day,price\n1,1\n,\n3,2\n", ":price", "1.0\n2.0\n", "t.csv:3: this row of empty cells is skipped"),
         ("", "", "", "t.csv holds no numbers"),
     ] {
         folder.write("t.csv", table);
@@ -61,13 +59,6 @@ fn a_reading_that_may_not_be_meant_is_told() {
         assert!(ended.err.starts_with(&format!("warning: {warning}")), "{ended:?}");
         assert_eq!(ended.ok(), out);
     }
-}
-
-#[test]
-fn a_value_with_the_label_of_a_summary_does_not_hide_the_total() {
-    let folder = Folder::with_program(ECHO);
-    folder.write("t.csv", "film,price\nUp,1\nMean Girls,5\nHeat,2\nTotal,8\n");
-    folder.cmmc("run p.cmm xs=@t.csv:price").fails(0, "t.csv:5: the row labelled `Total`");
 }
 
 #[test]

@@ -1,11 +1,12 @@
 //! Signals, kills and timeouts, with a checkpoint and without.
 
 use std::io::{BufRead, BufReader, Read};
+use std::os::unix::fs::PermissionsExt;
 use std::process::Stdio;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::support::{ENDLESS, Folder, Running, on_every_engine, wait_for, with_growing_factor};
+use crate::support::{ENDLESS, Folder, Running, on_every_engine, set_signals, wait_for, with_growing_factor};
 
 /// Shows that it has reached its loop, which has no calls and no end.
 const ANNOUNCED: &str = "debug(\"looping\");\n<<\"looping\";\nlong n;\nwhile (n >= 0) { n := (n + 1) % 1000; }\n<<n;\n";
@@ -60,6 +61,7 @@ fn a_checkpoint_that_is_removed_or_replaced_during_the_run_loses_no_work() {
     };
     interrupt_after(&|| {}).fails(75, "cmmc resume c");
     assert!(folder.cmmc("inspect c").ok().contains("p.cmm:4"));
+    assert_eq!(folder.path("c").metadata().unwrap().permissions().mode() & 0o777, 0o600);
 
     folder.remove("c");
     let ended = interrupt_after(&|| folder.write("c", "another file"));
@@ -88,6 +90,72 @@ fn a_signal_saves_a_loop_without_calls(engine: &str) {
     }
 }
 on_every_engine!(a_signal_saves_a_loop_without_calls);
+
+#[test]
+fn the_signals_of_terminals_and_batch_systems_save_a_job() {
+    let folder = Folder::with_program(ANNOUNCED);
+    for signal in ["HUP", "USR1", "USR2", "XCPU"] {
+        let mut running = folder.start("run p.cmm --debug --checkpoint c --engine interp");
+        await_loop(running.0.stderr.as_mut().unwrap());
+        running.signal(signal);
+        running.finish().fails(75, "cmmc resume c");
+        assert!(folder.cmmc("inspect c").ok().contains("at p.cmm:4"), "{signal}");
+        folder.remove("c");
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_signal_that_was_ignored_at_the_start_stays_ignored() {
+    use libc::{SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGXCPU};
+    const IGNORED: &[i32] = &[SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGXCPU];
+
+    let folder = Folder::with_program(ANNOUNCED);
+    let mut command = folder.command("run p.cmm --debug --checkpoint c --engine interp");
+    set_signals(&mut command, IGNORED, libc::SIG_IGN);
+    let mut running = Running::start(&mut command);
+    await_loop(running.0.stderr.as_mut().unwrap());
+    // Sending them would prove nothing, as the process may take any time to act.
+    let status = std::fs::read_to_string(format!("/proc/{}/status", running.0.id())).unwrap();
+    let mask = status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    assert!(IGNORED.iter().all(|signal| mask.unwrap() >> (signal - 1) & 1 == 1), "{status}");
+    running.signal("USR2");
+    running.finish().fails(75, "cmmc resume c");
+}
+
+#[test]
+#[allow(unsafe_code)]
+fn closing_the_terminal_saves_a_job_though_nothing_can_be_written_there() {
+    use std::fs::File;
+    use std::os::fd::AsRawFd;
+    use std::os::unix::fs::OpenOptionsExt;
+    use std::os::unix::process::CommandExt;
+
+    let open = |path: &str| File::options().read(true).write(true).custom_flags(libc::O_NOCTTY).open(path).unwrap();
+    let mut window = open("/dev/ptmx");
+    // SAFETY: the descriptor is open, and no other test calls `ptsname`, whose result is a text once it is unlocked.
+    let terminal = open(unsafe {
+        assert_eq!([libc::grantpt(window.as_raw_fd()), libc::unlockpt(window.as_raw_fd())], [0, 0]);
+        std::ffi::CStr::from_ptr(libc::ptsname(window.as_raw_fd())).to_str().unwrap()
+    });
+    let folder = Folder::with_program(ENDLESS);
+    let mut command = folder.command("run p.cmm --checkpoint c --engine interp --stats");
+    command.env("TERM", "xterm").stdout(terminal.try_clone().unwrap()).stderr(terminal);
+    // SAFETY: both calls may be made between fork and exec.
+    unsafe {
+        command.pre_exec(|| match libc::setsid() < 0 || libc::ioctl(2, libc::TIOCSCTTY as _, 0) < 0 {
+            true => Err(std::io::Error::last_os_error()),
+            false => Ok(()),
+        });
+    }
+    let running = Running::start(&mut command);
+    drop(command);
+    // The first thing that it shows is the progress bar.
+    window.read_exact(&mut [0]).unwrap();
+    drop(window);
+    assert_eq!(running.finish().status, 75);
+    assert!(folder.cmmc("inspect c").ok().contains("at p.cmm:2"));
+}
 
 #[test]
 fn a_timeout_saves_the_job() {

@@ -55,6 +55,16 @@ mod memory {
         }
     }
 
+    /// With one arena, the C library puts the code that is compiled after the array is made on its other side.
+    #[test]
+    fn compiled_code_calls_code_that_lies_gigabytes_away() {
+        let calls: String = (0..40).map(|call| format!("<<depth(90000 + {call} + length(wide) % 2);\n")).collect();
+        let depth = "procedure int depth(int n) { if (n = 0) { return 0; } return depth(n - 1) % 1000000 + 1; }";
+        let folder = Folder::with_program(&format!(">>int size;\n{depth}\ndouble[size] wide;\n{calls}"));
+        let ended = folder.shell("MALLOC_ARENA_MAX=1 cmmc run p.cmm size=300000000 --runs 1 --reduce sum");
+        assert_eq!(ended.ok(), "3600780\n");
+    }
+
     /// Standard output, and the most memory that the process held, in MB.
     fn measure(folder: &Folder, words: &str) -> (String, u64) {
         let mut running = folder.start(words);

@@ -5,10 +5,13 @@
 
 mod cases;
 mod checkpoint_files;
+mod columns;
 mod comfort;
 mod commands;
+mod file_systems;
 mod grain;
 mod inputs;
+mod integers;
 mod interruptions;
 mod iteration;
 mod lanes;
@@ -17,6 +20,7 @@ mod many_machines;
 mod migration;
 mod mistakes;
 mod outputs;
+mod overwriting;
 mod samples;
 mod simulator;
 mod stored_rules;

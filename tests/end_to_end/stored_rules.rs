@@ -6,9 +6,9 @@ use crate::support::{Ended, Folder, on_every_engine};
 pub const STORED: [(&str, &str, &str); 6] = [
     ("v1", "grain", "--runs 3000000 --columns 3 --reduce mean"),
     ("v1", "repeats", "--each k=50,50,70,50 --runs 2 --seed 3 --columns 3"),
-    ("v1", "rounded", "k=50 --each x=16777216..16777222 --runs 1 --columns 3"),
+    ("v1", "rounded", "k=50 --each x=16777216.0..16777222 --runs 1 --columns 3"),
     ("v1", "sweep", "--each k=1,1 --range=-5..=1100000 --inclusive-upper --columns 3 --reduce sum"),
-    ("v2", "apart", "--each k=1,1 --each x=16777216..16777218 --runs 1100000 --columns 3 --reduce sum"),
+    ("v2", "apart", "--each k=1,1 --each x=16777216.0..16777218 --runs 1100000 --columns 3 --reduce sum"),
     ("v2", "common", "--each k=50,50,70 --runs 2 --common-random --columns 3"),
 ];
 

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::Read;
-use std::os::unix::process::ExitStatusExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::thread;
@@ -119,7 +119,7 @@ pub fn with_growing_factor<T>(what: &str, mut attempt: impl FnMut(u64) -> Option
 /// `cmmc` with these words, which are quoted as in a shell.
 pub fn command_in(folder: &Path, words: &str) -> Command {
     let mut command = prepared(CMMC, folder);
-    std::os::unix::process::CommandExt::arg0(&mut command, "cmmc").args(shlex::split(words).unwrap());
+    command.arg0("cmmc").args(shlex::split(words).unwrap());
     command
 }
 
@@ -128,7 +128,21 @@ fn prepared(program: &str, folder: &Path) -> Command {
     // Compiled kernels are kept from one run of the tests to the next, but apart from the user's.
     command.env("XDG_CACHE_HOME", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
     command.current_dir(folder).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    // Tests that run in the background or under `nohup` would pass on that these are ignored.
+    set_signals(&mut command, &[libc::SIGINT, libc::SIGHUP], libc::SIG_DFL);
     command
+}
+
+/// Has a process start with `SIG_DFL` or `SIG_IGN` for these signals.
+#[allow(unsafe_code)]
+pub fn set_signals(command: &mut Command, signals: &'static [i32], action: libc::sighandler_t) {
+    // SAFETY: `signal` may be called between fork and exec, and neither action is code.
+    unsafe {
+        command.pre_exec(move || {
+            signals.iter().for_each(|&signal| _ = libc::signal(signal, action));
+            Ok(())
+        });
+    }
 }
 
 pub fn finish(command: &mut Command) -> Ended {

@@ -84,7 +84,7 @@ size_t cmm_output_count(const cmm_output *output);
 size_t cmm_output_columns(const cmm_output *output); /* the values in a row, or 0 without the option `columns` */
 uint64_t cmm_output_steps(const cmm_output *output);
 const char *cmm_output_warnings(const cmm_output *output);
-/* Writes all values as one type, which must hold each, into room for `capacity` of them. */
+/* Writes all values as one type, which must hold each, into room for `capacity` of them. No integer is rounded. */
 cmm_error *cmm_output_read(const cmm_output *output, int type, void *values, size_t capacity);
 /* Gives one value's type, and the value as text: a number in decimal, exactly, or the bytes of a char[], which may be
  * any. A zero byte follows them. They last as long as the output. Each of the three pointers may be NULL. */

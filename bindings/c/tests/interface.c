@@ -112,6 +112,29 @@ static void texts_and_wide_sums_come_as_text(void) {
     cmm_output_free(output);
 }
 
+static void no_integer_is_rounded(void) {
+    float narrow[2];
+    double wide[2];
+    cmm_job *job = job_of(">>float x; <<20191101, x;");
+    FAILS(cmm_job_input(job, "x", CMM_INT, &(int32_t){20191101}), CMM_REFUSED, "cannot hold 20191101");
+    OK(cmm_job_input(job, "x", CMM_INT, &(int32_t){20191102}));
+    cmm_output *output = finish(job);
+    FAILS(cmm_output_read(output, CMM_FLOAT, narrow, 2), CMM_REFUSED, "value 0 is 20191101");
+    OK(cmm_output_read(output, CMM_DOUBLE, wide, 2));
+    HOLDS(wide[0] == 20191101 && wide[1] == 20191102);
+    cmm_output_free(output);
+}
+
+static void named_columns_do_not_straddle_microtasks(void) {
+    cmm_output *output;
+    cmm_job *job = job_of("<<1, 2, 3;");
+    OK(cmm_job_option(job, "runs", "2"));
+    FAILS(cmm_job_option(job, "columns", "2,3"), CMM_REFUSED, "not all numbers");
+    OK(cmm_job_option(job, "columns", "a,b"));
+    FAILS(cmm_job_run(job, NULL, NULL, &output), CMM_REFUSED, "microtask 0 outputs part of a row");
+    cmm_job_free(job);
+}
+
 static void errors_have_a_status_and_a_line(void) {
     cmm_program *program = (cmm_program *)&program;
     cmm_output *output = (cmm_output *)&output;
@@ -294,6 +317,8 @@ int main(int count, char **words) {
     repeated_values_draw("false", -1153537824, 1360267087);
     repeated_values_draw("true", -1691731857, -1691731857);
     texts_and_wide_sums_come_as_text();
+    no_integer_is_rounded();
+    named_columns_do_not_straddle_microtasks();
     errors_have_a_status_and_a_line();
     bad_arguments_are_errors();
     a_watcher_stops_a_run_and_a_checkpoint_keeps_it(words[1]);

@@ -80,7 +80,13 @@ def _number(name: str, value: Any) -> int | float:
         nearest = math.inf
     if math.isinf(nearest) and (isinstance(exact, Integral) or exact != nearest):
         raise InputError(f"the input `{name}` holds a number that is too large for any type")
-    # Whole numbers keep all their digits, and zero its sign.
-    if 0 < abs(nearest) < WIDEST and int(exact) == exact:
+    if isinstance(exact, Integral):
+        whole = int(exact)
+        if -WIDEST <= whole < WIDEST:
+            return whole
+        if whole != nearest:
+            raise InputError(f"the input `{name}` holds an integer that any type would round: give it as a float")
+    # Other whole numbers keep all their digits too if an integer type may take them, and zero keeps its sign.
+    elif 0 < abs(nearest) <= 2**63 and int(exact) == exact:
         return int(exact)
     return nearest

@@ -2,8 +2,7 @@
 
 import builtins
 import os
-from collections.abc import Sequence
-from numbers import Real
+from collections.abc import Iterable, Sequence
 from typing import Any, SupportsFloat, TypedDict
 
 from ._errors import InputError
@@ -39,6 +38,7 @@ class Options(TypedDict, total=False):
     tls_ca: Path | None
     no_local: bool | None
     zone: str | None
+    any_zone: bool | None
     replicas: Number | None
     min_speed: Number | None
     snapshot_every: Number | None
@@ -54,11 +54,10 @@ def _spelt(name: str, value: Any) -> str:
         return os.fsdecode(value)
     if name == "range":
         return _range(value)
-    if name in ("columns", "reduce") and not isinstance(value, str | Real):
-        words = [str(word) for word in value] if hasattr(value, "__iter__") else [str(value)]
-        # The result has no names, so where they could not be told apart their number does as well.
-        is_plain = name == "reduce" or (all(word.isidentifier() for word in words) and len(set(words)) == len(words))
-        return ",".join(words) if is_plain else str(len(words))
+    if name == "columns" and not isinstance(value, str):
+        return _columns(value)
+    if name == "reduce" and isinstance(value, Iterable) and not isinstance(value, str):
+        return ",".join(str(word) for word in value)
     if name in ("checkpoint", "creds", "tls_ca", "server", "zone", "feed") and not isinstance(value, str):
         raise InputError(f"`{name}` must be a text, not {type(value).__name__}")
     return str(value)
@@ -70,6 +69,22 @@ def all_spelt(options: Options) -> dict[str, str]:
     if "grain" in texts and "." not in texts.get("range", "").replace("..", ""):
         texts["grain"] = texts["grain"].removesuffix(".0")
     return texts
+
+
+def _columns(value: Any) -> str:
+    is_list = isinstance(value, Iterable) and getattr(value, "ndim", 1) > 0
+    if not is_list and isinstance(value, SupportsFloat) and str(value)[-1:].isdigit():
+        return str(value)
+    names = list(value) if is_list else [value]
+    if not all(isinstance(name, str) for name in names):
+        raise InputError(
+            f"`columns` cannot be {value!r:.60}: expected one number, which is the width of a row, "
+            "or names that are texts"
+        )
+    # The result has no names, so stand-ins do as well for those that a list between commas could not carry.
+    if not all(name.isidentifier() for name in names) or len(set(names)) < len(names):
+        names = [f"column{number}" for number in range(1, len(names) + 1)]
+    return ",".join(names) or "0"
 
 
 def _range(value: Any) -> str:

@@ -61,7 +61,7 @@ class Program:
         - the rows: columns, reduce, overall
         - the limits: max_steps, max_memory, max_output, timeout
         - this machine: engine, threads, device, checkpoint, pause_after
-        - others: server, creds, tls_ca, no_local, zone, replicas, min_speed, snapshot_every
+        - others: server, creds, tls_ca, no_local, zone, any_zone, replicas, min_speed, snapshot_every
         """
         given = _all_plain(inputs) if inputs is not None else {}
         varying = _all_plain(each, varies=True) if each is not None else {}

@@ -39,8 +39,8 @@ def test_lists_keep_every_digit():
     assert echo("long", [2**53 + 1, 2.0, np.int8(3), True]).tolist() == [2**53 + 1, 2, 3, 1]
     assert echo("int", [[1, 2], (3,), np.array([[4], [5]]), range(6, 8)]).tolist() == [1, 2, 3, 4, 5, 6, 7]
     assert echo("long", np.array([2**62 + 1], np.longdouble)).tolist() == [int(np.longdouble(2**62 + 1))]
-    assert echo("double", [10**40, Fraction(1, 4), Decimal("0.1")]).tolist() == [1e40, 0.25, 0.1]
-    assert echo("float", [2**60 + 2**36 + 1]).tolist() == [2**60 + 2**37], "it is rounded once"
+    assert echo("double", [2**200, Fraction(1, 4), Decimal("0.1"), Decimal("1e23")]).tolist() == [2**200, 0.25, 0.1, 1e23]
+    assert echo("float", [20191102, 20191101.0]).tolist() == [20191102, 20191100], "only a float is rounded"
     assert np.signbit(echo("double", [-0.0])[0]) and np.isnan(echo("float", [np.nan])[0])
 
 
@@ -80,7 +80,12 @@ def endless_list():
         ("int", [1, 2.5], "2.5, which is element 1"),
         ("int", np.array([2**31]), "2147483648"),
         ("long", np.array([2**63], "u8"), "9223372036854775808"),
-        ("long", [10**50], "1e50"),
+        ("long", [2**200], "cannot hold 1.6"),
+        ("long", [Decimal(-(2**63) - 1)], "cannot hold -9223372036854775809"),
+        ("float", [20191101], "cannot hold 20191101"),
+        ("float", np.array([20191101], "i4"), "cannot hold 20191101"),
+        ("double", np.array([2**53 + 1]), "cannot hold 9007199254740993"),
+        ("double", [10**40], "any type would round"),
         ("int", np.array([np.nan]), "NaN"),
         ("char", np.array([-1], "i1"), "-1"),
         ("bool", [2], "cannot hold 2"),

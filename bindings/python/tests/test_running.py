@@ -3,6 +3,7 @@ import pickle
 import shutil
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
 from pathlib import Path
 
 import cmm
@@ -55,7 +56,10 @@ def test_keywords_mean_what_the_options_of_the_command_do(keywords, words, start
         ("<<true; <<'A';", "u1", [1, 65]),
         ("<<'A'; <<2;", "i4", [65, 2]),
         ("<<1; <<long(2);", "i8", [1, 2]),
-        ("<<1; <<2.5f;", "f4", [1, 2.5]),
+        ("<<'A'; <<2.5f;", "f4", [65, 2.5]),
+        ("<<20191101; <<2.5f;", "f8", [20191101, 2.5]),
+        ("<<long(20191101); <<2.5f;", "f8", [20191101, 2.5]),
+        ("<<9007199254740993; <<2.5;", "O", [2**53 + 1, 2.5]),
         ("<<2.5f; <<double(1);", "f8", [2.5, 1]),
         ("", "f8", []),
         ('<<"a"; <<1; <<0.5; <<true;', "O", ["a", 1, 0.5, True]),
@@ -112,6 +116,26 @@ def test_shapes_and_wide_sums():
 def test_bad_options_raise_value_error(keywords, cause):
     with pytest.raises(ValueError, match=cause):
         run(NOISE, **keywords)
+
+
+@pytest.mark.parametrize("columns", [(2, 3), [2], np.array([2, 3]), ["a", None], b"ab", True, float("nan"), object()])
+def test_names_of_columns_must_be_texts(columns):
+    with pytest.raises(ValueError, match="names that are texts"):
+        run("<<1, 2;", columns=columns)
+
+
+@pytest.mark.parametrize("names", ["a,b", ["a", "b"], ("2019", "2020"), ["a", "a"], np.array(["x, m", "y, m"])])
+def test_named_columns_do_not_straddle_microtasks(names):
+    assert run("<<1, 2;", runs=2, columns=names).tolist() == [[1, 2], [1, 2]]
+    with ThreadPoolExecutor(2) as pool:
+        for executor in [None, pool]:
+            with pytest.raises(ValueError, match="microtask 0 outputs part of a row"):
+                run("<<1, 2, 3;", runs=2, columns=names, executor=executor)
+
+
+@pytest.mark.parametrize("count", [2, 2.0, "2", np.int8(2), np.array(2), Decimal(2)])
+def test_a_number_of_columns_may_cut_across_microtasks(count):
+    assert run("<<1, 2, 3;", runs=2, columns=count).tolist() == [[1, 2], [3, 1], [2, 3]]
 
 
 def test_an_unknown_keyword_is_a_type_error():
@@ -174,6 +198,16 @@ def test_a_server_s_provider_does_the_work(server, start, cmmc):
     wait_for("the provider", lambda: provider.poll() is not None or "ready" in provider.log.read_text())
     assert provider.poll() is None, provider.log.read_text()
     assert np.array_equal(program.run(runs=9999, server=server, no_local=True, zone="lab"), program.run(runs=9999))
+
+
+def test_a_checkpoint_leaves_its_zone_only_with_any_zone(server, tmp_path):
+    program = cmm.compile(NOISE)
+    saving = {"runs": 9999, "checkpoint": tmp_path / "job.ckpt"}
+    with pytest.raises(cmm.Paused):
+        program.run(**saving, server=server, zone="lab", pause_after=100)
+    with pytest.raises(cmm.InputError, match="kept to the zone `lab`"):
+        program.run(**saving, server=server, zone="cloud")
+    assert np.array_equal(program.run(**saving, server=server, any_zone=True), program.run(runs=9999))
 
 
 def test_the_command_starts_itself_for_tests(start, cmmc):

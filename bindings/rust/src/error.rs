@@ -82,7 +82,7 @@ impl Error {
 
 /// Siblings name options as the command line does: `--inclusive-upper` is `inclusive_upper` here.
 pub fn without_flags(message: impl fmt::Display) -> String {
-    const OPTIONS: [&str; 13] = [
+    const OPTIONS: [&str; 15] = [
         "range",
         "runs",
         "grain",
@@ -96,6 +96,8 @@ pub fn without_flags(message: impl fmt::Display) -> String {
         "device",
         "replicas",
         "server",
+        "zone",
+        "any-zone",
     ];
     let reword =
         |text: String, name: &&str| text.replace(&format!("--{name}"), &format!("`{}`", name.replace('-', "_")));

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use cmm_lang::{Imports, MAX_SOURCE_BYTES, Source};
+use cmm_lang::{Imports, MAX_SOURCE_BYTES, Source, allow_import};
 
 /// The largest module.
 pub const MOST_MODULE_BYTES: usize = 1 << 30;
@@ -32,12 +32,16 @@ impl Files {
 impl Imports for Files {
     fn load(&mut self, importer: &str, path: &str) -> io::Result<Source> {
         let path = self.0.get(importer).and_then(|importer| importer.parent()).unwrap_or(Path::new("")).join(path);
+        // Judging a missing file by its name keeps a source from learning which other files exist.
+        let resolved = path.canonicalize();
+        allow_import(resolved.as_ref().unwrap_or(&path))?;
+        let resolved = resolved?;
         // A source must not be able to make the compiler wait on a pipe or a terminal.
-        if !path.metadata()?.is_file() {
+        if !resolved.metadata()?.is_file() {
             return Err(io::Error::other("it is not a regular file"));
         }
         let mut bytes = Vec::new();
-        read_past(&mut File::open(&path)?, &mut bytes, MAX_SOURCE_BYTES)?;
+        read_past(&mut File::open(&resolved)?, &mut bytes, MAX_SOURCE_BYTES)?;
         Ok(self.source(path, bytes))
     }
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use cmm_runtime::InputValue;
+use cmm_runtime::spelling::fits_mantissa;
 use cmm_vm::bytecode::InputType;
 
 use self::sealed::{Convert, Exact, Pack};
@@ -10,8 +11,8 @@ use crate::{Error, Scalar, Value};
 
 /// `bool`, any of Rust's integers but `u128`, `f32` or `f64`.
 ///
-/// A number goes into another type only if that holds it. A floating type rounds once, but `0.5` is no integer and
-/// `1e39` no `f32`. A `bool` is 0 or 1.
+/// A number goes into another type only if that holds it: `0.5` is no integer, and neither `1e39` nor the integer
+/// 16,777,217 is an `f32`. Only an `f64` is ever rounded, to become an `f32`. A `bool` is 0 or 1.
 pub trait Number: Convert {}
 
 /// What an input can be given: a [`Number`]; a slice, array or `Vec` of them; or a text, for a `char[]`.
@@ -104,20 +105,32 @@ numbers!(i8, u8, i16, u16, i32, u32, i64, u64, isize, usize: Whole, |number: Exa
 numbers!(i128: Whole, Exact::whole);
 numbers!(bool: Whole, |number: Exact| number.whole().filter(|whole| matches!(whole, 0 | 1)).map(|whole| whole == 1));
 numbers!(f64: Floating, |number| match number {
-    Exact::Whole(whole) => Some(whole as f64),
+    Exact::Whole(whole) => fits_mantissa(whole, f64::MANTISSA_DIGITS).then_some(whole as f64),
     Exact::Floating(number) => Some(number),
 });
 numbers!(f32: Floating, |number| match number {
-    Exact::Whole(whole) => Some(whole as f32),
+    Exact::Whole(whole) => fits_mantissa(whole, f32::MANTISSA_DIGITS).then_some(whole as f32),
     Exact::Floating(number) => Some(number as f32).filter(|narrow| narrow.is_finite() == number.is_finite()),
 });
 
 fn pack_one(number: Exact, ty: InputType) -> Result<InputValue, Error> {
     match ty {
-        InputType::Scalar(scalar) => number.value(scalar).map(InputValue::Scalar),
-        InputType::Array(_) => return Err(Error::Refused("it was given one number, not a list".into())),
+        InputType::Scalar(scalar) => number
+            .value(scalar)
+            .map(InputValue::Scalar)
+            .ok_or_else(|| Error::Refused(format!("it cannot hold {number}{}", advice(number, scalar)))),
+        InputType::Array(_) => Err(Error::Refused("it was given one number, not a list".into())),
     }
-    .ok_or_else(|| Error::Refused(format!("it cannot hold {number}")))
+}
+
+/// What ends the refusal of a number.
+fn advice(number: Exact, scalar: Scalar) -> &'static str {
+    match (number, scalar) {
+        (Exact::Whole(_), Scalar::Float | Scalar::Double) => {
+            ". An integer is never rounded: use a wider type, or give a floating number"
+        }
+        _ => "",
+    }
 }
 
 fn pack_all(numbers: impl ExactSizeIterator<Item = Exact>, ty: InputType) -> Result<InputValue, Error> {
@@ -128,7 +141,8 @@ fn pack_all(numbers: impl ExactSizeIterator<Item = Exact>, ty: InputType) -> Res
     let mut bytes = Vec::new();
     bytes.try_reserve_exact(numbers.len() * scalar.size()).map_err(|_| Error::out_of_memory("an input"))?;
     for (index, number) in numbers.enumerate() {
-        let misfit = || Error::Refused(format!("it cannot hold {number}, which is element {index}"));
+        let misfit =
+            || Error::Refused(format!("it cannot hold {number}, which is element {index}{}", advice(number, scalar)));
         number.value(scalar).ok_or_else(misfit)?.pack(&mut bytes);
     }
     Ok(InputValue::Array(scalar, bytes))

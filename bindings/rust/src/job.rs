@@ -25,13 +25,7 @@ impl Job {
         let mut records = Vec::new();
         let (steps, warnings) = in_standard_mode(|| run::run(self, options, Target::Memory(&mut records)))?;
         let job = self.state.job();
-        Ok(Output {
-            records,
-            columns: job.columns().and(job.row_width()),
-            is_reduced: job.is_reduced(),
-            steps,
-            warnings,
-        })
+        Ok(Output { records, columns: job.columns().and(job.row_width()), steps, warnings })
     }
 
     /// Runs the job, and gives `receiver` the output in order as it comes, on this thread. The result is the steps.

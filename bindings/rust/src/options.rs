@@ -82,6 +82,8 @@ type Listener<T> = Option<Arc<dyn Fn(&T) + Send + Sync>>;
 pub struct Options {
     pub(crate) run: cmm_runtime::Options,
     pub(crate) server: Option<Server>,
+    /// Whether an executor, which is in no zone, may run a stored job that has one.
+    pub(crate) any_zone: bool,
     pub(crate) checkpoint: Option<PathBuf>,
     pub(crate) on_progress: Listener<Progress>,
     pub(crate) on_warning: Listener<str>,

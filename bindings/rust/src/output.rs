@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use cmm_runtime::{Item, Items};
+use cmm_runtime::{CommonType, Item, Items};
 
 use crate::floating::in_standard_mode;
 use crate::input::sealed::{Convert, Exact};
@@ -36,6 +36,7 @@ impl Value<'_> {
     /// ```
     /// assert_eq!(cmm::Value::Double(3.0).to::<u8>(), Some(3));
     /// assert_eq!(cmm::Value::Int(-1).to::<u8>(), None);
+    /// assert_eq!(cmm::Value::Int(20_191_101).to::<f32>(), None);
     /// ```
     #[inline]
     pub fn to<T: Number>(self) -> Option<T> {
@@ -98,7 +99,6 @@ impl<'a> Iterator for Values<'a> {
 pub struct Output {
     pub(crate) records: Vec<u8>,
     pub(crate) columns: Option<usize>,
-    pub(crate) is_reduced: bool,
     pub(crate) steps: u64,
     pub(crate) warnings: Vec<String>,
 }
@@ -126,23 +126,17 @@ impl Output {
         })
     }
 
-    /// The type that all values widen to in C--, or `double` if there are none. There is none if one is a text or
-    /// [wide](Value::Wide). Reduced rows are never widened to `float`, which would round their counts and sums.
+    /// The one type that holds all values: the widest of theirs, but `double` for `float` with `int` or `long`, and for
+    /// no values. There is none if one is a text or [wide](Value::Wide), or is a `long` that this `double` would round.
     pub fn common_type(&self) -> Option<Scalar> {
-        let mut types = 0_u8;
-        for value in self.values() {
-            types |= 1
-                << match value {
-                    Value::Bool(_) => Scalar::Bool,
-                    Value::Char(_) => Scalar::Char,
-                    Value::Int(_) => Scalar::Int,
-                    Value::Long(_) => Scalar::Long,
-                    Value::Float(_) if !self.is_reduced => Scalar::Float,
-                    Value::Float(_) | Value::Double(_) => Scalar::Double,
-                    Value::Wide(_) | Value::Text(_) => return None,
-                } as u8;
+        let mut common = CommonType::default();
+        for item in self.values().0 {
+            if matches!(item, Item::Wide(_) | Item::Text(_)) {
+                return None;
+            }
+            common.add(item);
         }
-        Some(types.checked_ilog2().map_or(Scalar::Double, |widest| Scalar::ALL[widest as usize]))
+        common.scalar().ok()
     }
 
     /// The values in a row, if the job has [columns](crate::JobBuilder::columns). The values of

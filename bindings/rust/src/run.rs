@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use cmm_runtime::checkpoint::Checkpoint;
-use cmm_runtime::{Outcome, Output, Report, Sameness, Sink, State, Warning};
+use cmm_runtime::{Outcome, Output, PlacementError, Report, Sameness, Sink, State, Warning};
 
 use crate::error::without_flags;
 use crate::floating::in_standard_mode;
@@ -52,6 +52,11 @@ struct Receiver<'a, 'b> {
 pub(crate) fn run(job: &Job, options: &Options, target: Target<'_>) -> Result<(u64, Vec<String>), Error> {
     let mut receiver = Receiver { options, target, checkpoint: None, warnings: Vec::new(), failure: None };
     let stored = options.checkpoint.as_deref().map(|path| receiver.take_checkpoint(job, path)).transpose()?.flatten();
+    if let Some((checkpoint, path)) = &receiver.checkpoint
+        && let Some(warning) = checkpoint.unlocked()
+    {
+        receiver.warn(format!("{}: {warning}", path.display()));
+    }
     let job = stored.as_ref().unwrap_or(job);
     receiver.keep(Output::from_joined(&job.output))?;
     let ended = on_a_known_stack(|| receiver.supervise(job));
@@ -105,7 +110,7 @@ impl<'a> Receiver<'a, '_> {
                 self.warn(format!("the job goes on with {kept}, as an earlier release began it in {}", path.display()));
             }
             Sameness::Different => {
-                let cause = "its source, inputs, split, seed, draws, reduction or rounds differ";
+                let cause = "its source, inputs, split, seed, draws, columns, reduction or rounds differ";
                 return Err(Error::Refused(format!(
                     "{}: this is the checkpoint of another job: {cause}",
                     path.display()
@@ -125,14 +130,22 @@ impl<'a> Receiver<'a, '_> {
 
     fn supervise(&mut self, Job { program, state, .. }: &Job) -> Result<Report, Error> {
         let (started, mut options) = (Instant::now(), self.options.run.clone());
-        let engagement = self.options.server.as_ref().map(|server| server.engage(state.job())).transpose()?;
+        let is_kept_from_executor = options.fleet.is_some() && !self.options.any_zone;
+        if is_kept_from_executor && let Some(zone) = state.placement().and_then(|kept| kept.zone.clone()) {
+            return Err(Error::refused(PlacementError::LeavesZone(zone)));
+        }
+        let (job, mut state) = (state.job(), state.clone());
+        let engagement = self.options.server.as_ref().map(|server| server.engage(&mut state)).transpose()?;
         if let Some((fleet, _)) = &engagement {
             options.fleet = Some(fleet.clone());
             options.timeout = options.timeout.map(|timeout| timeout.saturating_sub(started.elapsed()));
         }
         options.code = Some(program.code(options.engine));
         options.save_every = self.checkpoint.as_ref().map(|_| SAVE_EVERY);
-        let ended = cmm_runtime::resume(state.job(), state.clone(), &options, self);
+        let ended = cmm_runtime::resume(job, state, &options, self);
+        if let Some(warning) = engagement.and_then(|(_, end)| end()) {
+            self.warning(&warning);
+        }
         ended.map_err(|error| self.failure.take().unwrap_or_else(|| Error::of_run(error)))
     }
 

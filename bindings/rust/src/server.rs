@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use cmm_runtime::remote::{Fleet, Terms};
+use cmm_runtime::{PlacementRequest, State, Warning};
 
 use crate::Error;
 
@@ -24,7 +25,7 @@ pub struct Server {
     pub(crate) url: String,
     pub(crate) creds: Option<PathBuf>,
     pub(crate) tls_ca: Option<PathBuf>,
-    pub(crate) zone: Option<String>,
+    pub(crate) placement: PlacementRequest,
     pub(crate) min_speed: u64,
     pub(crate) terms: Terms,
 }
@@ -51,14 +52,22 @@ impl Server {
         self
     }
 
-    /// Sends neither work nor data to a provider outside this zone.
-    pub fn zone(self, zone: impl Into<String>) -> Self {
-        Server { zone: Some(zone.into()), ..self }
+    /// Sends neither work nor data to a provider outside this zone. A checkpoint or a paused job keeps it.
+    pub fn zone(mut self, zone: impl Into<String>) -> Self {
+        self.placement.zone = Some(zone.into());
+        self
     }
 
-    /// Takes a result only once so many providers, one at least, have given the same bits.
+    /// Lets a stored or paused job leave its zone. One of format version 1 needs this or a [zone](Server::zone).
+    pub fn any_zone(mut self) -> Self {
+        self.placement.any_zone = true;
+        self
+    }
+
+    /// Takes a result only once so many providers, one at least, have given the same bits. A checkpoint or a paused
+    /// job keeps the number.
     pub fn replicas(mut self, replicas: u32) -> Self {
-        self.terms.replicas = NonZeroU32::new(replicas).unwrap_or(NonZeroU32::MIN);
+        self.placement.replicas = Some(NonZeroU32::new(replicas).unwrap_or(NonZeroU32::MIN));
         self
     }
 
@@ -73,29 +82,32 @@ impl Server {
         self
     }
 
-    /// Calls for providers, which work until the second value is dropped.
+    /// Calls for providers, which work until the second value is called or dropped. The state keeps the zone and the
+    /// replicas.
     #[cfg(feature = "server")]
-    pub(crate) fn engage(&self, job: &cmm_runtime::Job) -> Result<(Fleet, impl Sized + use<>), Error> {
-        let mut quality = cmm_cluster::Quality::default();
-        let zone = self.zone.as_deref().map(str::parse).transpose();
+    pub(crate) fn engage(&self, state: &mut State) -> Result<(Fleet, impl FnOnce() -> Option<Warning> + use<>), Error> {
+        let placement = state.place(&self.placement).map_err(Error::refused)?;
+        let (job, mut quality) = (state.job(), cmm_cluster::Quality::default());
+        let zone = placement.zone.as_deref().map(str::parse).transpose();
         quality.zone = zone.map_err(|cause| Error::Refused(format!("the zone is refused: {cause}")))?;
         (quality.min_speed, quality.terms) = (self.min_speed, self.terms);
+        quality.terms.replicas = placement.replicas;
         let (url, credentials, tls_roots) = (self.url.clone(), self.creds.clone(), self.tls_ca.clone());
         let engage = || {
             cmm_cluster::Connection::open(&cmm_cluster::Server { url, credentials, tls_roots })?.engage(job, &quality)
         };
         // A thread that belongs to the host's own Tokio runtime must not enter ours.
-        let engagement = std::thread::scope(|scope| {
+        let mut engagement = std::thread::scope(|scope| {
             let thread = std::thread::Builder::new().spawn_scoped(scope, engage);
             let thread = thread.map_err(|error| Error::of_run(cmm_runtime::RunError::Thread(error)))?;
             let engaged = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             engaged.map_err(|error| Error::with_status(error.status(), error))
         })?;
-        Ok((engagement.fleet(), engagement))
+        Ok((engagement.fleet(), move || engagement.end()))
     }
 
     #[cfg(not(feature = "server"))]
-    pub(crate) fn engage(&self, _: &cmm_runtime::Job) -> Result<(Fleet, ()), Error> {
+    pub(crate) fn engage(&self, _: &mut State) -> Result<(Fleet, fn() -> Option<Warning>), Error> {
         Err(Error::Unavailable("this build was made without the feature `server`".into()))
     }
 }
@@ -103,6 +115,6 @@ impl Server {
 /// Leaves out the URL, which may hold a secret.
 impl fmt::Debug for Server {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Server").field("zone", &self.zone).field("terms", &self.terms).finish_non_exhaustive()
+        f.debug_struct("Server").field("placement", &self.placement).field("terms", &self.terms).finish_non_exhaustive()
     }
 }

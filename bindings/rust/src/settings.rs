@@ -91,10 +91,15 @@ impl Draft {
         match name {
             "creds" => server.creds = Some(text.into()),
             "tls_ca" => server.tls_ca = Some(text.into()),
-            "zone" => server.zone = Some(text.into()),
+            "zone" => server.placement.zone = Some(text.into()),
             "min_speed" => server.min_speed = spelling::speed(text)?,
-            "replicas" => server.terms.replicas = spelling::replicas(text)?,
+            "replicas" => server.placement.replicas = Some(spelling::replicas(text)?),
             "snapshot_every" => server.terms.snapshot_every = Some(spelling::time(text)?),
+            // An executor takes it too, so `finish` checks it apart.
+            "any_zone" => {
+                server.placement.any_zone = flag(text)?;
+                return Ok(true);
+            }
             "no_local" => {
                 server.terms.local = !flag(text)?;
                 if server.terms.local {
@@ -128,6 +133,10 @@ impl Draft {
     pub fn finish(self) -> Result<(Job, Options), Error> {
         let Draft { job, mut options, rounds, feed, server, needs_server } = self;
         let lacking = |name: &str, other: &str| Err(Error::Refused(format!("`{name}` needs `{other}`")));
+        options.any_zone = server.placement.any_zone;
+        if options.any_zone && options.server.is_none() && options.run.fleet.is_none() {
+            return lacking("any_zone", "server");
+        }
         options.server = match (options.server.take(), needs_server) {
             (None, Some(name)) => return lacking(&name, "server"),
             (named, _) => named.map(|named| Server { url: named.url, ..server }),

@@ -74,6 +74,27 @@ fn inputs_are_converted_only_where_they_fit() {
 }
 
 #[test]
+fn no_integer_is_rounded_on_its_way_in_or_out() {
+    let floating = job(">>float x; >>double[] ids := {0}; <<x;");
+    for (job, cause) in [
+        (floating.clone().input("x", 20_191_101), "cannot hold 20191101. An integer is never rounded"),
+        (floating.clone().each("x", [20_191_101]), "cannot hold 20191101"),
+        (floating.clone().each("x", "20191100..20191102"), "20191101, in the range"),
+        (floating.clone().input("ids", [u64::MAX]), "cannot hold 18446744073709551615"),
+    ] {
+        assert_refused(job.build(), cause);
+    }
+    assert!(run(floating.input("x", 20_191_101.0)).values().eq([Value::Float(20_191_100.0)]));
+
+    let day = run(job("<<20191101, 0.5f;"));
+    assert_eq!((day.common_type(), day.to_vec::<f64>().unwrap()), (Some(Scalar::Double), vec![20_191_101.0, 0.5]));
+    assert_refused(day.to_vec::<f32>(), "value 0 is 20191101");
+    let id = run(job("<<9007199254740993, 0.5;"));
+    assert_eq!(id.common_type(), None);
+    assert_refused(id.to_vec::<f64>(), "value 0 is 9007199254740993");
+}
+
+#[test]
 fn splits_and_reductions_mean_what_they_do_on_the_command_line() {
     let numbers = |job| run(job).to_vec::<f64>().unwrap();
     assert_eq!(numbers(job("<<rangeUpperBoundD;").range(0.0..1.0).grain(0.25)), [0.25, 0.5, 0.75, 1.0]);

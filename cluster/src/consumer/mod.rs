@@ -1,6 +1,7 @@
 //! A job's thread on the network: it calls for providers, keeps a session with each, and carries their foreman's post.
 
 mod parts;
+mod uploads;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
@@ -31,7 +32,7 @@ const QUICK_TICK: Duration = Duration::from_millis(20);
 /// A job is announced this often, for providers that have missed it or have been sent away.
 const ANNOUNCE_EVERY: Duration = Duration::from_secs(2);
 
-/// How long the end of a run waits for the server.
+/// How long the end of a run waits for the server to take its last messages.
 const LAST_WORDS: Duration = Duration::from_secs(1);
 
 /// The most sessions at once, and the most ended ones and warnings that are remembered.
@@ -50,10 +51,10 @@ pub struct Quality {
     pub terms: Terms,
 }
 
-/// Providers at work on one run. When it is dropped they are sent home.
+/// Providers at work on one run. When it is dropped they are sent home, and the job's data leaves the server.
 pub struct Engagement {
     fleet: Fleet,
-    running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+    running: Option<(oneshot::Sender<()>, JoinHandle<Option<Warning>>)>,
 }
 
 impl Engagement {
@@ -61,14 +62,18 @@ impl Engagement {
     pub fn fleet(&self) -> Fleet {
         self.fleet.clone()
     }
+
+    /// Does what dropping it does, and gives a warning if data may be left on the server.
+    pub fn end(&mut self) -> Option<Warning> {
+        let (stop, thread) = self.running.take()?;
+        drop(stop);
+        thread.join().ok()?
+    }
 }
 
 impl Drop for Engagement {
     fn drop(&mut self) {
-        if let Some((stop, thread)) = self.running.take() {
-            drop(stop);
-            _ = thread.join();
-        }
+        self.end();
     }
 }
 
@@ -107,8 +112,9 @@ impl Connection {
         })?;
         let (fleet, (stop, stopped)) = (consumer.foreman.fleet(), oneshot::channel());
         let thread = std::thread::Builder::new().name("cmm network".into()).spawn(move || {
-            runtime.block_on(consumer.serve(ears, events, stopped));
+            let warning = runtime.block_on(consumer.serve(ears, events, stopped));
             runtime.shutdown_background();
+            warning
         });
         let thread = thread.map_err(|cause| Error::System { what: "a thread cannot be started", cause })?;
         Ok(Engagement { fleet, running: Some((stop, thread)) })
@@ -152,7 +158,12 @@ struct Consumer {
 }
 
 impl Consumer {
-    async fn serve(mut self, mut ears: Ears, mut events: Events, mut stopped: oneshot::Receiver<()>) {
+    async fn serve(
+        mut self,
+        mut ears: Ears,
+        mut events: Events,
+        mut stopped: oneshot::Receiver<()>,
+    ) -> Option<Warning> {
         let mut tick = std::pin::pin!(sleep(Duration::ZERO));
         loop {
             tokio::select! {
@@ -173,7 +184,10 @@ impl Consumer {
         }
         drop(ears);
         self.visits.into_values().for_each(|visit| visit.channel.close());
-        _ = timeout(LAST_WORDS, async { tokio::join!(self.parts.delete(), self.client.flush()) }).await;
+        let (is_deleted, _) = tokio::join!(self.parts.delete(), timeout(LAST_WORDS, self.client.flush()));
+        let left =
+            || format!("the job's inputs may stay in the server's bucket {} until they expire", self.zone.bucket());
+        (!is_deleted).then(|| Warning::Fleet(left()))
     }
 
     fn announce(&mut self, now: Instant) {

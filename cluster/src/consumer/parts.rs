@@ -2,15 +2,17 @@
 
 use std::collections::HashMap;
 use std::io::{self, Write};
+use std::sync::Arc;
 
 use async_nats::Client;
 use bytes::Bytes;
 use cmm_runtime::Job;
 use tokio::task::JoinSet;
 
+use super::uploads::Uploads;
+use crate::Error;
 use crate::letter::{Letter, MOST_PARTS, PartId, Stored, kind};
 use crate::subjects::{Id, Zone};
-use crate::{Error, store};
 
 /// A module or array of this many bytes is a part of its own, which other jobs can share.
 const LEAST_PART: usize = 1 << 10;
@@ -27,8 +29,7 @@ enum Whereabouts {
 }
 
 pub(super) struct Parts {
-    client: Client,
-    zone: Zone,
+    store: Arc<Uploads>,
     job: Id,
     /// In order. Joined, they are the stored job.
     list: Vec<PartId>,
@@ -66,7 +67,8 @@ impl Parts {
         job.write_to(&mut cutter).map_err(|cause| Error::System { what: "the job cannot be sent", cause })?;
         let list: Vec<_> = cutter.parts.iter().map(|bytes| PartId::of(bytes)).collect();
         let parts = list.iter().zip(cutter.parts).map(|(id, bytes)| (*id, (bytes.into(), Whereabouts::Here))).collect();
-        Ok(Parts { client: client.clone(), zone: zone.clone(), job: id.clone(), list, parts, uploads: JoinSet::new() })
+        let store = Arc::new(Uploads::new(client, zone));
+        Ok(Parts { store, job: id.clone(), list, parts, uploads: JoinSet::new() })
     }
 
     /// The letter that opens a session.
@@ -89,8 +91,8 @@ impl Parts {
             Whereabouts::Uploading => None,
             Whereabouts::Here => {
                 *whereabouts = Whereabouts::Uploading;
-                let (client, zone, bytes) = (self.client.clone(), self.zone.clone(), bytes.clone());
-                self.uploads.spawn(async move { (id, store::put_part(&client, &zone, object, &bytes).await) });
+                let (store, bytes) = (Arc::clone(&self.store), bytes.clone());
+                self.uploads.spawn(async move { (id, store.put(object, bytes).await) });
                 None
             }
         }
@@ -103,12 +105,10 @@ impl Parts {
         Some((id, result))
     }
 
-    /// Takes the job's parts out of the store. What this misses expires.
-    pub async fn delete(mut self) {
-        self.uploads.abort_all();
-        for (id, _) in self.parts.iter().filter(|(_, (_, whereabouts))| matches!(whereabouts, Whereabouts::Stored)) {
-            _ = store::delete_part(&self.client, &self.zone, &self.object(*id)).await;
-        }
+    /// Takes the job's parts out of the store. The result is false if some may be left there, to expire.
+    pub async fn delete(mut self) -> bool {
+        self.uploads.shutdown().await;
+        self.store.remove().await
     }
 
     /// No two jobs share an object, so that neither can delete or replace it under the other's providers.

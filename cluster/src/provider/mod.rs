@@ -193,7 +193,8 @@ struct Desk {
 
 async fn serve(provider: Arc<Provider>, mut events: Events) -> Result<(), Error> {
     let Provider { client, provision, .. } = &*provider;
-    tempfile::tempfile().map_err(|cause| Error::System { what: "temporary files cannot be made", cause })?;
+    cmm_runtime::private::temporary_file()
+        .map_err(|cause| Error::System { what: "temporary files cannot be made", cause })?;
     let mut ticks = tokio::time::interval(TICK);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     tokio::select! {

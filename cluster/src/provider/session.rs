@@ -6,6 +6,7 @@ use std::io::Write;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use cmm_runtime::private::temporary_file;
 use cmm_runtime::scheduler::pacing::{MOST_QUEUED, has_room_for};
 use futures_util::StreamExt;
 use tokio::sync::watch;
@@ -130,7 +131,7 @@ impl Session {
             (Stage::Gathering(gathering), kind::PART) => {
                 let id = PartId::of(&letter.body);
                 if gathering.list.contains(&id) {
-                    let file = tempfile::tempfile().and_then(|mut file| file.write_all(&letter.body).map(|()| file));
+                    let file = temporary_file().and_then(|mut file| file.write_all(&letter.body).map(|()| file));
                     return self.keep(id, file.map_err(|error| format!("its data cannot be kept: {error}"))?);
                 }
             }
@@ -138,7 +139,7 @@ impl Session {
                 let Stored { part, object } = letter.parse().ok_or("a letter is malformed")?;
                 if gathering.list.contains(&part) && gathering.fetched.insert(part) {
                     let (client, bucket) = (self.provider.client.clone(), self.zone.bucket());
-                    let mut file = tempfile::tempfile().map_err(|error| format!("its data cannot be kept: {error}"))?;
+                    let mut file = temporary_file().map_err(|error| format!("its data cannot be kept: {error}"))?;
                     self.fetches.spawn(async move {
                         let hash = store::get(&client, &bucket, &object, part.size, &mut file).await;
                         (part, hash.is_ok_and(|hash| hash == Some(part.hash.into())).then_some(file))

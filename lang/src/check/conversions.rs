@@ -3,6 +3,7 @@
 //! Such an expression is built as a `double` with stand-ins for its literals and calls. Once it meets its context,
 //! [`Checker::settle`] gives all of it one precision, in place.
 
+use super::integers::Hazards;
 use super::{Checker, Operand, Origin, Result};
 use crate::diagnostic::Diagnostic;
 use crate::eval::scalar;
@@ -143,6 +144,7 @@ impl Checker<'_, '_> {
 
     /// Brings a number to the type in which it is combined with others.
     pub(super) fn bring_to(&mut self, operand: Operand, common: Common) -> Result<ExprId> {
+        self.warn_if_widened_too_late(operand, common);
         match common {
             Common::Fixed(ty) => self.convert(operand, ty),
             Common::Unsettled if operand.is_unsettled() => Ok(operand.id),
@@ -185,39 +187,25 @@ impl Checker<'_, '_> {
             let message = format!("{} cannot be converted to {}", self.a_type(operand.ty), self.a_type(to));
             return self.fail(Diagnostic::error(span, message).maybe_help(help));
         }
-        Ok(Operand { id: self.convert(operand, to)?, ty: to.into(), span, origin: Origin::Plain })
+        Ok(Operand {
+            id: self.convert(operand, to)?,
+            ty: to.into(),
+            span,
+            origin: Origin::Plain,
+            hazards: Hazards::default(),
+        })
     }
 
     /// Makes an operand fit the variable, parameter or result that it goes to, widening it if need be.
     pub(super) fn coerce(&mut self, operand: Operand, ty: Type) -> Result<ExprId> {
         match (operand.number(), ty) {
             (Some(from), Type::Scalar(to)) if from <= to || (operand.is_unsettled() && to == Scalar::Float) => {
-                self.warn_if_widened_too_late(operand, to);
+                self.warn_if_widened_too_late(operand, Common::Fixed(to));
                 self.convert(operand, to)
             }
             _ if operand.ty == ty => Ok(operand.id),
             _ => self.fail(self.mismatch(operand, ty)),
         }
-    }
-
-    fn warn_if_widened_too_late(&mut self, operand: Operand, to: Scalar) {
-        let goes_to_long = operand.ty == Scalar::Int.into() && to == Scalar::Long;
-        let (message, help) = match operand.origin {
-            Origin::Product if goes_to_long => (
-                "this product is computed as an `int`, and may wrap before it becomes a `long`".to_owned(),
-                "write `long(a) * b`, or `int(a * b)` if that is meant".to_owned(),
-            ),
-            Origin::Shift if goes_to_long => (
-                "this shift is computed as an `int`, and may lose bits before it becomes a `long`".to_owned(),
-                "write `shl(long(x), n)`, or `int(shl(x, n))` if that is meant".to_owned(),
-            ),
-            Origin::Quotient if to.is_floating() => (
-                format!("this integer division drops its fraction before it becomes {}", self.a_type(to)),
-                format!("write `{0}(a) / b`, or `{0}(a / b)` if that is meant", to.name()),
-            ),
-            _ => return,
-        };
-        self.warn(Diagnostic::warning(operand.span, message).help(help));
     }
 
     fn mismatch(&self, operand: Operand, wanted: Type) -> Diagnostic {

@@ -5,6 +5,7 @@ mod calls;
 mod constants;
 mod conversions;
 mod expressions;
+mod integers;
 mod modules;
 mod names;
 mod operators;
@@ -15,7 +16,7 @@ mod statements;
 mod structs;
 mod variables;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 pub(crate) use modules::Session;
 pub use names::{KEYWORDS_THAT_FIT_A_NAME, nearest};
@@ -26,6 +27,7 @@ use crate::diagnostic::{Diagnostic, Reported};
 use crate::source::{Role, Span};
 use crate::syntax::ast::{self, Ast};
 use crate::typed::{Element, ExprId, ExprKind, ProcId, Scalar, Type};
+use integers::Hazards;
 use scopes::Scopes;
 
 type Result<T> = std::result::Result<T, Reported>;
@@ -41,6 +43,8 @@ struct Checker<'a, 'host> {
     read_ahead: HashMap<ast::StmtId, Symbol>,
     /// Set if an import failed. An unknown name may then be one of that file's.
     failed_import: Option<Reported>,
+    /// The operands of each `%`, as they are written.
+    remainders: HashSet<(&'a str, &'a str)>,
     context: Context,
 }
 
@@ -64,6 +68,7 @@ struct Operand {
     /// All of its text.
     span: Span,
     origin: Origin,
+    hazards: Hazards,
 }
 
 /// What about an operand, beyond its type, matters where it is converted.
@@ -74,12 +79,6 @@ enum Origin {
     Hex,
     /// Floating only through literals without a suffix and integers. It counts as a `double` until it is settled.
     Unsettled,
-    /// An integer `*`.
-    Product,
-    /// A `shl`.
-    Shift,
-    /// An integer `/`.
-    Quotient,
 }
 
 impl<'a> Checker<'a, '_> {
@@ -117,7 +116,8 @@ impl<'a> Checker<'a, '_> {
 
     fn operand(&mut self, kind: ExprKind, ty: impl Into<Type>, span: Span) -> Operand {
         let ty = ty.into();
-        Operand { id: self.session.program.add_expr(kind, ty, span), ty, span, origin: Origin::Plain }
+        let id = self.session.program.add_expr(kind, ty, span);
+        Operand { id, ty, span, origin: Origin::Plain, hazards: Hazards::default() }
     }
 }
 

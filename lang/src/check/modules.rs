@@ -1,6 +1,7 @@
 //! Loads each file of a program once, and gives files the names that they import.
 
 use std::collections::{HashMap, HashSet};
+use std::io::ErrorKind;
 use std::rc::Rc;
 
 use super::conversions::Unsettled;
@@ -134,6 +135,7 @@ impl<'host> Session<'host> {
             scopes: Scopes::default(),
             read_ahead: HashMap::new(),
             failed_import: None,
+            remainders: super::integers::remainders(&ast, &text),
             context: Context::default(),
         };
         checker.import_all();
@@ -192,10 +194,11 @@ impl Checker<'_, '_> {
             Err(cause) => {
                 let module = path.trim_end_matches(".cmm");
                 let help = match cmm_stdlib::module(module) {
-                    Some(_) => format!("for the standard module, write `import {module};`"),
-                    None => "the path is relative to the file that imports it".to_owned(),
+                    Some(_) => Some(format!("for the standard module, write `import {module};`")),
+                    None => (cause.kind() == ErrorKind::NotFound)
+                        .then(|| "the path is relative to the file that imports it".to_owned()),
                 };
-                self.fail(Diagnostic::error(span, format!("cannot import \"{path}\": {cause}")).help(help))
+                self.fail(Diagnostic::error(span, format!("cannot import \"{path}\": {cause}")).maybe_help(help))
             }
         }
     }

@@ -1,7 +1,7 @@
 //! Checks unary and binary operators, and `?:`.
 
 use super::conversions::Common;
-use super::{Checker, Operand, Origin, Result, all};
+use super::{Checker, Operand, Result, all};
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
 use crate::syntax::ast::{self, Infix, Prefix};
@@ -60,7 +60,10 @@ impl Checker<'_, '_> {
         let common = Common::of_operands(&[operand], Scalar::Int);
         let id = self.bring_to(operand, common)?;
         Ok(match op {
-            Prefix::Minus => self.combined(ExprKind::Unary(UnaryOp::Negate, id), common, span),
+            Prefix::Minus => Operand {
+                hazards: operand.hazards.negated(),
+                ..self.combined(ExprKind::Unary(UnaryOp::Negate, id), common, span)
+            },
             Prefix::Complement => self.combined(ExprKind::Unary(UnaryOp::Complement, id), common, span),
             _ => Operand { id, ty: common.scalar().into(), span, ..operand },
         })
@@ -100,19 +103,21 @@ impl Checker<'_, '_> {
         self.operand_of(op, span, left.ty, left.span)?;
         self.operand_of(op, span, right.ty, right.span)?;
         let common = Common::of_operands(&[left, right], Scalar::Int);
+        let is_sum = matches!(op, BinaryOp::Add | BinaryOp::Subtract);
+        let (left, right) = if is_sum { (left.as_term(), right.as_term()) } else { (left, right) };
         let kind = ExprKind::Binary(op, self.bring_to(left, common)?, self.bring_to(right, common)?);
-        let result = self.combined(kind, common, span);
-        Ok(match op {
-            BinaryOp::Multiply if common.scalar().is_integer() => Operand { origin: Origin::Product, ..result },
-            BinaryOp::Divide if common.scalar().is_integer() => Operand { origin: Origin::Quotient, ..result },
-            _ => result,
-        })
+        let mut result = self.combined(kind, common, span);
+        if common.scalar().is_integer() {
+            result.hazards = self.operation_hazards(left, op, right, common.scalar());
+        }
+        Ok(result)
     }
 
     fn comparison(&mut self, left: Operand, op: CompareOp, span: Span, right: Operand) -> Result<ExprKind> {
         if left.number().is_some() && right.number().is_some() {
-            let ty = Common::of_operands(&[left, right], Scalar::Int).scalar();
-            return Ok(ExprKind::Compare(op, self.convert(left, ty)?, self.convert(right, ty)?));
+            let common = Common::Fixed(Common::of_operands(&[left, right], Scalar::Int).scalar());
+            let (left, right) = (self.bring_to(left.as_term(), common)?, self.bring_to(right.as_term(), common)?);
+            return Ok(ExprKind::Compare(op, left, right));
         }
         let help = match (left.ty, right.ty) {
             (Type::Scalar(Scalar::Bool), Type::Scalar(Scalar::Bool)) => match op {
@@ -143,8 +148,9 @@ impl Checker<'_, '_> {
             let span = start.to(rest.span);
             rest = if then.number().is_some() && rest.number().is_some() {
                 let common = Common::of_operands(&[then, rest], Scalar::Char);
+                let hazards = then.hazards.either(rest.hazards);
                 let (then, otherwise) = (self.bring_to(then, common)?, self.bring_to(rest, common)?);
-                self.combined(ExprKind::Conditional { condition, then, otherwise }, common, span)
+                Operand { hazards, ..self.combined(ExprKind::Conditional { condition, then, otherwise }, common, span) }
             } else if then.ty == rest.ty {
                 self.operand(ExprKind::Conditional { condition, then: then.id, otherwise: rest.id }, then.ty, span)
             } else {

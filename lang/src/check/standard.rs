@@ -1,7 +1,7 @@
 //! The standard functions: their names, and the types that they take and give.
 
 use super::conversions::{Common, Unsettled};
-use super::{Checker, Operand, Origin, Result, all};
+use super::{Checker, Operand, Result, all};
 use crate::diagnostic::Diagnostic;
 use crate::eval::Constant;
 use crate::limits::MAX_ASSERT_BYTES;
@@ -152,8 +152,11 @@ impl Checker<'_, '_> {
                 ));
             }
         };
-        let origin = if builtin == Builtin::Shl { Origin::Shift } else { Origin::Plain };
-        Ok(Operand { origin, ..self.operand(ExprKind::Builtin(builtin, arguments), ty, span) })
+        let mut result = self.operand(ExprKind::Builtin(builtin, arguments), ty, span);
+        if builtin == Builtin::Shl {
+            result.hazards = self.shift_hazards(first, operands[1], ty, span);
+        }
+        Ok(result)
     }
 
     /// Brings the arguments of `function` to one type.

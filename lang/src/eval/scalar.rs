@@ -36,7 +36,7 @@ pub(crate) fn convert(value: Value, to: Scalar) -> Value {
 }
 
 /// The value of an integer or `bool`.
-pub(super) fn integer(value: Value) -> i64 {
+pub(crate) fn integer(value: Value) -> i64 {
     match value {
         Int(x) => x.into(),
         _ => value.to_bits().cast_signed(),
@@ -59,7 +59,7 @@ pub(crate) fn unary(op: UnaryOp, operand: Value) -> Value {
 }
 
 /// `None` for an integer division by zero.
-pub(super) fn binary(op: BinaryOp, left: Value, right: Value) -> Option<Value> {
+pub(crate) fn binary(op: BinaryOp, left: Value, right: Value) -> Option<Value> {
     macro_rules! floating {
         ($a:expr, $b:expr) => {
             match op {
@@ -121,7 +121,6 @@ pub(super) fn builtin(function: Builtin, arguments: &[Value]) -> Value {
                 (Builtin::Trunc, [$variant(x)]) => return $variant(x.trunc()),
                 (Builtin::Round, [$variant(x)]) => return $variant(x.round()),
                 (Builtin::Abs, [$variant(x)]) => return $variant(x.abs()),
-                (Builtin::Fma, [$variant(x), $variant(y), $variant(z)]) => return $variant(x.mul_add(*y, *z)),
                 (Builtin::Min | Builtin::Max, [$variant(x), $variant(y)]) => {
                     let takes_first = x.total_cmp(y).is_le() == (function == Builtin::Min);
                     return $variant(if x.is_nan() || takes_first && !y.is_nan() { *x } else { *y });
@@ -153,6 +152,8 @@ pub(super) fn builtin(function: Builtin, arguments: &[Value]) -> Value {
     integers!(Int);
     integers!(Long);
     let ty = match (function, arguments) {
+        (Builtin::Fma, &[Float(x), Float(y), Float(z)]) => return Float(fused(x, y, z)),
+        (Builtin::Fma, &[Double(x), Double(y), Double(z)]) => return Double(x.mul_add(y, z)),
         (Builtin::ToBits, [Float(_)]) => Scalar::Int,
         (Builtin::ToBits, [Double(_)]) => Scalar::Long,
         (Builtin::FromBits, [Int(_)]) => Scalar::Float,
@@ -160,4 +161,18 @@ pub(super) fn builtin(function: Builtin, arguments: &[Value]) -> Value {
         _ => unreachable!("{function:?} does not take {arguments:?}"),
     };
     Value::from_bits(ty, canonical(arguments[0]).to_bits())
+}
+
+/// `x * y + z` with one rounding. Without an instruction for it, `f32::mul_add` rounds some subnormal results twice.
+fn fused(x: f32, y: f32, z: f32) -> f32 {
+    let (product, z) = (f64::from(x) * f64::from(y), f64::from(z));
+    let sum = product + z;
+    let lost = if product.abs() >= z.abs() { z - (sum - product) } else { product - (sum - z) };
+    // An inexact sum whose last bit is odd cannot pass for a tie when it is rounded again.
+    let odd = match sum.to_bits() % 2 {
+        0 if sum.is_finite() && lost > 0.0 => sum.next_up(),
+        0 if sum.is_finite() && lost < 0.0 => sum.next_down(),
+        _ => sum,
+    };
+    odd as f32
 }

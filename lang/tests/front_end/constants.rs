@@ -126,6 +126,8 @@ fn exact_functions_follow_the_language() {
         ("max(0.0 / 0.0, 1)", Double(f64::from_bits(0x7FF8 << 48))),
         ("toBits(fromBits(-1))", Int(0x7FC0_0000)),
         ("fma(1.000244140625, 1.000244140625, -1.00048828125)", Float(1.0 / 16_777_216.0)),
+        ("toBits(fma(fromBits(0x97000800), fromBits(0x1CFFF001), fromBits(0x10002)))", Int(0x1_0001)),
+        ("toBits(fma(fromBits(0x17000800), fromBits(0x1CFFF001), fromBits(0x80010002)))", Int(i32::MIN | 0x1_0001)),
         ("0.0 / 0.0 # 0.0 / 0.0 && !(0.0 / 0.0 <= 1)", Bool(true)),
     ]);
 }

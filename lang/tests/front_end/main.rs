@@ -2,6 +2,7 @@
 
 mod constants;
 mod formatting;
+mod integers;
 mod limits;
 mod messages;
 mod robustness;

@@ -177,6 +177,7 @@ cases! {
     int_product_goes_into_a_long: "int a, b;\nlong area := a * b;",
     int_shift_goes_into_a_long: "int n;\nlong mask := shl(1, n);",
     integer_quotient_goes_into_a_float: "int sum, n := 1;\nfloat mean := sum / n;",
+    exclusive_or_is_taken_for_a_power: "int n;\ndouble y := n ^ 2;",
     literal_out_of_range: "<<float(1e39), 1e-50f, 1e999, 1e39;",
     literal_too_small_for_a_double: "double d := 1e-400;\n<<-1e-400, 0.0e-400, 0e5d;",
     initialiser_replaces_the_length: "int[5] a := {1, 2};\nchar[length(a)] b := \"ab\";\n>>int[1 + 2] c := {1};",

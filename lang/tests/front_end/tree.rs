@@ -89,7 +89,7 @@ fn a_procedure_that_cannot_reach_its_end_gets_no_warning() {
 
 #[test]
 fn a_written_conversion_silences_the_warnings_about_widening() {
-    program("int i := 1; long l := int(i * i); l := long(i) * i; l := i * i + 1; float f := float(i / i);");
+    program("int i := 1; long l := int(i * i); l := long(i) * i; l := int(i * i) + 1; float f := float(i / i);");
 }
 
 #[test]

@@ -109,6 +109,7 @@ fn imports_for(project: &Project, file: &Arc<File>, word: usize, sources: &[Arc<
         declares(other)
             && !other.is_standard()
             && other.key != file.key
+            && cmm_lang::allow_import(&other.key).is_ok()
             && other.outline().can_be_imported()
             && project.imports(other).iter().all(|imported| imported.key != file.key)
     });

@@ -4,23 +4,27 @@
 //! job has ended, [`Checkpoint::replay`] gives the whole output back. A kill at any moment leaves the last save.
 
 mod format;
+mod lock;
 mod memory;
 mod space;
 mod staged;
 mod store;
 
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::io::{self, BufReader, Read, Seek};
 use std::path::{Path, PathBuf};
 
 use same_file::Handle;
 
 pub use self::format::{FORMAT_VERSION, MAGIC};
+pub use self::lock::Unlocked;
+use self::lock::lock;
 pub use self::memory::{from_bytes, to_bytes};
 #[doc(hidden)]
 pub use self::staged::StagedFile;
 use self::store::Store;
-use crate::{DecodeError, Job, Output, State};
+use crate::job::Version;
+use crate::{DecodeError, Job, Output, Placement, State, private};
 
 /// How often a reader starts again because a running job has saved under it.
 const READ_ATTEMPTS: usize = 5;
@@ -89,7 +93,8 @@ pub fn read(path: &Path) -> Result<Contents, Error> {
     }
 }
 
-/// A checkpoint that this run holds. No other can until it is dropped or the process ends.
+/// A checkpoint that this run holds. No other can until it is dropped or the process ends, unless it is
+/// [unlocked](Checkpoint::unlocked).
 #[derive(Debug)]
 pub struct Checkpoint {
     store: Store,
@@ -99,6 +104,7 @@ pub struct Checkpoint {
     saved: Option<Milestone>,
     /// The process that has taken it.
     holder: u32,
+    unlocked: Option<Unlocked>,
 }
 
 /// A child that was forked meanwhile shares the lock, and would keep it past the closing of this file.
@@ -117,19 +123,22 @@ struct Milestone {
     finished: u64,
     snapshots: usize,
     is_final: bool,
+    placement: Option<Placement>,
 }
 
 impl Milestone {
     fn of(state: &State) -> Option<Milestone> {
         let (steps, finished, is_final) = (state.steps(), state.finished(), state.is_final());
-        Some(Milestone { steps, finished, snapshots: state.snapshots().count(), is_final })
+        let (snapshots, placement) = (state.snapshots().count(), state.placement().cloned());
+        Some(Milestone { steps, finished, snapshots, is_final, placement })
     }
 }
 
 impl Checkpoint {
     /// Starts a checkpoint for `job`. It appears at `path`, which must be free, with its first save.
     pub fn create(path: &Path, job: &Job) -> Result<Checkpoint, Error> {
-        let staged = StagedFile::beside(path).map_err(Error::Write)?;
+        let staged = StagedFile::beside(path).map_err(Error::Write)?.private();
+        let unlocked = lock(staged.file())?;
         let version = job.version() as u32;
         let store =
             staged.file().try_clone().and_then(|file| Store::create(file, version, |writer| job.write_to(writer)));
@@ -139,16 +148,14 @@ impl Checkpoint {
             unnamed: Some(staged),
             saved: None,
             holder: std::process::id(),
+            unlocked,
         })
     }
 
     /// Takes an existing checkpoint, and checks all of it.
     pub fn open(path: &Path) -> Result<(Checkpoint, Contents), Error> {
         let file = open_regular(path, true)?;
-        file.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => Error::InUse,
-            TryLockError::Error(error) => Error::Write(error),
-        })?;
+        let unlocked = lock(&file)?;
         let (store, contents) = load(file)?;
         Ok((
             Checkpoint {
@@ -157,9 +164,15 @@ impl Checkpoint {
                 unnamed: None,
                 saved: Milestone::of(&contents.state),
                 holder: std::process::id(),
+                unlocked,
             },
             contents,
         ))
+    }
+
+    /// What to warn of, if the file system has no locks.
+    pub fn unlocked(&self) -> Option<&Unlocked> {
+        self.unlocked.as_ref()
     }
 
     /// Adds output. It counts from the next save on.
@@ -171,14 +184,15 @@ impl Checkpoint {
 
     /// Saves `state`, which must follow exactly the output that has been added. It is on the disk when this returns.
     pub fn save(&mut self, state: &State) -> Result<(), Error> {
+        // Files of version 1 were made with the umask's mode. In a later one, a wider mode is its owner's choice.
+        if state.job().version() == Version::V1 {
+            private::restrict(&self.store.file);
+        }
         if self.saved != Milestone::of(state) || self.store.has_new_output() {
             self.store.commit(|writer| state.write_to(writer)).map_err(Error::Write)?;
         }
         if let Some(staged) = &self.unnamed {
-            self.store.file = staged.publish_locked(&self.path).map_err(|error| match error.kind() {
-                io::ErrorKind::AlreadyExists => Error::InUse,
-                _ => Error::Write(error),
-            })?;
+            self.store.file = staged.publish_locked(&self.path)?;
             self.unnamed = None;
         }
         self.saved = Milestone::of(state);
@@ -190,7 +204,7 @@ impl Checkpoint {
         if self.is_at(&self.path) {
             return Ok(());
         }
-        let staged = StagedFile::beside(&self.path).map_err(Error::Write)?;
+        let staged = StagedFile::beside(&self.path).map_err(Error::Write)?.private();
         let mut file = &self.store.file;
         let copied = file.rewind().and_then(|()| io::copy(&mut file, &mut staged.file()));
         copied.and_then(|_| staged.file().sync_data()).map_err(Error::Write)?;
@@ -199,7 +213,7 @@ impl Checkpoint {
         if is_taken {
             self.path = self.path.with_added_extension(std::process::id().to_string());
         }
-        self.store.file = staged.publish_locked(&self.path).map_err(Error::Write)?;
+        self.store.file = staged.publish_locked(&self.path)?;
         if is_taken { Err(Error::Displaced(self.path.clone())) } else { Ok(()) }
     }
 
@@ -231,12 +245,15 @@ pub struct Replay<'a, F> {
     reader: BufReader<space::Reader<'a, F>>,
     left: u64,
     piece: Vec<u8>,
+    /// Where there are no locks, another run may have written over the output since it was added.
+    read: crc32fast::Hasher,
+    checksum: u32,
 }
 
 impl<'a, F: Read + Seek> Replay<'a, F> {
     fn new(output: &'a space::Stream, file: F) -> Self {
         let reader = BufReader::with_capacity(space::PIECE, output.reader(file));
-        Replay { reader, left: output.len(), piece: Vec::new() }
+        Replay { reader, left: output.len(), piece: Vec::new(), read: Default::default(), checksum: output.checksum }
     }
 
     /// The next piece, if there is one.
@@ -247,10 +264,15 @@ impl<'a, F: Read + Seek> Replay<'a, F> {
         let mut length = [0; 8];
         self.left = self.left.checked_sub(length.len() as u64).ok_or(Error::MalformedOutput)?;
         self.reader.read_exact(&mut length).map_err(Error::Read)?;
+        self.read.update(&length);
         let length = u64::from_le_bytes(length);
         self.left = self.left.checked_sub(length).ok_or(Error::MalformedOutput)?;
         self.piece.clear();
         store::read_onto(&mut self.piece, &mut self.reader, length).map_err(Error::Read)?;
+        self.read.update(&self.piece);
+        if self.left == 0 && self.read.clone().finalize() != self.checksum {
+            return Err(Error::Damaged("output"));
+        }
         Output::from_bytes(&self.piece).map(Some).ok_or(Error::MalformedOutput)
     }
 }

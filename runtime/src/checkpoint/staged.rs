@@ -4,12 +4,17 @@ use std::fs::File;
 use std::io::{self, Seek};
 use std::path::{Path, PathBuf};
 
-use tempfile::{Builder, TempPath};
+use tempfile::{Builder, NamedTempFile, TempPath};
+
+use super::Error;
+use super::lock::lock;
+use crate::private;
 
 /// A file without a name. If the process ends first, however it ends, nothing is left behind.
 #[derive(Debug)]
 pub struct StagedFile {
     file: File,
+    is_private: bool,
 }
 
 impl StagedFile {
@@ -27,7 +32,13 @@ impl StagedFile {
         }
         // Asked first, as the library's own error would name a temporary file.
         folder(path).metadata()?;
-        tempfile::tempfile_in(folder(path)).map(|file| StagedFile { file })
+        tempfile::tempfile_in(folder(path)).map(|file| StagedFile { file, is_private: false })
+    }
+
+    /// Lets only its owner read it, whatever the umask or the mode of a file that it replaces.
+    pub fn private(self) -> StagedFile {
+        private::restrict(&self.file);
+        StagedFile { is_private: true, ..self }
     }
 
     /// The file, to write to.
@@ -47,17 +58,22 @@ impl StagedFile {
         temporary.persist(path).map_err(|error| error.error)
     }
 
-    /// Gives it a name that must be free, durably. Returns the named file, locked from the moment that it had the name.
-    pub(super) fn publish_locked(&self, path: &Path) -> io::Result<File> {
-        self.file.lock()?;
+    /// Gives it a name that must be free, durably. Returns the named file, locked from the moment that it had the name
+    /// if the file system has locks.
+    pub(super) fn publish_locked(&self, path: &Path) -> Result<File, Error> {
+        let failed = |error: io::Error| match error.kind() {
+            io::ErrorKind::AlreadyExists => Error::InUse,
+            _ => Error::Write(error),
+        };
+        lock(&self.file)?;
         let file = match link(&self.file, path) {
-            Ok(()) => self.file.try_clone()?,
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => return Err(error),
+            Ok(()) => self.file.try_clone().map_err(Error::Write)?,
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => return Err(failed(error)),
             Err(_) => {
-                let (copy, temporary) = self.copy_beside(path)?;
-                copy.lock()?;
-                copy.sync_data()?;
-                temporary.persist_noclobber(path).map_err(|error| error.error)?;
+                let (copy, temporary) = self.copy_beside(path).map_err(Error::Write)?;
+                lock(&copy)?;
+                copy.sync_data().map_err(Error::Write)?;
+                temporary.persist_noclobber(path).map_err(|error| failed(error.error))?;
                 copy
             }
         };
@@ -69,8 +85,14 @@ impl StagedFile {
     /// The way to a name where a file without one cannot be linked.
     fn copy_beside(&self, path: &Path) -> io::Result<(File, TempPath)> {
         let create = |temporary: &Path| File::options().read(true).write(true).create_new(true).open(temporary);
-        let (mut copy, temporary) = Builder::new().make_in(folder(path), create)?.into_parts();
-        if let Ok(earlier) = path.metadata() {
+        let earlier = path.metadata().ok().filter(|_| !self.is_private);
+        // The library makes it with mode 0600, so nobody can open it who could not open the earlier file.
+        let named = match self.is_private || earlier.is_some() {
+            true => NamedTempFile::new_in(folder(path))?,
+            false => Builder::new().make_in(folder(path), create)?,
+        };
+        let (mut copy, temporary) = named.into_parts();
+        if let Some(earlier) = earlier {
             // Some file systems have no permissions to set.
             let _ = copy.set_permissions(earlier.permissions());
         }
@@ -123,7 +145,7 @@ mod tests {
         let unlinkable = || {
             let mut file = tempfile::NamedTempFile::new_in(&folder).unwrap().into_file();
             file.write_all(b"text").unwrap();
-            StagedFile { file }
+            StagedFile { file, is_private: false }
         };
         let (replaced, published) = (folder.path().join("a"), folder.path().join("b"));
         unlinkable().replace(&replaced).unwrap();

@@ -100,6 +100,18 @@ impl JobBuilder {
 
     /// Varies a scalar input that has not been given a value. The first such input varies slowest.
     pub fn each(&mut self, name: &str, values: Each) -> Result<(), JobError> {
+        let axis = self.axis(name, values)?;
+        axis.check_integers().map_err(|cause| JobError::Each { name: name.to_owned(), cause })?;
+        self.vary(axis);
+        Ok(())
+    }
+
+    /// The same for a stored job, which keeps its values even if they are rounded integers.
+    pub(super) fn stored_each(&mut self, name: &str, values: Each) -> Result<(), JobError> {
+        self.axis(name, values).map(|axis| self.vary(axis))
+    }
+
+    fn axis(&self, name: &str, values: Each) -> Result<Axis, JobError> {
         let refused = |cause| JobError::Each { name: name.to_owned(), cause };
         let (number, InputType::Scalar(scalar)) = self.find(name)? else {
             return Err(refused("it is an array".to_owned()));
@@ -107,9 +119,12 @@ impl JobBuilder {
         if self.given[number].is_some() {
             return Err(JobError::GivenTwice(name.to_owned()));
         }
-        self.axes.push(Axis::new(number, scalar, values).map_err(refused)?);
-        self.given[number] = Some(Given::Varied(self.axes.len() - 1));
-        Ok(())
+        Axis::new(number, scalar, values).map_err(refused)
+    }
+
+    fn vary(&mut self, axis: Axis) {
+        self.given[axis.input] = Some(Given::Varied(self.axes.len()));
+        self.axes.push(axis);
     }
 
     /// Splits the job into pieces of a range.
@@ -198,7 +213,7 @@ impl JobBuilder {
     pub fn build(self) -> Result<Job, JobError> {
         let JobBuilder { module, mut given, axes, cut, seed, limits, columns, reducers, .. } = self;
         let JobBuilder { version, common_random, overall, debug, only, rounds, .. } = self;
-        rounds.iter().try_for_each(|rounds| rounds.claim_counter(&module, &mut given))?;
+        rounds.iter().try_for_each(|rounds| rounds.claim_counter(&module, &mut given, version))?;
         let missing: Vec<_> = std::iter::zip(module.inputs(), &given)
             .filter(|(input, given)| input.default.is_none() && given.is_none())
             .map(|(input, _)| (input.name.clone(), input.ty))

@@ -4,6 +4,7 @@ use cmm_vm::{Scalar, Value};
 use num_bigint::{BigInt, Sign};
 
 use crate::number::{Number, ParseError, Range, aligned, nearest};
+use crate::spelling::{self, BadNumber};
 
 /// The values for one input.
 #[derive(Clone, Debug)]
@@ -56,6 +57,23 @@ impl Axis {
             Each::Range(range, step) => Steps::new(scalar, range, step.as_ref().unwrap_or(&Number::from(1)))?,
         };
         Ok(Axis { input, scalar, count, each, steps })
+    }
+
+    /// Checks that a range whose start and step are written as integers has none that the input's type would round.
+    pub fn check_integers(&self) -> Result<(), String> {
+        let Each::Range(range, step) = &self.each else { return Ok(()) };
+        if !range.start.is_written_as_integer() || !step.as_ref().is_none_or(Number::is_written_as_integer) {
+            return Ok(());
+        }
+        // Of any two neighbours, one has the fewest trailing zero bits of all. So the value that needs the most
+        // binary digits is among the two at either end.
+        for index in (0..self.count.min(2)).chain(self.count.saturating_sub(2)..self.count) {
+            let integer = (&self.steps.start + &self.steps.step * index).to_string();
+            if let Err(why @ BadNumber::Inexact) = spelling::value(&integer, self.scalar) {
+                return Err(format!("{integer}, in the range {range}, {}", why.explain(self.scalar)));
+            }
+        }
+        Ok(())
     }
 
     /// The value at a position below [`Axis::count`].

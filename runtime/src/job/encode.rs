@@ -143,7 +143,7 @@ impl Job {
                 false => Each::List(reader.choice(&Scalar::ALL)?, reader.get::<&[u8]>()?.to_vec()),
                 true => Each::Range(parse(reader.get()?)?, optional(reader)?),
             };
-            Ok(builder.each(name, values)?)
+            Ok(builder.stored_each(name, values)?)
         })?;
         builder.cut = Cut {
             range: optional(&mut reader)?,

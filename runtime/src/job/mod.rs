@@ -37,7 +37,7 @@ use rounds::Rounds;
 pub enum Columns {
     /// So many values make a row.
     Count(usize),
-    /// A row has a value for each of these names.
+    /// A row has a value for each of these names, all from one microtask.
     Named(Vec<String>),
 }
 
@@ -177,6 +177,17 @@ impl Job {
 
     pub(crate) fn reduction(&self) -> Option<&Reduction> {
         self.0.reduction.as_ref()
+    }
+
+    /// What each microtask outputs in this round must be whole rows of so many values. A mere number of columns may cut
+    /// across microtasks, as the rows of a picture do.
+    pub(crate) fn microtask_row_width(&self) -> usize {
+        let named = self.named_width().filter(|_| self.is_last_round() && self.0.version != Version::V1);
+        self.reduction().map(Reduction::width).or(named).unwrap_or(1)
+    }
+
+    fn named_width(&self) -> Option<usize> {
+        if let Some(Columns::Named(names)) = &self.0.columns { Some(names.len()) } else { None }
     }
 
     /// Whether all combinations are folded into one row.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use cmm_vm::bytecode::InputType;
 use cmm_vm::{Instance, Scalar, VerifiedModule};
 
-use super::{Given, Job, JobError, Plan};
+use super::{Given, Job, JobError, Plan, Version};
 use crate::results::convert_whole;
 
 /// The input that gets the round's number.
@@ -22,15 +22,24 @@ pub(super) struct Rounds {
 
 impl Rounds {
     /// Gives the counter, if the program reads one, its first value.
-    pub fn claim_counter(self, module: &VerifiedModule, given: &mut [Option<Given>]) -> Result<(), JobError> {
+    pub fn claim_counter(
+        self,
+        module: &VerifiedModule,
+        given: &mut [Option<Given>],
+        version: Version,
+    ) -> Result<(), JobError> {
         let found = module.inputs().iter().position(|input| input.name == COUNTER);
         let Some(counter) = found.filter(|&counter| counter != self.feed) else { return Ok(()) };
         if given[counter].replace(Given::Round).is_some() {
             return Err(JobError::RoundGiven);
         }
         let (ty, last) = (module.inputs()[counter].ty, self.count - 1);
+        // One of the last two numbers is odd, and so needs the most digits of a floating type.
+        let holds = |scalar| {
+            (last.saturating_sub(1)..=last).all(|round| convert_whole(round.into(), scalar, version).is_some())
+        };
         match ty {
-            InputType::Scalar(scalar) if convert_whole(last.into(), scalar).is_some() => Ok(()),
+            InputType::Scalar(scalar) if holds(scalar) => Ok(()),
             _ => Err(JobError::RoundDoesNotFit { ty, last }),
         }
     }

@@ -95,7 +95,7 @@ fn the_first_runs_of_a_longer_job_are_the_shorter_job() {
 #[test]
 fn values_that_a_range_rounds_together_draw_what_they_would_in_a_list() {
     for (ty, scalar, range) in [
-        ("float", Scalar::Float, "16777214..16777230"),
+        ("float", Scalar::Float, "16777214.0..16777230"),
         ("float", Scalar::Float, "3e-45..-3e-45:-2e-46"),
         ("double", Scalar::Double, "-1..-1.000000000000001:-5e-17"),
     ] {

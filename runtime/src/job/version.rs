@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::draws::Draws;
 use super::pieces::Pieces;
-use super::{Job, Plan};
+use super::{Columns, Job, Plan};
+use crate::reduce::Reduction;
 
 /// The default grain of version 1 made at most this many pieces.
 const V1_MAX_PIECES: u128 = 1 << 20;
@@ -12,7 +13,8 @@ const V1_MAX_PIECES: u128 = 1 << 20;
 /// Decides a job's stored form, and what its settings mean.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Version {
-    /// The default grain grows with the job, and repeated values of a varied input draw alike.
+    /// The default grain grows with the job, and repeated values of a varied input draw alike. Rows of named columns
+    /// may straddle microtasks, and an integer that is fed to a floating input is rounded.
     V1 = 1,
     /// The default grain is 1, and repeated values draw apart unless all draws are common.
     V2 = 2,
@@ -49,6 +51,9 @@ impl Job {
 
     /// Whether this stored job may go on in place of `asked`.
     pub fn compare_with(&self, asked: &Job) -> Sameness {
+        if asked.columns().is_some_and(|columns| !self.can_take(columns)) {
+            return Sameness::Different;
+        }
         if self.hash() == asked.hash() {
             return Sameness::Same;
         }
@@ -67,6 +72,14 @@ impl Job {
             kept.push("the same draws for repeated values".to_owned());
         }
         Sameness::EarlierRules(kept.join(" and "))
+    }
+
+    /// Whether this stored job's output may be shown under other columns. Names need rows that do not straddle
+    /// microtasks, and the output does not tell afterwards where each has ended.
+    pub fn can_take(&self, columns: &Columns) -> bool {
+        let Columns::Named(names) = columns else { return true };
+        let checked = self.reduction().map(Reduction::width).or(self.named_width()).unwrap_or(1);
+        self.0.version == Version::V1 || self.microtasks() <= 1 || checked.is_multiple_of(names.len())
     }
 
     /// Whether this is a job of version 1 that would draw differently if it began now.

@@ -2,7 +2,8 @@
 
 use cmm_vm::{Scalar, Value};
 
-use crate::{Item, Output};
+use crate::job::Version;
+use crate::{Item, Output, spelling};
 
 /// Why output cannot become an input array.
 #[derive(Debug, thiserror::Error)]
@@ -23,6 +24,7 @@ pub enum FeedError {
 pub(crate) fn feed(
     output: Output<'_>,
     scalar: Scalar,
+    version: Version,
     elements: &mut Vec<u8>,
     aside: &mut Vec<u8>,
 ) -> Result<(), FeedError> {
@@ -39,8 +41,12 @@ pub(crate) fn feed(
         let Some(item) = items.next() else { break };
         let misfit = |value| FeedError::DoesNotFit { index: elements.len() / scalar.size(), value, scalar };
         match item {
-            Item::Value(value) => convert(value, scalar).ok_or_else(|| misfit(value.to_string()))?.pack(elements),
-            Item::Wide(sum) => convert_whole(sum, scalar).ok_or_else(|| misfit(sum.to_string()))?.pack(elements),
+            Item::Value(value) => {
+                convert(value, scalar, version).ok_or_else(|| misfit(value.to_string()))?.pack(elements)
+            }
+            Item::Wide(sum) => {
+                convert_whole(sum, scalar, version).ok_or_else(|| misfit(sum.to_string()))?.pack(elements)
+            }
             Item::Text(text) if scalar == Scalar::Char => elements.extend_from_slice(text),
             Item::Text(_) => return Err(FeedError::Text),
             _ => aside.extend_from_slice(&rest[..rest.len() - items.rest().len()]),
@@ -62,12 +68,12 @@ fn copy_run<'a, const RECORD: usize>(stream: &'a [u8], scalar: Scalar, elements:
     &stream[count * RECORD..]
 }
 
-fn convert(value: Value, scalar: Scalar) -> Option<Value> {
+fn convert(value: Value, scalar: Scalar, version: Version) -> Option<Value> {
     let floating = match value {
-        Value::Bool(value) => return convert_whole(value.into(), scalar),
-        Value::Char(value) => return convert_whole(value.into(), scalar),
-        Value::Int(value) => return convert_whole(value.into(), scalar),
-        Value::Long(value) => return convert_whole(value.into(), scalar),
+        Value::Bool(value) => return convert_whole(value.into(), scalar, version),
+        Value::Char(value) => return convert_whole(value.into(), scalar, version),
+        Value::Int(value) => return convert_whole(value.into(), scalar, version),
+        Value::Long(value) => return convert_whole(value.into(), scalar, version),
         Value::Float(value) => f64::from(value),
         Value::Double(value) => value,
     };
@@ -76,20 +82,17 @@ fn convert(value: Value, scalar: Scalar) -> Option<Value> {
         Scalar::Float => {
             ((floating as f32).is_finite() == floating.is_finite()).then_some(Value::Float(floating as f32))
         }
-        _ => convert_whole((floating.fract() == 0.0).then_some(floating as i128)?, scalar),
+        _ => convert_whole((floating.fract() == 0.0).then_some(floating as i128)?, scalar, version),
     }
 }
 
-/// A whole number in a type that can hold it, rounded once if that is floating. A `bool` holds 0 and 1.
-pub(crate) fn convert_whole(value: i128, scalar: Scalar) -> Option<Value> {
-    Some(match scalar {
-        Scalar::Bool => Value::Bool(matches!(value, 0 | 1).then_some(value == 1)?),
-        Scalar::Char => Value::Char(value.try_into().ok()?),
-        Scalar::Int => Value::Int(value.try_into().ok()?),
-        Scalar::Long => Value::Long(value.try_into().ok()?),
-        Scalar::Float => Value::Float(value as f32),
-        Scalar::Double => Value::Double(value as f64),
-    })
+/// A whole number in a type that holds it. Only a job of version 1 rounds it for a floating type.
+pub(crate) fn convert_whole(value: i128, scalar: Scalar, version: Version) -> Option<Value> {
+    match (version, scalar) {
+        (Version::V1, Scalar::Float) => Some(Value::Float(value as f32)),
+        (Version::V1, Scalar::Double) => Some(Value::Double(value as f64)),
+        _ => spelling::whole(value, scalar).ok(),
+    }
 }
 
 #[cfg(test)]
@@ -106,8 +109,9 @@ mod tests {
             (Bool(true), Scalar::Double, Some(Double(1.0))),
             (Int(1), Scalar::Bool, Some(Bool(true))),
             (Int(255), Scalar::Char, Some(Char(255))),
-            // Through a double this would become a tie, and round down.
-            (Long((1 << 60) + (1 << 36) + 1), Scalar::Float, Some(Float(((1_i64 << 60) + (1 << 37)) as f32))),
+            (Int(16_777_218), Scalar::Float, Some(Float(16_777_218.0))),
+            (Int(16_777_217), Scalar::Float, None),
+            (Long(i64::MAX), Scalar::Double, None),
             (Float(0.5), Scalar::Long, None),
             (Double(f64::NAN), Scalar::Int, None),
             (Double(f64::INFINITY), Scalar::Long, None),
@@ -117,7 +121,14 @@ mod tests {
             (Int(-1), Scalar::Char, None),
             (Int(2), Scalar::Bool, None),
         ] {
-            assert_eq!(convert(value, scalar), expected, "{value} as {scalar}");
+            assert_eq!(convert(value, scalar, Version::NEWEST), expected, "{value} as {scalar}");
         }
+    }
+
+    #[test]
+    fn a_job_of_version_1_rounds_an_integer_once() {
+        // Through a double this would become a tie, and round down.
+        let rounded = convert(Value::Long((1 << 60) + (1 << 36) + 1), Scalar::Float, Version::V1);
+        assert_eq!(rounded, Some(Value::Float(((1_i64 << 60) + (1 << 37)) as f32)));
     }
 }

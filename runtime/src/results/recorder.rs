@@ -34,7 +34,7 @@ impl Cursor {
     pub fn of_begun(job: &Job, begun: &Begun<Snapshot>) -> Cursor {
         let mut cursor = Cursor { received: begun.received.offset, ..Cursor::new(begun.received.microtask) };
         if let Some(bookmark) = &begun.bookmark {
-            let width = job.reduction().map_or(1, |reduction| reduction.width());
+            let width = job.microtask_row_width();
             cursor.written = bookmark.place;
             cursor.column = (bookmark.snapshot.progress().values % width as u64) as usize;
         }
@@ -61,6 +61,8 @@ struct Folding {
 /// Records the output of one microtask after another. A gap between them starts a new piece.
 pub(crate) struct Recorder {
     job: Job,
+    /// Each microtask must output whole rows of so many values.
+    width: usize,
     cursor: Cursor,
     /// The piece in hand.
     from: Place,
@@ -79,6 +81,7 @@ impl Recorder {
         let folding = |fold| Folding { fold, row: Vec::new(), rows: Vec::new(), combination: 0, extent: 0..0 };
         Recorder {
             job: job.clone(),
+            width: job.microtask_row_width(),
             cursor: Cursor::default(),
             from: Place::default(),
             results: Results::default(),
@@ -140,7 +143,13 @@ impl Recorder {
     #[inline]
     fn keep(&mut self, bytes: &[u8]) {
         match self.folding {
-            None => self.stream.extend_from_slice(bytes),
+            None => {
+                self.stream.extend_from_slice(bytes);
+                if self.width > 1 {
+                    let values = Records::new(bytes).filter(|record| is_output(*record)).count();
+                    self.cursor.column = (self.cursor.column + values) % self.width;
+                }
+            }
             Some(_) => self.fold(bytes),
         }
     }
@@ -164,12 +173,11 @@ impl Recorder {
 
     #[cold]
     fn skip_received<'a>(&mut self, bytes: &'a [u8]) -> &'a [u8] {
-        let width = self.folding.as_ref().map_or(1, |folding| folding.fold.width());
         let mut records = Records::new(bytes);
         let skipped = |records: &Records<'_>| (bytes.len() - records.rest().len()) as u64;
         while skipped(&records) < self.cursor.received - self.cursor.written.offset {
             let Some(record) = records.next() else { break };
-            self.cursor.column = (self.cursor.column + usize::from(is_output(record))) % width;
+            self.cursor.column = (self.cursor.column + usize::from(is_output(record))) % self.width;
         }
         self.cursor.written.offset = self.cursor.written.offset.saturating_add(skipped(&records));
         records.rest()

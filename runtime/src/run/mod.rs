@@ -34,7 +34,7 @@ pub use report::{EngineStats, Outcome, Progress, Report, RunError, Sink, Stats, 
 pub use tracer::{Costs, Stretch, Tracer};
 
 use crate::results::Collector;
-use crate::{Job, State};
+use crate::{Job, Placement, State};
 use crew::{Crew, HEAD_START, Situation};
 use hub::Hub;
 use outlet::Outlet;
@@ -73,7 +73,7 @@ pub fn resume(job: &Job, state: State, options: &Options, sink: &mut dyn Sink) -
     check_room_for_folds(job, options)?;
     let (started, finished_before, steps_before) = (Instant::now(), state.finished(), state.steps());
     let sprint = if options.lane_options()?.always { None } else { sprint::attempt(&state, options) };
-    let State { job, ledger, collector, gathered, ended } = state;
+    let State { job, ledger, collector, gathered, ended, placement } = state;
     let hub = match sprint {
         Some(Sprint { ledger, engine, ended, report }) => {
             let hub = Hub::new(&job, options, ledger, None);
@@ -95,6 +95,7 @@ pub fn resume(job: &Job, state: State, options: &Options, sink: &mut dyn Sink) -
         moved: 0,
         has_judged_grain: false,
         ended,
+        placement,
     };
     let report = coordinator.run();
     if let Some(CodeCache(translations)) = &options.code {
@@ -132,6 +133,7 @@ struct Coordinator<'a> {
     moved: u64,
     has_judged_grain: bool,
     ended: bool,
+    placement: Option<Placement>,
 }
 
 impl Coordinator<'_> {
@@ -324,7 +326,7 @@ impl Coordinator<'_> {
     fn state(&self) -> State {
         let (job, ledger) = (self.hub.job.clone(), self.hub.lock().scheduler.ledger().clone());
         let (collector, gathered) = (self.collector.clone(), self.outlet.gathered.clone());
-        State { job, ledger, collector, gathered, ended: self.ended }
+        State { job, ledger, collector, gathered, ended: self.ended, placement: self.placement.clone() }
     }
 }
 

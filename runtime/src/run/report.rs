@@ -151,6 +151,12 @@ pub enum RunError {
          --each are added by themselves"
     )]
     PartialRow { microtask: u64, values: usize, columns: usize },
+    #[error(
+        "microtask {microtask} outputs part of a row: its last has {values} of {columns} values. \
+         Named columns need whole rows from each microtask, so give --columns a name for each value of a row, or \
+         only their number"
+    )]
+    PartialNamedRow { microtask: u64, values: usize, columns: usize },
     #[error("there are no rows to reduce{of}: over none, only sum and count have a value")]
     NoRows { of: String },
     #[error("the output of round {round} cannot become the input `{name}`: {cause}")]
@@ -200,7 +206,7 @@ impl RunError {
             Sink(_) | Spool(_) | ForeignState | ReducedText | PartialRow { .. } | NoRows { .. } => 2,
             Feed { cause: FeedError::OutOfMemory, .. } => 4,
             Feed { .. } | NextRound(_) | DeviceWithCpuEngine(_) | ProfileOnDevice | ProfileWithFleet => 2,
-            Environment { .. } => 2,
+            Environment { .. } | PartialNamedRow { .. } => 2,
             Timeout(_) | Cancelled | OutOfMemory { .. } | RowTooWide { .. } | Thread(_) | Jit(_) => 4,
             NoSuchDevice { .. } | NoDevice | Device(_) | Unrunnable { .. } => 4,
         }
@@ -215,8 +221,11 @@ impl Outcome {
             Some(Failure::Trap { microtask, trap }) => Ok(Outcome::Trapped { microtask, trap }),
             Some(Failure::Text) => Err(RunError::ReducedText),
             Some(Failure::PartialRow { microtask, values }) => {
-                let columns = job.reduction().map_or(0, |reduction| reduction.width());
-                Err(RunError::PartialRow { microtask, values, columns })
+                let columns = job.microtask_row_width();
+                Err(match job.is_reduced() {
+                    true => RunError::PartialRow { microtask, values, columns },
+                    false => RunError::PartialNamedRow { microtask, values, columns },
+                })
             }
             Some(Failure::NoRows { combination }) => {
                 let values = if job.is_overall() { Vec::new() } else { job.assignments(combination) };

@@ -65,6 +65,14 @@ impl Client {
         })
     }
 
+    /// Makes a bucket of a limited size, as an administrator may.
+    pub fn make_bucket(&self, name: &str, max_bytes: i64) {
+        let config = jetstream::object_store::Config { bucket: name.into(), max_bytes, ..Default::default() };
+        self.runtime
+            .block_on(async { jetstream::new(self.nats.clone()).create_object_store(config).await.map(drop) })
+            .unwrap();
+    }
+
     /// Shortens the life of a bucket's objects, as an administrator may.
     pub fn set_life(&self, name: &str, max_age: Duration) {
         self.runtime.block_on(async {

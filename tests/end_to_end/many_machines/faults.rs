@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::client::Client;
 use super::proxy::{Proxy, Published};
 use super::rig::{CHURN, LONG, Logged, Rig, SLOW, UNHURRIED, count};
-use crate::support::{Ended, wait_for};
+use crate::support::{ENDLESS, Ended, wait_for};
 
 /// Like [`CHURN`], but a snapshot has a megabyte, by which it can be told from the other traffic.
 const HEAVY: &str = "\
@@ -71,6 +71,22 @@ fn a_provider_that_is_asked_to_leave_hands_its_work_back() {
         rig.assert_as_local(&ended, words);
         assert_eq!(count(&ended, "moved"), 2, "{}", ended.err);
     }
+}
+
+#[test]
+fn a_provider_leaves_in_good_order_on_the_signals_of_terminals_and_batch_systems() {
+    let rig = Rig::new(ENDLESS);
+    let job = rig.job("--snapshot-every 1h --checkpoint c");
+    for signal in ["HUP", "USR1", "USR2", "XCPU"] {
+        let leaver = rig.provider("leaver", &format!("{SLOW} --engine interp"));
+        rig.await_busy(1);
+        leaver.signal_workers(signal);
+        leaver.signal(signal);
+        assert_eq!(leaver.finish(), Ended { status: 0, out: String::new(), err: "ready\n".into() }, "{signal}");
+    }
+    job.signal("TERM");
+    job.finish().fails(75, "paused");
+    assert!(rig.folder.cmmc("inspect c").ok().contains("at p.cmm:2"), "only a leaver can have sent the snapshot");
 }
 
 #[test]

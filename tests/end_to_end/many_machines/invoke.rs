@@ -42,6 +42,8 @@ fn a_request_gives_what_the_command_line_does() {
         }
     }
     assert_eq!(client.invoke(json!({"source": "<<\"a\\\"b\"; <<true;"}))["output"], json!(["a\"b", true]));
+    let mixed = client.invoke(json!({"source": "<<9007199254740993, 0.5f;", "columns": ["id", "x"]}));
+    assert_eq!(mixed["output"], json!([9_007_199_254_740_993_i64, 0.5]));
 }
 
 #[test]
@@ -75,6 +77,11 @@ fn a_request_fails_with_the_command_line_s_status() {
         (json!({"source": "<<1;", "id": "0".repeat(64)}), 2, "either `source` or `id`"),
         (json!({"id": "0".repeat(64)}), 2, "no module with the id"),
         (json!({"id": "a.>"}), 2, "64 hexadecimal digits"),
+        (json!({"source": ">>float x;", "inputs": {"x": 20_191_101}}), 2, "an integer that a float would round"),
+        (json!({"source": ">>float x;", "each": {"x": [20_191_101]}}), 2, "an integer that a float would round"),
+        (json!({"source": "<<1, 2;", "columns": [2, 3]}), 2, "names that are texts"),
+        (json!({"source": "<<1;", "columns": true}), 2, "names that are texts"),
+        (json!({"source": "<<1, 2, 3;", "runs": 2, "columns": ["a", "b"]}), 2, "microtask 0 outputs part of a row"),
         (json!([1]), 2, "JSON object"),
         (json!({"source": "<<rangeLowerBound;", "range": "0..1e9"}), 2, "the reply is too large"),
         (json!({"source": "<<1 / (rangeLowerBound - 2);", "range": "0..5"}), 3, "microtask 2"),

@@ -127,7 +127,11 @@ fn providers_keep_the_grain_and_the_draws_of_a_stored_job() {
     let rig = Rig::with(fixtures(), "-js -sd store");
     let _provider = rig.provider("a", "");
     for (_, name, _) in STORED {
-        assert_as_then(&rig.folder, name, &rig.cmmc(&format!("resume {name}.ckpt --no-local --stats")));
+        assert_as_then(
+            &rig.folder,
+            name,
+            &rig.cmmc(&format!("resume {name}.ckpt --any-zone --replicas 1 --no-local --stats")),
+        );
     }
 }
 

@@ -36,7 +36,7 @@ fn check_input(megabytes: usize) {
         rig.assert_as_local(&rig.job(&format!("{words} --replicas 2 {}", consumer.server)).finish(), words);
         assert_eq!([consumer.sent(), a.received(), b.received()].map(|bytes| bytes / MEGABYTE), [megabytes; 3]);
     }
-    assert!(Client::new(&rig).bucket("cmm-data-_").unwrap().0 < 10_000, "a job that ends takes its data along");
+    assert_eq!(Client::new(&rig).bucket("cmm-data-_").unwrap().0, 0, "a job that ends takes its data along");
 }
 
 #[test]

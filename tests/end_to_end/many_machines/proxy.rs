@@ -27,6 +27,11 @@ impl Published {
         *checksum = hasher.finalize().to_le_bytes();
     }
 
+    /// The same message on another subject.
+    pub fn sent_to(self, subject: &str) -> Published {
+        Published { line: self.line.replacen(&self.subject, subject, 1), subject: subject.into(), ..self }
+    }
+
     /// Whether it is a frame from a provider's worker to a consumer.
     pub fn is_news(&self) -> bool {
         self.subject.contains(".job.") && self.payload.get(1) == Some(&6)

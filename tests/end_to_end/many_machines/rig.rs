@@ -71,6 +71,10 @@ impl Logged {
         self.running.0.try_wait().unwrap().is_some()
     }
 
+    pub fn id(&self) -> u32 {
+        self.running.0.id()
+    }
+
     pub fn signal(&self, name: &str) {
         self.running.signal(name);
     }

@@ -55,7 +55,7 @@ impl Parameters {
                     Some(Given::Varied(axis)) => varied.push((place, *axis)),
                     Some(Given::Round) => {
                         let scalar = module.inputs()[input as usize].ty.scalar();
-                        bits[place] = convert_whole(plan.round.into(), scalar).map_or(0, Value::to_bits);
+                        bits[place] = convert_whole(plan.round.into(), scalar, plan.version).map_or(0, Value::to_bits);
                     }
                     Some(Given::Array(_)) | None => {
                         let input = &module.inputs()[input as usize];

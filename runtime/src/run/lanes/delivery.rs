@@ -36,7 +36,7 @@ impl<'a> Delivery<'a> {
         next: u64,
         takes_tables: bool,
     ) -> Delivery<'a> {
-        let width = job.reduction().map_or(1, |reduction| reduction.width() as u64);
+        let width = job.microtask_row_width() as u64;
         let combination_end = (next + 1).next_multiple_of(job.pieces());
         Delivery { job, recorder, begun, takes_tables, width, next, combination_end, count: 0, steps: 0, records }
     }

@@ -250,7 +250,7 @@ impl Runner {
             allowance: fuel.allowance - fuel.taken,
             enough: fuel.enough - fuel.taken,
             output: STRETCH_BYTES,
-            row: self.job.reduction().map_or(1, |reduction| reduction.width() as u64),
+            row: self.job.microtask_row_width() as u64,
         };
         let ended = if fuel.is_exact { self.machine.run_batch(&batch) } else { self.machine.run_slice(&batch) };
         self.span.start += ended.finished as u64;

@@ -1,0 +1,282 @@
+//! Tables as people and programs save them, read whole and by column.
+
+use cmm_vm::Scalar;
+
+use super::array::{Loaded, ReadError};
+use super::separator::Separator;
+use super::{column, table};
+
+/// The values, followed by each warning; or the error. Both start with their line.
+fn shown(read: Result<Loaded, ReadError>) -> String {
+    let loaded = match read {
+        Ok(loaded) => loaded,
+        Err(error) => return format!("error {error}"),
+    };
+    let values = loaded.elements.values().map(|value| value.to_string());
+    let warnings = loaded.doubts.iter().map(|(line, doubt)| format!("warning {line}: {doubt}"));
+    values.chain(warnings).collect::<Vec<_>>().join(" ")
+}
+
+fn whole(text: &str) -> String {
+    shown(table::read(text.as_bytes(), Separator::of_table(text.as_bytes()), Scalar::Double))
+}
+
+fn named(text: &str, name: &str) -> String {
+    shown(column::read(text.as_bytes(), Separator::of_column(text.as_bytes(), name), name, Scalar::Double))
+}
+
+fn price(text: &str) -> String {
+    named(text, "price")
+}
+
+/// Values must be all there is, but of a message the start is enough.
+#[track_caller]
+fn check(read: impl Fn(&str) -> String, cases: &[(&str, &str)]) {
+    let mut wrong = Vec::new();
+    for (text, expected) in cases {
+        for text in [text.to_string(), text.replace("\r\n", "\n").replace('\n', "\r\n")] {
+            let (found, has_message) = (read(&text), expected.contains("error") || expected.contains("warning"));
+            if found != *expected && !(has_message && found.starts_with(expected)) {
+                wrong.push(format!("{text:.200?} gives {found:.300}, not {expected}"));
+                break;
+            }
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn saved_tables_read_as_the_clean_one() {
+    let tables = [
+        "1.5,-2\n1234.25,4",
+        "1.5, -2\n\n1234.25, \"4\"\n",
+        "1.5,–2\n1234.25,4",
+        "# Prices, 2024\n1.5,-2\n1234.25,4",
+        "1.5\r-2\r1234.25\r4\r",
+        "  1.5   -2\n1234.25 4 \n",
+        " 0.15D+01 -2.0d0\n 1.23425E+03 4.\n",
+        "1,5;-2\n1234,25;4\n;\n",
+        "1,5\t-2\n1234,25\t4\n",
+        "1.5,\t-2,\n1234.25,\t4,\n",
+        "1.5|-2|1234.25|4",
+        "Prices, 2024\n\nlow;high\n1,5;−2\n1.234,25;4\n",
+        "Prices; net\nlow,high\n1.5,-2\n\"1,234.25\",4\n",
+        "Prices of 2024\n1.5\n-2\n1'234.25\n4\n",
+        "\"two\nlines\";b\n1,5;-2\n1 234,25;4e0\n",
+        "Title,,,\n,,,\n,low,high,\n,1.5,-2,\n,1234.25,4,\n",
+        "# 2 columns\n1.5 -2\n# more\n1234.25 4\n",
+        "EU,NA\n1.5,-2\n1234.25,4\n",
+        "sep=;\n1,5\n-2\n1234,25\n4\n",
+    ];
+    check(whole, &tables.map(|table| (table, "1.5 -2.0 1234.25 4.0")));
+}
+
+#[test]
+fn a_comma_separates_unless_something_else_does() {
+    check(
+        whole,
+        &[
+            ("1,5\n2,25\n", "1.0 5.0 2.0 25.0"),
+            ("x,y\n1,234\n2,5", "1.0 234.0 2.0 5.0"),
+            ("Points\n1.5,2.5\n3,4", "1.5 2.5 3.0 4.0"),
+            ("Counts\n1 234\n5 6", "1.0 234.0 5.0 6.0"),
+            ("1,2,3\n4\n", "1.0 2.0 3.0 4.0"),
+            ("\"12,000\",0.5\n", "12000.0 0.5"),
+            ("\"12,000\"\n\"1,000,000\"\n", "12000.0 1000000.0"),
+            ("1,234;2\n", "1.234 2.0"),
+            ("1,234\t0,5\n", "1.234 0.5"),
+            ("NaN,inf\n-inf,nan", "NaN inf -inf NaN"),
+            ("\n \n", ""),
+        ],
+    );
+}
+
+#[test]
+fn numbers_that_could_be_read_in_two_ways_are_refused() {
+    check(
+        whole,
+        &[
+            ("Preis\n1,5\n2,25E+03", "error 2: `1,5` is ambiguous"),
+            ("Preis\n1.234,5\n2,25", "error 2: `1.234,5` is ambiguous"),
+            ("amount\n987.25\n-1,234.50", "error 3: `-1,234.50` is ambiguous"),
+            ("amount\n1,234\n1,000,000\n987", "error 2: `1,234` is ambiguous"),
+            ("amount\n1 234\n2 345\n987", "error 2: `1 234` is ambiguous"),
+            ("unit price\n1 234.5\n987", "error 2: `1 234.5` is ambiguous"),
+            ("1,250\n12,000", "error 1: `1,250` is ambiguous"),
+            ("1,5\n2\n3,25\n", "error 1: `1,5` is ambiguous"),
+            ("id,amount\n1,987.25\n2,1,234.50", "error 3: the header in line 1 has no name for column 3"),
+            ("\"12,000\",3\n", "error 1: `12,000` is ambiguous"),
+            ("\"1,5\",2\n", "error 1: `1,5` is ambiguous"),
+            ("2,5;1\n1.234;1\n", "error 2: `1.234` is ambiguous"),
+            ("1.234;1\n", "error 1: `1.234` is ambiguous"),
+            ("7\t1,234\n", "error 1: `1,234` is ambiguous"),
+        ],
+    );
+}
+
+#[test]
+fn a_bad_value_is_refused_in_the_first_row_as_in_any_other() {
+    for cell in
+        ["******", ":", "..", "-", "?", "n/a", "NA", "#DIV/0!", "5%", "1O.5", "<0.1", "1.5kg", "-∞", "4-", "1.2.3"]
+    {
+        for (table, line) in [(format!("{cell}\n6\n"), 1), (format!("x\n{cell}\n6\n"), 2), (format!("6\n{cell}\n"), 2)]
+        {
+            check(whole, &[(&table, &format!("error {line}: `{cell}` is not a number"))]);
+        }
+        let expected = format!("error 2: `{cell}` is not a number");
+        for table in [format!("price\n{cell}\n6\n"), format!("geo\tprice\nAA\t{cell}\nBB\t6\n")] {
+            check(price, &[(&table, &expected)]);
+        }
+    }
+    check(
+        price,
+        &[
+            ("name,price\nA,unknown\nB,2\n", "error 2: `unknown` is not a number"),
+            ("day,price\n2024-01-02,soon\n2024-01-03,1\n", "error 2: `soon` is not a number"),
+            ("day,price\nMon,low\nTue,high\n", "error 2: `low` is not a number"),
+            ("day,price\n2024-01-02,\nTue,1\n", "error 2: the cell in column 2 is empty"),
+            ("day,price\nMon,\nTue,1\n", "error 2: the cell in column 2 is empty"),
+        ],
+    );
+}
+
+#[test]
+fn faults_of_a_table_are_named_with_their_line() {
+    check(
+        whole,
+        &[
+            ("1,,3", "error 1: the cell in column 2 is empty"),
+            ("1,2\n\n3,\n", "error 3: the cell in column 2 is empty"),
+            ("1,\n3,4\n", "error 1: the cell in column 2 is empty"),
+            (",2\n3,4\n", "error 1: the cell in column 1 is empty"),
+            ("1\t2\r\t4", "error 2: the cell in column 1 is empty"),
+            ("a,b\n1,\n", "error 2: the cell in column 2 is empty"),
+            ("a,b\n1,2\n3\n5,6\n", "error 3: the cell in column 2 is empty"),
+            ("price\n1\n\"\"\n2\n", "error 3: the cell in column 1 is empty"),
+            ("1,2\ntotal,3\n", "error 2: `total` is not a number"),
+            ("Prices, 2024\n1,2\n", "error 1: `Prices` is not a number; if the row is a title"),
+            ("2024 prices\n1 2\n", "error 1: `prices` is not a number"),
+            ("a,b\n1,May\n", "error 2: `May` is not a number; to read one column"),
+            (",a,b\n0,1.5,2\n", "error 2: the header in line 1 has no name for column 1"),
+            ("words\nonly\n", "error 2: `only` is not a number, and no row"),
+            ("1\n\"2\n", "error 2: a quote opens a cell, but none ends it"),
+            ("1\n\0", "error 2: this is not a text file"),
+            ("1e999", "error 1: `1e999` is too large for a double"),
+        ],
+    );
+}
+
+#[test]
+fn saved_tables_give_the_clean_column() {
+    let tables = [
+        "date,price\n2024-01-02,1.5\n2024-01-03,-2000",
+        "PRICE \n\n1.5\n-2e3\n",
+        "Price list, 2024\nprice\n1.5\n-2000\n",
+        "name, Price\n\"Foo; Inc\", 1.5\na;b, -2000\n",
+        "id, name, price\n1, \"Foo, Inc\", 1.5\n2, \"two\nlines\", \"-2,000.0\"\n",
+        "Price;;\nUnit;EUR;\n;;\nday;Name, first;Price\n1.2.24;a, b;1,5\n2.2.24;;-2.000,0\n;;\n",
+        "Exported,2024-01-02\nRows,2\n\nname,price,note\nA,1.5\nB,-2000,,,\n",
+        "name\tprice\nA b\t1,5\nC\t-2000\n",
+        "# day price\n1 1.5\n# later\n2   -2.0D+03\n",
+        "# ticket,price\n# 1,1.5\n# more\n# 2,-2000\n",
+        "sep=|\nname|price\na,b|1.5\nc,d|-2000\n",
+        "Price,price\n0,1.5\n0,-2000\n",
+        "kind,price\ntotal,1.5\npart,-2000\n",
+        ",price\n0,1.5\n1,-2000\n",
+        "Field,Price,High\nSymbol,XY,XY\nDay,,\n2024-01-02,1.5,3\n2024-01-03,-2000,4\n",
+    ];
+    check(price, &tables.map(|table| (table, "1.5 -2000.0")));
+}
+
+#[test]
+fn a_name_may_hold_spaces_and_separators_or_be_a_number() {
+    for (table, name, expected) in [
+        ("Close  Price\n1\n2\n", "close price", "1.0 2.0"),
+        ("day,\"Price, in\nEUR\"\na,1\n", "price, in eur", "1.0 warning 1: quotes join"),
+        ("day,\"Net\nprice\"\na,1\n", "net price", "1.0"),
+        ("Größe;b\n1,5;2\n", "GRÖẞE", "1.5"),
+        ("# of items,price\n3,1\n4,2\n", "# of Items", "3.0 4.0"),
+        ("# of items\n3\n4\n", "# of items", "3.0 4.0"),
+        ("day,price\n", "price", ""),
+        ("land,2023,2024\nA,2024,1\nB,3,2\n", "2024", "1.0 2.0"),
+        ("\"As of\",\"2025-01-28\",\n\n\"Land\",\"2023\",\"2024\",\n\"A\",\"3\",\"4\",\n", "2024", "4.0"),
+        ("2023,2024\n1,2\n", "2024", "2.0"),
+        ("0\n0\n2.5\n", "0", "0.0 2.5"),
+        (",0,1\n0,5,6\n1,7,8\n", "1", "6.0 8.0"),
+        ("1,2\n3,4\n", "2", "error it has no column `2`; it has no header"),
+    ] {
+        check(|table| named(table, name), &[(table, expected)]);
+    }
+}
+
+#[test]
+fn faults_of_a_column_are_named_with_their_line() {
+    check(
+        price,
+        &[
+            ("day,price\nMon,1\nTue,\n", "error 3: the cell in column 2 is empty"),
+            ("price\n1\n\"\"\n2\n", "error 3: the cell in column 1 is empty"),
+            ("day,price\nMon,1\nSource: us\n", "error 3: the cell in column 2 is empty"),
+            ("day,price\nMon,n/a\nTue,1\n", "error 2: `n/a` is not a number; write NaN"),
+            ("day,price\nMon,1,5\n", "error 2: this row has 3 cells, but the header has 2"),
+            ("day,price,\nMon,1,5,\n", "error 2: this row has 4 cells, but the header has 3"),
+            ("day price count\nMon 1 2\nTue 3\n", "error 3: this row has 2 cells, but the header has 3"),
+            ("price\n1,5\n2,25\n", "error 2: `1,5` is ambiguous"),
+            ("day;price\nMon;1.234\n", "error 2: `1.234` is ambiguous"),
+            ("Price,PRICE\n1,2\n", "error 1: columns 1 and 2 are both named `price`"),
+            ("day,prize\nMon,1\n", "error it has no column `price`; the nearest is `prize`, of `day`, `prize`"),
+            ("Price, EUR;day\n1,5;Mon\n", "error it has no column `price`"),
+            ("1,2\n3,4\n", "error it has no column `price`; it has no header"),
+            ("", "error it has no column `price`; it is empty"),
+        ],
+    );
+}
+
+#[test]
+fn a_skipped_row_that_may_have_held_values_is_told() {
+    let empty = "1.0 3.0 warning 3: this row of empty cells is skipped";
+    check(price, &[("a,price\n1,1\n,\n3,3\n", empty), ("day,price\n,EUR\nMon,1\n", "1.0 warning 2: `EUR` is skipped")]);
+    check(
+        whole,
+        &[("a;b\n1;3\n;\n5;7\n", "1.0 3.0 5.0 7.0 warning 3"), ("t,x\ns,m\n1,2\n", "1.0 2.0 warning 2: `s` is")],
+    );
+}
+
+#[test]
+fn a_stray_quote_swallows_no_rows_unseen() {
+    let unclosed = "a quote opens a cell, but none ends it";
+    check(
+        price,
+        &[
+            ("price\tnote\n1\t\"Big screen\n2\tx\n3\ty\n", &format!("error 2: {unclosed}")),
+            ("price,note\n1,a\n\n2, \"cut sh", &format!("error 4: {unclosed}")),
+            ("price,note\n1,\"Big\n2,x\n3,y \"z\"\n4,w\n", &format!("error 2: {unclosed}")),
+            ("note,price\na,1\n \"Big,2\n\"x\",3\n", &format!("error 3: {unclosed}")),
+            ("note\tprice\na\t1\n\"\t2\n\"\t3\nw\t4\n", "1.0 3.0 4.0 warning 3: quotes join this line"),
+            ("note\tprice\n\"Big\t1\nx\t2\nsize 5\"\t3\n", "3.0 warning 2: quotes join this line"),
+            ("price,note\n1,\"Big\" screen\n2,5\" pipe\n4,\"a,\"\"b\"\"\"", "1.0 2.0 4.0"),
+            ("note,price\n \"two\n\"\"lines\"\"\" ,1\n \"a,b\",2\n", "1.0 2.0"),
+            (&format!("price,note\n1,\"Big\n{}", "2,x\n".repeat(20_000)), "error 2: a cell is longer than"),
+        ],
+    );
+}
+
+#[test]
+fn a_row_is_a_total_only_if_its_first_cell_and_its_value_both_say_so() {
+    check(
+        |rows| price(&format!("item,rating,price\na,good,1\nb,poor,2\n{rows}")),
+        &[
+            ("Total,,3\nCount,,2", "error 4: `Total` marks a row that sums up"),
+            ("AVERAGE:,,1.5", "error 4: `AVERAGE:` marks"),
+            ("Subtotal,,3\nc,,4", "error 4: `Subtotal` marks"),
+            ("Total (EUR),,3", "error 4: `Total (EUR)` marks"),
+            ("c,,NaN\nGrand Total,,3", "error 5: `Grand Total` marks"),
+            ("Mean Girls,,5\nTotal,,8", "error 5: `Total` marks"),
+            ("c,Average,1.5", "1.0 2.0 1.5"),
+            ("Total Recall,,3", "1.0 2.0 3.0"),
+            ("Total,,99\nc,,4", "1.0 2.0 99.0 4.0"),
+            (",,3", "1.0 2.0 3.0"),
+            ("Median,,1.5", "1.0 2.0 1.5"),
+        ],
+    );
+}
