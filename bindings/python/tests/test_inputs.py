@@ -39,7 +39,12 @@ def test_lists_keep_every_digit():
     assert echo("long", [2**53 + 1, 2.0, np.int8(3), True]).tolist() == [2**53 + 1, 2, 3, 1]
     assert echo("int", [[1, 2], (3,), np.array([[4], [5]]), range(6, 8)]).tolist() == [1, 2, 3, 4, 5, 6, 7]
     assert echo("long", np.array([2**62 + 1], np.longdouble)).tolist() == [int(np.longdouble(2**62 + 1))]
-    assert echo("double", [2**200, Fraction(1, 4), Decimal("0.1"), Decimal("1e23")]).tolist() == [2**200, 0.25, 0.1, 1e23]
+    assert echo("double", [2**200, Fraction(1, 4), Decimal("0.1"), Decimal("1e23")]).tolist() == [
+        2**200,
+        0.25,
+        0.1,
+        1e23,
+    ]
     assert echo("float", [20191102, 20191101.0]).tolist() == [20191102, 20191100], "only a float is rounded"
     assert np.signbit(echo("double", [-0.0])[0]) and np.isnan(echo("float", [np.nan])[0])
 

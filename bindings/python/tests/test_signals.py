@@ -8,7 +8,8 @@ import os, re, signal, cmm
 
 def dispositions():
     # Bits 32 and 33 are the C library's own, which it takes with the first thread.
-    return [int(mask, 16) & 0x7FFFFFFF for mask in re.findall(r"Sig(?:Ign|Cgt):\\s*(\\w+)", open("/proc/self/status").read())]
+    masks = re.findall(r"Sig(?:Ign|Cgt):\\s*(\\w+)", open("/proc/self/status").read())
+    return [int(mask, 16) & 0x7FFFFFFF for mask in masks]
 
 received = []
 signal.signal(signal.SIGUSR1, lambda *_: received.append(1))

@@ -107,8 +107,8 @@ impl Server {
     }
 
     #[cfg(not(feature = "server"))]
-    pub(crate) fn engage(&self, _: &mut State) -> Result<(Fleet, fn() -> Option<Warning>), Error> {
-        Err(Error::Unavailable("this build was made without the feature `server`".into()))
+    pub(crate) fn engage(&self, _: &mut State) -> Result<(Fleet, impl FnOnce() -> Option<Warning> + use<>), Error> {
+        Err::<(Fleet, fn() -> _), _>(Error::Unavailable("this build was made without the feature `server`".into()))
     }
 }
 
