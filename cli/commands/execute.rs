@@ -117,6 +117,7 @@ impl<'a> Launch<'a> {
     /// The run's options. The providers in them work until the watchdog releases them.
     fn prepare(&mut self, state: &mut State) -> Result<Options> {
         let mut options = Options::default();
+        options.exits_when_out_of_memory = true;
         if let Some(server) = self.connection.take() {
             let quality = self.execution.providers.quality(state)?;
             let engagement = server.engage(state.job(), &quality).map_err(network::failure)?;

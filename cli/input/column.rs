@@ -6,7 +6,7 @@ use cmm_vm::Scalar;
 
 use super::array::{Loaded, ReadError};
 use super::cells::Cells;
-use super::notation::{is_number, is_word};
+use super::notation::{is_missing, is_number, is_word};
 use super::separator::Separator;
 use super::totals::Totals;
 use super::values::{Values, empty_cell, skipped};
@@ -22,9 +22,14 @@ const LISTED_NAMES: usize = 12;
 pub fn read(source: impl BufRead, separator: Separator, name: &str, scalar: Scalar) -> Result<Loaded, ReadError> {
     let (mut cells, mut row) = (Cells::new(source, separator), Row::default());
     let (header, between) = find_header(&mut cells, &mut row, name, separator)?;
-    let (headings, early): (Vec<_>, Vec<_>) = between.iter().partition(|above| header.includes(above, &row));
     // pandas ends a header of several rows with one that names only the index, which leaves no doubt.
-    let is_certain = headings.len() > 1 && headings.last().is_some_and(|last| last.extent() == 1);
+    let is_certain = between.split_last().is_some_and(|(last, levels)| {
+        let is_level = |level: &Row| header.is_unlike_values(level, &row) && !is_missing(level.cell(header.column));
+        last.extent() == 1 && header.is_unlike_values(last, &row) && !levels.is_empty() && levels.iter().all(is_level)
+    });
+    let is_heading =
+        |above: &&Row| is_certain || (is_word(above.cell(header.column)) && header.is_unlike_values(above, &row));
+    let (headings, early): (Vec<_>, Vec<_>) = between.iter().partition(is_heading);
     let about_header = headings.first().filter(|_| !is_certain).map(|row| skipped(row.line, row.first_filled()));
 
     let (mut values, mut totals) = (Values::new(separator, scalar), Totals::default());
@@ -36,7 +41,7 @@ pub fn read(source: impl BufRead, separator: Separator, name: &str, scalar: Scal
         header.check_width(row, separator)?;
         match row.cell(header.column) {
             "" => Err(empty_cell(row.line, header.column)),
-            cell => totals.add(row.first_filled(), values.push(cell, row.line)?, row.line),
+            cell => totals.add(row.first_filled(), cell, values.push(cell, row.line)?, row.line),
         }
     };
     early.into_iter().try_for_each(&mut take)?;
@@ -117,15 +122,14 @@ fn find_header(
 ) -> Result<(Header, Vec<Row>), ReadError> {
     let mut header: Option<Header> = None;
     let (mut between, mut widest) = (Vec::new(), Row::default());
-    // The extent of the widest row so far that holds a number.
-    let mut numbers_extent = 0;
+    // That of the widest row so far that is no comment.
+    let mut table_extent = 0;
     row.read(cells)?;
     for _ in 0..SEARCHED_ROWS {
         let is_comment = header.as_ref().is_some_and(|header| header.is_comment(row, separator));
         let is_value = !is_comment && header.as_ref().is_some_and(|header| is_number(row.cell(header.column)));
         // A name such as 2024 must not be found among the values, but a narrower title may hold numbers.
-        let may_name =
-            if is_number(name) { row.extent() > numbers_extent && !is_position(name, row) } else { !is_value };
+        let may_name = if is_number(name) { row.extent() > table_extent && !is_position(name, row) } else { !is_value };
         if let Some(named) = if may_name { Header::of(row, name)? } else { None } {
             header = Some(named);
             between.clear();
@@ -134,8 +138,8 @@ fn find_header(
         } else if header.is_some() && !is_comment {
             between.push(row.clone());
         }
-        if row.extent() > numbers_extent && row.cells().any(is_number) {
-            numbers_extent = row.extent();
+        if !row.is_comment || header.is_some() {
+            table_extent = table_extent.max(row.extent());
         }
         if row.extent() > widest.extent() {
             widest = row.clone();
@@ -177,11 +181,11 @@ impl Header {
         }
     }
 
-    /// Whether a row between the names and the `first` row with a value is part of the header, as units are.
+    /// Whether a row between the names and the `first` row with a value could be part of the header, as units are.
     ///
     /// The column itself cannot tell a unit from a bad first value, so the first other column must: the row has text
     /// where the values have a number or a date, or nothing where they have something.
-    fn includes(&self, row: &Row, first: &Row) -> bool {
+    fn is_unlike_values(&self, row: &Row, first: &Row) -> bool {
         let mut others = first.cells().enumerate().filter(|&(column, cell)| column != self.column && !cell.is_empty());
         let is_numeric = |cell: &str| cell.starts_with(char::is_numeric) || is_number(cell);
         let differs = |(column, below)| match row.cell(column) {

@@ -47,6 +47,14 @@ struct Row {
     /// Its cells with their separators, as long as it may be one number that these have cut apart.
     joined: String,
     has_leading_zero: bool,
+    /// Its first value, if that could be the row's own number.
+    ordinal: Option<u64>,
+}
+
+impl Row {
+    fn says_missing(&self) -> bool {
+        self.text.as_deref().is_some_and(|text| is_missing(text) && text.contains(char::is_alphabetic))
+    }
 }
 
 struct Table {
@@ -60,6 +68,8 @@ struct Table {
     /// The first row of numbers, and the end of the widest.
     first: Option<Row>,
     right: usize,
+    /// The number of the next row, as long as the rows count up in a first column that has no name.
+    next_ordinal: Option<u64>,
     /// The column and line of the leftmost empty cell that follows a row's numbers.
     trailing: Option<(usize, u64)>,
     /// Whether every row so far could be one number, such as `1,5` or `1 234`.
@@ -80,6 +90,7 @@ impl Table {
             has_names: false,
             first: None,
             right: 0,
+            next_ordinal: None,
             trailing: None,
             may_be_one_column: matches!(separator, Separator::Comma | Separator::Spaces),
             cut: None,
@@ -108,6 +119,9 @@ impl Table {
             return Err(empty_cell(row.line, before.end));
         }
         self.values.push(text, row.line)?;
+        if column == 0 && self.separator == Separator::Spaces {
+            row.ordinal = text.parse().ok();
+        }
         if self.may_be_one_column {
             row.joined.extend((column > 0).then_some(char::from(self.separator.byte())));
             row.joined += text;
@@ -130,7 +144,14 @@ impl Table {
     fn end_row(&mut self, row: Row) -> Result<(), ReadError> {
         match &row.text {
             Some(text) if row.has_word => {
-                let is_second = row.filled == self.header.filled && row.line == self.header.line + 1;
+                let names = &self.header.filled;
+                let is_under_names = names.start <= row.filled.start && row.filled.end <= names.end;
+                let follows = row.filled == *names && row.line == self.header.line + 1;
+                // A line of dashes may underline a title, but `NA` under a name is a value.
+                if is_under_names && self.stray.as_ref().is_some_and(Row::says_missing) {
+                    self.refuse_stray()?;
+                }
+                let is_second = follows || (is_under_names && (self.has_names || self.stray.is_some()));
                 self.about_header = is_second.then(|| skipped(row.line, text));
                 self.has_names |= row.filled.len() > 1 && self.separator != Separator::Spaces;
                 self.values.forget_empty_rows();
@@ -147,6 +168,7 @@ impl Table {
                 self.refuse_stray()?;
                 self.check_columns(&row)?;
                 self.note_cut_number(&row);
+                self.note_ordinal(&row);
                 self.first.get_or_insert(row);
             }
         }
@@ -161,14 +183,15 @@ impl Table {
     /// Tells a margin of empty columns beside the table from values that are missing in it.
     fn check_columns(&mut self, row: &Row) -> Result<(), ReadError> {
         let Range { start, end } = row.filled;
-        // One cell above the numbers may be a title, and so may words between spaces.
-        let has_header = self.header.filled.len() > 1 && self.separator != Separator::Spaces;
-        let model = if has_header { &self.header } else { self.first.as_ref().unwrap_or(row) };
+        let (names, first) = (&self.header.filled, self.first.as_ref().unwrap_or(row));
+        // One cell above the first column may be a title, and so may words between spaces that do not match the columns.
+        let has_header = match self.separator {
+            Separator::Spaces => names.len() > 1 && names.len() == first.filled.len(),
+            _ => names.len() > 1 || names.start > first.filled.start,
+        };
+        let model = if has_header { &self.header } else { first };
         if has_header && (start < model.filled.start || end > model.filled.end) {
-            let column = if start < model.filled.start { start + 1 } else { end };
-            let cause = format!("the header in line {} has no name for column {column}", model.line);
-            let advice = "if that holds values too, start the header with `# `";
-            return Err(ReadError::at(row.line, format!("{cause}; {ABOUT_COLUMN}, or {advice}")));
+            return Err(self.no_name(row.line, if start < model.filled.start { start + 1 } else { end }));
         }
         if has_header && end < model.filled.end {
             return Err(empty_cell(row.line, end));
@@ -187,24 +210,44 @@ impl Table {
         }
     }
 
+    fn no_name(&self, line: u64, column: usize) -> ReadError {
+        let cause = format!("the header in line {} has no name for column {column}", self.header.line);
+        let advice = "if that holds values too, start the header with `# `";
+        ReadError::at(line, format!("{cause}; {ABOUT_COLUMN}, or {advice}"))
+    }
+
+    /// Spaces cannot show which column lacks a name, but pandas and R number their rows from 0 and 1.
+    fn note_ordinal(&mut self, row: &Row) {
+        let names = self.header.filled.len();
+        let is_expected = |ordinal: &u64| match self.first {
+            None => *ordinal <= 1 && names > 0 && names + 1 == row.filled.len(),
+            Some(_) => self.next_ordinal == Some(*ordinal),
+        };
+        self.next_ordinal = row.ordinal.filter(is_expected).map(|ordinal| ordinal + 1);
+    }
+
     fn note_cut_number(&mut self, row: &Row) {
         let has_header = self.header.filled.len() > 1 && self.separator == Separator::Comma;
-        self.may_be_one_column = self.may_be_one_column && !has_header && (row.cells == 1 || is_number(&row.joined));
-        if self.may_be_one_column && row.cells > 1 {
+        let is_single = row.filled.len() == 1;
+        self.may_be_one_column = self.may_be_one_column && !has_header && (is_single || is_number(&row.joined));
+        if self.may_be_one_column && !is_single {
             self.cut.get_or_insert_with(|| (row.line, row.joined.clone()));
         }
-        self.is_odd |= row.cells == 1 || self.header.filled.len() == 1 || row.has_leading_zero;
+        self.is_odd |= is_single || self.header.filled.len() == 1 || row.has_leading_zero;
     }
 
     fn finish(self, about_quotes: Option<Doubt>) -> Result<Loaded, ReadError> {
         self.refuse_stray()?;
-        if let Some(text) = self.header.text.filter(|_| self.values.is_empty()) {
+        if let Some(text) = self.header.text.as_ref().filter(|_| self.values.is_empty()) {
             let cause = format!("{} is not a number, and no row holds one", quoted(text));
             return Err(ReadError::at(self.header.line, cause));
         }
-        if let Some((line, row)) = self.cut.filter(|_| self.may_be_one_column && self.is_odd) {
+        if let Some((line, row)) = self.cut.as_ref().filter(|_| self.may_be_one_column && self.is_odd) {
             let advice = format!("if it is one number, {ABOUT_MARKS} `.`; if several, put `;` between them");
-            return Err(ReadError::at(line, format!("{} is ambiguous: {advice}", quoted(row))));
+            return Err(ReadError::at(*line, format!("{} is ambiguous: {advice}", quoted(row))));
+        }
+        if let Some(first) = self.first.as_ref().filter(|_| self.next_ordinal.is_some()) {
+            return Err(self.no_name(first.line, 1));
         }
         self.values.finish([self.about_header, about_quotes])
     }

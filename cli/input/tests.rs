@@ -86,6 +86,8 @@ fn a_comma_separates_unless_something_else_does() {
             ("1,234;2\n", "1.234 2.0"),
             ("1,234\t0,5\n", "1.234 0.5"),
             ("NaN,inf\n-inf,nan", "NaN inf -inf NaN"),
+            ("price,\n1234,\n5,\n", "1234.0 5.0"),
+            ("Counts\n1 20\n3 40\n", "1.0 20.0 3.0 40.0"),
             ("\n \n", ""),
         ],
     );
@@ -101,7 +103,7 @@ fn numbers_that_could_be_read_in_two_ways_are_refused() {
             ("amount\n987.25\n-1,234.50", "error 3: `-1,234.50` is ambiguous"),
             ("amount\n1,234\n1,000,000\n987", "error 2: `1,234` is ambiguous"),
             ("amount\n1 234\n2 345\n987", "error 2: `1 234` is ambiguous"),
-            ("unit price\n1 234.5\n987", "error 2: `1 234.5` is ambiguous"),
+            ("price per unit\n1 234.5\n987", "error 2: `1 234.5` is ambiguous"),
             ("1,250\n12,000", "error 1: `1,250` is ambiguous"),
             ("1,5\n2\n3,25\n", "error 1: `1,5` is ambiguous"),
             ("id,amount\n1,987.25\n2,1,234.50", "error 3: the header in line 1 has no name for column 3"),
@@ -124,7 +126,11 @@ fn a_bad_value_is_refused_in_the_first_row_as_in_any_other() {
             check(whole, &[(&table, &format!("error {line}: `{cell}` is not a number"))]);
         }
         let expected = format!("error 2: `{cell}` is not a number");
-        for table in [format!("price\n{cell}\n6\n"), format!("geo\tprice\nAA\t{cell}\nBB\t6\n")] {
+        for table in [
+            format!("price\n{cell}\n6\n"),
+            format!("geo\tprice\nAA\t{cell}\nBB\t6\n"),
+            format!("dose\tprice\ncontrol\t{cell}\n5\t6\n"),
+        ] {
             check(price, &[(&table, &expected)]);
         }
     }
@@ -136,6 +142,8 @@ fn a_bad_value_is_refused_in_the_first_row_as_in_any_other() {
             ("day,price\nMon,low\nTue,high\n", "error 2: `low` is not a number"),
             ("day,price\n2024-01-02,\nTue,1\n", "error 2: the cell in column 2 is empty"),
             ("day,price\nMon,\nTue,1\n", "error 2: the cell in column 2 is empty"),
+            ("dose,price\ncontrol,\n5,1\n", "error 2: the cell in column 2 is empty"),
+            ("dose,price\nblank,NA\ncontrol,\n5,1\n", "error 2: `NA` is not a number"),
         ],
     );
 }
@@ -158,6 +166,11 @@ fn faults_of_a_table_are_named_with_their_line() {
             ("2024 prices\n1 2\n", "error 1: `prices` is not a number"),
             ("a,b\n1,May\n", "error 2: `May` is not a number; to read one column"),
             (",a,b\n0,1.5,2\n", "error 2: the header in line 1 has no name for column 1"),
+            (",v\n0,1.5\n1,2.5\n", "error 2: the header in line 1 has no name for column 1"),
+            ("   a  b\n0  1.5  2\n1  2.5  3\n", "error 2: the header in line 1 has no name for column 1"),
+            ("\"v\"\n\"1\" 1.5\n\"2\" 2.5\n", "error 2: the header in line 1 has no name for column 1"),
+            ("a b\n1 2\n3\n5 6\n", "error 3: the cell in column 2 is empty"),
+            ("x\nNA\nND\n1\n", "error 2: `NA` is not a number"),
             ("words\nonly\n", "error 2: `only` is not a number, and no row"),
             ("1\n\"2\n", "error 2: a quote opens a cell, but none ends it"),
             ("1\n\0", "error 2: this is not a text file"),
@@ -183,6 +196,7 @@ fn saved_tables_give_the_clean_column() {
         "Price,price\n0,1.5\n0,-2000\n",
         "kind,price\ntotal,1.5\npart,-2000\n",
         ",price\n0,1.5\n1,-2000\n",
+        "Field,Price\nSymbol,7203.T\nDay,\n2024-01-02,1.5\n2024-01-03,-2000\n",
         "Field,Price,High\nSymbol,XY,XY\nDay,,\n2024-01-02,1.5,3\n2024-01-03,-2000,4\n",
     ];
     check(price, &tables.map(|table| (table, "1.5 -2000.0")));
@@ -203,6 +217,7 @@ fn a_name_may_hold_spaces_and_separators_or_be_a_number() {
         ("2023,2024\n1,2\n", "2024", "2.0"),
         ("0\n0\n2.5\n", "0", "0.0 2.5"),
         (",0,1\n0,5,6\n1,7,8\n", "1", "6.0 8.0"),
+        ("year,people\n2019,5\n2020,6\n", "2019", "error it has no column `2019`"),
         ("1,2\n3,4\n", "2", "error it has no column `2`; it has no header"),
     ] {
         check(|table| named(table, name), &[(table, expected)]);
@@ -238,7 +253,12 @@ fn a_skipped_row_that_may_have_held_values_is_told() {
     check(price, &[("a,price\n1,1\n,\n3,3\n", empty), ("day,price\n,EUR\nMon,1\n", "1.0 warning 2: `EUR` is skipped")]);
     check(
         whole,
-        &[("a;b\n1;3\n;\n5;7\n", "1.0 3.0 5.0 7.0 warning 3"), ("t,x\ns,m\n1,2\n", "1.0 2.0 warning 2: `s` is")],
+        &[
+            ("a;b\n1;3\n;\n5;7\n", "1.0 3.0 5.0 7.0 warning 3"),
+            ("t,x\ns,m\n1,2\n", "1.0 2.0 warning 2: `s` is"),
+            ("a,b\nND,\n1.5,2\n", "1.5 2.0 warning 2: `ND` is"),
+            ("a,b\n\nND,ND\n1,2\n", "1.0 2.0 warning 3: `ND` is"),
+        ],
     );
 }
 
@@ -277,6 +297,21 @@ fn a_row_is_a_total_only_if_its_first_cell_and_its_value_both_say_so() {
             ("Total,,99\nc,,4", "1.0 2.0 99.0 4.0"),
             (",,3", "1.0 2.0 3.0"),
             ("Median,,1.5", "1.0 2.0 1.5"),
+        ],
+    );
+}
+
+#[test]
+fn a_total_is_told_to_its_last_digit() {
+    check(
+        |rows| price(&format!("item;price\n{rows}")),
+        &[
+            ("a;3\nb;4\nc;4\nAverage;3,7", "error 5: `Average` marks"),
+            ("a;0,1\nb;0,2\nc;-0,3\nTotal;0", "error 5: `Total` marks"),
+            ("a;3,3\nb;3,3\nc;3,3\nTotal;10,0", "error 5: `Total` marks"),
+            ("a;1234567\nb;1\nTotal;1,23E+06", "error 4: `Total` marks"),
+            ("a;1000\nb;1010\nAverage;1001", "1000.0 1010.0 1001.0"),
+            ("a;1\nb;2\nTotal;4", "1.0 2.0 4.0"),
         ],
     );
 }

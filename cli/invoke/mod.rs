@@ -40,6 +40,8 @@ enum Key {
 struct Program {
     key: Key,
     module: Arc<VerifiedModule>,
+    /// The compiler's.
+    warnings: String,
     code: CodeCache,
 }
 
@@ -64,9 +66,7 @@ impl Sink for Reply {
 impl Invoker {
     pub fn answer(&mut self, invocation: &Invocation<'_>) -> Vec<u8> {
         self.run(invocation).unwrap_or_else(|Failure { status, message }| {
-            // JSON may spell a character in six bytes.
-            let most = MOST_CHARACTERS.min(invocation.most_reply_bytes.saturating_sub(FRAME_BYTES) / 6);
-            let message: String = message.trim_start_matches("error: ").trim_end().chars().take(most).collect();
+            let message = shortened(message.trim_start_matches("error: "), invocation.most_reply_bytes);
             cmm_cluster::failure_reply(status as u8, &message)
         })
     }
@@ -86,7 +86,12 @@ impl Invoker {
         options.timeout = Some(timeout.saturating_sub(invocation.waited + started.elapsed()));
         options.code = Some(program.code.clone());
         let most_bytes = invocation.most_reply_bytes;
-        let mut reply = Reply { list: JsonList::default(), most_bytes: most_bytes.saturating_sub(FRAME_BYTES) };
+        let warnings = match shortened(&program.warnings, most_bytes / 2) {
+            text if text.is_empty() => text,
+            text => format!(r#","warnings":{}"#, serde_json::Value::String(text)),
+        };
+        let room = most_bytes.saturating_sub(FRAME_BYTES + warnings.len());
+        let mut reply = Reply { list: JsonList::default(), most_bytes: room };
         let report = cmm_runtime::run(&job, &options, &mut reply).map_err(|error| {
             match error {
                 RunError::Sink(_) => Failure::refused(format_args!(
@@ -106,8 +111,8 @@ impl Invoker {
             }
             Outcome::Trapped { trap, .. } => Err(Failure::new(Status::Trap, trap)),
             Outcome::Done | Outcome::Paused => {
-                let steps = format!(r#","steps":{}}}"#, report.stats.steps);
-                Ok([br#"{"output":"#, reply.list.finish().as_slice(), steps.as_bytes()].concat())
+                let rest = format!(r#","steps":{}{warnings}}}"#, report.stats.steps);
+                Ok([br#"{"output":"#, reply.list.finish().as_slice(), rest.as_bytes()].concat())
             }
         }
     }
@@ -115,7 +120,10 @@ impl Invoker {
     fn program(&mut self, key: Key, invocation: &Invocation<'_>) -> Result<&Program> {
         let program = match self.programs.iter().position(|program| program.key == key) {
             Some(found) => self.programs.remove(found),
-            None => Program { module: Arc::new(load(&key, invocation)?), key, code: CodeCache::default() },
+            None => {
+                let (module, warnings) = load(&key, invocation)?;
+                Program { key, module: Arc::new(module), warnings, code: CodeCache::default() }
+            }
         };
         if self.programs.len() >= MOST_PROGRAMS {
             self.programs.remove(0);
@@ -124,11 +132,19 @@ impl Invoker {
     }
 }
 
-fn load(key: &Key, invocation: &Invocation<'_>) -> Result<VerifiedModule> {
+/// The start of a message, which surely fits a reply of so many bytes.
+fn shortened(message: &str, reply_bytes: usize) -> String {
+    // JSON may spell a character in six bytes.
+    let count = MOST_CHARACTERS.min(reply_bytes.saturating_sub(FRAME_BYTES) / 6);
+    message.trim_end().chars().take(count).collect()
+}
+
+/// The module, and the compiler's warnings.
+fn load(key: &Key, invocation: &Invocation<'_>) -> Result<(VerifiedModule, String)> {
     match key {
         Key::Id(id) => {
             let bytes = invocation.module(*id).map_err(|(status, cause)| Failure::with_status(status, cause))?;
-            VerifiedModule::from_bytes(&bytes).map_err(Failure::refused)
+            Ok((VerifiedModule::from_bytes(&bytes).map_err(Failure::refused)?, String::new()))
         }
         Key::Source(text) => {
             let compiled =
@@ -137,7 +153,9 @@ fn load(key: &Key, invocation: &Invocation<'_>) -> Result<VerifiedModule> {
                         status: Status::CompileError,
                         message: errors.render(Colour::Never),
                     })?;
-            VerifiedModule::new(compiled.module).map_err(|error| Failure::new(Status::CompileError, error))
+            let module =
+                VerifiedModule::new(compiled.module).map_err(|error| Failure::new(Status::CompileError, error))?;
+            Ok((module, compiled.warnings.render(Colour::Never)))
         }
     }
 }

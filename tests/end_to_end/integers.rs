@@ -42,3 +42,13 @@ fn text_formats_keep_every_digit_beside_floating_values() {
     assert_eq!(run("csv"), "9007199254740993,0.5\n");
     assert_eq!(run("json"), "[\n[9007199254740993, 0.5]\n]\n");
 }
+
+#[test]
+fn an_extreme_among_floating_values_keeps_its_digits() {
+    let folder = Folder::with_program(">>long n; if (rangeLowerBound = 0) { <<0.5; } else { <<n; }");
+    for (n, max) in
+        [("3", "3.0"), ("9007199254740993", "9007199254740993"), ("0x7FFFFFFFFFFFFFFF", "9223372036854775807")]
+    {
+        assert_eq!(folder.cmmc(&format!("run p.cmm n={n} --range 0..2 --reduce max")).ok().trim_end(), max);
+    }
+}

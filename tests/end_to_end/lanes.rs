@@ -70,3 +70,13 @@ fn a_job_paused_in_lanes_resumes_on_every_other_engine_and_the_other_way_round()
         }
     }
 }
+
+#[test]
+fn a_job_in_lanes_pauses_within_its_set_up() {
+    let folder =
+        Folder::with_program("long s; for (int i := 0; i < 3000000; i++) { s += i * s + 1; } <<s + rangeLowerBound;");
+    let (job, lanes) = ("run p.cmm --runs 40 --reduce max --threads 1", [("CMM_LANES", "always")]);
+    let paused = with(&folder, &lanes, &format!("{job} --pause-after 1000 --checkpoint job --stats"));
+    assert!(paused.status == 75 && paused.steps() < 2000, "{paused:?}");
+    assert_eq!(with(&folder, &lanes, "resume job").ok(), folder.cmmc(job).ok());
+}

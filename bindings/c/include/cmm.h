@@ -79,7 +79,7 @@ typedef int (*cmm_watcher)(void *context, uint64_t finished, uint64_t microtasks
 /* Runs the job to its end. The job is not changed, and can run again. `watcher` may be NULL. */
 cmm_error *cmm_job_run(const cmm_job *job, cmm_watcher watcher, void *context, cmm_output **output);
 
-/* For NULL these give 0, and "". The warnings are lines that last as long as the output. */
+/* For NULL these give 0, and "". The warnings, the compiler's and then the run's, are lines that last as long as the output. */
 size_t cmm_output_count(const cmm_output *output);
 size_t cmm_output_columns(const cmm_output *output); /* the values in a row, or 0 without the option `columns` */
 uint64_t cmm_output_steps(const cmm_output *output);

@@ -100,6 +100,7 @@ pub unsafe extern "C" fn cmm_job_run(
     let run = || {
         let draft = present(job, "job")?.clone();
         let stop = if draft.is_saved() { Control::pause } else { Control::cancel };
+        let program = draft.program().clone();
         let (job, mut options) = draft.finish()?;
         if let Some(watcher) = watcher {
             let (control, context) = (Control::new(), context.expose_provenance());
@@ -111,7 +112,7 @@ pub unsafe extern "C" fn cmm_job_run(
                 }
             });
         }
-        Ok(Output::new(job.run(&options)?))
+        Ok(Output::new(job.run(&options)?, &program))
     };
     guarded(|| output.fill("output", run))
 }

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 
-use host::Value;
+use host::{Program, Value};
 
 use crate::arguments::{present, start_of, with_type};
 use crate::error::{Error, Outcome, c_text, guarded};
@@ -27,8 +27,9 @@ struct Texts {
 }
 
 impl Output {
-    pub fn new(output: host::Output) -> Output {
-        let warnings: String = output.warnings().iter().flat_map(|warning| [warning, "\n"]).collect();
+    pub fn new(output: host::Output, program: &Program) -> Output {
+        let mut warnings = program.warnings().to_owned();
+        warnings.extend(output.warnings().iter().flat_map(|warning| [warning, "\n"]));
         Output { count: output.values().count(), warnings: c_text(&warnings), texts: OnceLock::new(), output }
     }
 

@@ -68,6 +68,12 @@ static void inputs_go_in_and_rows_come_out(void) {
     cmm_output_free(output);
 }
 
+static void the_compiler_warns(void) {
+    cmm_output *output = finish(job_of("double dt := 3; <<1/2 * dt;"));
+    HOLDS(strstr(cmm_output_warnings(output), "1/2 * dt"));
+    cmm_output_free(output);
+}
+
 static void the_grain_is_one_and_literals_are_double(void) {
     double row[2];
     cmm_job *job = job_of("<<rangeUpperBound, 0.1;");
@@ -313,6 +319,7 @@ static void the_host_s_floating_point_mode_changes_no_bit(void) {
 int main(int count, char **words) {
     HOLDS(count == 3);
     inputs_go_in_and_rows_come_out();
+    the_compiler_warns();
     the_grain_is_one_and_literals_are_double();
     repeated_values_draw("false", -1153537824, 1360267087);
     repeated_values_draw("true", -1691731857, -1691731857);

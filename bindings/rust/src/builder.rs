@@ -76,7 +76,7 @@ fn spell(number: impl Number) -> String {
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct JobBuilder {
-    program: Program,
+    pub(crate) program: Program,
     pub(crate) job: cmm_runtime::JobBuilder,
     pub(crate) limits: Limits,
     mistake: Option<Mistake>,

@@ -129,6 +129,11 @@ impl Draft {
         self.options.checkpoint.is_some()
     }
 
+    /// The program.
+    pub fn program(&self) -> &Program {
+        &self.job.program
+    }
+
     /// Checks the whole.
     pub fn finish(self) -> Result<(Job, Options), Error> {
         let Draft { job, mut options, rounds, feed, server, needs_server } = self;

@@ -92,6 +92,7 @@ pub fn serve(invoke: impl FnMut(Invocation<'_>) -> Vec<u8>, exit: fn() -> !) -> 
     let settings: Settings = read_letter()?.parse().ok_or(io::ErrorKind::InvalidData)?;
     let outbox = Outbox(Arc::new(Mutex::new(BufWriter::new(Box::new(confine::confine(&settings)?)))));
     let (mut options, pace) = (Options::default(), Pace::default());
+    options.exits_when_out_of_memory = true;
     options.engine = settings.engine.parse().map_err(io::Error::other)?;
     (options.device, options.threads, options.pace) = (settings.device, Some(settings.threads), Some(pace.clone()));
     // Letters are read only as fast as they are used, so that the rest do not count against the memory.

@@ -57,9 +57,15 @@ impl Fold {
         Fold { rows: 0, pick, winner: 0, reduction: reduction.clone(), columns: Vec::new() }
     }
 
-    /// About the bytes that a fold with rows takes.
-    pub fn least_size(reduction: &Reduction) -> usize {
+    /// The bytes that a wide fold with rows takes at least.
+    pub fn min_size(reduction: &Reduction) -> usize {
         reduction.width() * size_of::<Column>()
+    }
+
+    /// The same at most, which is when each sum has values of all magnitudes.
+    pub fn max_size(reduction: &Reduction) -> usize {
+        let sums = reduction.reducers().iter().filter(|reducer| matches!(reducer, Reducer::Sum | Reducer::Mean));
+        Fold::min_size(reduction) + sums.count() * Sum::MAX_UNBINNED_BYTES
     }
 
     pub fn width(&self) -> usize {
@@ -217,7 +223,7 @@ impl Fold {
                         (_, None) => Cell::Floating(sum.take_quotient(1)).output(stream),
                     }
                 }
-                Column::Extreme(_, cell, true) => Cell::Floating(cell.to_double()).output(stream),
+                Column::Extreme(_, cell, true) => cell.floating_if_exact().output(stream),
                 Column::Extreme(_, cell, false) | Column::Picked(cell) => cell.output(stream),
             }
         }

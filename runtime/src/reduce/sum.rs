@@ -102,6 +102,9 @@ pub(super) struct Sum {
 }
 
 impl Sum {
+    /// The most that a boxed one takes without bins.
+    pub const MAX_UNBINNED_BYTES: usize = size_of::<Sum>() + MOST_BYTES;
+
     pub fn of_whole(whole: i128) -> Sum {
         Sum { whole, ..Sum::default() }
     }

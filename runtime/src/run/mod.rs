@@ -5,6 +5,7 @@ mod backlog;
 mod budget;
 mod code;
 mod crew;
+mod fold_memory;
 mod gpu;
 mod grain_hint;
 mod hub;
@@ -70,7 +71,7 @@ pub fn resume(job: &Job, state: State, options: &Options, sink: &mut dyn Sink) -
     if options.profiler.is_some() && options.fleet.is_some() {
         return Err(RunError::ProfileWithFleet);
     }
-    check_room_for_folds(job, options)?;
+    let options = &*fold_memory::fit_threads(job, options)?;
     let (started, finished_before, steps_before) = (Instant::now(), state.finished(), state.steps());
     let sprint = if options.lane_options()?.always { None } else { sprint::attempt(&state, options) };
     let State { job, ledger, collector, gathered, ended, placement } = state;
@@ -103,18 +104,6 @@ pub fn resume(job: &Job, state: State, options: &Options, sink: &mut dyn Sink) -
         translations.was_brief.store(is_brief, Ordering::Relaxed);
     }
     report
-}
-
-/// An allocation that fails in the middle of folding would abort the host, so a wide row's memory is tried beforehand.
-fn check_room_for_folds(job: &Job, options: &Options) -> Result<(), RunError> {
-    let Some(reduction) = job.reduction().filter(|reduction| reduction.is_wide()) else { return Ok(()) };
-    let threads = job.microtasks().min(options.cores() as u64) as usize;
-    // Each thread has a row and a fold, and the collector has a fold.
-    let bytes = (2 * threads + 1).saturating_mul(crate::reduce::Fold::least_size(reduction));
-    let mut room = Vec::<u8>::new();
-    room.try_reserve_exact(bytes).map_err(|_| RunError::RowTooWide { columns: reduction.width(), threads })?;
-    std::hint::black_box(room);
-    Ok(())
 }
 
 struct Coordinator<'a> {

@@ -120,6 +120,8 @@ pub struct Options {
     pub code: Option<CodeCache>,
     /// How lanes are used, if not as the environment says.
     pub lanes: Option<LaneOptions>,
+    /// Whether the process ends in good order if an allocation fails. If not, a run keeps further from the limit.
+    pub exits_when_out_of_memory: bool,
     pub(crate) launcher: Launcher,
     pub(crate) bounds: crate::scheduler::Bounds,
 }

@@ -179,8 +179,8 @@ pub enum RunError {
     Cancelled,
     #[error("this machine is out of memory for microtask {microtask}, even with nothing else running")]
     OutOfMemory { microtask: u64 },
-    #[error("this machine is out of memory for reducing {columns} columns on {threads} threads")]
-    RowTooWide { columns: usize, threads: usize },
+    #[error("this machine is out of memory for reducing {columns} columns")]
+    RowTooWide { columns: usize },
     #[error("a thread cannot be started: {0}")]
     Thread(io::Error),
     #[error("the JIT is not available: {0}")]

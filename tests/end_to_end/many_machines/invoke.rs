@@ -42,6 +42,8 @@ fn a_request_gives_what_the_command_line_does() {
         }
     }
     assert_eq!(client.invoke(json!({"source": "<<\"a\\\"b\"; <<true;"}))["output"], json!(["a\"b", true]));
+    let warned = client.invoke(json!({"source": "double dt := 3; <<1/2 * dt;"}));
+    assert!(warned["output"] == json!([0.0]) && warned["warnings"].as_str().unwrap().contains("1/2 * dt"), "{warned}");
     let mixed = client.invoke(json!({"source": "<<9007199254740993, 0.5f;", "columns": ["id", "x"]}));
     assert_eq!(mixed["output"], json!([9_007_199_254_740_993_i64, 0.5]));
 }

@@ -22,7 +22,7 @@ impl Translator<'_> {
         let is_long = self.b.ins().icmp_imm_u(IntCC::UnsignedGreaterThanOrEqual, turns, i64::from(wide.min_turns));
         self.rarely(is_long, |this| {
             for hazard in &lanes.hazards {
-                let meets = this.meets(course, hazard, wide.count, lanes.direction);
+                let meets = this.meets(course, hazard, wide.min_distance, lanes.direction);
                 this.branch(meets, true, unfit);
                 this.mark_cold();
             }

@@ -17,7 +17,9 @@ use crate::simd::ir::Width;
 use crate::simd::{MachineCode, VectorTarget};
 
 /// A call with fewer operations than this in all its turns costs more than it saves.
-const MIN_OPERATIONS: u32 = 1024;
+const MIN_OPERATIONS: u32 = 16 << 10;
+/// A load that overlaps two stores of the last so many turns waits until both are in the cache, which wide ones often do.
+const MIN_DISTANCE: u32 = 128;
 /// So many operations in 128 bits take about as long as compiling.
 const OPERATIONS_BEFORE_COMPILING: u64 = 4 << 20;
 /// A loop with fewer operations gets two registers for a narrow value, so that its own steps count for less.
@@ -75,6 +77,8 @@ pub(super) struct WideLoop {
     pub count: u32,
     /// The fewest turns that are worth a call.
     pub min_turns: u32,
+    /// The fewest turns between two accesses to one element, of which one is a store. It is at least the count.
+    pub min_distance: u32,
     pub words: Vec<Word>,
     /// How many more operations it takes to repay compiling.
     debt: AtomicU64,
@@ -105,15 +109,17 @@ impl WideLoop {
             words.extend((iteration[id].motion != Motion::Fixed).then_some(Word::Step(id)));
         }
         words.extend((0..lanes.reductions.len()).map(Word::Reduction));
-        let (min_turns, debt) = match options.always {
-            true => (0, 0),
-            false => ((MIN_OPERATIONS / lanes.operations.max(1)).max(4 * count), OPERATIONS_BEFORE_COMPILING),
+        let repaying = (MIN_OPERATIONS / lanes.operations.max(1)).max(4 * count);
+        let (min_turns, min_distance, debt) = match options.always {
+            true => (0, count, 0),
+            false => (repaying, MIN_DISTANCE.max(count), OPERATIONS_BEFORE_COMPILING),
         };
-        (count <= lanes.max_count).then(|| WideLoop {
+        (min_distance <= lanes.max_count).then(|| WideLoop {
             counted: Arc::clone(counted),
             target,
             count,
             min_turns: min_turns.max(count + 1),
+            min_distance,
             words,
             debt: AtomicU64::new(debt),
             compiled: OnceLock::new(),

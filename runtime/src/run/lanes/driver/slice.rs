@@ -42,9 +42,13 @@ impl Lanes {
             if gang.begun() + gang.queued() == 0 && !place.span.is_empty() && !gang.code().plan().admits() {
                 // What is done only once would make the first measurement too slow.
                 let first_time = (before.steps == 0).then(Stopwatch::start);
-                let is_ready = gang.prepare(place.parameters.of(next), SETUP_STEPS)?;
+                let is_ready = gang.prepare(place.parameters.of(next), SETUP_STEPS.min(allowance))?;
                 preparing += first_time.map_or(Duration::ZERO, |started| started.elapsed());
                 if !is_ready {
+                    // The gang's set-up is charged to no microtask, so only scalar code can pause within it.
+                    if allowance != u64::MAX {
+                        self.scalar_until = place.span.start + 1;
+                    }
                     break;
                 }
             }
