@@ -49,7 +49,7 @@ pub(super) fn build(wide: &WideLoop, layout: &mut Layout) -> (Graph, Vec<Offset>
         offset
     };
     let partials = lanes.reductions.iter().zip(&nexts[linear.len()..]).map(save).collect();
-    (this.b.ir.finish(), partials)
+    (Graph { is_one_loop: true, ..this.b.ir.finish() }, partials)
 }
 
 struct Translator<'a> {

@@ -22,7 +22,7 @@ pub struct Builder {
 
 impl Builder {
     pub fn new(target: VectorTarget) -> Builder {
-        let graph = Graph { values: Vec::new(), blocks: vec![Block::default()] };
+        let graph = Graph { blocks: vec![Block::default()], ..Graph::default() };
         Builder { graph, target, current: 0, dominators: vec![0], preheaders: vec![0], known: FxHashMap::default() }
     }
 

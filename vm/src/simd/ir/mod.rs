@@ -282,6 +282,8 @@ pub(crate) struct Block {
 pub(crate) struct Graph {
     pub values: Vec<Definition>,
     pub blocks: Vec<Block>,
+    /// Whether it is one small loop, which has registers to spare for its invariants.
+    pub is_one_loop: bool,
 }
 
 impl Graph {
