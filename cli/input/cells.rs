@@ -22,6 +22,7 @@ pub struct Cell<'a> {
     pub text: Cow<'a, str>,
     pub line: u64,
     pub ends_row: bool,
+    pub is_quoted: bool,
     /// Whether it is only a gap between spaces or a blank line, and not even an empty cell.
     pub is_padding: bool,
     /// Whether its row starts with `# `, which is no part of the text, or declares the separator.
@@ -76,7 +77,7 @@ impl<R: BufRead> Cells<R> {
             Ok(text) => text.trim().into(),
             Err(_) => String::from_utf8_lossy(text),
         };
-        Ok(Some(Cell { text, line, ends_row, is_padding, is_comment }))
+        Ok(Some(Cell { text, line, ends_row, is_quoted, is_padding, is_comment }))
     }
 
     fn read_field(&mut self) -> Result<Option<Field>, ReadError> {

@@ -6,7 +6,7 @@ use cmm_vm::Scalar;
 
 use super::array::{Loaded, ReadError};
 use super::cells::Cells;
-use super::notation::{is_missing, is_number, is_word};
+use super::notation::{is_number, is_unit, is_word};
 use super::separator::Separator;
 use super::totals::Totals;
 use super::values::{Values, empty_cell, skipped};
@@ -22,13 +22,13 @@ const LISTED_NAMES: usize = 12;
 pub fn read(source: impl BufRead, separator: Separator, name: &str, scalar: Scalar) -> Result<Loaded, ReadError> {
     let (mut cells, mut row) = (Cells::new(source, separator), Row::default());
     let (header, between) = find_header(&mut cells, &mut row, name, separator)?;
-    // pandas ends a header of several rows with one that names only the index, which leaves no doubt.
-    let is_certain = between.split_last().is_some_and(|(last, levels)| {
-        let is_level = |level: &Row| header.is_unlike_values(level, &row) && !is_missing(level.cell(header.column));
-        last.extent() == 1 && header.is_unlike_values(last, &row) && !levels.is_empty() && levels.iter().all(is_level)
-    });
+    // pandas ends a header of several rows with one that names only the index. Above dates, that can be no value's row.
+    let is_dated = row.cell(0).starts_with(char::is_numeric) && !is_number(row.cell(0));
+    let is_certain = is_dated
+        && between.last().is_some_and(|last| last.extent() == 1)
+        && between.iter().all(|above| header.is_unlike_values(above, &row));
     let is_heading =
-        |above: &&Row| is_certain || (is_word(above.cell(header.column)) && header.is_unlike_values(above, &row));
+        |above: &&Row| is_certain || (is_unit(above.cell(header.column)) && header.is_unlike_values(above, &row));
     let (headings, early): (Vec<_>, Vec<_>) = between.iter().partition(is_heading);
     let about_header = headings.first().filter(|_| !is_certain).map(|row| skipped(row.line, row.first_filled()));
 
@@ -97,6 +97,12 @@ impl Row {
         self.cells().find(|cell| !cell.is_empty()).unwrap_or_default()
     }
 
+    /// Whether it could be the first row of values under these names.
+    fn is_below(&self, names: &Row) -> bool {
+        let names_all = names.cells().take(self.extent()).all(|name| !name.is_empty());
+        self.line == names.line + 1 && self.extent() <= names.extent() && (names_all || is_number(self.cell(0)))
+    }
+
     /// The number of cells up to the last that is not empty.
     fn extent(&self) -> usize {
         if self.text.is_empty() { 0 } else { self.ends.partition_point(|&end| end < self.text.len()) + 1 }
@@ -122,14 +128,19 @@ fn find_header(
 ) -> Result<(Header, Vec<Row>), ReadError> {
     let mut header: Option<Header> = None;
     let (mut between, mut widest) = (Vec::new(), Row::default());
-    // That of the widest row so far that is no comment.
-    let mut table_extent = 0;
+    // The extent of the widest row so far that holds a number.
+    let mut numbers_extent = 0;
+    let mut previous = Row::default();
     row.read(cells)?;
     for _ in 0..SEARCHED_ROWS {
         let is_comment = header.as_ref().is_some_and(|header| header.is_comment(row, separator));
         let is_value = !is_comment && header.as_ref().is_some_and(|header| is_number(row.cell(header.column)));
         // A name such as 2024 must not be found among the values, but a narrower title may hold numbers.
-        let may_name = if is_number(name) { row.extent() > table_extent && !is_position(name, row) } else { !is_value };
+        let may_name = if is_number(name) {
+            row.extent() > numbers_extent && !is_position(name, row) && !row.is_below(&previous)
+        } else {
+            !is_value
+        };
         if let Some(named) = if may_name { Header::of(row, name)? } else { None } {
             header = Some(named);
             between.clear();
@@ -138,12 +149,13 @@ fn find_header(
         } else if header.is_some() && !is_comment {
             between.push(row.clone());
         }
-        if !row.is_comment || header.is_some() {
-            table_extent = table_extent.max(row.extent());
+        if row.extent() > numbers_extent && row.cells().any(is_number) {
+            numbers_extent = row.extent();
         }
         if row.extent() > widest.extent() {
             widest = row.clone();
         }
+        previous.clone_from(row);
         row.read(cells)?;
     }
     let names: Vec<_> = widest.cells().filter(|name| !name.is_empty()).collect();
@@ -230,6 +242,9 @@ fn no_such_column(name: &str, names: &[&str]) -> ReadError {
         Some(_) if names.iter().all(|name| is_number(name)) => "it has no header".into(),
         Some(nearest) if nearest.contains(char::REPLACEMENT_CHARACTER) => {
             format!("the nearest is {}, which is not UTF-8; save the table as CSV UTF-8", quoted(nearest))
+        }
+        Some(_) if is_number(name) => {
+            format!("its header seems to be {}; if that is a title, put a blank row under it", listed.join(", "))
         }
         Some(nearest) => format!("the nearest is {}, of {}", quoted(nearest), listed.join(", ")),
     };

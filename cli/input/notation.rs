@@ -50,6 +50,12 @@ pub fn is_word(cell: &str) -> bool {
         && !is_number(cell)
 }
 
+/// Whether a cell could be a name or a unit, such as `EUR`, `%`, `[-]` or `1/s`.
+pub fn is_unit(cell: &str) -> bool {
+    is_word(cell.strip_prefix("1/").unwrap_or(cell))
+        || (cell.contains(['%', '[', '$', '€', '£', '¥']) && !cell.contains(char::is_numeric))
+}
+
 /// Whether a cell is what people and programs write for a missing value.
 pub fn is_missing(cell: &str) -> bool {
     let letters: String = cell.chars().filter(|character| character.is_alphanumeric()).collect();

@@ -24,6 +24,7 @@ pub fn read(source: impl BufRead, separator: Separator, scalar: Scalar) -> Resul
     let mut table = Table::new(separator, scalar);
     let mut row = Row::default();
     while let Some(cell) = cells.next()? {
+        row.is_indented |= cell.is_padding && row.cells == 0;
         let is_value = !cell.is_comment && !cell.is_padding && table.add_cell(&mut row, &cell)?;
         if cell.ends_row {
             table.end_row(std::mem::take(&mut row))?;
@@ -47,13 +48,14 @@ struct Row {
     /// Its cells with their separators, as long as it may be one number that these have cut apart.
     joined: String,
     has_leading_zero: bool,
-    /// Its first value, if that could be the row's own number.
-    ordinal: Option<u64>,
+    is_indented: bool,
+    /// Whether its first cell and its last are in quotes.
+    is_quoted: (bool, bool),
 }
 
 impl Row {
-    fn says_missing(&self) -> bool {
-        self.text.as_deref().is_some_and(|text| is_missing(text) && text.contains(char::is_alphabetic))
+    fn is_underline(&self) -> bool {
+        self.text.as_deref().is_some_and(|text| text.len() > 1 && text.trim_matches(['-', '=', '_']).is_empty())
     }
 }
 
@@ -68,8 +70,6 @@ struct Table {
     /// The first row of numbers, and the end of the widest.
     first: Option<Row>,
     right: usize,
-    /// The number of the next row, as long as the rows count up in a first column that has no name.
-    next_ordinal: Option<u64>,
     /// The column and line of the leftmost empty cell that follows a row's numbers.
     trailing: Option<(usize, u64)>,
     /// Whether every row so far could be one number, such as `1,5` or `1 234`.
@@ -90,7 +90,6 @@ impl Table {
             has_names: false,
             first: None,
             right: 0,
-            next_ordinal: None,
             trailing: None,
             may_be_one_column: matches!(separator, Separator::Comma | Separator::Spaces),
             cut: None,
@@ -105,6 +104,7 @@ impl Table {
         if text.is_empty() {
             return Ok(false);
         }
+        row.is_quoted = (if column == 0 { cell.is_quoted } else { row.is_quoted.0 }, cell.is_quoted);
         let before = row.filled.clone();
         row.filled = if before.is_empty() { column } else { before.start }..column + 1;
         if self.values.is_empty() && !is_number(text) {
@@ -119,9 +119,6 @@ impl Table {
             return Err(empty_cell(row.line, before.end));
         }
         self.values.push(text, row.line)?;
-        if column == 0 && self.separator == Separator::Spaces {
-            row.ordinal = text.parse().ok();
-        }
         if self.may_be_one_column {
             row.joined.extend((column > 0).then_some(char::from(self.separator.byte())));
             row.joined += text;
@@ -147,15 +144,16 @@ impl Table {
                 let names = &self.header.filled;
                 let is_under_names = names.start <= row.filled.start && row.filled.end <= names.end;
                 let follows = row.filled == *names && row.line == self.header.line + 1;
-                // A line of dashes may underline a title, but `NA` under a name is a value.
-                if is_under_names && self.stray.as_ref().is_some_and(Row::says_missing) {
+                if is_under_names && self.stray.as_ref().is_some_and(|stray| !stray.is_underline()) {
                     self.refuse_stray()?;
                 }
-                let is_second = follows || (is_under_names && (self.has_names || self.stray.is_some()));
+                let is_second = follows || (is_under_names && self.has_names);
+                // A row of units may leave the first columns empty.
+                let filled = if is_second && row.filled.end == names.end { names.clone() } else { row.filled.clone() };
                 self.about_header = is_second.then(|| skipped(row.line, text));
                 self.has_names |= row.filled.len() > 1 && self.separator != Separator::Spaces;
                 self.values.forget_empty_rows();
-                (self.header, self.stray) = (row, None);
+                (self.header, self.stray) = (Row { filled, ..row }, None);
             }
             Some(_) => _ = self.stray.get_or_insert(row),
             None if row.cells == 0 => {}
@@ -168,7 +166,6 @@ impl Table {
                 self.refuse_stray()?;
                 self.check_columns(&row)?;
                 self.note_cut_number(&row);
-                self.note_ordinal(&row);
                 self.first.get_or_insert(row);
             }
         }
@@ -183,15 +180,25 @@ impl Table {
     /// Tells a margin of empty columns beside the table from values that are missing in it.
     fn check_columns(&mut self, row: &Row) -> Result<(), ReadError> {
         let Range { start, end } = row.filled;
+        if self.first.is_none() && self.header.text.is_some() && self.has_index(row) {
+            return Err(self.no_name(row.line, 1));
+        }
         let (names, first) = (&self.header.filled, self.first.as_ref().unwrap_or(row));
-        // One cell above the first column may be a title, and so may words between spaces that do not match the columns.
+        // One cell may be a title unless it is above the last column, and so may words that do not match the columns.
         let has_header = match self.separator {
             Separator::Spaces => names.len() > 1 && names.len() == first.filled.len(),
-            _ => names.len() > 1 || names.start > first.filled.start,
+            _ => names.len() > 1 || (names.start > first.filled.start && names.end == first.filled.end),
         };
         let model = if has_header { &self.header } else { first };
         if has_header && (start < model.filled.start || end > model.filled.end) {
             return Err(self.no_name(row.line, if start < model.filled.start { start + 1 } else { end }));
+        }
+        if has_header && end < model.filled.end && self.separator == Separator::Spaces {
+            let cause = format!("this row is shorter than the header in line {}", model.line);
+            return Err(ReadError::at(
+                row.line,
+                format!("{cause}; fill it in, or if that is a title, start it with `# `"),
+            ));
         }
         if has_header && end < model.filled.end {
             return Err(empty_cell(row.line, end));
@@ -216,14 +223,11 @@ impl Table {
         ReadError::at(line, format!("{cause}; {ABOUT_COLUMN}, or {advice}"))
     }
 
-    /// Spaces cannot show which column lacks a name, but pandas and R number their rows from 0 and 1.
-    fn note_ordinal(&mut self, row: &Row) {
-        let names = self.header.filled.len();
-        let is_expected = |ordinal: &u64| match self.first {
-            None => *ordinal <= 1 && names > 0 && names + 1 == row.filled.len(),
-            Some(_) => self.next_ordinal == Some(*ordinal),
-        };
-        self.next_ordinal = row.ordinal.filter(is_expected).map(|ordinal| ordinal + 1);
+    /// Whether a first row starts with an index for which the header leaves no cell. R puts that index in quotes, and
+    /// pandas, between spaces, indents the header past it.
+    fn has_index(&self, row: &Row) -> bool {
+        let is_marked = row.is_quoted == (true, false) && self.header.is_quoted.0;
+        (is_marked || (self.header.is_indented && !row.is_indented)) && self.header.filled.len() + 1 == row.filled.len()
     }
 
     fn note_cut_number(&mut self, row: &Row) {
@@ -245,9 +249,6 @@ impl Table {
         if let Some((line, row)) = self.cut.as_ref().filter(|_| self.may_be_one_column && self.is_odd) {
             let advice = format!("if it is one number, {ABOUT_MARKS} `.`; if several, put `;` between them");
             return Err(ReadError::at(*line, format!("{} is ambiguous: {advice}", quoted(row))));
-        }
-        if let Some(first) = self.first.as_ref().filter(|_| self.next_ordinal.is_some()) {
-            return Err(self.no_name(first.line, 1));
         }
         self.values.finish([self.about_header, about_quotes])
     }

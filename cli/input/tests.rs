@@ -65,6 +65,9 @@ fn saved_tables_read_as_the_clean_one() {
         "\"two\nlines\";b\n1,5;-2\n1 234,25;4e0\n",
         "Title,,,\n,,,\n,low,high,\n,1.5,-2,\n,1234.25,4,\n",
         "# 2 columns\n1.5 -2\n# more\n1234.25 4\n",
+        "Results of the run\n------------------\nt x\n1.5 -2\n1234.25 4\n",
+        " History\n 1.5 -2\n 1234.25 4\n",
+        ",Matrix,,\n1.5,-2,1234.25,4\n",
         "EU,NA\n1.5,-2\n1234.25,4\n",
         "sep=;\n1,5\n-2\n1234,25\n4\n",
     ];
@@ -87,7 +90,7 @@ fn a_comma_separates_unless_something_else_does() {
             ("1,234\t0,5\n", "1.234 0.5"),
             ("NaN,inf\n-inf,nan", "NaN inf -inf NaN"),
             ("price,\n1234,\n5,\n", "1234.0 5.0"),
-            ("Counts\n1 20\n3 40\n", "1.0 20.0 3.0 40.0"),
+            ("Counts\n1 20\n2 40\n", "1.0 20.0 2.0 40.0"),
             ("\n \n", ""),
         ],
     );
@@ -143,6 +146,8 @@ fn a_bad_value_is_refused_in_the_first_row_as_in_any_other() {
             ("day,price\n2024-01-02,\nTue,1\n", "error 2: the cell in column 2 is empty"),
             ("day,price\nMon,\nTue,1\n", "error 2: the cell in column 2 is empty"),
             ("dose,price\ncontrol,\n5,1\n", "error 2: the cell in column 2 is empty"),
+            ("dose,price\nblank,<0.1\ncontrol,\n5,1\n", "error 2: `<0.1` is not a number"),
+            ("dose,price\nmg,EUR\ncontrol,\n5,1\n", "error 3: the cell in column 2 is empty"),
             ("dose,price\nblank,NA\ncontrol,\n5,1\n", "error 2: `NA` is not a number"),
         ],
     );
@@ -167,10 +172,12 @@ fn faults_of_a_table_are_named_with_their_line() {
             ("a,b\n1,May\n", "error 2: `May` is not a number; to read one column"),
             (",a,b\n0,1.5,2\n", "error 2: the header in line 1 has no name for column 1"),
             (",v\n0,1.5\n1,2.5\n", "error 2: the header in line 1 has no name for column 1"),
-            ("   a  b\n0  1.5  2\n1  2.5  3\n", "error 2: the header in line 1 has no name for column 1"),
-            ("\"v\"\n\"1\" 1.5\n\"2\" 2.5\n", "error 2: the header in line 1 has no name for column 1"),
-            ("a b\n1 2\n3\n5 6\n", "error 3: the cell in column 2 is empty"),
+            ("   a  b\n0  1.5  2\n2  2.5  3\n", "error 2: the header in line 1 has no name for column 1"),
+            ("\"v\"\n\"2\" 1.5\n\"5\" 2.5\n", "error 2: the header in line 1 has no name for column 1"),
+            ("\"v\"\n\"1\"\t1.5\n", "error 2: the header in line 1 has no name for column 1"),
+            ("a b\n1 2\n3\n5 6\n", "error 3: this row is shorter than the header in line 1"),
             ("x\nNA\nND\n1\n", "error 2: `NA` is not a number"),
+            ("x\n<0.1\nND\n1\n", "error 2: `<0.1` is not a number"),
             ("words\nonly\n", "error 2: `only` is not a number, and no row"),
             ("1\n\"2\n", "error 2: a quote opens a cell, but none ends it"),
             ("1\n\0", "error 2: this is not a text file"),
@@ -196,6 +203,7 @@ fn saved_tables_give_the_clean_column() {
         "Price,price\n0,1.5\n0,-2000\n",
         "kind,price\ntotal,1.5\npart,-2000\n",
         ",price\n0,1.5\n1,-2000\n",
+        "Symbol,XY,XY\nField,High,Price\nDay,,\n2024-01-02,3,1.5\n2024-01-03,4,-2000\n",
         "Field,Price\nSymbol,7203.T\nDay,\n2024-01-02,1.5\n2024-01-03,-2000\n",
         "Field,Price,High\nSymbol,XY,XY\nDay,,\n2024-01-02,1.5,3\n2024-01-03,-2000,4\n",
     ];
@@ -217,6 +225,11 @@ fn a_name_may_hold_spaces_and_separators_or_be_a_number() {
         ("2023,2024\n1,2\n", "2024", "2.0"),
         ("0\n0\n2.5\n", "0", "0.0 2.5"),
         (",0,1\n0,5,6\n1,7,8\n", "1", "6.0 8.0"),
+        ("Unit,,Euro\n,,\nTIME,2019,2020\nA,1,2\n", "2020", "2.0"),
+        (",sales,sales\nyear,2019,2020\nN,1,2\n", "2020", "2.0"),
+        ("Source,us\n\nland,2020\nA,2\n", "2020", "2.0"),
+        ("land,year\nA,2019\nB,2020\n", "2019", "error it has no column `2019`; its header seems to be `land`, `year`"),
+        ("# year,people\n2019,5\n2020,6\n", "2019", "error it has no column `2019`"),
         ("year,people\n2019,5\n2020,6\n", "2019", "error it has no column `2019`"),
         ("1,2\n3,4\n", "2", "error it has no column `2`; it has no header"),
     ] {
@@ -260,6 +273,14 @@ fn a_skipped_row_that_may_have_held_values_is_told() {
             ("a,b\n\nND,ND\n1,2\n", "1.0 2.0 warning 3: `ND` is"),
         ],
     );
+}
+
+#[test]
+fn units_are_skipped_with_a_warning() {
+    for unit in ["%", "[-]", "1/s", "€"] {
+        check(price, &[(&format!("t,price\ns,{unit}\n1,2\n"), "2.0 warning 2: `s` is skipped")]);
+    }
+    check(whole, &[("step,energy\n,eV\n1,1.5\n", "1.0 1.5 warning 2: `eV` is skipped")]);
 }
 
 #[test]
@@ -310,6 +331,9 @@ fn a_total_is_told_to_its_last_digit() {
             ("a;0,1\nb;0,2\nc;-0,3\nTotal;0", "error 5: `Total` marks"),
             ("a;3,3\nb;3,3\nc;3,3\nTotal;10,0", "error 5: `Total` marks"),
             ("a;1234567\nb;1\nTotal;1,23E+06", "error 4: `Total` marks"),
+            ("a;12,35\nb;20,11\nc;7,45\nAverage;13,31", "error 5: `Average` marks"),
+            ("a;120\nb;135\nc;142\nTotal;397,4", "error 5: `Total` marks"),
+            ("a;0,33\nb;0,33\nc;-0,67\nTotal;0,00", "error 5: `Total` marks"),
             ("a;1000\nb;1010\nAverage;1001", "1000.0 1010.0 1001.0"),
             ("a;1\nb;2\nTotal;4", "1.0 2.0 4.0"),
         ],

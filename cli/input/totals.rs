@@ -8,7 +8,7 @@ use crate::failure::quoted;
 /// The labels of such rows. A remark in brackets or a colon may follow, as in `Total (EUR)`.
 const LABELS: [&str; 7] = ["total", "totals", "subtotal", "grand total", "sum", "average", "mean"];
 
-/// However few digits a table was saved with, a total is not off by more than this share of it.
+/// However few digits a table was saved with, a total is not off by more than this share of the values' sizes.
 const MAX_ROUNDING: f64 = 0.05;
 
 /// What adding in `float` may lose, as a share of the values' sizes.
@@ -20,6 +20,8 @@ pub struct Totals {
     sum: f64,
     /// The sum without signs.
     size: f64,
+    /// How far the sum may be off, as the values were rounded when they were written.
+    rounding: f64,
     count: u64,
 }
 
@@ -42,22 +44,29 @@ impl Totals {
         if value.is_finite() {
             self.sum += value;
             self.size += value.abs();
+            self.rounding += rounding(cell, value);
             self.count += 1;
         }
         Ok(())
     }
 
-    /// Whether a value is the sum or the mean so far, to its last digit. The terms of a sum may be rounded too.
+    /// Whether a value is the sum or the mean so far, as far as the digits of all can tell.
     fn is_summed_up_by(&self, cell: &str, value: f64) -> bool {
-        let mantissa = cell.split(['e', 'E', 'd', 'D']).next().unwrap_or_default();
-        let digits = mantissa.chars().filter(char::is_ascii_digit).skip_while(|digit| *digit == '0').count();
-        let half_unit = 10_f64.powf(value.abs().log10().floor() + 1.0 - digits as f64) / 2.0;
-        let is_near = |divisor: f64, roundings: f64| {
-            let exact = self.sum / divisor;
-            let rounding = (half_unit * roundings).min(MAX_ROUNDING * exact.abs());
-            (value - exact).abs() <= rounding + ARITHMETIC_ERROR * self.size / divisor
+        let is_near = |divisor: f64| {
+            let (exact, size) = (self.sum / divisor, self.size / divisor);
+            let rounding = (self.rounding / divisor + rounding(cell, value)).min(MAX_ROUNDING * size);
+            (value - exact).abs() <= rounding + ARITHMETIC_ERROR * size
         };
-        let count = self.count as f64;
-        self.count > 0 && (is_near(1.0, count + 1.0) || is_near(count, 1.0))
+        self.count > 0 && (is_near(1.0) || is_near(self.count as f64))
     }
+}
+
+/// Half a unit in the last digit of a cell that has this value.
+fn rounding(cell: &str, value: f64) -> f64 {
+    let mantissa = cell.bytes().take_while(|byte| !byte.is_ascii_alphabetic()).filter(u8::is_ascii_digit);
+    let (first_place, digits) = match value == 0.0 {
+        true => (0, mantissa.count()),
+        false => (value.abs().log10().floor() as i32, mantissa.skip_while(|digit| *digit == b'0').count()),
+    };
+    10_f64.powi(first_place.saturating_sub(digits as i32 - 1)) / 2.0
 }

@@ -282,7 +282,7 @@ pub(crate) struct Block {
 pub(crate) struct Graph {
     pub values: Vec<Definition>,
     pub blocks: Vec<Block>,
-    /// Whether it is one small loop, which has registers to spare for its invariants.
+    /// Whether it is a single loop, whose invariants stay in registers as far as there are enough.
     pub is_one_loop: bool,
 }
 
@@ -303,6 +303,9 @@ impl Graph {
     /// For each value, whether the first block must keep it in the context for a later one.
     pub fn kept_invariants(&self) -> Vec<bool> {
         let mut kept = vec![false; self.values.len()];
+        if self.is_one_loop {
+            return kept;
+        }
         for block in &self.blocks[1..] {
             let operands = block.instructions.iter().flat_map(|value| &self.definition(*value).operands);
             for &value in operands.chain(block.terminator.operands()) {

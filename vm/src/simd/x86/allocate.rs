@@ -112,7 +112,7 @@ pub(super) struct Function<'a> {
 impl<'a> Function<'a> {
     pub fn new(graph: &'a Graph, target: VectorTarget, layout: &mut Layout) -> Function<'a> {
         let size = |class| if class == Class::Vector { target.bytes() } else { 8 };
-        let kept = graph.kept_invariants().into_iter().map(|is_kept| is_kept && !graph.is_one_loop).zip(&graph.values);
+        let kept = graph.kept_invariants().into_iter().zip(&graph.values);
         let mut function = Function {
             graph,
             target,
