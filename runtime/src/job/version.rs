@@ -14,7 +14,8 @@ const V1_MAX_PIECES: u128 = 1 << 20;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Version {
     /// The default grain grows with the job, and repeated values of a varied input draw alike. Rows of named columns
-    /// may straddle microtasks, and an integer that is fed to a floating input is rounded.
+    /// may straddle microtasks, and an integer is rounded if it is fed to a floating input or is the extreme of a column
+    /// with floating values.
     V1 = 1,
     /// The default grain is 1, and repeated values draw apart unless all draws are common.
     V2 = 2,

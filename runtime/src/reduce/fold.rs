@@ -7,6 +7,7 @@ use super::compact::CompactSum;
 use super::regular::{Regular, Values};
 use super::sum::Sum;
 use super::{Cell, Reducer, Reduction};
+use crate::job::Version;
 use crate::output::write_integer;
 use crate::wire::{DecodeError, Reader, Writer};
 
@@ -209,7 +210,7 @@ impl Fold {
     }
 
     /// Appends the result to a stream of output, and starts again with no rows.
-    pub fn finish(&mut self, stream: &mut Vec<u8>) {
+    pub fn finish(&mut self, version: Version, stream: &mut Vec<u8>) {
         self.make_columns();
         let (rows, is_binned) = (std::mem::take(&mut self.rows), self.is_binned());
         for (column, reducer) in self.columns.iter_mut().zip(self.reduction.reducers()) {
@@ -222,6 +223,9 @@ impl Fold {
                         (_, Some(whole)) => write_integer(whole, stream),
                         (_, None) => Cell::Floating(sum.take_quotient(1)).output(stream),
                     }
+                }
+                Column::Extreme(_, cell, true) if version == Version::V1 => {
+                    Cell::Floating(cell.to_double()).output(stream)
                 }
                 Column::Extreme(_, cell, true) => cell.floating_if_exact().output(stream),
                 Column::Extreme(_, cell, false) | Column::Picked(cell) => cell.output(stream),
@@ -333,7 +337,7 @@ mod tests {
             }
             let [single, regular] = [single, regular].map(|mut fold| {
                 let mut result = Vec::new();
-                fold.finish(&mut result);
+                fold.finish(Version::NEWEST, &mut result);
                 result
             });
             prop_assert_eq!(single, regular);

@@ -94,6 +94,6 @@ pub(super) fn write_row(job: &Job, combination: u64, fold: &mut Fold, stream: &m
         job.combination(leading, &mut values);
     }
     values.into_iter().for_each(|value| Record::Value(value).write(stream));
-    fold.finish(stream);
+    fold.finish(job.version(), stream);
     Ok(())
 }
