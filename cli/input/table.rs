@@ -242,13 +242,13 @@ impl Table {
 
     fn finish(self, about_quotes: Option<Doubt>) -> Result<Loaded, ReadError> {
         self.refuse_stray()?;
-        if let Some(text) = self.header.text.as_ref().filter(|_| self.values.is_empty()) {
+        if let Some(text) = self.header.text.filter(|_| self.values.is_empty()) {
             let cause = format!("{} is not a number, and no row holds one", quoted(text));
             return Err(ReadError::at(self.header.line, cause));
         }
-        if let Some((line, row)) = self.cut.as_ref().filter(|_| self.may_be_one_column && self.is_odd) {
+        if let Some((line, row)) = self.cut.filter(|_| self.may_be_one_column && self.is_odd) {
             let advice = format!("if it is one number, {ABOUT_MARKS} `.`; if several, put `;` between them");
-            return Err(ReadError::at(*line, format!("{} is ambiguous: {advice}", quoted(row))));
+            return Err(ReadError::at(line, format!("{} is ambiguous: {advice}", quoted(row))));
         }
         self.values.finish([self.about_header, about_quotes])
     }

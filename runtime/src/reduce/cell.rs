@@ -37,14 +37,6 @@ impl Cell {
         }
     }
 
-    /// The same number as a floating one, unless that would round it.
-    pub fn floating_if_exact(self) -> Cell {
-        match self {
-            Cell::Whole(value) if self.to_double() as i128 != i128::from(value) => self,
-            _ => Cell::Floating(self.to_double()),
-        }
-    }
-
     /// Whether it lies strictly further to one side than `other`. NaN lies beyond all else on either, and -0 below 0.
     #[inline]
     pub fn beats(self, other: Cell, side: Ordering) -> bool {

@@ -3,12 +3,15 @@
 use std::cmp::Ordering;
 use std::io;
 
+use cmm_vm::Scalar;
+
 use super::compact::CompactSum;
 use super::regular::{Regular, Values};
 use super::sum::Sum;
 use super::{Cell, Reducer, Reduction};
 use crate::job::Version;
 use crate::output::write_integer;
+use crate::results::convert_whole;
 use crate::wire::{DecodeError, Reader, Writer};
 
 /// What a column keeps. Cells mean nothing while there are no rows.
@@ -224,11 +227,11 @@ impl Fold {
                         (_, None) => Cell::Floating(sum.take_quotient(1)).output(stream),
                     }
                 }
-                Column::Extreme(_, cell, true) if version == Version::V1 => {
-                    Cell::Floating(cell.to_double()).output(stream)
+                Column::Extreme(_, Cell::Whole(whole), true) => {
+                    let double = convert_whole((*whole).into(), Scalar::Double, version);
+                    double.map_or(Cell::Whole(*whole), Cell::from).output(stream);
                 }
-                Column::Extreme(_, cell, true) => cell.floating_if_exact().output(stream),
-                Column::Extreme(_, cell, false) | Column::Picked(cell) => cell.output(stream),
+                Column::Extreme(_, cell, _) | Column::Picked(cell) => cell.output(stream),
             }
         }
         if !is_binned {
