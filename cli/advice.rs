@@ -3,42 +3,36 @@
 use std::path::Path;
 
 use cmm_cluster::without_secrets;
-use cmm_runtime::{Columns, Job};
+use cmm_job::options::{AllOptions, Kind, Secret, TABLE};
+use cmm_job::{Columns, Job};
 
-use crate::{args, network, output};
+use crate::options::flag;
+use crate::output;
 
 /// The options that a microtask is not run alone with, as they would write to the job's files or need all its output.
 const LEFT_OUT: [&str; 8] =
     ["-o", "--output", "--checkpoint", "--pause-after", "--only", "--rounds", "--timeout", "--trace"];
 
 /// The advice to give after a pause. It repeats the options that the checkpoint may not hold.
-pub fn resume(path: &Path, output: &output::Options, execution: &args::Execution, columns: Option<&Columns>) -> String {
-    let columns = columns.map(|columns| match columns {
-        Columns::Count(count) => count.to_string(),
-        Columns::Named(names) => names.join(","),
-    });
-    let network::Providers { server, no_local, zone, any_zone, replicas, min_speed, snapshot_every } =
-        &execution.providers;
-    let options = [
-        ("-o", output.target.as_deref().map(as_argument)),
-        ("--columns", columns),
-        ("--engine", execution.engine.map(|engine| engine.to_string())),
-        ("--threads", execution.threads.map(|threads| threads.to_string())),
-        ("--device", execution.device.map(|device| device.to_string())),
-        ("--server", server.server.as_deref().map(without_secrets)),
-        ("--creds", server.creds.as_deref().map(as_argument)),
-        ("--tls-ca", server.tls_ca.as_deref().map(as_argument)),
-        ("--replicas", replicas.map(|replicas| replicas.to_string())),
-        ("--min-speed", min_speed.map(|speed| speed.to_string())),
-        ("--snapshot-every", snapshot_every.map(|time| format!("{}s", time.as_secs_f64()))),
-    ];
+pub fn resume(path: &Path, output: &output::Options, options: &AllOptions, columns: Option<&Columns>) -> String {
+    let mut repeated = AllOptions { run: options.run.clone(), server: options.server.clone(), ..AllOptions::default() };
+    repeated.job.columns = columns.cloned();
+    (repeated.run.checkpoint, repeated.run.timeout, repeated.run.pause_after) = (None, None, None);
+    repeated.server.server = options.server.server.as_ref().map(|url| Secret(without_secrets(&url.0)));
+
     let mut words: Vec<_> = typed().take(1).chain(["resume".into(), as_argument(path)]).collect();
-    words.extend(options.into_iter().filter_map(|(option, value)| Some([option.into(), value?])).flatten());
-    words.extend(zone.as_ref().map(|zone| format!("--zone={}", zone.as_str())));
-    words.extend(any_zone.then(|| "--any-zone".into()));
-    words.extend(no_local.then(|| "--no-local".into()));
+    words.extend(output.target.iter().flat_map(|target| ["-o".into(), as_argument(target)]));
+    for row in TABLE {
+        match ((row.get)(&repeated), row.info.kind) {
+            (None, _) => {}
+            (Some(_), Kind::Flag) => words.push(flag(row)),
+            (Some(value), _) if value.starts_with('-') => words.push(format!("{}={value}", flag(row))),
+            (Some(value), _) => words.extend([flag(row), value]),
+        }
+    }
     words.extend(output.form_words());
-    let hides_secrets = server.creds.is_none() && server.server.as_ref().is_some_and(|url| url.contains('@'));
+    let hides_secrets =
+        options.server.creds.is_none() && options.server.server.as_ref().is_some_and(|url| url.0.contains('@'));
     let note = if hides_secrets { "\nnote: put the credentials back into the URL" } else { "" };
     format!("to go on, run: {}{note}", command(&words))
 }
@@ -80,7 +74,7 @@ pub fn path_word(path: &Path) -> String {
 
 /// The command line, without the secrets in a server's URL.
 fn typed() -> impl Iterator<Item = String> {
-    crate::launch::words().scan(false, |is_url, word| {
+    crate::command_line::words().scan(false, |is_url, word| {
         let word = word.to_string_lossy();
         Some(match (std::mem::replace(is_url, word == "--server"), word.strip_prefix("--server=")) {
             (true, _) => without_secrets(&word),

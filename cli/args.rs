@@ -1,17 +1,14 @@
 //! The commands and their options.
 
 use std::ffi::{OsStr, OsString};
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
-use cmm_runtime::{Engine, Number, Range, Reducer};
+use cmm_job::options::Group;
 
 use crate::commands::{fmt, lsp, provide, sim, status, test};
-use crate::{input, network, number, output};
-
-const MISTAKES: &str = "Finding mistakes";
+use crate::options::{ForResume, ForRun, ForServer, TableFlags};
+use crate::{input, output};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -37,6 +34,9 @@ Examples:
   Stop and go on later         cmmc run search.cmm --range 0..1e12 --checkpoint search.ckpt -o found.txt
   Use other machines too       cmmc run search.cmm --range 0..1e12 --server nats://lab:4222
   Look into one microtask      cmmc run search.cmm --range 0..1e12 --only 4711 --debug";
+
+const RESUME_ONLY: &str =
+    "Run only microtask K of the round that the job has come to, from its start, and leave the checkpoint as it is";
 
 const COMPLETIONS_EXAMPLES: &str = "\
 Examples:
@@ -95,7 +95,7 @@ pub enum Command {
         #[command(flatten)]
         program: Program,
         #[command(flatten)]
-        server: network::Server,
+        server: TableFlags<ForServer>,
     },
     /// List the providers and jobs on a server
     Status(status::Arguments),
@@ -141,33 +141,20 @@ pub struct Run {
     /// Take inputs from a JSON object; NAME=VALUE and --each override it
     #[arg(long, value_name = "FILE.json")]
     pub inputs: Option<PathBuf>,
+    /// Run for each value of an input: 1,2,3 or @FILE or A..B or A..B:STEP; several give every combination
+    #[arg(long, value_name = "NAME=VALUES", help_heading = Group::Split.heading())]
+    pub each: Vec<OsString>,
     #[command(flatten)]
-    pub split: Split,
-    #[command(flatten)]
-    pub iteration: Iteration,
+    pub options: TableFlags<ForRun>,
     #[command(flatten)]
     pub output: output::Options,
-    /// Fold the rows into one: sum, mean, min, max or count, for all columns or for each; or argmin or argmax
-    #[arg(long, value_name = "HOW", value_delimiter = ',', help_heading = "Output")]
-    pub reduce: Vec<Reducer>,
-    /// Make --reduce fold all combinations of --each into one row; with argmin or argmax the winner's values lead it
-    #[arg(long, help_heading = "Output")]
-    pub overall: bool,
     #[command(flatten)]
-    pub limits: Limits,
-    #[command(flatten)]
-    pub execution: Execution,
-    /// Save the job here every 30 s and on Ctrl-C, and go on from it if it exists
-    #[arg(long, value_name = "FILE", help_heading = "Execution")]
-    pub checkpoint: Option<PathBuf>,
+    pub summaries: Summaries,
     /// Record what the microtasks cost, for `cmmc sim` to replay
-    #[arg(long, value_name = "FILE", help_heading = "Execution")]
+    #[arg(long, value_name = "FILE", help_heading = Group::Execution.heading())]
     pub trace: Option<PathBuf>,
-    /// Run only microtask K (of the last round), exactly as in the whole job
-    #[arg(long, value_name = "K", value_parser = number::count, allow_negative_numbers = true, help_heading = MISTAKES)]
-    pub only: Option<u64>,
     /// Show the values of debug(…) on standard error
-    #[arg(long, help_heading = MISTAKES)]
+    #[arg(long, help_heading = Group::Debugging.heading())]
     pub debug: bool,
 }
 
@@ -184,99 +171,30 @@ impl Run {
 }
 
 #[derive(Args)]
+#[command(mut_arg("only", |only| only.help(RESUME_ONLY).conflicts_with("pause_after")))]
 pub struct Resume {
     /// The checkpoint
     pub file: PathBuf,
     #[command(flatten)]
+    pub options: TableFlags<ForResume>,
+    #[command(flatten)]
     pub output: output::Options,
     #[command(flatten)]
-    pub execution: Execution,
-    /// Run only microtask K of the round that the job has come to, from its start, and leave the checkpoint as it is
-    #[arg(long, value_name = "K", value_parser = number::count, allow_negative_numbers = true, help_heading = MISTAKES)]
-    #[arg(conflicts_with = "pause_after")]
-    pub only: Option<u64>,
+    pub summaries: Summaries,
     /// With --only, show the values of debug(…) on standard error
-    #[arg(long, requires = "only", help_heading = MISTAKES)]
+    #[arg(long, requires = "only", help_heading = Group::Debugging.heading())]
     pub debug: bool,
 }
 
+/// What to show when a run ends.
 #[derive(Args)]
-#[command(next_help_heading = "Iteration")]
-pub struct Iteration {
-    /// Run the job N times and write the last round's output; an input named `round` gets each round's number
-    #[arg(long, value_name = "N", value_parser = number::count, allow_negative_numbers = true, requires = "feed")]
-    pub rounds: Option<u64>,
-    /// The array input that each round's output becomes in the next
-    #[arg(long, value_name = "NAME", requires = "rounds")]
-    pub feed: Option<String>,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Split")]
-pub struct Split {
-    /// Cut A..B (B excluded) or A..=B into microtasks
-    #[arg(long, value_name = "A..B", allow_hyphen_values = true, conflicts_with = "runs")]
-    pub range: Option<Range>,
-    /// Cut N runs into microtasks
-    #[arg(long, value_name = "N", value_parser = number::count, allow_negative_numbers = true)]
-    pub runs: Option<u64>,
-    /// Run for each value of an input: 1,2,3 or @FILE or A..B or A..B:STEP; several give every combination
-    #[arg(long, value_name = "NAME=VALUES")]
-    pub each: Vec<OsString>,
-    /// The size of each piece of the range or runs [default: 1]
-    #[arg(long, value_name = "G", allow_hyphen_values = true)]
-    pub grain: Option<Number>,
-    /// Lower each upper bound by one, for programs that take it as the last index
-    #[arg(long)]
-    pub inclusive_upper: bool,
-    /// The seed of random(…)
-    #[arg(long, value_name = "N", value_parser = number::seed, allow_hyphen_values = true, default_value = "0")]
-    pub seed: u64,
-    /// Give every combination of --each the same random numbers: those of a separate run with its inputs
-    #[arg(long)]
-    pub common_random: bool,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Limits for each microtask")]
-pub struct Limits {
-    /// Trap past this many steps
-    #[arg(long, value_name = "N", value_parser = number::count, allow_negative_numbers = true)]
-    pub max_steps: Option<u64>,
-    /// Trap past this much memory, beside the input arrays [default: 4G]
-    #[arg(long, value_name = "SIZE", value_parser = number::size, allow_hyphen_values = true)]
-    pub max_memory: Option<u64>,
-    /// Trap past this much output
-    #[arg(long, value_name = "SIZE", value_parser = number::size, allow_hyphen_values = true)]
-    pub max_output: Option<u64>,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Execution")]
-pub struct Execution {
-    /// auto, interp, jit, gpu or gpu-interp; all give the same result [default: auto]
-    #[arg(long)]
-    pub engine: Option<Engine>,
-    /// The number of CPU threads [default: one for each core]
-    #[arg(long, value_name = "N", value_parser = number::threads, allow_negative_numbers = true)]
-    pub threads: Option<NonZeroUsize>,
-    /// The OpenCL device, as `cmmc devices` numbers them
-    #[arg(long, value_name = "N", value_parser = number::device, allow_negative_numbers = true)]
-    pub device: Option<usize>,
-    /// Give up after this long, with status 4
-    #[arg(long, value_name = "TIME", value_parser = number::time, allow_hyphen_values = true)]
-    pub timeout: Option<Duration>,
-    /// Save the checkpoint and exit with status 75 once the job has taken this many more steps
-    #[arg(long, value_name = "STEPS", value_parser = number::count, allow_negative_numbers = true)]
-    pub pause_after: Option<u64>,
+pub struct Summaries {
     /// Show what each engine and provider did, and the job's steps, on standard error
-    #[arg(long)]
+    #[arg(long, help_heading = Group::Execution.heading())]
     pub stats: bool,
     /// List the lines and procedures that take the most steps, on standard error
-    #[arg(long, help_heading = MISTAKES, conflicts_with = "server")]
+    #[arg(long, help_heading = Group::Debugging.heading(), conflicts_with = "server")]
     pub profile: bool,
-    #[command(flatten)]
-    pub providers: network::Providers,
 }
 
 fn version() -> &'static str {

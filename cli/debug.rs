@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cmm_runtime::{Item, Job, Output};
+use cmm_job::{Item, Job, Output};
 use cmm_vm::VerifiedModule;
 use cmm_vm::bytecode::DebugMark;
 

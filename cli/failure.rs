@@ -4,6 +4,11 @@ use std::fmt::Display;
 use std::io;
 use std::path::Path;
 
+use cmm::internal::DriverError;
+use cmm_data::read::FileError;
+use cmm_job::{Explain, JobError, Spelling};
+use cmm_runtime::checkpoint;
+
 /// The exit statuses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Status {
@@ -65,16 +70,26 @@ impl Failure {
     }
 }
 
-/// A user's text as a message shows it: in backticks, short, and without control codes.
-pub fn quoted(text: impl AsRef<[u8]>) -> String {
-    const LONGEST: usize = 60;
-    let mut shown = String::from("`");
-    for (index, character) in String::from_utf8_lossy(text.as_ref()).chars().take(LONGEST + 1).enumerate() {
-        match character {
-            _ if index == LONGEST => shown.push('…'),
-            _ if character.is_control() => shown.extend(character.escape_debug()),
-            _ => shown.push(character),
+impl From<JobError> for Failure {
+    fn from(error: JobError) -> Failure {
+        Failure::refused(error.explain(Spelling::Flags))
+    }
+}
+
+impl From<FileError> for Failure {
+    fn from(error: FileError) -> Failure {
+        Failure::new(if error.is_out_of_memory() { Status::Unavailable } else { Status::Refused }, error)
+    }
+}
+
+impl From<DriverError<Failure>> for Failure {
+    fn from(error: DriverError<Failure>) -> Failure {
+        match error {
+            DriverError::Client(failure) => failure,
+            DriverError::Checkpoint(path, checkpoint::Error::Read(error)) => Failure::reading(&path, &error),
+            DriverError::OtherJob(_) => Failure::refused(error.explain(Spelling::Flags))
+                .note("note: `cmmc inspect` shows that job; to start this one, name another file or remove that one"),
+            _ => Failure::with_status(error.status(), error.explain(Spelling::Flags)),
         }
     }
-    shown + "`"
 }

@@ -5,14 +5,15 @@
 mod advice;
 mod allocator;
 mod args;
+mod command_line;
 mod commands;
 mod console;
 mod debug;
 mod failure;
 mod input;
 mod invoke;
-mod launch;
 mod network;
+mod options;
 mod output;
 mod program;
 mod progress;
@@ -24,19 +25,18 @@ use std::io::{self, Write};
 
 use clap::Parser;
 use clap::error::ErrorKind;
-use cmm_runtime::spelling as number;
 
 use crate::args::{Arguments, Command};
 use crate::failure::{Failure, Result, Status};
 
-pub use crate::launch::Launch;
+pub use crate::command_line::CommandLine;
 
 /// Carries the command out, and ends the process.
-pub fn main(launch: Launch) -> ! {
+pub fn main(command_line: CommandLine) -> ! {
     allocator::exit_when_out_of_memory();
-    launch.install();
+    command_line.install();
     watchdog::survive_file_size_limit();
-    let status = match Arguments::try_parse_from(launch::words())
+    let status = match Arguments::try_parse_from(command_line::words())
         .map_or_else(show_usage, |arguments| dispatch(arguments.command))
     {
         Ok(()) => Status::Done,
@@ -51,14 +51,14 @@ pub fn main(launch: Launch) -> ! {
 fn dispatch(command: Command) -> Result<()> {
     match command {
         Command::Run(arguments) => commands::run(*arguments),
-        Command::Resume(arguments) => commands::resume(&arguments),
+        Command::Resume(arguments) => commands::resume(*arguments),
         Command::Check { files } => commands::check(&files),
         Command::Build { program, output } => commands::build(&program, &output),
         Command::Disasm(program) => console::print(program::load(&program)?.module()),
         Command::Inspect { file } => commands::inspect(&file),
         Command::Devices => commands::devices(),
         Command::Provide(arguments) => commands::provide::run(arguments),
-        Command::Submit { program, server } => commands::submit(&program, &server),
+        Command::Submit { program, server } => commands::submit(&program, &server.server),
         Command::Status(arguments) => commands::status::run(&arguments),
         Command::Sim(arguments) => commands::sim::run(&arguments),
         Command::Worker => commands::provide::work(),

@@ -1,5 +1,5 @@
 //! `cmmc`, the command line of C--.
 
 fn main() {
-    cmmc::main(cmmc::Launch::native())
+    cmmc::main(cmmc::CommandLine::native())
 }

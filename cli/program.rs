@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use cmm::internal::{Files, MOST_MODULE_BYTES, read_past};
+use cmm_job::options::ServerOptions;
 use cmm_lang::{Diagnostics, MAX_SOURCE_BYTES, Source};
 use cmm_runtime::checkpoint;
 use cmm_vm::VerifiedModule;
@@ -25,14 +26,14 @@ pub fn load(program: &args::Program) -> Result<Arc<VerifiedModule>> {
 }
 
 /// The same, for a program that may be the id of a module on the server.
-pub fn load_or_fetch(program: &args::Program, server: &network::Server) -> Result<Arc<VerifiedModule>> {
+pub fn load_or_fetch(program: &args::Program, server: &ServerOptions) -> Result<Arc<VerifiedModule>> {
     translate(read_or_fetch(&program.path, server)?, program)
 }
 
 /// The same, with the lines of comment that a source starts with.
 pub fn load_with_introduction(
     program: &args::Program,
-    server: &network::Server,
+    server: &ServerOptions,
 ) -> Result<(Arc<VerifiedModule>, String)> {
     let contents = read_or_fetch(&program.path, server)?;
     let mut introduction = String::new();
@@ -84,11 +85,14 @@ fn rejected(errors: &Diagnostics) -> Failure {
     Failure { status: Status::CompileError, message: errors.render(console::colour()) }
 }
 
-fn read_or_fetch(path: &Path, server: &network::Server) -> Result<Contents> {
+fn read_or_fetch(path: &Path, server: &ServerOptions) -> Result<Contents> {
     let Some(id) = path.to_str().and_then(|text| text.parse().ok()).filter(|_| !path.exists()) else {
         return read(path);
     };
-    let mut connection = server.connect()?.ok_or_else(|| Failure::refused("a module's id needs --server URL"))?;
+    if server.server.is_none() {
+        return Err(Failure::refused("a module's id needs --server URL"));
+    }
+    let mut connection = network::connect(server)?;
     let module = VerifiedModule::from_bytes(&connection.module(id).map_err(network::failure)?);
     module
         .map(|module| Contents::Module(module.into()))

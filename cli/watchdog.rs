@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use cmm_cluster::Engagement;
+use cmm::internal::Providers;
 use cmm_runtime::Control;
 
 use crate::failure::{Failure, Result, Status};
@@ -19,7 +19,7 @@ use crate::{console, signals};
 const GRACE: Duration = Duration::from_millis(400);
 
 /// How long a last message may wait for standard error.
-const LAST_WORDS: Duration = Duration::from_millis(200);
+const LAST_MESSAGE_TIMEOUT: Duration = Duration::from_millis(200);
 
 const POLL: Duration = Duration::from_millis(10);
 
@@ -49,15 +49,15 @@ struct Shared {
     advice: OnceLock<String>,
     /// The job, while it holds work that its checkpoint lacks.
     unsaved: Mutex<Option<Control>>,
-    /// The job's providers. The thread that ends the process holds this lock, so no other ends it while they are sent home.
-    engagement: Mutex<Option<Engagement>>,
+    /// The job's providers. The thread that ends the process holds this lock, so no other ends it while they are disconnected.
+    providers: Mutex<Option<Providers>>,
 }
 
 impl Watchdog {
     /// Starts the clock.
     pub fn start(timeout: Option<Duration>) -> Result<Watchdog> {
-        let (signal, advice, unsaved, engagement) = Default::default();
-        let shared = Arc::new(Shared { started: Instant::now(), timeout, signal, advice, unsaved, engagement });
+        let (signal, advice, unsaved, providers) = Default::default();
+        let shared = Arc::new(Shared { started: Instant::now(), timeout, signal, advice, unsaved, providers });
         let watchdog = Watchdog { shared, is_catching: Cell::new(false) };
         if timeout.is_some() {
             watchdog.spawn()?;
@@ -72,14 +72,14 @@ impl Watchdog {
     }
 
     /// From now on, a signal or the timeout takes the job's data off the server before it ends the process.
-    pub fn hold(&self, engagement: Engagement) -> Result<()> {
-        *self.shared.engagement() = Some(engagement);
+    pub fn hold(&self, providers: Providers) -> Result<()> {
+        *self.shared.providers() = Some(providers);
         self.catch()
     }
 
-    /// Sends the job's providers home, and takes its data off the server.
+    /// Disconnects the job's providers, and takes its data off the server.
     pub fn release(&self) {
-        let warning = end_engagement(&mut self.shared.engagement());
+        let warning = disconnect(&mut self.shared.providers());
         console::tell(warning);
         // Ctrl-C also ends the reader of a pipe, and the run must not pass for one that this has ended early.
         if let Some(signal) = self.shared.fatal_signal() {
@@ -90,11 +90,6 @@ impl Watchdog {
     /// While a job is spared, a signal pauses it, and saving it may take as long as it needs.
     pub fn spare(&self, job: Option<&Control>) {
         *self.shared.unsaved.lock().expect("nothing panics under this lock") = job.cloned();
-    }
-
-    /// The time that is left.
-    pub fn remaining(&self) -> Option<Duration> {
-        self.shared.timeout.map(|timeout| timeout.saturating_sub(self.shared.started.elapsed()))
     }
 
     pub fn timed_out(&self) -> Failure {
@@ -122,7 +117,7 @@ impl Watchdog {
     }
 }
 
-/// Its thread keeps the engagement alive, also through an early return or a panic.
+/// Its thread keeps the providers alive, also through an early return or a panic.
 impl Drop for Watchdog {
     fn drop(&mut self) {
         self.release();
@@ -175,8 +170,8 @@ impl Shared {
         (signal != 0 && self.advice.get().is_none()).then_some(signal)
     }
 
-    fn engagement(&self) -> MutexGuard<'_, Option<Engagement>> {
-        self.engagement.lock().unwrap_or_else(PoisonError::into_inner)
+    fn providers(&self) -> MutexGuard<'_, Option<Providers>> {
+        self.providers.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn fail(&self, Failure { status, message }: Failure) -> ! {
@@ -184,14 +179,14 @@ impl Shared {
     }
 
     fn end(&self, message: String, ending: Ending) -> ! {
-        let mut engagement = self.engagement();
-        let message = end_engagement(&mut engagement) + &message;
+        let mut providers = self.providers();
+        let message = disconnect(&mut providers) + &message;
         // Standard error may be blocked too.
         let _ = thread::Builder::new().spawn(move || {
             console::tell(message);
             ending.exit()
         });
-        thread::sleep(LAST_WORDS);
+        thread::sleep(LAST_MESSAGE_TIMEOUT);
         ending.exit()
     }
 }
@@ -216,7 +211,7 @@ impl Ending {
 }
 
 /// The result is the warning to show, or empty.
-fn end_engagement(engagement: &mut Option<Engagement>) -> String {
-    let warning = engagement.take().and_then(|mut engagement| engagement.end());
+fn disconnect(providers: &mut Option<Providers>) -> String {
+    let warning = providers.take().and_then(|providers| providers.disconnect());
     warning.map_or(String::new(), |warning| format!("warning: {warning}\n"))
 }

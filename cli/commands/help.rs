@@ -1,11 +1,12 @@
 //! `cmmc run PROGRAM --help`: what one program takes.
 
 use clap::Parser;
+use cmm_job::quoted;
 use cmm_vm::bytecode::{Input, InputType};
 use cmm_vm::{Scalar, Value};
 
 use crate::args::{self, Arguments, Command};
-use crate::failure::{Result, quoted};
+use crate::failure::Result;
 use crate::{advice, console, program};
 
 /// A longer default is cut short.
@@ -13,14 +14,14 @@ const MOST_ELEMENTS: usize = 8;
 
 /// What the command line would run, were it not for `--help`.
 pub fn asked_about() -> Option<Box<args::Run>> {
-    let words = crate::launch::words().filter(|word| word != "--help" && word != "-h");
+    let words = crate::command_line::words().filter(|word| word != "--help" && word != "-h");
     let Command::Run(mut run) = Arguments::try_parse_from(words).ok()?.command else { return None };
     run.find_program();
     Some(run)
 }
 
-pub fn describe(args::Run { program, execution, .. }: &args::Run) -> Result<()> {
-    let (module, introduction) = program::load_with_introduction(program, &execution.providers.server)?;
+pub fn describe(args::Run { program, options, .. }: &args::Run) -> Result<()> {
+    let (module, introduction) = program::load_with_introduction(program, &options.server)?;
     let mut text = if introduction.is_empty() { introduction } else { introduction + "\n" };
 
     text += &format!("Usage: cmmc run {}", advice::path_word(&program.path));

@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use cmm_runtime::Placement;
+use cmm::internal::DriverError;
+use cmm_job::Placement;
 use cmm_runtime::checkpoint::{self, Contents};
 use cmm_vm::VerifiedModule;
 use cmm_vm::bytecode::Input;
 
 use super::help::default_of;
-use super::receiver::checkpoint_failure;
 use crate::failure::{Failure, Result};
 use crate::{console, program};
 
@@ -25,7 +25,7 @@ pub fn inspect(path: &Path) -> Result<()> {
                 )));
             }
         },
-        Err(error) => return Err(checkpoint_failure(path, error)),
+        Err(error) => return Err(DriverError::Checkpoint(path.into(), error).into()),
     };
     console::print(lines.join("\n") + "\n")
 }

@@ -1,5 +1,6 @@
 //! The commands.
 
+mod client;
 mod devices;
 mod execute;
 pub mod fmt;
@@ -7,7 +8,6 @@ pub mod help;
 mod inspect;
 pub mod lsp;
 pub mod provide;
-mod receiver;
 mod run;
 pub mod sim;
 pub mod status;
@@ -16,6 +16,7 @@ pub mod test;
 use std::path::{Path, PathBuf};
 
 use clap::CommandFactory;
+use cmm_job::options::ServerOptions;
 
 pub use self::devices::devices;
 pub use self::inspect::inspect;
@@ -48,9 +49,9 @@ pub fn build(program: &args::Program, output: &Path) -> Result<()> {
     destination.commit()
 }
 
-pub fn submit(program: &args::Program, server: &network::Server) -> Result<()> {
+pub fn submit(program: &args::Program, server: &ServerOptions) -> Result<()> {
     let module = program::load(program)?.module().to_bytes();
-    console::print(format_args!("{}\n", server.require()?.submit(&module).map_err(network::failure)?))
+    console::print(format_args!("{}\n", network::connect(server)?.submit(&module).map_err(network::failure)?))
 }
 
 pub fn completions(shell: clap_complete::Shell) -> Result<()> {

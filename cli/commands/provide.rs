@@ -5,12 +5,15 @@ use std::process::Command;
 use std::sync::Arc;
 
 use clap::Args;
-use cmm_cluster::{Name, Provision};
-use cmm_runtime::{Engine, RunError};
+use cmm::internal::{DriverError, with_devices};
+use cmm_cluster::ProviderConfig;
+use cmm_job::{Engine, Name, parse};
+use cmm_runtime::RunConfig;
 
 use crate::failure::{Failure, Result, Status};
 use crate::invoke::{self, Invoker};
-use crate::{console, launch, network, number, signals, watchdog};
+use crate::options::{ForServer, TableFlags};
+use crate::{command_line, console, network, signals, watchdog};
 
 /// No job fits less.
 const LEAST_MEMORY: u64 = 8 << 20;
@@ -20,18 +23,18 @@ const LEAST_MEMORY: u64 = 8 << 20;
 #[command(after_help = "Example:\n  cmmc provide --server nats://lab:4222 --threads 4 --memory 8G --when-idle")]
 pub struct Arguments {
     #[command(flatten)]
-    server: network::Server,
+    server: TableFlags<ForServer>,
     /// What consumers know it by [default: the host's name and the process's number]
     #[arg(long, value_name = "N", allow_hyphen_values = true)]
     name: Option<Name>,
     /// The number of CPU threads, for all jobs together [default: one for each core]
-    #[arg(long, value_name = "N", value_parser = number::threads, allow_negative_numbers = true)]
+    #[arg(long, value_name = "N", value_parser = parse::threads, allow_negative_numbers = true)]
     threads: Option<NonZeroUsize>,
     /// auto, interp, jit, gpu or gpu-interp [default: auto]
     #[arg(long, value_name = "E")]
     engine: Option<Engine>,
     /// The OpenCL device, as `cmmc devices` numbers them
-    #[arg(long, value_name = "N", value_parser = number::device, allow_negative_numbers = true)]
+    #[arg(long, value_name = "N", value_parser = parse::device, allow_negative_numbers = true)]
     device: Option<usize>,
     /// The memory for all jobs together [default: half of the machine's]
     #[arg(long, value_name = "SIZE", value_parser = memory, allow_hyphen_values = true)]
@@ -50,14 +53,12 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<()> {
     let Arguments { server, name, threads, engine, device, memory, cpu_limit, zone, when_idle } = arguments;
     let engine = engine.unwrap_or_default();
-    if device.is_some() && matches!(engine, Engine::Interp | Engine::Jit) {
-        return Err(Failure::refused(RunError::DeviceWithCpuEngine(engine)));
-    }
-    let connection = server.require()?;
+    RunConfig { engine, device, ..RunConfig::default() }.check().map_err(DriverError::Run)?;
+    let connection = network::connect(&server.server)?;
     let stop = Arc::default();
     signals::set_flag(&stop)?;
     let (log, timeout_of) = (|line: &str| console::tell(console::printable(line) + "\n"), invoke::timeout_of);
-    let provision = Provision {
+    let config = ProviderConfig {
         name,
         zone,
         threads,
@@ -71,25 +72,26 @@ pub fn run(arguments: Arguments) -> Result<()> {
         log,
         stop,
     };
-    connection.provide(provision).map_err(network::failure)
+    connection.provide(config).map_err(network::failure)
 }
 
 /// A terminal sends its signals to workers too, but they must live to hand their work back.
 pub fn work() -> Result<()> {
     signals::set_flag(&Arc::default())?;
     let mut invoker = Invoker::default();
-    cmm_cluster::worker::serve(|invocation| invoker.answer(&invocation), || watchdog::exit(Status::Done))
+    let config = with_devices(RunConfig { exits_when_out_of_memory: true, ..RunConfig::default() });
+    cmm_cluster::worker::serve(config, |invocation| invoker.answer(&invocation), || watchdog::exit(Status::Done))
         .map_err(|error| Failure::new(Status::Unavailable, format_args!("the worker cannot start: {error}")))
 }
 
 fn launcher() -> Command {
-    let mut command = launch::again();
+    let mut command = command_line::again();
     command.arg("worker").env("RUST_BACKTRACE", "0");
     command
 }
 
 fn memory(text: &str) -> Result<u64, String> {
-    let bytes = number::size(text)?;
+    let bytes = parse::size(text)?;
     if bytes < LEAST_MEMORY { Err(format!("expected {}M at least", LEAST_MEMORY >> 20)) } else { Ok(bytes) }
 }
 

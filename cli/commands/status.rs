@@ -1,9 +1,11 @@
 //! `cmmc status`: the providers and jobs on a server.
 
 use clap::Args;
-use cmm_cluster::{Name, Status};
+use cmm_cluster::Status;
+use cmm_job::Name;
 
 use crate::failure::Result;
+use crate::options::{ForServer, TableFlags};
 use crate::{console, network};
 
 #[derive(Args)]
@@ -11,14 +13,14 @@ use crate::{console, network};
 #[command(after_help = "Example:\n  cmmc status --server nats://lab:4222")]
 pub struct Arguments {
     #[command(flatten)]
-    server: network::Server,
+    server: TableFlags<ForServer>,
     /// Write one JSON object, with the lists "providers" and "jobs"
     #[arg(long)]
     json: bool,
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let status = arguments.server.require()?.status().map_err(network::failure)?;
+    let status = network::connect(&arguments.server.server)?.status().map_err(network::failure)?;
     if arguments.json {
         return console::print(serde_json::to_string_pretty(&status).expect("it has only texts as keys") + "\n");
     }

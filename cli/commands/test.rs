@@ -10,12 +10,12 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc;
 use std::thread;
 
-use cmm_runtime::Engine;
+use cmm_job::{Engine, parse};
 use walkdir::{DirEntry, WalkDir};
 
 use self::trial::{Plan, Setting};
+use crate::console;
 use crate::failure::{Failure, Result, Status};
-use crate::{console, number};
 
 const FORMAT: &str = "\
 A case is a program whose first comments say what must happen:
@@ -44,13 +44,13 @@ pub struct Arguments {
     #[arg(long, value_name = "N,…", value_delimiter = ',', value_parser = threads)]
     threads: Vec<u64>,
     /// The OpenCL device for --engine gpu and gpu-interp, as `cmmc devices` numbers them
-    #[arg(long, value_name = "N", value_parser = number::count)]
+    #[arg(long, value_name = "N", value_parser = parse::count)]
     device: Option<u64>,
     /// Compile without the optimiser
     #[arg(long)]
     no_opt: bool,
     /// Fail a run that takes longer than this
-    #[arg(long, value_name = "TIME", value_parser = number::time, default_value = "60s")]
+    #[arg(long, value_name = "TIME", value_parser = parse::time, default_value = "60s")]
     timeout: std::time::Duration,
 }
 
@@ -66,7 +66,7 @@ fn engines(word: &str) -> Result<Engines, String> {
 }
 
 fn threads(word: &str) -> Result<u64, String> {
-    number::count_between(word, 1, 1024)
+    parse::count_between(word, 1, 1024)
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {

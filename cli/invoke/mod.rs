@@ -1,21 +1,22 @@
 //! Answers requests on `cmm.invoke`, in a provider's worker process.
 
+mod inputs;
 mod request;
 
-use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use cmm::internal::without_flags;
+use cmm::internal::{Client, Driver, DriverError};
 use cmm_cluster::ModuleId;
 use cmm_cluster::worker::Invocation;
+use cmm_data::write::JsonList;
+use cmm_job::{Explain, Job, JobState, Output, Spelling};
 use cmm_lang::{Colour, NoImports, Source};
-use cmm_runtime::{CodeCache, Outcome, Output, RunError, Sink};
+use cmm_runtime::{CodeCache, Outcome, RunConfig, RunError};
 use cmm_vm::VerifiedModule;
 
 use self::request::{DEFAULT_TIMEOUT, Request};
 use crate::failure::{Failure, Result, Status};
-use crate::output::JsonList;
 
 /// How many programs are kept ready to run.
 const MOST_PROGRAMS: usize = 32;
@@ -28,7 +29,7 @@ const FRAME_BYTES: usize = 64;
 
 /// How long a request may take.
 pub fn timeout_of(json: &[u8]) -> Duration {
-    Request::read(json).and_then(|request| request.timeout()).unwrap_or(DEFAULT_TIMEOUT)
+    Request::read(json).map_or(DEFAULT_TIMEOUT, |request| request.timeout())
 }
 
 #[derive(PartialEq)]
@@ -57,16 +58,20 @@ struct Reply {
     most_bytes: usize,
 }
 
-impl Sink for Reply {
-    fn output(&mut self, output: Output<'_>) -> io::Result<()> {
-        self.list.write(output, self.most_bytes).then_some(()).ok_or(io::ErrorKind::FileTooLarge.into())
+struct TooLarge;
+
+impl Client for Reply {
+    type Error = TooLarge;
+
+    fn output(&mut self, output: Output<'_>) -> Result<(), TooLarge> {
+        self.list.write(output, self.most_bytes).then_some(()).ok_or(TooLarge)
     }
 }
 
 impl Invoker {
     pub fn answer(&mut self, invocation: &Invocation<'_>) -> Vec<u8> {
         self.run(invocation).unwrap_or_else(|Failure { status, message }| {
-            let message = shortened(message.trim_start_matches("error: "), invocation.most_reply_bytes);
+            let message = shortened(message.trim_start_matches("error: "), invocation.max_reply_bytes);
             cmm_cluster::failure_reply(status as u8, &message)
         })
     }
@@ -74,39 +79,46 @@ impl Invoker {
     fn run(&mut self, invocation: &Invocation<'_>) -> Result<Vec<u8>> {
         let started = Instant::now();
         let mut request = Request::read(invocation.request)?;
-        let timeout = request.timeout()?;
+        let timeout = request.timeout();
         let key = match (request.source.take(), &request.id) {
             (Some(source), None) => Key::Source(source),
             (None, Some(id)) => Key::Id(id.parse().map_err(Failure::refused)?),
             _ => return Err(Failure::refused("a request needs either `source` or `id`")),
         };
         let program = self.program(key, invocation)?;
-        let job = request.job(&program.module)?;
-        let mut options = invocation.options.clone();
+        let mut job = Job::builder(Arc::clone(&program.module));
+        job.options = request.options.job;
+        inputs::bind(&mut job, request.inputs.as_deref(), request.each.as_deref())?;
+        let job = job.build().map_err(Failure::refused)?;
+
+        // The owner's threads cap the caller's. So does this process's limit on memory, and the reply's size on output.
+        let mut options = request.options.run;
+        options.threads = options.threads.min(invocation.config.threads);
         options.timeout = Some(timeout.saturating_sub(invocation.waited + started.elapsed()));
-        options.code = Some(program.code.clone());
-        let most_bytes = invocation.most_reply_bytes;
+        let base = RunConfig { code: Some(program.code.clone()), ..invocation.config.clone() };
+        let mut driver = Driver::new(&options, &request.options.server, base);
+        let most_bytes = invocation.max_reply_bytes;
         let warnings = match shortened(&program.warnings, most_bytes / 2) {
             text if text.is_empty() => text,
             text => format!(r#","warnings":{}"#, serde_json::Value::String(text)),
         };
         let room = most_bytes.saturating_sub(FRAME_BYTES + warnings.len());
         let mut reply = Reply { list: JsonList::default(), most_bytes: room };
-        let report = cmm_runtime::run(&job, &options, &mut reply).map_err(|error| {
+        let report = driver.run(JobState::new(&job), &mut reply).map_err(|error| {
             match error {
-                RunError::Sink(_) => Failure::refused(format_args!(
+                DriverError::Client(TooLarge) => Failure::refused(format_args!(
                     "the reply is too large: the server carries {most_bytes} bytes at most; reduce the output or ask for less"
                 )),
-                RunError::Timeout(_) => Failure::new(Status::Unavailable, format_args!("the timeout of {timeout:?} ran out")),
-                RunError::OutOfMemory { microtask } => Failure::new(
+                DriverError::Run(RunError::Timeout(_)) => Failure::new(Status::Unavailable, format_args!("the timeout of {timeout:?} ran out")),
+                DriverError::Run(RunError::OutOfMemory { microtask }) => Failure::new(
                     Status::Unavailable,
                     format_args!("microtask {microtask} needs more memory than the provider allows"),
                 ),
-                _ => Failure::with_status(error.status(), without_flags(error)),
+                _ => Failure::with_status(error.status(), error.explain(Spelling::Keywords)),
             }
         })?;
         match report.outcome {
-            Outcome::Trapped { microtask, trap } if job.microtasks() > 1 => {
+            Outcome::Trapped { microtask, trap } if job.microtasks() > 1 || job.rounds() > 1 => {
                 Err(Failure::new(Status::Trap, trap).note(format_args!("  in {}", job.name_microtask(microtask))))
             }
             Outcome::Trapped { trap, .. } => Err(Failure::new(Status::Trap, trap)),

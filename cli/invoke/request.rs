@@ -1,98 +1,91 @@
-//! A request on `cmm.invoke`. Its members mean what the options of `cmmc run` do, and are read by the same code.
+//! A request on `cmm.invoke`: a program, its inputs, and those options of the table that remote callers may give.
 
-use std::fmt::Display;
-use std::sync::Arc;
+use std::collections::HashSet;
 use std::time::Duration;
 
-use cmm::internal::without_flags;
-use cmm_runtime::{Columns, Job};
-use cmm_vm::{Limits, VerifiedModule};
-use serde::Deserialize;
+use cmm_data::read::Document;
+use cmm_job::options::{self, AllOptions, RemoteAccess, TABLE};
+use cmm_job::{Columns, quoted};
 use serde_json::value::RawValue;
 
-use crate::failure::{Failure, Result, quoted};
-use crate::{input, number};
+use crate::failure::{Failure, Result};
 
 /// Nobody tells a provider that a caller has gone, so no request may run for long.
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
-const MOST_TIMEOUT: Duration = Duration::from_secs(3600);
+const MAX_TIMEOUT: Duration = Duration::from_secs(3600);
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Request<'a> {
+#[derive(Default)]
+pub struct Request {
     pub source: Option<String>,
     pub id: Option<String>,
-    #[serde(borrow)]
-    inputs: Option<&'a RawValue>,
-    range: Option<&'a RawValue>,
-    runs: Option<&'a RawValue>,
-    each: Option<&'a RawValue>,
-    grain: Option<&'a RawValue>,
-    seed: Option<&'a RawValue>,
-    common_random: Option<&'a RawValue>,
-    columns: Option<&'a RawValue>,
-    reduce: Option<&'a RawValue>,
-    max_steps: Option<&'a RawValue>,
-    timeout: Option<&'a RawValue>,
+    pub inputs: Option<Box<RawValue>>,
+    pub each: Option<Box<RawValue>>,
+    pub options: AllOptions,
 }
 
-impl Request<'_> {
-    pub fn read(json: &[u8]) -> Result<Request<'_>> {
-        // A list would be read as the members in their order.
+impl Request {
+    pub fn read(json: &[u8]) -> Result<Request> {
         if !json.trim_ascii_start().starts_with(b"{") {
-            return Err(Failure::refused("bad request: expected a JSON object with `source` or `id`"));
+            return Err(bad("expected a JSON object with `source` or `id`"));
         }
-        serde_json::from_slice(json).map_err(|error| Failure::refused(format_args!("bad request: {error}")))
+        let document = Document::read(json).map_err(bad)?;
+        let (mut request, mut names) = (Request::default(), HashSet::new());
+        for (name, json) in document.members().map_err(|error| bad(error.cause()))? {
+            let text = || serde_json::from_str(json.get()).map_err(|_| bad(format_args!("`{name}` must be a text")));
+            match name.as_str() {
+                _ if !names.insert(name.clone()) => return Err(bad(format_args!("{} is given twice", quoted(&name)))),
+                "source" => request.source = text()?,
+                "id" => request.id = text()?,
+                "inputs" => request.inputs = (json.get() != "null").then(|| json.to_owned()),
+                "each" => request.each = (json.get() != "null").then(|| json.to_owned()),
+                _ => request.set_option(&name, json)?,
+            }
+        }
+        request.options.check().map_err(Failure::refused)?;
+        if request.timeout() > MAX_TIMEOUT {
+            return Err(Failure::refused("`timeout` can be one hour at most; `cmmc run --server` has no such limit"));
+        }
+        Ok(request)
     }
 
-    pub fn timeout(&self) -> Result<Duration> {
-        match member("timeout", self.timeout, number::time)?.unwrap_or(DEFAULT_TIMEOUT) {
-            timeout if timeout <= MOST_TIMEOUT => Ok(timeout),
-            _ => Err(Failure::refused("`timeout` can be one hour at most; `cmmc run --server` has no such limit")),
-        }
+    pub fn timeout(&self) -> Duration {
+        self.options.run.timeout.unwrap_or(DEFAULT_TIMEOUT)
     }
 
-    pub fn job(&self, module: &Arc<VerifiedModule>) -> Result<Job> {
-        let mut job = Job::builder(Arc::clone(module));
-        input::request::bind(&mut job, self.inputs, self.each)?;
-        member("range", self.range, str::parse)?.map(|range| job.range(range));
-        member("runs", self.runs, number::count)?.map(|runs| job.runs(runs));
-        member("grain", self.grain, str::parse)?.map(|grain| job.grain(grain));
-        member("seed", self.seed, number::seed)?.map(|seed| job.seed(seed));
-        member("common_random", self.common_random, str::parse)?.map(|common| job.common_random(common));
-        self.columns()?.map(|columns| job.columns(columns));
-        member("reduce", self.reduce, number::reducers)?.map(|reducers| job.reduce(reducers));
-        let mut limits = Limits::default();
-        limits.steps = member("max_steps", self.max_steps, number::count)?.unwrap_or(limits.steps);
-        job.limits(limits);
-        job.build().map_err(|error| Failure::refused(without_flags(error)))
-    }
-
-    fn columns(&self) -> Result<Option<Columns>> {
-        let Some(json) = self.columns else { return Ok(None) };
-        if let Some(names) = texts(json) {
-            return Ok(Some(Columns::Named(names)));
+    /// Reads a member as it would be typed: a number as it is written, a text as itself, and texts between commas.
+    fn set_option(&mut self, name: &str, json: &RawValue) -> Result<()> {
+        let row = options::find(name).ok_or_else(|| unknown(name))?;
+        if row.info.remote_access() == RemoteAccess::Denied {
+            return Err(Failure::refused(format_args!(
+                "a request cannot give `{name}`: the provider's owner decides on files, servers and devices"
+            )));
         }
-        if !json.get().starts_with(|first: char| first == '"' || first == '-' || first.is_ascii_digit()) {
-            let cause = "expected one number, which is the width of a row, or names that are texts";
-            return Err(Failure::refused(format_args!("`columns` cannot be {}: {cause}", quoted(json.get()))));
+        let (json, texts) = (json.get(), serde_json::from_str::<Vec<String>>(json.get()).ok());
+        match (name, texts) {
+            _ if json == "null" => {}
+            // A list can hold names that a text between commas could not.
+            ("columns", Some(names)) => self.options.job.columns = Some(Columns::Named(names)),
+            ("columns", None)
+                if !json.starts_with(|first: char| first == '"' || first == '-' || first.is_ascii_digit()) =>
+            {
+                let cause = "expected one number, which is the width of a row, or names that are texts";
+                return Err(Failure::refused(format_args!("`columns` cannot be {}: {cause}", quoted(json))));
+            }
+            (_, texts) => {
+                let text = texts.map(|texts| texts.join(",")).or_else(|| serde_json::from_str(json).ok());
+                row.set_keyword(&mut self.options, text.as_deref().unwrap_or(json)).map_err(Failure::refused)?;
+            }
         }
-        member("columns", self.columns, number::columns)
+        Ok(())
     }
 }
 
-fn texts(json: &RawValue) -> Option<Vec<String>> {
-    serde_json::from_str(json.get()).ok()
+fn bad(cause: impl std::fmt::Display) -> Failure {
+    Failure::refused(format_args!("bad request: {cause}"))
 }
 
-/// Reads a member as it would be typed: a number as it is written, a text as itself, and texts between commas.
-fn member<T, E: Display>(
-    name: &str,
-    json: Option<&RawValue>,
-    parse: impl Fn(&str) -> Result<T, E>,
-) -> Result<Option<T>> {
-    let Some(json) = json else { return Ok(None) };
-    let text = serde_json::from_str(json.get()).ok().or_else(|| Some(texts(json)?.join(",")));
-    let refuse = |cause| Failure::refused(format_args!("`{name}` cannot be {}: {cause}", quoted(json.get())));
-    parse(text.as_deref().unwrap_or(json.get())).map(Some).map_err(refuse)
+fn unknown(name: &str) -> Failure {
+    let allowed = TABLE.iter().filter(|row| row.info.remote_access() != RemoteAccess::Denied);
+    let names: Vec<_> = ["source", "id", "inputs", "each"].into_iter().chain(allowed.map(|row| row.name)).collect();
+    bad(format_args!("unknown field {}, expected one of `{}`", quoted(name), names.join("`, `")))
 }

@@ -59,10 +59,6 @@ impl Destination {
         }
     }
 
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
     pub fn is_file(&self) -> bool {
         matches!(self.place, Place::File { .. })
     }

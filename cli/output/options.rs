@@ -3,28 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
-use cmm_runtime::Columns;
+use cmm_data::write::{Colormap, Format, Palette};
+use cmm_job::options::Group;
+use cmm_job::parse;
 
-use super::colormap::Colormap;
 use super::extension;
-use super::picture::Palette;
 use crate::failure::Failure;
-use crate::number;
-
-/// The values of `--format`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub enum Format {
-    Text,
-    Csv,
-    Tsv,
-    Json,
-    Npy,
-    Png,
-}
 
 #[derive(Args)]
 #[group(id = "output_options")]
-#[command(next_help_heading = "Output")]
+#[command(next_help_heading = Group::Output.heading())]
 pub struct Options {
     /// Write to this file, whole or not at all; its extension picks the format
     #[arg(short = 'o', long = "output", value_name = "FILE")]
@@ -32,9 +20,6 @@ pub struct Options {
     /// The format, whatever the extension
     #[arg(long, ignore_case = true)]
     pub format: Option<Format>,
-    /// Put N values in each row, or one for each name, under a header; for a picture, its width in pixels
-    #[arg(long, value_name = "N|NAME,…", value_parser = number::columns, allow_negative_numbers = true)]
-    pub columns: Option<Columns>,
     /// Colour a picture's values, from the least to the greatest [default: grey levels from 0 to 255]
     #[arg(long, value_name = "NAME", ignore_case = true, conflicts_with = "channels")]
     colormap: Option<Colormap>,
@@ -86,5 +71,5 @@ fn word(value: impl ValueEnum) -> Option<String> {
 }
 
 fn channels(text: &str) -> Result<u64, String> {
-    number::count_between(text, 1, 4).map_err(|_| "expected 1, 2, 3 or 4".into())
+    parse::count_between(text, 1, 4).map_err(|_| "expected 1, 2, 3 or 4".into())
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use async_nats::{ConnectOptions, ServerAddr};
 use percent_encoding::percent_decode_str;
 
-use crate::Error;
+use crate::error::Error;
 
 /// A list of URLs without its users, passwords and tokens.
 pub fn without_secrets(urls: &str) -> String {

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use crate::ModuleId;
+use crate::module_id::ModuleId;
 
 /// Why a command on the server has failed.
 #[derive(Debug, thiserror::Error)]

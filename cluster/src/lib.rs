@@ -1,7 +1,8 @@
-//! Runs jobs of C-- programs on many machines, over NATS. It is the only crate with sockets.
+//! The transports that carry the protocol, and the processes of a provider. It is the only crate with sockets.
 //!
-//! A [`Connection`] to a server [engages](Connection::engage) providers for a job, or [is one](Connection::provide).
-//! `docs/many-machines.md` is the manual, and `docs/protocol.md` explains what crosses the network.
+//! A [`ServerConnection`] to NATS [finds providers](ServerConnection::consume) for a run, or
+//! [is one](ServerConnection::provide). An [`ExecutorBridge`](executor::ExecutorBridge) hands work to anything that can
+//! call a function elsewhere. `docs/many-machines.md` is the manual, and `docs/protocol.md` explains what crosses.
 //!
 //! This crate serves its sibling crates. Its Rust interface may change in any release; `cmm.invoke` does not.
 
@@ -10,9 +11,9 @@
 mod consumer;
 mod credentials;
 mod error;
-mod letter;
-mod link;
-mod notices;
+pub mod executor;
+mod module_id;
+mod pipe;
 mod provider;
 mod server;
 mod status;
@@ -20,11 +21,10 @@ mod store;
 mod subjects;
 pub mod worker;
 
-pub use consumer::{Engagement, Quality};
+pub use consumer::ConsumerHandle;
 pub use credentials::without_secrets;
 pub use error::Error;
-pub use provider::{Launcher, Provision, failure_reply};
-pub use server::{Connection, Server};
+pub use module_id::ModuleId;
+pub use provider::{ProviderConfig, failure_reply};
+pub use server::{ServerAddress, ServerConnection};
 pub use status::{JobStatus, ProviderStatus, Status};
-pub use store::ModuleId;
-pub use subjects::Name;

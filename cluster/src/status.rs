@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use async_nats::{Client, Message};
 use bytes::Bytes;
+use cmm_job::Name;
 use futures_util::StreamExt;
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, timeout_at};
 
-use crate::notices::to_json;
-use crate::server::{confirm, post, reply, subscribe};
-use crate::{Connection, Error, Name, subjects};
+use crate::error::Error;
+use crate::server::{ServerConnection, confirm, publish, reply, subscribe, to_json};
+use crate::subjects;
 
 /// Answers are awaited until there has been none for the first of these times, or for the second in all.
 const QUIET: Duration = Duration::from_millis(500);
@@ -72,25 +73,25 @@ pub struct JobStatus {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Answer {
+pub(crate) enum StatusReply {
     Provider(ProviderStatus),
     Job(JobStatus),
 }
 
-impl Answer {
-    pub fn give(&self, client: &Client, request: Message) {
+impl StatusReply {
+    pub fn send(&self, client: &Client, request: Message) {
         reply(client, &request, to_json(self));
     }
 }
 
-impl Connection {
+impl ServerConnection {
     /// Asks all providers and consumers how they stand.
     pub fn status(&mut self) -> Result<Status, Error> {
-        let Connection { runtime, client, events } = self;
+        let ServerConnection { runtime, client, events } = self;
         runtime.block_on(async {
             let inbox = client.new_inbox();
             let mut answers = subscribe(client, inbox.clone()).await?;
-            post(client, subjects::STATUS, Some(&inbox.into()), Bytes::new());
+            publish(client, subjects::STATUS, Some(&inbox.into()), Bytes::new());
             confirm(client, events).await?;
             let (mut status, last) = (Status::default(), Instant::now() + LONGEST);
             while let Ok(Some(message)) = timeout_at(last.min(Instant::now() + QUIET), answers.next()).await
@@ -98,8 +99,8 @@ impl Connection {
                 && Instant::now() < last
             {
                 match serde_json::from_slice(&message.payload) {
-                    Ok(Answer::Provider(provider)) => status.providers.push(provider),
-                    Ok(Answer::Job(job)) => status.jobs.push(job),
+                    Ok(StatusReply::Provider(provider)) => status.providers.push(provider),
+                    Ok(StatusReply::Job(job)) => status.jobs.push(job),
                     Err(_) => {}
                 }
             }

@@ -2,7 +2,6 @@
 
 use std::fmt;
 use std::io::Write;
-use std::str::FromStr;
 use std::time::Duration;
 
 use async_nats::Client;
@@ -12,8 +11,9 @@ use async_nats::jetstream::{self, ErrorCode};
 use tokio::io::AsyncReadExt;
 use tokio::time::timeout;
 
-use crate::server::unless_refused;
-use crate::{Connection, Error};
+use crate::error::Error;
+use crate::module_id::ModuleId;
+use crate::server::{ServerConnection, unless_refused};
 
 const MODULES: &str = "cmm-modules";
 
@@ -23,27 +23,9 @@ const MOST_MODULE_BYTES: u64 = 1 << 30;
 const CHUNK_BYTES: usize = 512 << 10;
 
 /// How long the next chunk may take.
-const PATIENCE: Duration = Duration::from_secs(15);
+const TIMEOUT: Duration = Duration::from_secs(15);
 
-/// The hash of a module's bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct ModuleId(blake3::Hash);
-
-impl FromStr for ModuleId {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<ModuleId, Self::Err> {
-        text.trim().parse().map(ModuleId).map_err(|_| "an id has 64 hexadecimal digits, as `cmmc submit` prints it")
-    }
-}
-
-impl fmt::Display for ModuleId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-impl Connection {
+impl ServerConnection {
     /// Stores a module's bytes for good.
     pub fn submit(&mut self, module: &[u8]) -> Result<ModuleId, Error> {
         let id = ModuleId(blake3::hash(module));
@@ -98,13 +80,13 @@ pub(crate) async fn get(
     target: &mut (impl Write + Send),
 ) -> Result<Option<blake3::Hash>, Error> {
     let Some(bucket) = open(client, bucket).await? else { return Ok(None) };
-    let mut object = match timeout(PATIENCE, bucket.get(name)).await.map_err(|_| Error::Silent)? {
+    let mut object = match timeout(TIMEOUT, bucket.get(name)).await.map_err(|_| Error::Silent)? {
         Err(error) if error.kind() == GetErrorKind::NotFound => return Ok(None),
         found => found.map_err(failed)?,
     };
     let (mut hasher, mut chunk) = (blake3::Hasher::new(), vec![0; CHUNK_BYTES]);
     while hasher.count() < object.info().size as u64 {
-        let count = timeout(PATIENCE, object.read(&mut chunk)).await.map_err(|_| Error::Silent)?.map_err(failed)?;
+        let count = timeout(TIMEOUT, object.read(&mut chunk)).await.map_err(|_| Error::Silent)?.map_err(failed)?;
         if count == 0 {
             break;
         }

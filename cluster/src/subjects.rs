@@ -1,9 +1,9 @@
-//! The subjects on the server, and the names that stand in them.
+//! The subjects on the server.
 
-use std::fmt::{self, Write};
-use std::str::FromStr;
+use std::fmt::Write;
 
-use serde::{Deserialize, Serialize};
+use cmm_job::Name;
+use cmm_protocol::discovery::Id;
 
 /// Every provider and consumer answers a request here.
 pub(crate) const STATUS: &str = "cmm.status";
@@ -15,95 +15,30 @@ pub(crate) const INVOKE_GROUP: &str = "providers";
 /// All subjects of jobs start with this.
 pub(crate) const ZONES: &str = "cmm.zone.";
 
-/// The most bytes in a name. Three times as many still fit the name of a stream.
-const MOST_BYTES: usize = 64;
-
-/// The name of a provider or a zone: any short text.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Name(String);
-
-impl Name {
-    /// As it was given.
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-
-    /// One token of a subject, which no other name has.
-    pub(crate) fn token(&self) -> String {
-        self.0.bytes().fold(String::new(), |mut token, byte| {
-            match byte {
-                b'-' | b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' => token.push(byte.into()),
-                _ => _ = write!(token, "_{byte:02X}"),
-            }
-            token
-        })
-    }
-}
-
-impl TryFrom<String> for Name {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Name, String> {
-        match text.len() {
-            1..=MOST_BYTES => Ok(Name(text)),
-            _ => Err(format!("expected a name of 1 to {MOST_BYTES} bytes")),
+/// A name as one token of a subject, which no other name has.
+fn token(name: &Name) -> String {
+    name.as_str().bytes().fold(String::new(), |mut token, byte| {
+        match byte {
+            b'-' | b'0'..=b'9' | b'A'..=b'Z' | b'a'..=b'z' => token.push(byte.into()),
+            _ => _ = write!(token, "_{byte:02X}"),
         }
-    }
+        token
+    })
 }
 
-impl FromStr for Name {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Name, String> {
-        Name::try_from(text.to_owned())
-    }
-}
-
-/// With its control codes spelt out, so that it cannot steer a terminal or forge a line.
-impl fmt::Display for Name {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let spelt = |character: char| match character.is_control() {
-            true => character.escape_debug().to_string(),
-            false => character.to_string(),
-        };
-        f.pad(&self.0.chars().map(spelt).collect::<String>())
-    }
-}
-
-/// The random name of a job or a session. It is one token of a subject.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(try_from = "String")]
-pub(crate) struct Id(String);
-
-impl Id {
-    pub fn new(client: &async_nats::Client) -> Id {
-        Id(client.new_inbox().rsplit('.').take(1).collect())
-    }
-}
-
-impl TryFrom<String> for Id {
-    type Error = &'static str;
-
-    fn try_from(text: String) -> Result<Id, Self::Error> {
-        let is_token = (1..=MOST_BYTES).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_alphanumeric());
-        if is_token { Ok(Id(text)) } else { Err("expected letters and digits") }
-    }
-}
-
-impl fmt::Display for Id {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
+/// A random id for a job or a session.
+pub(crate) fn new_id(client: &async_nats::Client) -> Id {
+    let token: String = client.new_inbox().rsplit('.').take(1).collect();
+    token.try_into().expect("an inbox ends in 22 letters and digits")
 }
 
 /// The subjects of the jobs that are kept to one zone, or of those that are kept to none.
 #[derive(Clone)]
-pub(crate) struct Zone(String);
+pub(crate) struct ZoneSubjects(String);
 
-impl Zone {
-    pub fn new(name: Option<&Name>) -> Zone {
-        Zone(name.map_or("_".into(), Name::token))
+impl ZoneSubjects {
+    pub fn new(name: Option<&Name>) -> ZoneSubjects {
+        ZoneSubjects(name.map_or("_".into(), token))
     }
 
     /// Consumers announce their jobs here.
@@ -118,16 +53,16 @@ impl Zone {
 
     /// A provider offers itself for a job here. With none, it is that of all providers.
     pub fn offer(&self, job: &Id, provider: Option<&Name>) -> String {
-        format!("{ZONES}{}.offer.{job}.{}", self.0, provider.map_or("*".into(), Name::token))
+        format!("{ZONES}{}.offer.{job}.{}", self.0, provider.map_or("*".into(), token))
     }
 
     pub fn to_provider(&self, provider: &Name, session: &Id) -> String {
-        format!("{ZONES}{}.provider.{}.{session}", self.0, provider.token())
+        format!("{ZONES}{}.provider.{}.{session}", self.0, token(provider))
     }
 
     /// With no session, it is that of all.
     pub fn to_consumer(&self, job: &Id, session: Option<(&Name, &Id)>) -> String {
-        let session = session.map_or("*.*".into(), |(provider, session)| format!("{}.{session}", provider.token()));
+        let session = session.map_or("*.*".into(), |(provider, session)| format!("{}.{session}", token(provider)));
         format!("{ZONES}{}.job.{job}.{session}", self.0)
     }
 
@@ -148,7 +83,7 @@ mod tests {
 
     #[test]
     fn a_name_is_one_token_that_no_other_name_or_the_open_zone_has() {
-        let token = |name: &str| name.parse::<Name>().unwrap().token();
+        let token = |name: &str| token(&name.parse().unwrap());
         assert_eq!(token("lab-2"), "lab-2");
         assert_eq!(token("a.b *>\r\né"), "a_2Eb_20_2A_3E_0D_0A_C3_A9");
         assert_eq!([token("_"), token("_5F")], ["_5F", "_5F5F"]);

@@ -1,67 +1,77 @@
 //! The readers of users' files: tables, their columns, JSON, `.npy` and pictures.
-//!
-//! They are part of the program `cmmc`, so their source is compiled in here.
 
 #![no_main]
 
-#[allow(dead_code, reason = "the readers use only a part")]
-#[path = "../../cli/failure.rs"]
-mod failure;
-#[allow(dead_code, reason = "the commands use the rest")]
-#[path = "../../cli/input/mod.rs"]
-mod input;
+use std::path::Path;
 
-/// Keeps the readers' warnings out of the fuzzer's log.
-mod console {
-    pub fn tell(_: impl AsRef<[u8]>) {}
+use cmm_data::read::{FileError, InputFiles, scale_to_255};
+use cmm_vm::Scalar;
+use cmm_vm::bytecode::InputType;
+
+/// What a file is read as: an array of which type, and which column of it. Without a type it is an object of inputs.
+const READINGS: [(Option<Scalar>, &str); 10] = [
+    (Some(Scalar::Double), ""),
+    (Some(Scalar::Float), ""),
+    (Some(Scalar::Int), ""),
+    (Some(Scalar::Long), ""),
+    (Some(Scalar::Bool), ""),
+    (Some(Scalar::Char), ""),
+    (Some(Scalar::Double), ":x"),
+    (Some(Scalar::Int), ":x"),
+    (Some(Scalar::Double), ":2"),
+    (None, ""),
+];
+
+fn assert_printable(message: &str) {
+    assert!(!message.contains(['\x1B', '\0']), "a file's control codes reach the terminal: {message:?}");
 }
 
-use std::sync::{Arc, LazyLock};
+fn read_array(path: &Path, scalar: Scalar, column: &str) -> Result<Vec<u8>, FileError> {
+    let source = format!("{}{column}", path.display());
+    let mut loaded = InputFiles::default().numbers(source.as_ref(), scalar, |warning| assert_printable(&warning))?;
+    if let Some(size) = loaded.picture {
+        _ = scale_to_255(&mut loaded.elements, size);
+    }
+    Ok(loaded.elements.bytes)
+}
 
-use cmm_lang::{NoImports, Source};
-use cmm_runtime::{Job, spelling as number};
-use cmm_vm::VerifiedModule;
+/// Reads each member in every type that takes it.
+fn read_object(path: &Path) -> Result<Vec<u8>, FileError> {
+    let in_file = |error| FileError::new(path, error);
+    let (document, mut bytes) = (InputFiles::default().object(path).map_err(in_file)?, Vec::new());
+    for (_, json) in document.members().map_err(in_file)? {
+        for scalar in READINGS[..6].iter().filter_map(|(scalar, _)| *scalar) {
+            for ty in [InputType::Scalar(scalar), InputType::Array(scalar)] {
+                match document.input(json, ty) {
+                    Ok(elements) => bytes.extend(elements.bytes),
+                    Err(error) => assert_printable(&error.to_string()),
+                }
+            }
+        }
+    }
+    Ok(bytes)
+}
 
-const PROGRAM: &str = "
->>bool[] b := {true}; >>int[] i := {0}; >>long[] l := {0}; >>float[] f := {0}; >>double[] d := {0};
->>int n := 0; >>char[] text := \"\"; >>int f_width := 0;
-";
-
-/// What a file is read as: into which input, and which column of it. Without an input it is the object of `--inputs`.
-const READINGS: [(&str, &str); 10] =
-    [("d", ""), ("f", ""), ("i", ""), ("l", ""), ("b", ""), ("n", ""), ("d", ":x"), ("i", ":x"), ("d", ":2"), ("", "")];
-
-static MODULE: LazyLock<Arc<VerifiedModule>> = LazyLock::new(|| {
-    let compiled = cmm_compiler::compile(Source::new("inputs.cmm", PROGRAM), &mut NoImports, Default::default());
-    Arc::new(VerifiedModule::new(compiled.unwrap().module).unwrap())
-});
-
-/// The hash of the job that the file makes, if it is accepted.
-fn read(contents: &[u8], (name, column): (&str, &str)) -> Option<[u8; 32]> {
+/// The values in the file, if it is accepted.
+fn read(contents: &[u8], (scalar, column): (Option<Scalar>, &str)) -> Option<Vec<u8>> {
     let file = tempfile::NamedTempFile::new().unwrap();
     // Opening it again would truncate it, and ext4 then waits for the disk when it is closed.
     std::io::Write::write_all(&mut file.as_file(), contents).unwrap();
-    let mut job = Job::builder(MODULE.clone());
-    let bound = match name {
-        "" => input::bind(&mut job, &[], &[], Some(file.path())),
-        _ => input::bind(&mut job, &[format!("{name}=@{}{column}", file.path().display()).into()], &[], None),
+    let read = match scalar {
+        Some(scalar) => read_array(file.path(), scalar, column),
+        None => read_object(file.path()),
     };
-    if let Err(failure) = bound {
-        assert!(failure.message.starts_with("error: "), "{failure:?}");
-        assert!(!failure.message.contains(['\x1B', '\0']), "a file's control codes reach the terminal: {failure:?}");
-        return None;
-    }
-    Some(job.build().unwrap().hash())
+    read.inspect_err(|error| assert_printable(&error.to_string())).ok()
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     // The last byte chooses, so that a file of the corpus starts as it would on disk.
     let Some((&choice, contents)) = bytes.split_last() else { return };
     let reading = READINGS[usize::from(choice) % READINGS.len()];
-    let job = read(contents, reading);
+    let values = read(contents, reading);
     let is_plain = |text: &&str| text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\n' | b'\t'));
-    if let Some(text) = std::str::from_utf8(contents).ok().filter(is_plain).filter(|_| job.is_some()) {
+    if let Some(text) = std::str::from_utf8(contents).ok().filter(is_plain).filter(|_| values.is_some()) {
         let from_windows = format!("\u{FEFF}{}", text.replace('\n', "\r\n"));
-        assert_eq!(read(from_windows.as_bytes(), reading), job, "a byte-order mark and CRLF change the values");
+        assert_eq!(read(from_windows.as_bytes(), reading), values, "a byte-order mark and CRLF change the values");
     }
 });

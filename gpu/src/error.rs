@@ -16,6 +16,12 @@ pub enum Error {
     /// The loader knows no driver.
     #[error("no OpenCL driver is installed")]
     NoPlatform,
+    /// The drivers know no device.
+    #[error("no OpenCL device was found")]
+    NoDevice,
+    /// A device was asked for by a number that is too high.
+    #[error("there is no OpenCL device {number}: this machine has {count}, numbered from 0")]
+    NoSuchDevice { number: usize, count: usize },
     /// A driver's threads and locks do not survive a fork.
     #[error("OpenCL cannot be used in a process that was forked after its parent had used it")]
     Forked,

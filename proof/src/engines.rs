@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use cmm_gpu::{Executor, State};
+use cmm_gpu::Executor;
 use cmm_vm::bytecode::DebugMark;
+use cmm_vm::device::TaskStatus;
 use cmm_vm::output::{Record, Records};
 use cmm_vm::snapshot::{Identity, Snapshot};
 use cmm_vm::{Executable, Instance, Machine, Stop, Trap, TrapKind};
@@ -161,15 +162,17 @@ pub(crate) fn drain(executor: &mut Executor, target: Option<u64>) -> Result<BTre
     let mut stretches = BTreeMap::<u64, Stretch>::new();
     executor.set_target(target);
     while executor.pending() > 0 {
-        for report in executor.run_slice().map_err(|error| error.to_string())?.reports() {
+        for report in executor.run_slice().map_err(|error| error.to_string())?.updates() {
             let stretch = stretches.entry(report.microtask).or_default();
             stretch.output.extend_from_slice(report.output);
             stretch.steps = report.steps;
-            stretch.end = match report.state.clone() {
-                State::Running | State::Finished => End::Finished,
-                State::Trapped(trap) => End::Trapped(trap),
-                State::Paused(snapshot) => End::Paused(*snapshot),
-                State::TooLarge(_) => return Err(format!("microtask {} does not fit the device", report.microtask)),
+            stretch.end = match report.status.clone() {
+                TaskStatus::Running | TaskStatus::Finished => End::Finished,
+                TaskStatus::Trapped(trap) => End::Trapped(trap),
+                TaskStatus::Paused(snapshot) => End::Paused(*snapshot),
+                TaskStatus::TooLarge(_) => {
+                    return Err(format!("microtask {} does not fit the device", report.microtask));
+                }
             };
         }
     }

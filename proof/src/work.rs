@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use cmm_runtime::{Each, InputValue, Job, JobError};
+use cmm_job::{Each, InputValue, Job, JobBuilder, JobError};
 use cmm_vm::bytecode::{Bound, Input, InputType};
 use cmm_vm::ir::Parameter;
 use cmm_vm::{Instance, Limits, Scalar, Type, VerifiedModule};
@@ -126,10 +126,12 @@ impl Work {
         let mut varied = None;
         match self.split {
             Split::Range { start, grain } => {
-                job.range(range(start, count * grain).parse().expect("it is a range")).grain(i128::from(grain).into());
+                job.options.range = Some(range(start, count * grain).parse().expect("it is a range"));
+                job.options.grain = Some(i128::from(grain).into());
             }
             Split::Runs { grain } => {
-                job.runs((count * grain) as u64).grain(i128::from(grain).into());
+                job.options.runs = Some((count * grain) as u64);
+                job.options.grain = Some(i128::from(grain).into());
             }
             Split::Each { ref name, first } => {
                 job.each(name, Each::parse_range(&range(first, count)).expect("it is a range"))?;
@@ -144,7 +146,8 @@ impl Work {
             };
             job.input(&input.name, value)?;
         }
-        job.seed(self.seed).limits(limits).debug(self.debug);
+        (job.options.seed, job.debug) = (Some(self.seed), self.debug);
+        set_limits(&mut job, limits);
         job.build()
     }
 }
@@ -185,4 +188,10 @@ fn choose_input(input: &Input, settings: u64) -> Option<Vec<u64>> {
         Scalar::Double => choices.floating(true, special).to_bits(),
     };
     Some((0..length).map(element).collect())
+}
+
+pub(crate) fn set_limits(job: &mut JobBuilder, limits: Limits) {
+    job.options.max_steps = Some(limits.steps);
+    job.options.max_memory = Some(limits.memory);
+    job.options.max_output = Some(limits.output);
 }

@@ -10,9 +10,10 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use cmm_job::{Engine, Job, JobState, Output};
 use cmm_lang::{NoImports, Source};
 use cmm_runtime::checkpoint::Checkpoint;
-use cmm_runtime::{Engine, Job, Options, Outcome, Output, Report, Sink, State};
+use cmm_runtime::{Outcome, RunConfig, RunReport, Sink};
 use cmm_vm::snapshot::Identity;
 use cmm_vm::{Executable, Machine, VerifiedModule};
 
@@ -67,17 +68,17 @@ impl Sink for Keeper {
         self.0.iter_mut().try_for_each(|checkpoint| checkpoint.append(output)).map_err(io::Error::other)
     }
 
-    fn save(&mut self, state: &State) -> io::Result<()> {
+    fn save(&mut self, state: &JobState) -> io::Result<()> {
         self.0.iter_mut().try_for_each(|checkpoint| checkpoint.save(state)).map_err(io::Error::other)
     }
 }
 
-fn run(state: State, checkpoint: Option<Checkpoint>, pause_after: Option<u64>) -> Result<Report> {
-    let mut options = Options::default();
+fn run(state: JobState, checkpoint: Option<Checkpoint>, pause_after: Option<u64>) -> Result<RunReport> {
+    let mut options = RunConfig::default();
     (options.engine, options.pause_after) = (Engine::Jit, pause_after);
     options.save_every = checkpoint.as_ref().map(|_| Duration::from_secs(30));
     let mut keeper = Keeper(checkpoint);
-    let report = cmm_runtime::resume(&state.job().clone(), state, &options, &mut keeper)?;
+    let report = cmm_runtime::resume(state, &options, &mut keeper)?;
     keeper.0.iter_mut().try_for_each(Checkpoint::close)?;
     Ok(report)
 }
@@ -93,9 +94,9 @@ fn timed<T>(least: &mut f64, work: impl FnOnce() -> Result<T>) -> Result<T> {
 fn compare_with_unbroken(name: &str, job: &Job, path: &Path) -> Result<()> {
     let [mut unbroken, mut broken] = [f64::INFINITY; 2];
     for _ in 0..TRIES {
-        let steps = timed(&mut unbroken, || run(State::new(job), None, None))?.stats.steps;
+        let steps = timed(&mut unbroken, || run(JobState::new(job), None, None))?.stats.steps;
         let resumed = timed(&mut broken, || {
-            let paused = run(State::new(job), Some(Checkpoint::create(path, job)?), Some(steps / 10))?;
+            let paused = run(JobState::new(job), Some(Checkpoint::create(path, job)?), Some(steps / 10))?;
             assert_eq!(paused.outcome, Outcome::Paused);
             let (checkpoint, contents) = Checkpoint::open(path)?;
             run(contents.state, Some(checkpoint), None)
@@ -125,7 +126,7 @@ fn snapshot_scalars(job: &Job) {
 
 fn save_large_state(job: &Job, path: &Path) -> Result<()> {
     let (machine, identity) = stopped(job, FILLED);
-    let state = run(State::new(job), None, Some(FILLED))?.state;
+    let state = run(JobState::new(job), None, Some(FILLED))?.state;
     let plain = vec![1; STATE_BYTES];
     let [mut cached, mut synced, mut saved] = [f64::INFINITY; 3];
     for _ in 0..TRIES {

@@ -1,41 +1,42 @@
-//! Jobs of C-- programs: splits, reductions, the scheduler and its drivers for threads, GPUs and providers.
+//! Runs jobs on this machine's threads and devices, and keeps them in checkpoints.
 //!
-//! Make a [`Job`], then [`run`] it with [`Options`] into a [`Sink`]. A run that pauses leaves a [`State`] to
-//! [`resume`] from. `docs/scheduler.md` explains how the work is shared out.
+//! A [`Run`] leads a job as its consumer: it drives the protocol's dispatcher with its own workers and with any
+//! [`Transport`]s to providers. A [`HostedJob`] gives the same workers to another machine's run.
 //!
 //! This crate serves its sibling crates. Its Rust interface may change in any release; the formats that it reads do not.
 
 #![doc(hidden)]
 
 pub mod checkpoint;
-mod common_type;
-mod job;
-mod number;
-mod output;
-mod placement;
+mod config;
+mod control;
+mod cpu;
+mod duty_cycle;
+mod error;
+mod hosted;
+mod monitor;
 pub mod private;
-mod reduce;
-mod results;
+mod report;
 mod run;
-pub mod scheduler;
-pub mod spelling;
+mod sink;
 mod spool;
-mod state;
+mod stats;
 #[cfg(test)]
-mod testing;
-mod wire;
+mod tests;
+mod tracer;
+mod warning;
+mod workers;
 
-pub use common_type::CommonType;
-pub use job::{Columns, Each, InputValue, Job, JobBuilder, JobError, Sameness};
-pub use number::{Number, ParseError, Range};
-pub use output::{Item, Items, Output};
-pub use placement::{Placement, PlacementError, PlacementRequest};
-pub use reduce::Reducer;
-pub use results::FeedError;
-pub use run::{
-    CodeCache, Control, Costs, Engine, EngineStats, LaneOptions, LaneStats, Options, Outcome, Pace, Progress, Report,
-    RunError, Sink, Stats, Stretch, Tracer, Warning, remote, resume, run,
-};
+pub use config::RunConfig;
+pub use control::Control;
+pub use cpu::{CodeCache, LaneOptions, WorkUnitRunner};
+pub use duty_cycle::DutyCycle;
+pub use error::RunError;
+pub use hosted::HostedJob;
+pub use report::{Outcome, RunReport};
+pub use run::{Outgoing, Run, Transport, resume, run};
+pub use sink::{Progress, Sink};
 pub use spool::Spool;
-pub use state::State;
-pub use wire::DecodeError;
+pub use stats::{EngineStats, LaneStats, Stats};
+pub use tracer::{Costs, Stretch, Tracer};
+pub use warning::Warning;

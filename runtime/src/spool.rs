@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use tempfile::NamedTempFile;
 
-use crate::Output;
+use cmm_job::Output;
 
 /// Output moves to the file in chunks of about this many bytes.
 const CHUNK_BYTES: usize = 16 << 20;
@@ -60,10 +60,10 @@ impl Spool {
                 chunk.try_reserve_exact(length).map_err(|error| unreadable(error.into()))?;
                 chunk.resize(length, 0);
                 file.read_exact(&mut chunk).map_err(&unreadable)?;
-                take(Output(&chunk))?;
+                take(Output::from_joined(&chunk))?;
             }
         }
-        take(Output(&self.recent))
+        take(Output::from_joined(&self.recent))
     }
 
     /// Drops all of the output, and frees its memory and its file.
@@ -85,7 +85,7 @@ mod tests {
         for (letter, length) in [(b'a', 5), (b'b', CHUNK_BYTES), (b'c', CHUNK_BYTES), (b'd', 5)] {
             let start = pushed.len();
             Record::Text(&vec![letter; length]).write(&mut pushed);
-            spool.push(Output(&pushed[start..])).unwrap();
+            spool.push(Output::from_joined(&pushed[start..])).unwrap();
         }
         for _ in 0..2 {
             let mut replayed = Vec::new();

@@ -1,12 +1,13 @@
-//! Simulates a fleet of providers and its network around the real scheduler. `docs/simulator.md` is the manual.
+//! Simulates a fleet of providers and its network, as one more transport under the real protocol. `docs/simulator.md` is
+//! the manual.
 //!
-//! Only the world is simulated: time, work, bytes and failures. Who runs what is decided by
-//! [`cmm_runtime::scheduler`], as for a real job. This crate reads no files, and serves `cmmc` alone.
+//! Only the world is simulated: time, work, bytes and failures. Each job has a real [`Dispatcher`](cmm_protocol::Dispatcher),
+//! and each provider a real [`WorkerHost`](cmm_protocol::WorkerHost) for it. This crate reads no files.
 
 #![doc(hidden)]
 
-mod calendar;
 mod costs;
+mod event_queue;
 mod network;
 mod random;
 mod report;
@@ -16,15 +17,15 @@ mod world;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-pub use report::Report;
-pub use scenario::{Files, Mistake, Scenario, Switch};
+pub use report::SimulationReport;
+pub use scenario::{Files, Scenario, ScenarioError, Switch};
 pub use trace::Trace;
 pub use world::Stuck;
 
 use crate::world::World;
 
 /// Runs a scenario with each of its seeds, on all cores.
-pub fn simulate(scenario: &Scenario, draws_timeline: bool) -> Result<Report, Stuck> {
+pub fn simulate(scenario: &Scenario, draws_timeline: bool) -> Result<SimulationReport, Stuck> {
     let seeds = if scenario.has_chance() { scenario.seeds } else { 1 };
     let next = AtomicU64::new(0);
     let work = || {
@@ -48,5 +49,5 @@ pub fn simulate(scenario: &Scenario, draws_timeline: bool) -> Result<Report, Stu
     });
     outcomes.sort_by_key(|(number, _)| *number);
     let outcomes = outcomes.into_iter().map(|(_, outcome)| outcome).collect::<Result<_, _>>()?;
-    Ok(Report::new(scenario, outcomes))
+    Ok(SimulationReport::new(scenario, outcomes))
 }

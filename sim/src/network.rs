@@ -79,7 +79,7 @@ impl<'a, T: Ord> Network<'a, T> {
     }
 
     /// Lets a message pass at once, if it needs no transfer.
-    pub fn waves_through(&mut self, RouteId(route): RouteId, bytes: f64, now: f64) -> bool {
+    pub fn passes_at_once(&mut self, RouteId(route): RouteId, bytes: f64, now: f64) -> bool {
         let Route { channels, bandwidth, .. } = &self.routes[route];
         if bandwidth.is_infinite() {
             return true;
@@ -107,7 +107,7 @@ impl<'a, T: Ord> Network<'a, T> {
         bytes
     }
 
-    /// Begins a transfer for a message that was not [waved through](Network::waves_through).
+    /// Begins a transfer for a message that does not [pass at once](Network::passes_at_once).
     pub fn begin(&mut self, RouteId(number): RouteId, bytes: f64, name: T, now: f64) -> Goal {
         self.advance(now);
         let route = &mut self.routes[number];

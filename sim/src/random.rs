@@ -5,9 +5,10 @@ use cmm_vm::mix;
 /// What a series of numbers is for. Each has its own, so that a change to one thing leaves the others as they were.
 #[derive(Clone, Copy)]
 pub(crate) enum Purpose {
-    Costs,
+    CostCurve,
     Presence,
     Drops,
+    Faults,
 }
 
 pub(crate) struct Random(u64);

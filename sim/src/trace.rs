@@ -2,7 +2,8 @@
 
 use std::io::{self, Write};
 
-use cmm_runtime::{Costs, Job};
+use cmm_job::Job;
+use cmm_runtime::Costs;
 use serde::{Deserialize, Serialize};
 
 const VERSION: u32 = 1;

@@ -19,6 +19,7 @@ mod limits;
 mod many_machines;
 mod migration;
 mod mistakes;
+mod options;
 mod outputs;
 mod overwriting;
 mod samples;

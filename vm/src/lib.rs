@@ -27,6 +27,8 @@
 pub mod arithmetic;
 #[doc(hidden)]
 pub mod bytecode;
+#[doc(hidden)]
+pub mod device;
 mod instance;
 mod interpreter;
 #[doc(hidden)]

@@ -2,7 +2,7 @@
 
 use std::ffi::{c_char, c_int, c_void};
 
-use host::internal::Draft;
+use host::internal::JobSpec;
 use host::{Control, Program};
 
 use crate::arguments::{Out, present, start_of, text, with_type};
@@ -12,8 +12,8 @@ use crate::output::Output;
 type Watcher = unsafe extern "C" fn(context: *mut c_void, finished: u64, microtasks: u64) -> c_int;
 
 #[unsafe(no_mangle)]
-pub extern "C" fn cmm_job_new(program: Option<&Program>, job: Out<'_, Draft>) -> Outcome {
-    guarded(|| job.fill("job", || Ok(Draft::new(present(program, "program")?))))
+pub extern "C" fn cmm_job_new(program: Option<&Program>, job: Out<'_, JobSpec>) -> Outcome {
+    guarded(|| job.fill("job", || Ok(JobSpec::new(present(program, "program")?))))
 }
 
 enum Role {
@@ -23,7 +23,7 @@ enum Role {
 }
 
 unsafe fn give(
-    job: Option<&mut Draft>,
+    job: Option<&mut JobSpec>,
     role: Role,
     name: *const c_char,
     ty: c_int,
@@ -47,7 +47,7 @@ unsafe fn give(
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cmm_job_input(
-    job: Option<&mut Draft>,
+    job: Option<&mut JobSpec>,
     name: *const c_char,
     ty: c_int,
     value: *const c_void,
@@ -58,7 +58,7 @@ pub unsafe extern "C" fn cmm_job_input(
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cmm_job_array(
-    job: Option<&mut Draft>,
+    job: Option<&mut JobSpec>,
     name: *const c_char,
     ty: c_int,
     values: *const c_void,
@@ -70,7 +70,7 @@ pub unsafe extern "C" fn cmm_job_array(
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cmm_job_each(
-    job: Option<&mut Draft>,
+    job: Option<&mut JobSpec>,
     name: *const c_char,
     ty: c_int,
     values: *const c_void,
@@ -81,7 +81,11 @@ pub unsafe extern "C" fn cmm_job_each(
 }
 
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn cmm_job_option(job: Option<&mut Draft>, name: *const c_char, value: *const c_char) -> Outcome {
+pub unsafe extern "C" fn cmm_job_option(
+    job: Option<&mut JobSpec>,
+    name: *const c_char,
+    value: *const c_char,
+) -> Outcome {
     guarded(|| {
         // SAFETY: the header asks for texts.
         let (name, value) = unsafe { (text(name, "name")?, text(value, "value")?) };
@@ -92,16 +96,16 @@ pub unsafe extern "C" fn cmm_job_option(job: Option<&mut Draft>, name: *const c_
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cmm_job_run(
-    job: Option<&Draft>,
+    job: Option<&JobSpec>,
     watcher: Option<Watcher>,
     context: *mut c_void,
     output: Out<'_, Output>,
 ) -> Outcome {
     let run = || {
-        let draft = present(job, "job")?.clone();
-        let stop = if draft.is_saved() { Control::pause } else { Control::cancel };
-        let program = draft.program().clone();
-        let (job, mut options) = draft.finish()?;
+        let spec = present(job, "job")?.clone();
+        let stop = if spec.is_saved() { Control::pause } else { Control::cancel };
+        let program = spec.program().clone();
+        let (job, mut options) = spec.finish()?;
         if let Some(watcher) = watcher {
             let (control, context) = (Control::new(), context.expose_provenance());
             options = options.control(&control).on_progress(move |progress| {
@@ -118,4 +122,4 @@ pub unsafe extern "C" fn cmm_job_run(
 }
 
 #[unsafe(no_mangle)]
-pub extern "C" fn cmm_job_free(_: Option<Box<Draft>>) {}
+pub extern "C" fn cmm_job_free(_: Option<Box<JobSpec>>) {}

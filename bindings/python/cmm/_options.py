@@ -1,53 +1,16 @@
-"""The keywords of `Program.run`, and how each is spelt for the command line's own readers."""
+"""Turns the values of `Program.run`'s keywords into the texts that the table of options reads."""
 
-import builtins
 import os
-from collections.abc import Iterable, Sequence
-from typing import Any, SupportsFloat, TypedDict
+from collections.abc import Iterable
+from typing import Any, SupportsFloat
 
 from ._errors import InputError
-
-Number = SupportsFloat | str
-Path = str | os.PathLike[str]
-
-
-class Options(TypedDict, total=False):
-    range: builtins.range | tuple[float, float] | str | None
-    runs: Number | None
-    grain: Number | None
-    inclusive_upper: bool | None
-    seed: Number | None
-    common_random: bool | None
-    columns: Number | Sequence[str] | None
-    reduce: str | Sequence[str] | None
-    overall: bool | None
-    rounds: Number | None
-    feed: str | None
-    only: Number | None
-    max_steps: Number | None
-    max_memory: Number | None
-    max_output: Number | None
-    timeout: Number | None
-    engine: str | None
-    threads: Number | None
-    device: Number | None
-    checkpoint: Path | None
-    pause_after: Number | None
-    server: str | None
-    creds: Path | None
-    tls_ca: Path | None
-    no_local: bool | None
-    zone: str | None
-    any_zone: bool | None
-    replicas: Number | None
-    min_speed: Number | None
-    snapshot_every: Number | None
-
+from ._keywords import LISTS, TEXTS, Options
 
 NAMES = Options.__optional_keys__
 
 
-def _spelt(name: str, value: Any) -> str:
+def _as_text(name: str, value: Any) -> str:
     if type(value) is str or type(value) is int:
         return str(value)
     if isinstance(value, os.PathLike):
@@ -56,15 +19,15 @@ def _spelt(name: str, value: Any) -> str:
         return _range(value)
     if name == "columns" and not isinstance(value, str):
         return _columns(value)
-    if name == "reduce" and isinstance(value, Iterable) and not isinstance(value, str):
+    if name in LISTS and isinstance(value, Iterable) and not isinstance(value, str):
         return ",".join(str(word) for word in value)
-    if name in ("checkpoint", "creds", "tls_ca", "server", "zone", "feed") and not isinstance(value, str):
+    if name in TEXTS and not isinstance(value, str):
         raise InputError(f"`{name}` must be a text, not {type(value).__name__}")
     return str(value)
 
 
-def all_spelt(options: Options) -> dict[str, str]:
-    texts = {name: _spelt(name, value) for name, value in options.items() if value is not None or name not in NAMES}
+def as_texts(options: Options) -> dict[str, str]:
+    texts = {name: _as_text(name, value) for name, value in options.items() if value is not None or name not in NAMES}
     # Python writes 1e6 with a point, which would ask for decimal pieces.
     if "grain" in texts and "." not in texts.get("range", "").replace("..", ""):
         texts["grain"] = texts["grain"].removesuffix(".0")

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from . import _native
 from ._errors import InputError
-from ._options import Options, all_spelt, varied
+from ._keywords import SUMMARY, Options
+from ._options import as_texts, varied
 from ._progress import Listener, Progress
 
 if TYPE_CHECKING:
@@ -51,21 +52,15 @@ class Program:
 
         inputs: numbers, texts, lists and arrays by name. Each value must fit its input's type.
         each: lists of values by name. The job runs for every combination.
-        executor: does all the work, in place of this process's own threads.
+        executor: does the work, in place of this process's own threads unless `no_local` is false.
         progress: whether to show a bar after a second, or a function that takes the microtasks done and all.
             By default there is a bar in a terminal or a notebook.
 
         The other keywords are the options of `cmmc run`:
-
-        - the split: range, runs, grain, inclusive_upper, seed, common_random, rounds, feed, only
-        - the rows: columns, reduce, overall
-        - the limits: max_steps, max_memory, max_output, timeout
-        - this machine: engine, threads, device, checkpoint, pause_after
-        - others: server, creds, tls_ca, no_local, zone, any_zone, replicas, min_speed, snapshot_every
         """
         given = _all_plain(inputs) if inputs is not None else {}
         varying = _all_plain(each, varies=True) if each is not None else {}
-        texts = all_spelt(options) if options else {}
+        texts = as_texts(options) if options else {}
         listener = Listener(progress)
         try:
             if executor is None:
@@ -73,9 +68,10 @@ class Program:
             else:
                 from . import _executor
 
-                courier = _executor.courier(texts.get("threads"))
-                job = _native.Job(self._native, given, varying, texts, courier)
-                with _executor.serving(executor, courier, job, texts.get("engine", "auto")):
+                texts.setdefault("no_local", "true")
+                bridge = _executor.bridge(texts.get("threads"))
+                job = _native.Job(self._native, given, varying, texts, bridge)
+                with _executor.serving(executor, bridge, job, texts.get("engine", "auto")):
                     values, columns = job.run(listener)
         finally:
             listener.wipe()
@@ -85,6 +81,9 @@ class Program:
         if len(values) % columns:
             raise InputError(f"the job's {len(values)} values do not fill rows of {columns}")
         return values.reshape(-1, columns)
+
+
+Program.run.__doc__ = f"{Program.run.__doc__}\n{SUMMARY}"
 
 
 def _all_plain(values: Mapping[str, object], varies: bool = False) -> dict[str, object]:

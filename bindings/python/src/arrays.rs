@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use cmm::internal::Draft;
+use cmm::internal::JobSpec;
 use cmm::{Input, Output, Scalar, Value};
 use numpy::{Element, IntoPyArray, PyArray1, PyArrayMethods};
 use pyo3::IntoPyObjectExt;
@@ -12,25 +12,25 @@ use pyo3::types::{PyBytes, PyFloat, PyList, PyString};
 use crate::error::{InputError, raised};
 
 /// Gives an input, or `each`, what `cmm._inputs.plain` has made: a number, bytes, a list of numbers, or a flat array.
-pub fn bind(draft: &mut Draft, name: &str, varies: bool, value: &Bound<'_, PyAny>) -> PyResult<()> {
-    fn give(draft: &mut Draft, name: &str, varies: bool, value: &(impl Input + ?Sized)) -> PyResult<()> {
-        if varies { draft.each(name, value) } else { draft.input(name, value) }.map_err(raised)
+pub fn bind(spec: &mut JobSpec, name: &str, varies: bool, value: &Bound<'_, PyAny>) -> PyResult<()> {
+    fn give(spec: &mut JobSpec, name: &str, varies: bool, value: &(impl Input + ?Sized)) -> PyResult<()> {
+        if varies { spec.each(name, value) } else { spec.input(name, value) }.map_err(raised)
     }
     if let Ok(text) = value.cast::<PyBytes>() {
-        return give(draft, name, varies, &Value::Text(text.as_bytes()));
+        return give(spec, name, varies, &Value::Text(text.as_bytes()));
     }
     if let Ok(list) = value.cast::<PyList>() {
         let numbers = list.iter().map(|element| number(&element)).collect::<PyResult<Vec<_>>>()?;
-        return give(draft, name, varies, numbers.as_slice());
+        return give(spec, name, varies, numbers.as_slice());
     }
     if value.is_instance_of::<pyo3::types::PyInt>() || value.is_instance_of::<PyFloat>() {
-        return give(draft, name, varies, &number(value)?);
+        return give(spec, name, varies, &number(value)?);
     }
     // The interpreter stays locked, so that no Python code changes an array while it is copied.
     macro_rules! arrays {
         ($($ty:ty),+) => {$(
             if let Ok(array) = value.cast::<PyArray1<$ty>>() {
-                return give(draft, name, varies, array.try_readonly()?.as_slice()?);
+                return give(spec, name, varies, array.try_readonly()?.as_slice()?);
             }
         )+};
     }

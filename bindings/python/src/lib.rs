@@ -47,7 +47,7 @@ fn load(py: Python<'_>, path: PathBuf, check_numbers: bool) -> PyResult<Program>
 
 #[pyfunction]
 fn command_line(interpreter: PathBuf, words: Vec<OsString>) {
-    cmmc::main(cmmc::Launch { interpreter: Some(interpreter), words })
+    cmmc::main(cmmc::CommandLine { interpreter: Some(interpreter), words })
 }
 
 #[pymodule]
@@ -55,7 +55,7 @@ mod _native {
     #[pymodule_export]
     use super::{
         Program, command_line, compile,
-        executor::{Courier, Errands},
+        executor::{ExecutorBridge, RequestRunner},
         load,
         run::Job,
     };

@@ -3,13 +3,13 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use cmm::Control;
-use cmm::internal::Draft;
+use cmm::internal::JobSpec;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::error::raised;
-use crate::executor::Courier;
+use crate::executor::ExecutorBridge;
 use crate::{Program, arrays};
 
 /// A job that is ready to run once.
@@ -17,10 +17,10 @@ use crate::{Program, arrays};
 pub struct Job {
     job: cmm::Job,
     options: cmm::Options,
-    watch: Arc<Watch>,
+    stop_state: Arc<StopState>,
 }
 
-struct Watch {
+struct StopState {
     control: Control,
     /// Whether a pause saves the job.
     is_saved: bool,
@@ -29,7 +29,7 @@ struct Watch {
     exceptions: Mutex<Option<Vec<PyErr>>>,
 }
 
-impl Watch {
+impl StopState {
     fn stop(&self, exception: PyErr) {
         if let Some(exceptions) = &mut *self.exceptions.lock().unwrap_or_else(PoisonError::into_inner) {
             exceptions.push(exception);
@@ -46,25 +46,27 @@ impl Job {
         inputs: &Bound<'_, PyDict>,
         each: &Bound<'_, PyDict>,
         options: &Bound<'_, PyDict>,
-        courier: Option<&Courier>,
+        bridge: Option<&ExecutorBridge>,
     ) -> PyResult<Job> {
-        let mut draft = Draft::new(&program.0);
+        let mut spec = JobSpec::new(&program.0);
         for (name, text) in options {
-            if !draft.set(name.extract()?, text.extract()?).map_err(raised)? {
+            if !spec.set(name.extract()?, text.extract()?).map_err(raised)? {
                 return Err(PyTypeError::new_err(format!("run() got an unexpected keyword argument '{name}'")));
             }
         }
         for (values, varies) in [(inputs, false), (each, true)] {
-            values.iter().try_for_each(|(name, value)| arrays::bind(&mut draft, name.extract()?, varies, &value))?;
+            values.iter().try_for_each(|(name, value)| arrays::bind(&mut spec, name.extract()?, varies, &value))?;
         }
-        courier.iter().try_for_each(|courier| courier.serve(&mut draft)).map_err(raised)?;
-        let watch = Arc::new(Watch {
+        if let Some(bridge) = bridge {
+            spec.use_executor(bridge.handle.clone());
+        }
+        let stop_state = Arc::new(StopState {
             control: Control::new(),
-            is_saved: draft.is_saved(),
+            is_saved: spec.is_saved(),
             exceptions: Mutex::new(Some(Vec::new())),
         });
-        let (job, options) = draft.finish().map_err(raised)?;
-        Ok(Job { job, options: options.control(&watch.control), watch })
+        let (job, options) = spec.finish().map_err(raised)?;
+        Ok(Job { job, options: options.control(&stop_state.control), stop_state })
     }
 
     fn __bytes__(&self, py: Python<'_>) -> Vec<u8> {
@@ -73,11 +75,11 @@ impl Job {
 
     /// Makes the run raise this.
     fn stop(&self, exception: Bound<'_, PyAny>) {
-        self.watch.stop(PyErr::from_value(exception));
+        self.stop_state.stop(PyErr::from_value(exception));
     }
 
     fn run<'py>(&self, py: Python<'py>, listener: Py<PyAny>) -> PyResult<(Bound<'py, PyAny>, Option<usize>)> {
-        let listener = Arc::new((listener, Arc::clone(&self.watch)));
+        let listener = Arc::new((listener, Arc::clone(&self.stop_state)));
         let for_warnings = Arc::clone(&listener);
         let options = self.options.clone().on_warning(move |warning| {
             call(&for_warnings, |listener| listener.call_method1("warning", (warning,)));
@@ -89,7 +91,7 @@ impl Job {
                 });
             });
         let ended = py.detach(|| self.job.run(&options));
-        let exceptions = self.watch.exceptions.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let exceptions = self.stop_state.exceptions.lock().unwrap_or_else(PoisonError::into_inner).take();
         let exception = exceptions.into_iter().flatten().next();
         let output = exception.map_or_else(|| ended.map_err(raised), Err)?;
         Ok((arrays::result(py, &output)?, output.columns()))
@@ -97,12 +99,12 @@ impl Job {
 }
 
 fn call(
-    (listener, watch): &(Py<PyAny>, Arc<Watch>),
+    (listener, stop_state): &(Py<PyAny>, Arc<StopState>),
     tell: impl for<'py> FnOnce(&Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>>,
 ) {
     Python::attach(|py| {
         if let Err(exception) = py.check_signals().and_then(|()| tell(listener.bind(py))) {
-            watch.stop(exception);
+            stop_state.stop(exception);
         }
     });
 }

@@ -2,62 +2,35 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use cmm_runtime::{Columns, Each, InputValue, State};
-use cmm_vm::Limits;
+use cmm_job::convert::Exact;
+use cmm_job::options::{self, AllOptions, JobOptions};
+use cmm_job::{Columns, Each, InputValue, JobState};
 use cmm_vm::bytecode::InputType;
 
 use crate::floating::in_standard_mode;
-use crate::input::sealed::Exact;
-use crate::{Error, Input, Job, Number, Program};
-
-/// A way to fold a column, or to pick a row. The result does not depend on how the job was shared out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Reducer {
-    /// The exact sum: in 128 bits, or rounded once to `double` if any value is floating.
-    Sum,
-    /// The mean, as a `double`.
-    Mean,
-    /// The least value, or NaN if there is one.
-    Min,
-    /// The greatest value, or NaN if there is one.
-    Max,
-    /// The number of rows.
-    Count,
-    /// The first row with the least first column.
-    Argmin,
-    /// The first row with the greatest first column.
-    Argmax,
-}
+use crate::{Error, Input, Job, Number, Program, Reducer};
 
 /// `a..b` or `a..=b` of [`Number`]s. Floating ones make a decimal range.
-pub trait Bounds: sealed::Spell {}
+pub trait Bounds: sealed::Ends {}
 
 mod sealed {
-    pub trait Spell {
-        fn spell(&self) -> String;
+    pub trait Ends {
+        /// Both ends, and whether the second belongs to the range.
+        fn ends(&self) -> ([super::Exact; 2], bool);
     }
 }
 
 impl<T: Number> Bounds for Range<T> {}
-impl<T: Number> sealed::Spell for Range<T> {
-    fn spell(&self) -> String {
-        format!("{}..{}", spell(self.start), spell(self.end))
+impl<T: Number> sealed::Ends for Range<T> {
+    fn ends(&self) -> ([Exact; 2], bool) {
+        ([self.start.exact(), self.end.exact()], false)
     }
 }
 
 impl<T: Number> Bounds for RangeInclusive<T> {}
-impl<T: Number> sealed::Spell for RangeInclusive<T> {
-    fn spell(&self) -> String {
-        format!("{}..={}", spell(*self.start()), spell(*self.end()))
-    }
-}
-
-/// A split takes a number for a decimal one if it has a point that no exponent moves away.
-fn spell(number: impl Number) -> String {
-    match number.exact() {
-        Exact::Floating(number) if number.fract() == 0.0 => format!("{number}.0"),
-        other => other.to_string(),
+impl<T: Number> sealed::Ends for RangeInclusive<T> {
+    fn ends(&self) -> ([Exact; 2], bool) {
+        ([self.start().exact(), self.end().exact()], true)
     }
 }
 
@@ -77,8 +50,7 @@ fn spell(number: impl Number) -> String {
 #[must_use]
 pub struct JobBuilder {
     pub(crate) program: Program,
-    pub(crate) job: cmm_runtime::JobBuilder,
-    pub(crate) limits: Limits,
+    pub(crate) job: cmm_job::JobBuilder,
     mistake: Option<Mistake>,
 }
 
@@ -91,13 +63,12 @@ enum Mistake {
 
 impl JobBuilder {
     pub(crate) fn new(program: &Program) -> JobBuilder {
-        let job = cmm_runtime::Job::builder(program.module().clone());
-        JobBuilder { program: program.clone(), job, limits: Limits::default(), mistake: None }
+        JobBuilder { program: program.clone(), job: cmm_job::Job::builder(program.module().clone()), mistake: None }
     }
 
     fn attempt(mut self, change: impl FnOnce(&mut Self) -> Result<(), Error>) -> Self {
         if self.mistake.is_none() {
-            self.mistake = change(&mut self).err().map(|error| match error {
+            self.mistake = in_standard_mode(|| change(&mut self)).err().map(|error| match error {
                 Error::Unavailable(cause) => Mistake::Unavailable(cause),
                 other => Mistake::Refused(other.to_string()),
             });
@@ -105,9 +76,27 @@ impl JobBuilder {
         self
     }
 
-    fn set(mut self, change: impl FnOnce(&mut cmm_runtime::JobBuilder) -> &mut cmm_runtime::JobBuilder) -> Self {
-        change(&mut self.job);
+    fn set(mut self, change: impl FnOnce(&mut JobOptions)) -> Self {
+        change(&mut self.job.options);
         self
+    }
+
+    /// Sets any option that decides a job's output, by its keyword and as the command line takes it.
+    ///
+    /// ```
+    /// let job = cmm::compile("<<rangeLowerBound;")?.job().option("range", "0..1e3").option("reduce", "max").build()?;
+    /// assert_eq!(job.run(&cmm::Options::new())?.to_vec::<i32>()?, [999]);
+    /// # Ok::<(), cmm::Error>(())
+    /// ```
+    pub fn option(self, name: &str, value: &str) -> Self {
+        self.attempt(|builder| {
+            let row = options::find(name).filter(|row| row.is_of_job);
+            let row = row.ok_or_else(|| Error::Refused(format!("a job has no option {}", cmm_job::quoted(name))))?;
+            let mut all = AllOptions { job: builder.job.options.clone(), ..AllOptions::default() };
+            row.set_keyword(&mut all, value).map_err(Error::Refused)?;
+            builder.job.options = all.job;
+            Ok(())
+        })
     }
 
     /// Gives an input its value, which is copied.
@@ -144,99 +133,92 @@ impl JobBuilder {
     /// Splits the job into pieces of a range.
     pub fn range(self, range: impl Bounds) -> Self {
         self.attempt(|builder| {
-            in_standard_mode(|| range.spell()).parse().map(|range| _ = builder.job.range(range)).map_err(Error::refused)
+            let (ends, inclusive) = range.ends();
+            let [start, end] = ends.map(|end| end.try_into().map_err(Error::refused));
+            builder.job.options.range = Some(cmm_job::Range { start: start?, end: end?, inclusive });
+            Ok(())
         })
     }
 
     /// Splits the job into pieces of so many runs.
     pub fn runs(self, runs: u64) -> Self {
-        self.set(|job| job.runs(runs))
+        self.set(|job| job.runs = Some(runs))
     }
 
     /// Sets the size of a piece. The default is 1. Another grain changes the draws, and what a row covers.
     pub fn grain(self, grain: impl Number) -> Self {
         self.attempt(|builder| {
-            in_standard_mode(|| spell(grain)).parse().map(|grain| _ = builder.job.grain(grain)).map_err(Error::refused)
+            builder.job.options.grain = Some(grain.exact().try_into().map_err(Error::refused)?);
+            Ok(())
         })
     }
 
     /// Lowers each upper bound of a whole range by one.
     pub fn inclusive_upper(self) -> Self {
-        self.set(|job| job.inclusive_upper(true))
+        self.set(|job| job.inclusive_upper = true)
     }
 
     /// Seeds `random`. The default is 0.
     pub fn seed(self, seed: u64) -> Self {
-        self.set(|job| job.seed(seed))
+        self.set(|job| job.seed = Some(seed))
     }
 
     /// Gives every combination of [`each`](JobBuilder::each) the same random numbers: those of a separate job with its
     /// inputs.
     pub fn common_random(self) -> Self {
-        self.set(|job| job.common_random(true))
+        self.set(|job| job.common_random = true)
     }
 
     /// Groups the output into rows of so many values.
     pub fn columns(self, columns: usize) -> Self {
-        self.set(|job| job.columns(Columns::Count(columns)))
+        self.set(|job| job.columns = Some(Columns::Count(columns)))
     }
 
     /// Folds the rows into one for each combination, with one reducer for all columns or one for each.
     pub fn reduce(self, reducers: impl IntoIterator<Item = Reducer>) -> Self {
-        let reducers = reducers.into_iter().map(|reducer| match reducer {
-            Reducer::Sum => cmm_runtime::Reducer::Sum,
-            Reducer::Mean => cmm_runtime::Reducer::Mean,
-            Reducer::Min => cmm_runtime::Reducer::Min,
-            Reducer::Max => cmm_runtime::Reducer::Max,
-            Reducer::Count => cmm_runtime::Reducer::Count,
-            Reducer::Argmin => cmm_runtime::Reducer::Argmin,
-            Reducer::Argmax => cmm_runtime::Reducer::Argmax,
-        });
-        self.set(|job| job.reduce(reducers.collect()))
+        self.set(|job| job.reduce = reducers.into_iter().collect())
     }
 
     /// Folds all combinations into one row.
     pub fn overall(self) -> Self {
-        self.set(|job| job.overall(true))
+        self.set(|job| job.overall = true)
     }
 
     /// Runs the job so many times. Each round's output becomes the array input `feed` of the next.
     pub fn rounds(self, rounds: u64, feed: &str) -> Self {
-        self.attempt(|builder| builder.job.rounds(rounds, feed).map_err(Error::refused))
+        self.set(|job| (job.rounds, job.feed) = (Some(rounds), Some(feed.to_owned())))
     }
 
     /// Runs one microtask alone, exactly as in the whole job.
     pub fn only(self, microtask: u64) -> Self {
-        self.set(|job| job.only(microtask))
+        self.set(|job| job.only = Some(microtask))
     }
 
     /// Makes a microtask trap past so many steps.
-    pub fn max_steps(mut self, steps: u64) -> Self {
-        self.limits.steps = steps;
-        self
+    pub fn max_steps(self, steps: u64) -> Self {
+        self.set(|job| job.max_steps = Some(steps))
     }
 
     /// Makes a microtask trap past so many bytes of memory, beside the input arrays. The default is 4 GiB.
-    pub fn max_memory(mut self, bytes: u64) -> Self {
-        self.limits.memory = bytes;
-        self
+    pub fn max_memory(self, bytes: u64) -> Self {
+        self.set(|job| job.max_memory = Some(bytes))
     }
 
     /// Makes a microtask trap past so many bytes of output.
-    pub fn max_output(mut self, bytes: u64) -> Self {
-        self.limits.output = bytes;
-        self
+    pub fn max_output(self, bytes: u64) -> Self {
+        self.set(|job| job.max_output = Some(bytes))
     }
 
     /// Checks the whole, and makes the job.
-    pub fn build(mut self) -> Result<Job, Error> {
+    pub fn build(self) -> Result<Job, Error> {
         match self.mistake {
             Some(Mistake::Refused(cause)) => return Err(Error::Refused(cause)),
             Some(Mistake::Unavailable(cause)) => return Err(Error::Unavailable(cause)),
-            None => self.job.limits(self.limits),
-        };
+            None => {}
+        }
+        AllOptions { job: self.job.options.clone(), ..AllOptions::default() }.check().map_err(Error::refused)?;
         let job = in_standard_mode(|| self.job.build()).map_err(Error::refused)?;
-        Ok(Job { program: self.program, state: State::new(&job), output: Vec::new(), has_streamed: false })
+        Ok(Job { program: self.program, state: JobState::new(&job), output: Vec::new(), has_streamed: false })
     }
 }
 

@@ -2,10 +2,12 @@
 
 use std::{fmt, io};
 
+use cmm_job::{Explain, Spelling};
 use cmm_lang::editing::Severity;
 use cmm_lang::{Colour, Diagnostics};
 use cmm_runtime::{RunError, checkpoint};
 
+use crate::driver::DriverError;
 use crate::{Job, TrapKind};
 
 /// Why a call has failed.
@@ -47,12 +49,7 @@ pub enum Error {
 
 impl Error {
     pub(crate) fn refused(cause: impl fmt::Display) -> Error {
-        Error::Refused(without_flags(cause))
-    }
-
-    /// For a sibling's error, with its exit status on the command line.
-    pub(crate) fn with_status(status: u8, cause: impl fmt::Display) -> Error {
-        if status == 2 { Error::refused(cause) } else { Error::Unavailable(without_flags(cause)) }
+        Error::Refused(cause.to_string())
     }
 
     pub(crate) fn out_of_memory(what: &str) -> Error {
@@ -62,49 +59,22 @@ impl Error {
     pub(crate) fn of_file(path: &std::path::Path, error: &io::Error) -> Error {
         Error::Io(io::Error::new(error.kind(), format!("{}: {error}", path.display())))
     }
-
-    pub(crate) fn of_run(error: RunError) -> Error {
-        match error {
-            RunError::Sink(error) => Error::Io(error),
-            RunError::Timeout(_) => Error::Timeout,
-            RunError::Cancelled => Error::Cancelled,
-            _ => Error::with_status(error.status(), error),
-        }
-    }
-
-    pub(crate) fn of_checkpoint(path: &std::path::Path, error: checkpoint::Error) -> Error {
-        match error {
-            checkpoint::Error::Read(error) | checkpoint::Error::Write(error) => Error::of_file(path, &error),
-            _ => Error::Refused(format!("{}: {error}", path.display())),
-        }
-    }
 }
 
-/// Siblings name options as the command line does: `--inclusive-upper` is `inclusive_upper` here.
-pub fn without_flags(message: impl fmt::Display) -> String {
-    const OPTIONS: [&str; 15] = [
-        "range",
-        "runs",
-        "grain",
-        "inclusive-upper",
-        "each",
-        "reduce",
-        "columns",
-        "overall",
-        "rounds",
-        "feed",
-        "device",
-        "replicas",
-        "server",
-        "zone",
-        "any-zone",
-    ];
-    let reword =
-        |text: String, name: &&str| text.replace(&format!("--{name}"), &format!("`{}`", name.replace('-', "_")));
-    let mut message = message.to_string();
-    // A missing input's message ends with how to type one.
-    message.truncate(message.rfind(": give ").filter(|_| message.ends_with("=VALUE")).unwrap_or(message.len()));
-    OPTIONS.iter().fold(message, reword)
+#[doc(hidden)]
+impl From<DriverError<Error>> for Error {
+    fn from(error: DriverError<Error>) -> Error {
+        match error {
+            DriverError::Client(error) => error,
+            DriverError::Checkpoint(path, checkpoint::Error::Read(error) | checkpoint::Error::Write(error)) => {
+                Error::of_file(&path, &error)
+            }
+            DriverError::Run(RunError::Timeout(_)) => Error::Timeout,
+            DriverError::Run(RunError::Cancelled) => Error::Cancelled,
+            _ if error.status() == 2 => Error::Refused(error.explain(Spelling::Keywords)),
+            _ => Error::Unavailable(error.explain(Spelling::Keywords)),
+        }
+    }
 }
 
 /// The mistakes in a source. It is shown as `cmmc check` shows them.
@@ -145,7 +115,7 @@ pub struct Trap {
 }
 
 impl Trap {
-    pub(crate) fn new(job: &cmm_runtime::Job, microtask: u64, trap: cmm_vm::Trap) -> Trap {
+    pub(crate) fn new(job: &cmm_job::Job, microtask: u64, trap: cmm_vm::Trap) -> Trap {
         let is_one_of_many = job.microtasks() > 1 || job.rounds() > 1;
         let place = if is_one_of_many { format!("\n  in {}", job.name_microtask(microtask)) } else { String::new() };
         Trap { trap, microtask, place }

@@ -1,12 +1,10 @@
 //! Turns Rust's numbers into a program's, and back, where they fit.
 
-use std::fmt;
-
-use cmm_runtime::InputValue;
-use cmm_runtime::spelling::fits_mantissa;
+use cmm_job::InputValue;
+use cmm_job::convert::{BadNumber, Exact};
 use cmm_vm::bytecode::InputType;
 
-use self::sealed::{Convert, Exact, Pack};
+use self::sealed::{Convert, Pack};
 use crate::{Error, Scalar, Value};
 
 /// `bool`, any of Rust's integers but `u128`, `f32` or `f64`.
@@ -23,12 +21,6 @@ pub trait Input: Pack {}
 pub(crate) mod sealed {
     use super::*;
 
-    #[derive(Clone, Copy)]
-    pub enum Exact {
-        Whole(i128),
-        Floating(f64),
-    }
-
     pub trait Convert: Copy {
         fn exact(self) -> Exact;
         fn holding(number: Exact) -> Option<Self>;
@@ -40,40 +32,6 @@ pub(crate) mod sealed {
 
         fn text(&self) -> Option<&str> {
             None
-        }
-    }
-}
-
-impl Exact {
-    #[inline]
-    fn whole(self) -> Option<i128> {
-        match self {
-            Exact::Whole(whole) => Some(whole),
-            Exact::Floating(number) => {
-                (number.fract() == 0.0 && number.abs() < i128::MAX as f64).then_some(number as i128)
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn value(self, scalar: Scalar) -> Option<cmm_vm::Value> {
-        match scalar {
-            Scalar::Bool => bool::holding(self).map(cmm_vm::Value::Bool),
-            Scalar::Char => u8::holding(self).map(cmm_vm::Value::Char),
-            Scalar::Int => i32::holding(self).map(cmm_vm::Value::Int),
-            Scalar::Long => i64::holding(self).map(cmm_vm::Value::Long),
-            Scalar::Float => f32::holding(self).map(cmm_vm::Value::Float),
-            Scalar::Double => f64::holding(self).map(cmm_vm::Value::Double),
-        }
-    }
-}
-
-/// A floating number always shows that it is one.
-impl fmt::Display for Exact {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Exact::Whole(whole) => write!(f, "{whole}"),
-            Exact::Floating(number) => write!(f, "{number:?}"),
         }
     }
 }
@@ -101,34 +59,24 @@ macro_rules! numbers {
     )+};
 }
 
-numbers!(i8, u8, i16, u16, i32, u32, i64, u64, isize, usize: Whole, |number: Exact| number.whole()?.try_into().ok());
-numbers!(i128: Whole, Exact::whole);
-numbers!(bool: Whole, |number: Exact| number.whole().filter(|whole| matches!(whole, 0 | 1)).map(|whole| whole == 1));
-numbers!(f64: Floating, |number| match number {
-    Exact::Whole(whole) => fits_mantissa(whole, f64::MANTISSA_DIGITS).then_some(whole as f64),
-    Exact::Floating(number) => Some(number),
-});
-numbers!(f32: Floating, |number| match number {
-    Exact::Whole(whole) => fits_mantissa(whole, f32::MANTISSA_DIGITS).then_some(whole as f32),
-    Exact::Floating(number) => Some(number as f32).filter(|narrow| narrow.is_finite() == number.is_finite()),
-});
+numbers!(i8, u8, i16, u16, i32, u32, i64, u64, isize, usize: Whole, |number: Exact| number.to_integer().ok()?.try_into().ok());
+numbers!(i128: Whole, |number: Exact| number.to_integer().ok());
+numbers!(bool: Whole, |number: Exact| number.to_bool().ok());
+numbers!(f64: Floating, |number: Exact| number.to_double().ok());
+numbers!(f32: Floating, |number: Exact| number.to_float().ok());
 
 fn pack_one(number: Exact, ty: InputType) -> Result<InputValue, Error> {
-    match ty {
-        InputType::Scalar(scalar) => number
-            .value(scalar)
-            .map(InputValue::Scalar)
-            .ok_or_else(|| Error::Refused(format!("it cannot hold {number}{}", advice(number, scalar)))),
-        InputType::Array(_) => Err(Error::Refused("it was given one number, not a list".into())),
-    }
+    let InputType::Scalar(scalar) = ty else {
+        return Err(Error::Refused("it was given one number, not a list".into()));
+    };
+    let misfit = |why| Error::Refused(format!("it cannot hold {number}{}", advice(why)));
+    number.to_value(scalar).map(InputValue::Scalar).map_err(misfit)
 }
 
 /// What ends the refusal of a number.
-fn advice(number: Exact, scalar: Scalar) -> &'static str {
-    match (number, scalar) {
-        (Exact::Whole(_), Scalar::Float | Scalar::Double) => {
-            ". An integer is never rounded: use a wider type, or give a floating number"
-        }
+fn advice(why: BadNumber) -> &'static str {
+    match why {
+        BadNumber::Inexact => ". An integer is never rounded: use a wider type, or give a floating number",
         _ => "",
     }
 }
@@ -141,9 +89,8 @@ fn pack_all(numbers: impl ExactSizeIterator<Item = Exact>, ty: InputType) -> Res
     let mut bytes = Vec::new();
     bytes.try_reserve_exact(numbers.len() * scalar.size()).map_err(|_| Error::out_of_memory("an input"))?;
     for (index, number) in numbers.enumerate() {
-        let misfit =
-            || Error::Refused(format!("it cannot hold {number}, which is element {index}{}", advice(number, scalar)));
-        number.value(scalar).ok_or_else(misfit)?.pack(&mut bytes);
+        let misfit = |why| Error::Refused(format!("it cannot hold {number}, which is element {index}{}", advice(why)));
+        number.to_value(scalar).map_err(misfit)?.pack(&mut bytes);
     }
     Ok(InputValue::Array(scalar, bytes))
 }

@@ -2,7 +2,8 @@
 
 use std::{fmt, io};
 
-use cmm_runtime::{State, checkpoint};
+use cmm_job::JobState;
+use cmm_runtime::checkpoint;
 
 use crate::floating::in_standard_mode;
 use crate::run::{self, Target};
@@ -13,7 +14,7 @@ use crate::{Error, Options, Output, Program, Values};
 #[derive(Clone)]
 pub struct Job {
     pub(crate) program: Program,
-    pub(crate) state: State,
+    pub(crate) state: JobState,
     /// What comes before the state, and has not been streamed.
     pub(crate) output: Vec<u8>,
     pub(crate) has_streamed: bool,
@@ -68,17 +69,17 @@ impl Job {
     /// # Ok::<(), Error>(())
     /// ```
     pub fn to_bytes(&self) -> Vec<u8> {
-        in_standard_mode(|| checkpoint::to_bytes(&self.state, cmm_runtime::Output::from_joined(&self.output)))
+        in_standard_mode(|| checkpoint::to_bytes(&self.state, cmm_job::Output::from_joined(&self.output)))
     }
 
     /// Checks a checkpoint's bytes. They cannot break the sandbox, but they set the job's limits.
     pub fn from_bytes(bytes: &[u8]) -> Result<Job, Error> {
         let (state, output) = in_standard_mode(|| checkpoint::from_bytes(bytes)).map_err(Error::refused)?;
-        Ok(Job::stored(state, output))
+        Ok(Job { program: Job::program_of(&state), state, output, has_streamed: false })
     }
 
-    pub(crate) fn stored(state: State, output: Vec<u8>) -> Job {
-        Job { program: Program::new(state.job().module().clone(), String::new()), state, output, has_streamed: false }
+    pub(crate) fn program_of(state: &JobState) -> Program {
+        Program::new(state.job().module().clone(), String::new())
     }
 }
 

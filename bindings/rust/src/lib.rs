@@ -30,7 +30,7 @@
 //! The features `jit` and `server` are on by default. Without one, a run that asks for it is [`Error::Unavailable`].
 
 mod builder;
-mod errands;
+mod driver;
 mod error;
 mod files;
 mod floating;
@@ -41,15 +41,17 @@ mod output;
 mod program;
 mod run;
 mod server;
-mod settings;
+mod spec;
 mod stack;
 
-pub use builder::{Bounds, JobBuilder, Reducer};
+pub use builder::{Bounds, JobBuilder};
+pub use cmm_job::{Engine, Reducer};
+pub use cmm_runtime::Progress;
 pub use cmm_vm::{Scalar, TrapKind};
 pub use error::{CompileError, Error, Trap};
 pub use input::{Input, Number};
 pub use job::Job;
-pub use options::{Control, Engine, Options, Progress};
+pub use options::{Control, Options};
 pub use output::{Output, Value, Values};
 pub use program::{Compiler, Program, compile, load};
 pub use server::Server;
@@ -57,11 +59,8 @@ pub use server::Server;
 /// What `cmmc` and the interfaces for Python and C need beside the rest. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use cmm_runtime::remote::{Courier, Letterbox};
-
-    pub use crate::errands::Errands;
-    pub use crate::error::without_flags;
+    pub use crate::driver::*;
     pub use crate::files::{Files, MOST_MODULE_BYTES, read_past};
     pub use crate::floating::in_standard_mode;
-    pub use crate::settings::Draft;
+    pub use crate::spec::JobSpec;
 }

@@ -6,40 +6,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::Server;
+use cmm_job::options::{RunOptions, ServerOptions};
 
-/// What runs the microtasks on this machine.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Engine {
-    /// The fastest that there is on every core, and GPUs too if the job is long enough.
-    #[default]
-    Auto,
-    /// The interpreter.
-    Interp,
-    /// The JIT.
-    Jit,
-    /// The program as an OpenCL kernel.
-    Gpu,
-    /// The OpenCL kernel interpreter.
-    GpuInterp,
-}
-
-/// How far a job has come, earlier runs included.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct Progress {
-    /// The microtasks of this round that have ended.
-    pub finished: u64,
-    /// All that the round runs.
-    pub microtasks: u64,
-    /// The round that it is in, from 0.
-    pub round: u64,
-    /// All that it has.
-    pub rounds: u64,
-    /// The steps that it has taken.
-    pub steps: u64,
-}
+use crate::driver::ExecutorHandle;
+use crate::{Engine, Progress, Server};
 
 /// Stops runs from any thread. A request stays, so a later run needs a new control.
 ///
@@ -55,7 +25,7 @@ pub struct Progress {
 /// # Ok::<(), Error>(())
 /// ```
 #[derive(Clone, Debug, Default)]
-pub struct Control(cmm_runtime::Control);
+pub struct Control(pub(crate) cmm_runtime::Control);
 
 impl Control {
     /// One that has asked for nothing.
@@ -80,11 +50,10 @@ type Listener<T> = Option<Arc<dyn Fn(&T) + Send + Sync>>;
 #[derive(Clone, Default)]
 #[must_use]
 pub struct Options {
-    pub(crate) run: cmm_runtime::Options,
-    pub(crate) server: Option<Server>,
-    /// Whether an executor, which is in no zone, may run a stored job that has one.
-    pub(crate) any_zone: bool,
-    pub(crate) checkpoint: Option<PathBuf>,
+    pub(crate) run: RunOptions,
+    pub(crate) server: ServerOptions,
+    pub(crate) executor: Option<ExecutorHandle>,
+    pub(crate) control: Control,
     pub(crate) on_progress: Listener<Progress>,
     pub(crate) on_warning: Listener<str>,
 }
@@ -97,13 +66,7 @@ impl Options {
 
     /// Chooses the engine.
     pub fn engine(mut self, engine: Engine) -> Self {
-        self.run.engine = match engine {
-            Engine::Auto => cmm_runtime::Engine::Auto,
-            Engine::Interp => cmm_runtime::Engine::Interp,
-            Engine::Jit => cmm_runtime::Engine::Jit,
-            Engine::Gpu => cmm_runtime::Engine::Gpu,
-            Engine::GpuInterp => cmm_runtime::Engine::GpuInterp,
-        };
+        self.run.engine = Some(engine);
         self
     }
 
@@ -121,7 +84,7 @@ impl Options {
 
     /// Uses the providers of a server too.
     pub fn server(self, server: Server) -> Self {
-        Options { server: Some(server), ..self }
+        Options { server: server.0, ..self }
     }
 
     /// Ends a run with [`Error::Timeout`](crate::Error::Timeout) after this time.
@@ -138,14 +101,14 @@ impl Options {
 
     /// Saves the job in this file every 30 s, at a pause or a timeout, and at its end. If the file holds the same job
     /// already, the run goes on from there. Any other file is refused and left alone.
-    pub fn checkpoint(self, path: impl Into<PathBuf>) -> Self {
-        Options { checkpoint: Some(path.into()), ..self }
+    pub fn checkpoint(mut self, path: impl Into<PathBuf>) -> Self {
+        self.run.checkpoint = Some(path.into());
+        self
     }
 
     /// Lets this control stop runs.
-    pub fn control(mut self, control: &Control) -> Self {
-        self.run.control = control.0.clone();
-        self
+    pub fn control(self, control: &Control) -> Self {
+        Options { control: control.clone(), ..self }
     }
 
     /// Calls this some twenty times a second, on the thread that runs the job.
@@ -173,9 +136,6 @@ impl Options {
 
 impl fmt::Debug for Options {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Options { run, server, checkpoint, .. } = self;
-        let mut shown = f.debug_struct("Options");
-        shown.field("engine", &run.engine).field("threads", &run.threads).field("timeout", &run.timeout);
-        shown.field("server", server).field("checkpoint", checkpoint).finish_non_exhaustive()
+        f.debug_struct("Options").field("run", &self.run).field("server", &self.server).finish_non_exhaustive()
     }
 }

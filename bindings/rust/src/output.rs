@@ -2,10 +2,11 @@
 
 use std::fmt;
 
-use cmm_runtime::{CommonType, Item, Items};
+use cmm_job::convert::Exact;
+use cmm_job::{CommonType, Item, Items};
 
 use crate::floating::in_standard_mode;
-use crate::input::sealed::{Convert, Exact};
+use crate::input::sealed::Convert;
 use crate::{Error, Number, Scalar};
 
 /// One thing that a job has output.
@@ -106,7 +107,7 @@ pub struct Output {
 impl Output {
     /// All values, row after row.
     pub fn values(&self) -> Values<'_> {
-        Values(cmm_runtime::Output::from_joined(&self.records).items())
+        Values(cmm_job::Output::from_joined(&self.records).items())
     }
 
     /// All values as one type. It is an error if one does not [fit](Number).

@@ -6,14 +6,14 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use cmm_lang::{Colour, Imports, MAX_SOURCE_BYTES, NoImports, Source};
-use cmm_runtime::{CodeCache, Engine};
+use cmm_runtime::CodeCache;
 use cmm_vm::VerifiedModule;
 use cmm_vm::bytecode::MAGIC;
 
 use crate::files::{Files, MOST_MODULE_BYTES, read_past};
 use crate::floating::in_standard_mode;
 use crate::stack::on_a_known_stack;
-use crate::{CompileError, Error, JobBuilder};
+use crate::{CompileError, Engine, Error, JobBuilder};
 
 /// Compiles a text, which can import the standard modules but no files.
 ///

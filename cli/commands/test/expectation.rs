@@ -6,7 +6,7 @@ use std::path::Path;
 
 use cmm_lang::MAX_SOURCE_BYTES;
 
-use crate::failure::quoted;
+use cmm_job::quoted;
 
 const KEYS: [&str; 4] = ["args", "out", "exit", "line"];
 

@@ -6,7 +6,8 @@ use std::process::{ExitStatus, Stdio};
 use std::thread;
 
 use super::expectation::Expectation;
-use crate::failure::{Status, quoted};
+use crate::failure::Status;
+use cmm_job::quoted;
 
 /// How much output past the expected is read. Then the pipe closes, which ends a program that prints for ever.
 const SURPLUS: u64 = 4 << 10;
@@ -65,7 +66,7 @@ impl Plan {
 
     fn run(&self, case: &Path, expected: &Expectation, way: &[Setting]) -> io::Result<Ended> {
         let here = Path::new(".");
-        let mut child = crate::launch::again()
+        let mut child = crate::command_line::again()
             .current_dir(here.join(case.parent().unwrap_or(here)))
             .arg("run")
             .arg(program_word(case))

@@ -1,376 +1,360 @@
-//! A job's thread on the network: it calls for providers, keeps a session with each, and carries their foreman's post.
+//! A run's transport over NATS. On a thread of its own it calls for providers, and keeps a session with each.
 
 mod parts;
 mod uploads;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::Arc;
+use std::collections::{BTreeMap, HashSet};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use async_nats::{Client, Event, Message, Subject, Subscriber};
-use cmm_runtime::remote::{Departure, Dispatch, Fleet, Foreman, Session, Terms, Visitor};
-use cmm_runtime::scheduler::pacing::SILENCE;
-use cmm_runtime::{Job, Warning};
+use cmm_job::Name;
+use cmm_protocol::discovery::{Announcement, Id, Offer, Versions};
+use cmm_protocol::parts::PartId;
+use cmm_protocol::{CloseReason, ConsumerEvent, ConsumerMessage, ConsumerSession, ProviderInfo, RemoteOptions, codec};
+use cmm_runtime::{Outgoing, Progress, Run, Transport};
 use futures_util::StreamExt;
-use tokio::sync::{Notify, oneshot};
+use tokio::sync::{mpsc, oneshot};
 use tokio::time::{sleep, timeout};
 
-use self::parts::Parts;
-use crate::letter::{Farewell, Letter, Need, PartId, kind};
-use crate::notices::{Announcement, Offer, Versions, to_json};
-use crate::server::{Channel, Events, complaint, confirm, post, subscribe};
-use crate::status::{Answer, JobStatus};
-use crate::subjects::{self, Id, Zone};
-use crate::{Connection, Error, Name};
+use self::parts::JobParts;
+use crate::error::Error;
+use crate::server::{
+    Events, LinkSubjects, ServerConnection, confirm, is_unheard, lasting_problem, publish, subscribe, to_json,
+    workers_may_stall,
+};
+use crate::status::{JobStatus, StatusReply};
+use crate::subjects::{self, ZoneSubjects};
 
+/// How often the sessions' timeouts are handled.
 const TICK: Duration = Duration::from_millis(100);
 
-/// While pulses are due sooner than that, as they are only in a small fleet.
+/// The same while heartbeats are due sooner than that, as they are only in a small fleet.
 const QUICK_TICK: Duration = Duration::from_millis(20);
 
 /// A job is announced this often, for providers that have missed it or have been sent away.
 const ANNOUNCE_EVERY: Duration = Duration::from_secs(2);
 
 /// How long the end of a run waits for the server to take its last messages.
-const LAST_WORDS: Duration = Duration::from_secs(1);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// The most sessions at once, and the most ended ones and warnings that are remembered.
-const MOST_SESSIONS: usize = 20_000;
-const MOST_WARNINGS: usize = 100;
+const MAX_SESSIONS: usize = 20_000;
+const MAX_WARNINGS: usize = 100;
 
-/// Which providers a job may use, and how.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Quality {
-    /// Only those in this zone.
-    pub zone: Option<Name>,
-    /// Only those with this many steps per second and thread.
-    pub min_speed: u64,
-    /// How they share the work.
-    pub terms: Terms,
-}
+/// Keeps providers at work on a run. When it is dropped their sessions are closed, and the job's data leaves the server.
+pub struct ConsumerHandle(Option<(oneshot::Sender<()>, JoinHandle<Option<String>>)>);
 
-/// Providers at work on one run. When it is dropped they are sent home, and the job's data leaves the server.
-pub struct Engagement {
-    fleet: Fleet,
-    running: Option<(oneshot::Sender<()>, JoinHandle<Option<Warning>>)>,
-}
-
-impl Engagement {
-    /// What the run must be given in its options.
-    pub fn fleet(&self) -> Fleet {
-        self.fleet.clone()
-    }
-
+impl ConsumerHandle {
     /// Does what dropping it does, and gives a warning if data may be left on the server.
-    pub fn end(&mut self) -> Option<Warning> {
-        let (stop, thread) = self.running.take()?;
+    pub fn stop(&mut self) -> Option<String> {
+        let (stop, thread) = self.0.take()?;
         drop(stop);
         thread.join().ok()?
     }
 }
 
-impl Drop for Engagement {
+impl Drop for ConsumerHandle {
     fn drop(&mut self) {
-        self.end();
+        self.stop();
     }
 }
 
-impl Connection {
-    /// Calls for providers for one run of a job.
-    pub fn engage(self, job: &Job, quality: &Quality) -> Result<Engagement, Error> {
-        let Connection { runtime, client, mut events } = self;
-        let (id, zone, wake) = (Id::new(&client), Zone::new(quality.zone.as_ref()), Arc::new(Notify::new()));
-        let waker = Arc::clone(&wake);
+impl ServerConnection {
+    /// Calls for providers for a run, which must have been given the same options.
+    pub fn consume(self, run: &mut Run, options: RemoteOptions) -> Result<ConsumerHandle, Error> {
+        let ServerConnection { runtime, client, mut events } = self;
+        let (id, zone) = (subjects::new_id(&client), ZoneSubjects::new(options.zone.as_ref()));
+        let (sender, outgoing) = mpsc::unbounded_channel();
+        let transport = run.add_transport(move |message| _ = sender.send(message));
+        let job = transport.job();
         let mut consumer = Consumer {
-            foreman: Foreman::new(quality.terms, move || waker.notify_one()),
-            parts: Parts::new(&client, &zone, &id, job)?,
+            parts: JobParts::new(&client, &zone, &id, &job)?,
             // A report holds a snapshot and a text of one microtask at most, or those of a device's lanes.
-            most_letter_bytes: job.limits().memory.saturating_mul(2).saturating_add(4 << 30),
+            max_message_bytes: job.limits().memory.saturating_mul(2).saturating_add(4 << 30),
             client,
             id,
             zone,
-            quality: quality.clone(),
-            visits: BTreeMap::new(),
-            subjects: HashMap::new(),
-            known: HashSet::new(),
+            options,
+            transport,
+            outgoing,
+            started: Instant::now(),
+            sessions: BTreeMap::new(),
+            numbers: BTreeMap::new(),
+            next_number: 0,
+            offered: HashSet::new(),
             warned: HashSet::new(),
-            next_announcement: Instant::now(),
+            next_announcement: Duration::ZERO,
         };
-        let ears = runtime.block_on(async {
+        let subscriptions = runtime.block_on(async {
             let Consumer { client, zone, id, .. } = &consumer;
-            let ears = Ears {
+            let subscriptions = Subscriptions {
                 frames: subscribe(client, zone.to_consumer(id, None)).await?,
                 offers: subscribe(client, zone.offer(id, None)).await?,
                 hellos: subscribe(client, zone.hello()).await?,
-                questions: subscribe(client, subjects::STATUS.into()).await?,
-                wake,
+                status: subscribe(client, subjects::STATUS.into()).await?,
             };
-            consumer.announce(Instant::now());
-            confirm(&consumer.client, &mut events).await.map(|()| ears)
+            consumer.announce();
+            confirm(&consumer.client, &mut events).await.map(|()| subscriptions)
         })?;
-        let (fleet, (stop, stopped)) = (consumer.foreman.fleet(), oneshot::channel());
+        let (stop, stopped) = oneshot::channel();
         let thread = std::thread::Builder::new().name("cmm network".into()).spawn(move || {
-            let warning = runtime.block_on(consumer.serve(ears, events, stopped));
+            let warning = runtime.block_on(consumer.serve(subscriptions, events, stopped));
             runtime.shutdown_background();
             warning
         });
         let thread = thread.map_err(|cause| Error::System { what: "a thread cannot be started", cause })?;
-        Ok(Engagement { fleet, running: Some((stop, thread)) })
+        Ok(ConsumerHandle(Some((stop, thread))))
     }
 }
 
-struct Ears {
+struct Subscriptions {
     frames: Subscriber,
     offers: Subscriber,
     hellos: Subscriber,
-    questions: Subscriber,
-    wake: Arc<Notify>,
+    status: Subscriber,
 }
 
-struct Visit {
-    channel: Channel,
+/// A session, with its subjects and what its provider has offered.
+struct OpenSession {
+    session: ConsumerSession,
+    subjects: LinkSubjects,
     name: Name,
     speed: u64,
-    opened: Instant,
-    /// The foreman's, once the provider has answered the job.
-    session: Option<Session>,
-    /// The parts that it has asked for, and whether directly. It gets each once in each way.
-    asked: HashSet<(PartId, bool)>,
+    /// Whether the run knows of it, which it does once the provider has answered.
+    is_connected: bool,
 }
 
 struct Consumer {
     client: Client,
     id: Id,
-    zone: Zone,
-    quality: Quality,
-    foreman: Foreman,
-    parts: Parts,
-    most_letter_bytes: u64,
-    /// By the subject that their frames come on.
-    visits: BTreeMap<Subject, Visit>,
-    subjects: HashMap<Session, Subject>,
+    zone: ZoneSubjects,
+    options: RemoteOptions,
+    transport: Transport,
+    outgoing: mpsc::UnboundedReceiver<Outgoing>,
+    parts: JobParts,
+    max_message_bytes: u64,
+    /// The sessions' times count from here.
+    started: Instant,
+    /// By the numbers of their connections.
+    sessions: BTreeMap<u64, OpenSession>,
+    /// Those numbers, by the subjects that frames come on.
+    numbers: BTreeMap<Subject, u64>,
+    next_number: u64,
     /// The sessions that have been offered, so that an offer that comes twice opens none again.
-    known: HashSet<Id>,
+    offered: HashSet<Id>,
     warned: HashSet<String>,
-    next_announcement: Instant,
+    next_announcement: Duration,
 }
 
 impl Consumer {
+    /// The result is a warning, if data may be left on the server.
     async fn serve(
         mut self,
-        mut ears: Ears,
+        mut subscriptions: Subscriptions,
         mut events: Events,
         mut stopped: oneshot::Receiver<()>,
-    ) -> Option<Warning> {
+    ) -> Option<String> {
         let mut tick = std::pin::pin!(sleep(Duration::ZERO));
         loop {
             tokio::select! {
                 _ = &mut stopped => break,
-                () = ears.wake.notified() => {}
+                Some(outgoing) = self.outgoing.recv() => self.carry_out(outgoing),
                 () = &mut tick => {
-                    let pause = self.tick(Instant::now());
+                    let pause = self.tick();
                     tick.set(sleep(pause));
                 }
-                Some(message) = ears.frames.next() => self.receive(message, Instant::now()),
-                Some(message) = ears.offers.next() => self.consider(&message, Instant::now()),
-                Some(_) = ears.hellos.next() => self.next_announcement = Instant::now(),
-                Some(message) = ears.questions.next() => self.answer(message),
-                Some((part, result)) = self.parts.uploaded() => self.pass_on(part, result),
-                Some(event) = events.recv() => self.notice(event),
+                Some(message) = subscriptions.frames.next() => self.handle_frame(message),
+                Some(message) = subscriptions.offers.next() => self.handle_offer(&message),
+                Some(_) = subscriptions.hellos.next() => self.next_announcement = Duration::ZERO,
+                Some(request) = subscriptions.status.next() => self.reply_with_status(request),
+                Some((part, result)) = self.parts.next_upload() => self.handle_upload(part, result),
+                Some(event) = events.recv() => self.handle_server_event(event),
             }
-            self.dispatch(Instant::now());
         }
-        drop(ears);
-        self.visits.into_values().for_each(|visit| visit.channel.close());
-        let (is_deleted, _) = tokio::join!(self.parts.delete(), timeout(LAST_WORDS, self.client.flush()));
-        let left =
-            || format!("the job's inputs may stay in the server's bucket {} until they expire", self.zone.bucket());
-        (!is_deleted).then(|| Warning::Fleet(left()))
+        drop(subscriptions);
+        while let Some((&number, _)) = self.sessions.first_key_value() {
+            self.close(number, CloseReason::Left);
+        }
+        let (is_deleted, _) = tokio::join!(self.parts.delete(), timeout(FLUSH_TIMEOUT, self.client.flush()));
+        (!is_deleted).then(|| {
+            format!("the job's inputs may stay in the server's bucket {} until they expire", self.zone.bucket())
+        })
     }
 
-    fn announce(&mut self, now: Instant) {
+    fn announce(&mut self) {
         let announcement =
-            Announcement { job: self.id.clone(), versions: Versions::OURS, min_speed: self.quality.min_speed };
-        post(&self.client, self.zone.jobs(), None, to_json(&announcement));
-        self.next_announcement = now + ANNOUNCE_EVERY;
+            Announcement { job: self.id.clone(), versions: Versions::OURS, min_speed: self.options.min_speed };
+        publish(&self.client, self.zone.jobs(), None, to_json(&announcement));
+        self.next_announcement = self.started.elapsed() + ANNOUNCE_EVERY;
     }
 
     /// The result is when to call it again.
-    fn tick(&mut self, now: Instant) -> Duration {
+    fn tick(&mut self) -> Duration {
+        let now = self.started.elapsed();
         if now >= self.next_announcement {
-            self.announce(now);
+            self.announce();
         }
-        let (mut lost, mut pause) = (Vec::new(), TICK);
-        for (subject, visit) in &mut self.visits {
-            if let Some(session) = visit.session {
-                visit.channel.link.pulse_every = self.foreman.pulse_interval(session);
-                pause = if visit.channel.link.pulse_every < TICK { QUICK_TICK } else { pause };
+        let intervals = self.transport.heartbeat_intervals(self.sessions.keys().copied());
+        let mut due = Vec::new();
+        for ((&number, open), &interval) in self.sessions.iter_mut().zip(&intervals) {
+            open.session.set_heartbeat_interval(interval);
+            if open.session.poll_timeout() <= now {
+                open.session.handle_timeout(now);
+                due.push(number);
             }
-            visit.channel.flush(now);
-            lost.extend(visit.channel.has_ended(SILENCE, now).then(|| subject.clone()));
         }
-        lost.iter().for_each(|subject| self.end(subject, Departure::Gone));
-        self.foreman.tick(now);
-        pause
+        due.into_iter().for_each(|number| self.drive(number));
+        if intervals.iter().any(|interval| *interval < TICK) { QUICK_TICK } else { TICK }
     }
 
-    fn consider(&mut self, message: &Message, now: Instant) {
-        let Ok(Offer { session, name, zone, speed, objection }) = serde_json::from_slice(&message.payload) else {
-            return;
-        };
+    fn handle_offer(&mut self, message: &Message) {
+        let Ok(offer) = serde_json::from_slice::<Offer>(&message.payload) else { return };
         // The server's rights go by the subject, so the name must be the one in it.
-        let is_genuine = *message.subject == self.zone.offer(&self.id, Some(&name));
-        let fits = (self.quality.zone.is_none() || zone == self.quality.zone) && speed >= self.quality.min_speed;
-        if !is_genuine || !fits || !self.foreman.welcomes(&name.to_string(), now) {
+        let is_genuine = *message.subject == self.zone.offer(&self.id, Some(&offer.name));
+        if !is_genuine || !offer.suits(&self.options) || !self.transport.accepts(&offer.name.to_string()) {
             return;
         }
+        let Offer { session: id, name, speed, objection, .. } = offer;
         if let Some(objection) = objection {
             return self.warn_once(format!("provider {name} declines: {:.200}", objection.escape_debug().to_string()));
         }
-        if self.known.len() >= MOST_SESSIONS {
-            self.known.clear();
+        if self.offered.len() >= MAX_SESSIONS {
+            self.offered.clear();
         }
-        let (to, from) =
-            (self.zone.to_provider(&name, &session), self.zone.to_consumer(&self.id, Some((&name, &session))));
-        let mut channel = Channel::new(&self.client, to, from, self.most_letter_bytes);
-        if self.visits.len() < MOST_SESSIONS && self.known.insert(session) && !self.visits.contains_key(&channel.from) {
-            channel.link.send(self.parts.list());
-            channel.flush(now);
-            let visit = Visit { channel, name, speed, opened: now, session: None, asked: HashSet::new() };
-            self.visits.insert(visit.channel.from.clone(), visit);
+        let own = self.zone.to_consumer(&self.id, Some((&name, &id))).into();
+        let subjects = LinkSubjects { own, other: self.zone.to_provider(&name, &id).into() };
+        if self.sessions.len() >= MAX_SESSIONS || !self.offered.insert(id) || self.numbers.contains_key(&subjects.own) {
+            return;
         }
+        let (now, number) = (self.started.elapsed(), self.next_number);
+        let session =
+            ConsumerSession::new(subjects.link(&self.client, self.max_message_bytes, now), self.parts.ids(), now);
+        self.next_number += 1;
+        self.numbers.insert(subjects.own.clone(), number);
+        self.sessions.insert(number, OpenSession { session, subjects, name, speed, is_connected: false });
+        self.flush(number);
     }
 
-    fn receive(&mut self, message: Message, now: Instant) {
-        let subject = message.subject.clone();
-        let Some(visit) = self.visits.get_mut(&subject) else { return };
-        visit.channel.receive(message, now);
-        if let (true, Some(session)) = (visit.channel.link.take_stirred(), visit.session) {
-            self.foreman.stir(session, now);
+    fn handle_frame(&mut self, message: Message) {
+        let Some(&number) = self.numbers.get(&message.subject) else { return };
+        if is_unheard(&message) {
+            return self.close(number, CloseReason::Left);
         }
-        while let Some(letter) = self.visits.get_mut(&subject).and_then(|visit| visit.channel.link.letter()) {
-            if let Some(departure) = self.read(&subject, &letter, now) {
-                return self.end(&subject, departure);
-            }
+        if let Some(open) = self.sessions.get_mut(&number) {
+            open.session.handle_frame(message.payload, self.started.elapsed());
         }
-        // The foreman's answer, if it has one, carries the receipt.
-        self.dispatch(now);
-        let Some(visit) = self.visits.get_mut(&subject) else { return };
-        visit.channel.flush(now);
-        if visit.channel.has_ended(SILENCE, now) {
-            self.end(&subject, Departure::Gone);
-        }
+        self.drive(number);
     }
 
-    /// Acts on a letter. The result is why the session ends, if it does.
-    fn read(&mut self, subject: &Subject, letter: &Letter, now: Instant) -> Option<Departure> {
-        let visit = self.visits.get_mut(subject)?;
-        let name = visit.name.to_string();
-        let session = match visit.session {
-            Some(session) => session,
-            None if self.foreman.welcomes(&name, now) => {
-                let visitor = Visitor { name, speed: visit.speed, round_trip: now - visit.opened };
-                let session = *visit.session.insert(self.foreman.arrive(visitor, now));
-                self.subjects.insert(session, subject.clone());
-                session
-            }
-            None => return Some(Departure::Gone),
-        };
-        match letter.kind {
-            kind::NEWS => self.foreman.receive(session, &letter.body, now),
-            kind::NEED => {
-                let Need { parts, direct } = letter.parse()?;
-                for part in parts {
-                    if self.parts.has(part) && visit.asked.insert((part, direct)) {
-                        self.parts.letter(part, direct).into_iter().for_each(|letter| visit.channel.link.send(letter));
+    /// Acts on a session's events, and sends its frames.
+    fn drive(&mut self, number: u64) {
+        while let Some(open) = self.sessions.get_mut(&number)
+            && let Some(event) = open.session.poll_event()
+        {
+            match event {
+                ConsumerEvent::Connected { round_trip } => {
+                    let (name, speed) = (open.name.to_string().into(), open.speed);
+                    let info = ProviderInfo {
+                        name,
+                        speed,
+                        round_trip,
+                        only_work_units: false,
+                        may_stall: workers_may_stall(),
+                    };
+                    open.is_connected = self.transport.connect(number, info);
+                    if !open.is_connected {
+                        self.close(number, CloseReason::Left);
                     }
                 }
-            }
-            kind::FAREWELL => {
-                return Some(match letter.parse() {
-                    Some(Farewell::Crashed(how)) => Departure::Crashed(how),
-                    Some(Farewell::Unfit(cause)) => Departure::Unfit(cause),
-                    Some(Farewell::Crowded) => {
-                        let name = visit.name.clone();
-                        self.warn_once(format!(
-                            "provider {name} has no memory left beside its other jobs, and is tried again later"
-                        ));
-                        Departure::Gone
+                ConsumerEvent::PartWanted { part, direct } => {
+                    if let Some(message) = self.parts.message(part, direct) {
+                        open.session.send(message);
                     }
-                    Some(Farewell::Leaving) | None => Departure::Gone,
-                });
+                }
+                ConsumerEvent::Work(bytes) => self.transport.receive_bytes(number, &bytes),
+                ConsumerEvent::Transfer => self.transport.note_transfer(number),
+                ConsumerEvent::Malformed => self.transport.reject(number, "a message of an unknown kind"),
+                ConsumerEvent::Closed(reason) => self.close(number, reason),
             }
-            kind::TOO_LARGE => return Some(Departure::Crashed("its report is too large to be held here".into())),
-            _ => {}
         }
-        None
+        // The run's answer, if it has one, carries the ack.
+        while let Ok(outgoing) = self.outgoing.try_recv() {
+            self.carry_out(outgoing);
+        }
+        self.flush(number);
+    }
+
+    fn carry_out(&mut self, outgoing: Outgoing) {
+        match outgoing {
+            Outgoing::Message(number, message) => {
+                if let Some(open) = self.sessions.get_mut(&number) {
+                    open.session.send(ConsumerMessage::Work(codec::encode_to_provider(&message).into()));
+                    self.flush(number);
+                }
+            }
+            Outgoing::Close(number) => self.close(number, CloseReason::Left),
+        }
+    }
+
+    fn flush(&mut self, number: u64) {
+        if let Some(OpenSession { session, subjects, .. }) = self.sessions.get_mut(&number) {
+            subjects.send(&self.client, || session.poll_transmit(self.started.elapsed()));
+        }
+    }
+
+    fn close(&mut self, number: u64, reason: CloseReason) {
+        if let Some(OpenSession { session, subjects, .. }) = self.sessions.remove(&number) {
+            self.numbers.remove(&subjects.own);
+            subjects.send_last(&self.client, session.close(self.started.elapsed()));
+            self.transport.disconnect(number, reason);
+        }
     }
 
     /// Gives a part to those who have waited for its upload.
-    fn pass_on(&mut self, part: PartId, uploaded: Result<(), Error>) {
+    fn handle_upload(&mut self, part: PartId, uploaded: Result<(), Error>) {
         if let Err(error) = uploaded {
             self.warn_once(format!("large inputs go from here to each provider, as {error}"));
         }
-        for Visit { channel, .. } in self.visits.values_mut().filter(|visit| visit.asked.contains(&(part, false))) {
-            self.parts.letter(part, false).into_iter().for_each(|letter| channel.link.send(letter));
-            channel.flush(Instant::now());
-        }
-    }
-
-    fn dispatch(&mut self, now: Instant) {
-        for dispatch in self.foreman.dispatches(now) {
-            match dispatch {
-                Dispatch::Order(session, order) => {
-                    if let Some(visit) = self.subjects.get(&session).and_then(|subject| self.visits.get_mut(subject)) {
-                        visit.channel.link.send(Letter::new(kind::ORDER, order));
-                        visit.channel.flush(now);
-                    }
-                }
-                Dispatch::Dismiss(session) => {
-                    self.subjects.get(&session).cloned().iter().for_each(|subject| self.end(subject, Departure::Gone));
-                }
+        for OpenSession { session, subjects, .. } in self.sessions.values_mut() {
+            if session.wants_stored(part)
+                && let Some(message) = self.parts.message(part, false)
+            {
+                session.send(message);
+                subjects.send(&self.client, || session.poll_transmit(self.started.elapsed()));
             }
         }
     }
 
-    fn end(&mut self, subject: &Subject, departure: Departure) {
-        let Some(Visit { channel, session, .. }) = self.visits.remove(subject) else { return };
-        channel.close();
-        if let Some(session) = session {
-            self.subjects.remove(&session);
-            self.foreman.depart(session, departure);
-        }
+    fn reply_with_status(&self, request: Message) {
+        let Ok(id) = self.id.to_string().parse() else { return };
+        let Progress { round, rounds, finished, microtasks, .. } = self.transport.progress();
+        let (zone, providers) =
+            (self.options.zone.clone(), self.sessions.values().filter(|open| open.is_connected).count());
+        StatusReply::Job(JobStatus { id, zone, round, rounds, finished, microtasks, providers })
+            .send(&self.client, request);
     }
 
-    fn answer(&self, question: Message) {
-        let (Some(progress), Ok(id)) = (self.foreman.progress(), self.id.to_string().parse()) else { return };
-        let cmm_runtime::Progress { round, rounds, finished, microtasks, .. } = progress;
-        let (zone, providers) = (self.quality.zone.clone(), self.subjects.len());
-        Answer::Job(JobStatus { id, zone, round, rounds, finished, microtasks, providers })
-            .give(&self.client, question);
-    }
-
-    fn notice(&mut self, event: Event) {
+    fn handle_server_event(&mut self, event: Event) {
         match event {
-            Event::Connected => self.next_announcement = Instant::now(),
+            Event::Connected => self.next_announcement = Duration::ZERO,
             Event::Disconnected => {
-                self.foreman.warn(Warning::Fleet("the server is lost; providers go on when it is back".into()));
-                self.visits
-                    .keys()
-                    .cloned()
-                    .collect::<Vec<_>>()
-                    .iter()
-                    .for_each(|subject| self.end(subject, Departure::Gone));
+                self.transport.warn("the server is lost; providers go on when it is back".into());
+                while let Some((&number, _)) = self.sessions.first_key_value() {
+                    self.close(number, CloseReason::Left);
+                }
             }
-            other => complaint(&other).into_iter().for_each(|complaint| self.warn_once(complaint)),
+            other => {
+                if let Some(problem) = lasting_problem(&other) {
+                    self.warn_once(problem);
+                }
+            }
         }
     }
 
     fn warn_once(&mut self, text: String) {
-        if self.warned.len() < MOST_WARNINGS && self.warned.insert(text.clone()) {
-            self.foreman.warn(Warning::Fleet(text));
+        if self.warned.len() < MAX_WARNINGS && self.warned.insert(text.clone()) {
+            self.transport.warn(text);
         }
     }
 }

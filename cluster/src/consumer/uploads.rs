@@ -16,31 +16,31 @@ use futures_util::future::try_join_all;
 use serde_json::json;
 use tokio::time::timeout;
 
-use crate::Error;
+use crate::error::Error;
 use crate::store::{chunk_bytes, failed, open_or_create};
-use crate::subjects::Zone;
+use crate::subjects::ZoneSubjects;
 
 /// How long a job's parts outlive a consumer that could not remove them.
-const LIFE: Duration = Duration::from_secs(3600);
+const MAX_AGE: Duration = Duration::from_secs(3600);
 
 /// How long the end of a run waits for their removal, which must follow the chunks that are on their way.
-const REMOVAL_PATIENCE: Duration = Duration::from_secs(10);
+const REMOVAL_TIMEOUT: Duration = Duration::from_secs(10);
 
-pub(super) struct Uploads {
+pub(super) struct ObjectUploader {
     client: Client,
     bucket: String,
     /// The objects of which the store may hold something.
     begun: Mutex<Vec<String>>,
 }
 
-impl Uploads {
-    pub fn new(client: &Client, zone: &Zone) -> Uploads {
-        Uploads { client: client.clone(), bucket: zone.bucket(), begun: Mutex::default() }
+impl ObjectUploader {
+    pub fn new(client: &Client, zone: &ZoneSubjects) -> ObjectUploader {
+        ObjectUploader { client: client.clone(), bucket: zone.bucket(), begun: Mutex::default() }
     }
 
     /// Stores an object. Its name must be one token of a subject, and new.
     pub async fn put(&self, name: String, bytes: Bytes) -> Result<(), Error> {
-        let config = Config { bucket: self.bucket.clone(), max_age: LIFE, ..Config::default() };
+        let config = Config { bucket: self.bucket.clone(), max_age: MAX_AGE, ..Config::default() };
         open_or_create(&self.client, config).await?;
         self.begun.lock().expect("nothing panics under this lock").push(name.clone());
         let [chunks, description] = self.subjects(&name);
@@ -59,14 +59,14 @@ impl Uploads {
         let subjects: Vec<_> = names.iter().flat_map(|name| self.subjects(name)).collect();
         let Some(first) = subjects.first() else { return true };
         let mut context = jetstream::new(self.client.clone());
-        context.set_timeout(REMOVAL_PATIENCE);
+        context.set_timeout(REMOVAL_TIMEOUT);
         let removal = async {
             // A purge can overtake a chunk inside the server, but another chunk cannot. A refusal shows as much.
             _ = publish(&context, first, Bytes::new()).await;
             let stream = context.get_stream_no_info(format!("OBJ_{}", self.bucket)).await.ok()?;
             try_join_all(subjects.iter().map(|subject| stream.purge().filter(subject).into_future())).await.ok()
         };
-        timeout(REMOVAL_PATIENCE, removal).await.is_ok_and(|purged| purged.is_some())
+        timeout(REMOVAL_TIMEOUT, removal).await.is_ok_and(|purged| purged.is_some())
     }
 
     /// Those of an object's chunks and of its description.
@@ -77,6 +77,6 @@ impl Uploads {
 
 /// Waits until the store has taken the message.
 async fn publish(context: &Context, subject: &str, payload: Bytes) -> Result<(), Error> {
-    let receipt = context.publish(subject.to_owned(), payload).await.map_err(failed)?;
-    receipt.await.map(drop).map_err(failed)
+    let ack = context.publish(subject.to_owned(), payload).await.map_err(failed)?;
+    ack.await.map(drop).map_err(failed)
 }

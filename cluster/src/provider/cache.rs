@@ -4,19 +4,19 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use crate::letter::PartId;
+use cmm_protocol::parts::PartId;
 
 /// The bounds of what is kept for later jobs. Running jobs hold their own parts only until their workers have them.
 const MOST_BYTES: u64 = 2 << 30;
 const MOST_FILES: usize = 128;
 
 /// Bytes whose hash has been checked.
-pub(super) struct Part {
+pub(super) struct CachedPart {
     pub id: PartId,
     file: Mutex<File>,
 }
 
-impl Part {
+impl CachedPart {
     pub fn read_at(&self, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
         let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
         file.seek(SeekFrom::Start(offset))?;
@@ -26,20 +26,20 @@ impl Part {
 
 /// A part is found only by jobs of the bucket that it came for, so that none can use or probe for a zone's data.
 #[derive(Default)]
-pub(super) struct Cache {
+pub(super) struct PartCache {
     /// With their buckets, the last used last.
-    parts: Vec<(String, Arc<Part>)>,
+    parts: Vec<(String, Arc<CachedPart>)>,
 }
 
-impl Cache {
-    pub fn get(&mut self, bucket: &str, id: PartId) -> Option<Arc<Part>> {
+impl PartCache {
+    pub fn get(&mut self, bucket: &str, id: PartId) -> Option<Arc<CachedPart>> {
         let found = self.parts.iter().position(|(own, part)| own == bucket && part.id == id)?;
         self.parts[found..].rotate_left(1);
         self.parts.last().map(|(_, part)| Arc::clone(part))
     }
 
-    pub fn insert(&mut self, bucket: &str, id: PartId, file: File) -> Arc<Part> {
-        let part = Arc::new(Part { id, file: Mutex::new(file) });
+    pub fn insert(&mut self, bucket: &str, id: PartId, file: File) -> Arc<CachedPart> {
+        let part = Arc::new(CachedPart { id, file: Mutex::new(file) });
         if id.size <= MOST_BYTES && self.get(bucket, id).is_none() {
             self.parts.push((bucket.to_owned(), Arc::clone(&part)));
         }
@@ -57,7 +57,7 @@ mod tests {
 
     #[test]
     fn the_part_that_was_used_longest_ago_makes_room() {
-        let mut cache = Cache::default();
+        let mut cache = PartCache::default();
         let [first, second, third] = [1, 2, 3].map(|hash| PartId { hash: [hash; 32], size: MOST_BYTES / 2 });
         [first, second].into_iter().for_each(|id| _ = cache.insert("open", id, tempfile::tempfile().unwrap()));
         assert!(cache.get("open", first).is_some() && cache.get("zone", first).is_none());

@@ -5,16 +5,16 @@ use std::time::{Duration, Instant};
 
 use async_nats::Message;
 use bytes::Bytes;
+use cmm_protocol::CloseReason;
 use tokio::sync::{Semaphore, watch};
 use tokio::time::{sleep, timeout};
 
-use super::process::{Input, Process};
-use super::{Call, Provider};
-use crate::letter::{Farewell, Letter, kind};
-use crate::notices::to_json;
-use crate::server::reply;
-use crate::worker::Invocation;
-use crate::{Error, store};
+use super::context::{ProviderContext, Shutdown};
+use super::process::WorkerProcess;
+use crate::module_id::ModuleId;
+use crate::pipe::{FromWorker, ToWorker};
+use crate::server::{reply, to_json};
+use crate::store;
 
 /// The most requests that run at once, and that a provider holds.
 const MOST_RUNNING: usize = 16;
@@ -27,7 +27,7 @@ const BRIEF: Duration = Duration::from_millis(20);
 const GRACE: Duration = Duration::from_secs(1);
 
 /// A worker that has had no request for this long gives its memory back.
-const IDLE_LIFE: Duration = Duration::from_secs(20);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(20);
 
 const UNAVAILABLE: u8 = 4;
 
@@ -36,43 +36,49 @@ pub fn failure_reply(status: u8, message: &str) -> Vec<u8> {
     to_json(&serde_json::json!({"error": {"status": status, "message": message}})).into()
 }
 
-pub(super) struct Invokers {
+/// The worker processes that answer requests.
+pub(super) struct InvokePool {
     places: Semaphore,
     /// The last used last.
-    idle: Mutex<Vec<(Process, Instant)>>,
+    idle: Mutex<Vec<(WorkerProcess, Instant)>>,
 }
 
-impl Invokers {
-    pub fn new() -> Invokers {
-        Invokers { places: Semaphore::new(MOST_RUNNING), idle: Mutex::default() }
+impl InvokePool {
+    pub fn new() -> InvokePool {
+        InvokePool { places: Semaphore::new(MOST_RUNNING), idle: Mutex::default() }
     }
 
-    fn idle(&self) -> std::sync::MutexGuard<'_, Vec<(Process, Instant)>> {
+    fn idle(&self) -> std::sync::MutexGuard<'_, Vec<(WorkerProcess, Instant)>> {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn retire_the_idle(&self, now: Instant) {
-        self.idle().retain(|(process, used)| process.is_alive() && now < *used + IDLE_LIFE);
+    pub fn stop_idle_workers(&self, now: Instant) {
+        self.idle().retain(|(process, used)| process.is_alive() && now < *used + IDLE_TIMEOUT);
     }
 
-    pub fn refuse(provider: &Provider, request: Message) {
+    pub fn refuse(provider: &ProviderContext, request: Message) {
         let refusal = failure_reply(UNAVAILABLE, "the provider has too many requests; send this one again later");
         reply(&provider.client, &request, refusal.into());
     }
 
-    pub async fn answer(self: Arc<Self>, provider: Arc<Provider>, request: Message, mut calls: watch::Receiver<Call>) {
+    pub async fn answer(
+        self: Arc<Self>,
+        provider: Arc<ProviderContext>,
+        request: Message,
+        mut shutdown: watch::Receiver<Shutdown>,
+    ) {
         if request.reply.is_none() {
             return;
         }
         let arrived = Instant::now();
         let late = async {
             sleep(BRIEF).await;
-            let most = (provider.provision.timeout_of)(&request.payload);
+            let most = (provider.config.timeout_of)(&request.payload);
             sleep((most + GRACE).saturating_sub(BRIEF)).await;
             format!("the timeout of {most:?} ran out")
         };
-        let called_away = async {
-            _ = calls.changed().await;
+        let leaving = async {
+            _ = shutdown.changed().await;
             sleep(GRACE).await;
             "the provider is leaving; send the request again".to_owned()
         };
@@ -80,16 +86,17 @@ impl Invokers {
             biased;
             reply = self.run(&provider, &request.payload, arrived) => reply,
             cause = late => Err(cause),
-            cause = called_away => Err(cause),
+            cause = leaving => Err(cause),
         };
         reply(&provider.client, &request, answer.unwrap_or_else(|cause| failure_reply(UNAVAILABLE, &cause).into()));
     }
 
-    async fn run(&self, provider: &Arc<Provider>, request: &[u8], arrived: Instant) -> Result<Bytes, String> {
+    async fn run(&self, provider: &Arc<ProviderContext>, request: &Bytes, arrived: Instant) -> Result<Bytes, String> {
         let _place = self.places.acquire().await;
-        let kept = std::iter::from_fn(|| self.idle().pop()).map(|(process, _)| process).find(Process::is_alive);
-        let mut process = kept.map_or_else(|| Process::start(provider), Ok)?;
-        process.send(Input::Letter(Invocation::letter(request, arrived.elapsed(), provider.client.max_payload())));
+        let kept = std::iter::from_fn(|| self.idle().pop()).map(|(process, _)| process).find(WorkerProcess::is_alive);
+        let mut process = kept.map_or_else(|| WorkerProcess::start(provider), Ok)?;
+        let (waited, max_reply_bytes) = (arrived.elapsed(), provider.client.max_payload());
+        process.send(ToWorker::Invoke { waited, max_reply_bytes, request: request.clone() });
         let mut is_brief = true;
         let reply = loop {
             let heard = if is_brief { timeout(BRIEF, process.next()).await.ok() } else { Some(process.next().await) };
@@ -98,17 +105,20 @@ impl Invokers {
                     is_brief = false;
                     process.demand(provider.settings.threads.get());
                 }
-                Some(Ok(Letter { kind: kind::MODULE, body })) => match module(provider, &body).await {
-                    Ok(module) => process.send(Input::Letter(Letter::new(kind::MODULE, module))),
-                    Err(error) => {
-                        process.send(Input::Letter(Letter::json(kind::FAREWELL, &(error.status(), error.to_string()))));
-                    }
-                },
-                Some(Ok(letter)) => break letter.body,
-                Some(Err(Farewell::Crashed(cause) | Farewell::Unfit(cause))) => {
+                Some(Ok(FromWorker::NeedModule(hash))) => {
+                    process.send(
+                        match store::module(&provider.client, ModuleId(hash.into()), provider.settings.memory).await {
+                            Ok(module) => ToWorker::Module(module.into()),
+                            Err(error) => ToWorker::NoModule(error.status(), error.to_string()),
+                        },
+                    );
+                }
+                Some(Ok(FromWorker::Reply(reply))) => break reply,
+                Some(Ok(_)) => {}
+                Some(Err(CloseReason::Crashed(cause) | CloseReason::Unfit(cause))) => {
                     return Err(format!("the provider failed: {cause}"));
                 }
-                Some(Err(Farewell::Crowded | Farewell::Leaving)) => {
+                Some(Err(CloseReason::ShortOfMemory | CloseReason::Left)) => {
                     return Err("the provider is short of memory".into());
                 }
             }
@@ -119,9 +129,4 @@ impl Invokers {
         self.idle().push((process, Instant::now()));
         Ok(reply)
     }
-}
-
-async fn module(provider: &Provider, id: &[u8]) -> Result<Vec<u8>, Error> {
-    let id = String::from_utf8_lossy(id).parse().map_err(|cause: &str| Error::Worker(cause.into()))?;
-    store::module(&provider.client, id, provider.settings.memory).await
 }

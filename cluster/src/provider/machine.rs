@@ -3,6 +3,8 @@
 use std::fs::read_to_string;
 use std::time::{Duration, Instant};
 
+use cmm_protocol::WorkerUsage;
+
 /// The owner's load is sampled this often. So many samples in a row show that the machine is needed, and free again.
 const SAMPLE_EVERY: Duration = Duration::from_millis(500);
 const BUSY_SAMPLES: u32 = 2;
@@ -31,13 +33,8 @@ pub(super) fn memory_of(process: u32) -> Option<u64> {
 }
 
 /// What a process has had of the processors, in clock ticks, and the memory that it holds.
-pub(super) struct Usage {
-    pub ticks: u64,
-    pub memory: u64,
-}
-
-pub(super) fn usage_of(process: u32) -> Option<Usage> {
-    Some(Usage { ticks: ticks_of(process, OWN_TICKS)?, memory: memory_of(process)? })
+pub(super) fn usage_of(process: u32) -> Option<WorkerUsage> {
+    Some(WorkerUsage { ticks: ticks_of(process, OWN_TICKS)?, memory: memory_of(process)? })
 }
 
 fn kibibytes(path: &str, key: &str) -> Option<u64> {
@@ -81,20 +78,20 @@ impl Ticks {
 }
 
 /// Tells whether the machine's owner needs it.
-pub(super) struct Owner {
+pub(super) struct OwnerActivity {
     last: (Ticks, Instant),
     is_busy: bool,
     /// The samples in a row that say otherwise.
-    doubts: u32,
+    contrary_samples: u32,
 }
 
-impl Owner {
+impl OwnerActivity {
     /// Watches for one sample. The result is none if this system does not show its load.
-    pub async fn watch() -> Option<Owner> {
+    pub async fn watch() -> Option<OwnerActivity> {
         let first = Ticks::read(&[])?;
         tokio::time::sleep(SAMPLE_EVERY).await;
         let second = Ticks::read(&[])?;
-        Some(Owner { last: (second, Instant::now()), is_busy: is_busy(first, second), doubts: 0 })
+        Some(OwnerActivity { last: (second, Instant::now()), is_busy: is_busy(first, second), contrary_samples: 0 })
     }
 
     pub fn is_busy(&mut self, workers: &[u32], now: Instant) -> bool {
@@ -106,9 +103,9 @@ impl Owner {
 
     fn sample(&mut self, ticks: Ticks, now: Instant) {
         let (earlier, _) = std::mem::replace(&mut self.last, (ticks, now));
-        self.doubts = if is_busy(earlier, ticks) == self.is_busy { 0 } else { self.doubts + 1 };
-        if self.doubts >= if self.is_busy { IDLE_SAMPLES } else { BUSY_SAMPLES } {
-            (self.is_busy, self.doubts) = (!self.is_busy, 0);
+        self.contrary_samples = if is_busy(earlier, ticks) == self.is_busy { 0 } else { self.contrary_samples + 1 };
+        if self.contrary_samples >= if self.is_busy { IDLE_SAMPLES } else { BUSY_SAMPLES } {
+            (self.is_busy, self.contrary_samples) = (!self.is_busy, 0);
         }
     }
 }
@@ -125,7 +122,7 @@ mod tests {
     #[test]
     fn a_lasting_load_takes_the_machine_and_a_longer_rest_frees_it() {
         let (mut ticks, now) = (Ticks { owner: 0, all: 0, cores: 4 }, Instant::now());
-        let mut owner = Owner { last: (ticks, now), is_busy: false, doubts: 0 };
+        let mut owner = OwnerActivity { last: (ticks, now), is_busy: false, contrary_samples: 0 };
         let states = [90, 10, 90, 90, 10, 10, 10, 10, 10, 10].map(|percent_of_a_core| {
             (ticks.owner, ticks.all) = (ticks.owner + percent_of_a_core, ticks.all + 400);
             owner.sample(ticks, now);

@@ -1,58 +1,55 @@
-//! A worker process, as its provider sees it: letters go in and come out until it ends.
+//! A worker process, as its provider sees it: messages go in and come out until it ends.
 
 use std::io;
 use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
+use bytes::Bytes;
+use cmm_protocol::{CloseReason, Message, WorkerUsage};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader, BufWriter};
 use tokio::process::{ChildStdin, ChildStdout, Command};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::AbortHandle;
 
-use super::Provider;
-use super::cache::Part;
-use super::machine::{self, Usage};
-use super::shares::Tenant;
-use crate::letter::{self, Farewell, Head, Letter, kind};
+use super::cache::CachedPart;
+use super::context::ProviderContext;
+use super::machine;
+use super::shares::{Input, ProcessShare};
+use crate::pipe::{FromWorker, ToWorker, framed};
 
 const COPY_BYTES: u64 = 256 << 10;
 
-pub(super) enum Input {
-    Letter(Letter),
-    /// The stored job that these make.
-    Job(Vec<Arc<Part>>),
-}
-
 #[derive(Default)]
 struct Traffic {
+    /// The bytes of the consumer's messages that have not been written to the process yet.
     backlog: AtomicU64,
-    has_spoken: AtomicBool,
+    has_read: AtomicBool,
 }
 
 /// When it is dropped, the process is killed.
-pub(super) struct Process {
-    provider: Arc<Provider>,
+pub(super) struct WorkerProcess {
+    provider: Arc<ProviderContext>,
     id: Option<u32>,
-    tenancy: u64,
+    share_id: u64,
     input: mpsc::UnboundedSender<Input>,
     traffic: Arc<Traffic>,
-    output: mpsc::Receiver<Result<Letter, Farewell>>,
+    output: mpsc::Receiver<Result<FromWorker, CloseReason>>,
     task: AbortHandle,
 }
 
-impl Process {
-    pub fn start(provider: &Arc<Provider>) -> Result<Process, String> {
-        let mut command = Command::from((provider.provision.launcher)());
+impl WorkerProcess {
+    pub fn start(provider: &Arc<ProviderContext>) -> Result<WorkerProcess, String> {
+        let mut command = Command::from((provider.config.launcher)());
         let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn();
         let mut child = child.map_err(|error| format!("its worker cannot be started: {error}"))?;
         let (stdin, stdout) = child.stdin.take().zip(child.stdout.take()).expect("both are pipes");
         let ((input, inputs), (outputs, output)) = (mpsc::unbounded_channel(), mpsc::channel(1));
         let ((evict, evicted), traffic) = (oneshot::channel(), Arc::<Traffic>::default());
-        _ = input.send(Input::Letter(Letter::json(kind::SETTINGS, &provider.settings)));
+        _ = input.send(Input::Message(ToWorker::Settings(provider.settings.clone())));
         let id = child.id();
-        let tenancy = provider.shares().add(Tenant { process: id, input: input.clone(), evict, demand: 0, share: 1.0 });
-        let (most_bytes, own) = (provider.settings.memory.max(1 << 20), Arc::clone(&traffic));
+        let share_id = provider.shares().add(ProcessShare { id, input: input.clone(), evict, demand: 0, share: 1.0 });
+        let (max_bytes, own) = (provider.settings.memory.max(1 << 20), Arc::clone(&traffic));
         let task = tokio::spawn(async move {
             let ended = async {
                 // What a dying worker has said is still wanted, so a failure to write ends nothing.
@@ -62,44 +59,55 @@ impl Process {
                 };
                 let read = tokio::select! {
                     never = writing => never,
-                    read = read(stdout, &outputs, most_bytes, &own.has_spoken) => read,
+                    read = read(stdout, &outputs, max_bytes, &own.has_read) => read,
                 };
                 if let Some(error) = read.err().filter(|error| error.kind() != io::ErrorKind::UnexpectedEof) {
-                    return Farewell::Crashed(format!("its worker was ended: {error}"));
+                    return CloseReason::Crashed(format!("its worker was ended: {error}"));
                 }
                 match child.wait().await {
-                    Ok(status) => Farewell::Crashed(format!("its worker died ({status})")),
-                    Err(error) => Farewell::Crashed(format!("its worker was lost: {error}")),
+                    Ok(status) => CloseReason::Crashed(format!("its worker died ({status})")),
+                    Err(error) => CloseReason::Crashed(format!("its worker was lost: {error}")),
                 }
             };
-            let farewell = tokio::select! {
-                farewell = ended => farewell,
-                Ok(farewell) = evicted => farewell,
+            let reason = tokio::select! {
+                reason = ended => reason,
+                Ok(reason) = evicted => reason,
             };
             drop(child);
-            _ = outputs.send(Err(farewell)).await;
+            _ = outputs.send(Err(reason)).await;
         });
-        Ok(Process { provider: Arc::clone(provider), id, tenancy, input, traffic, output, task: task.abort_handle() })
+        Ok(WorkerProcess {
+            provider: Arc::clone(provider),
+            id,
+            share_id,
+            input,
+            traffic,
+            output,
+            task: task.abort_handle(),
+        })
     }
 
-    pub fn send(&self, input: Input) {
-        if let Input::Letter(Letter { kind: kind::ORDER, body }) = &input {
-            self.traffic.backlog.fetch_add(body.len() as u64, Ordering::Relaxed);
-        }
-        _ = self.input.send(input);
+    pub fn send(&self, message: ToWorker) {
+        self.traffic.backlog.fetch_add(work_bytes(&message), Ordering::Relaxed);
+        _ = self.input.send(Input::Message(message));
     }
 
-    /// The bytes of the orders that it has not taken yet.
+    /// Sends the stored job that these parts make.
+    pub fn send_job(&self, parts: Vec<Arc<CachedPart>>) {
+        _ = self.input.send(Input::Job(parts));
+    }
+
+    /// The bytes of the consumer's messages that it has not taken yet.
     pub fn backlog(&self) -> u64 {
         self.traffic.backlog.load(Ordering::Relaxed)
     }
 
-    /// Whether part of a letter has come from it since the last call.
-    pub fn is_speaking(&self) -> bool {
-        self.traffic.has_spoken.swap(false, Ordering::Relaxed)
+    /// Whether part of a message has come from it since the last call.
+    pub fn take_has_read(&self) -> bool {
+        self.traffic.has_read.swap(false, Ordering::Relaxed)
     }
 
-    pub fn usage(&self) -> Option<Usage> {
+    pub fn usage(&self) -> Option<WorkerUsage> {
         machine::usage_of(self.id?)
     }
 
@@ -109,40 +117,44 @@ impl Process {
 
     /// Says how many threads it would keep busy.
     pub fn demand(&self, threads: usize) {
-        self.provider.shares().demand(self.tenancy, threads);
+        self.provider.shares().demand(self.share_id, threads);
     }
 
-    /// Its next letter, or why there will be none. Nothing is lost if this is dropped unfinished.
-    pub async fn next(&mut self) -> Result<Letter, Farewell> {
+    /// Its next message, or why there will be none. Nothing is lost if this is dropped unfinished.
+    pub async fn next(&mut self) -> Result<FromWorker, CloseReason> {
         loop {
-            let letter = self.output.recv().await.unwrap_or(Err(Farewell::Leaving))?;
-            match letter.kind {
-                kind::LOAD => self.demand(letter.parse().unwrap_or(0)),
-                kind::FAREWELL => return Err(letter.parse().unwrap_or(Farewell::Leaving)),
-                _ => return Ok(letter),
+            match self.output.recv().await.unwrap_or(Err(CloseReason::Left))? {
+                FromWorker::Load(threads) => self.demand(threads as usize),
+                FromWorker::Closing(reason) => return Err(reason),
+                message => return Ok(message),
             }
         }
     }
 }
 
-impl Drop for Process {
+impl Drop for WorkerProcess {
     fn drop(&mut self) {
         self.task.abort();
-        self.provider.shares().remove(self.tenancy);
+        self.provider.shares().remove(self.share_id);
     }
+}
+
+fn work_bytes(message: &ToWorker) -> u64 {
+    if let ToWorker::Work(bytes) = message { bytes.len() as u64 } else { 0 }
 }
 
 async fn write(stdin: ChildStdin, mut inputs: mpsc::UnboundedReceiver<Input>, backlog: &AtomicU64) -> io::Result<()> {
     let mut pipe = BufWriter::new(stdin);
     while let Some(input) = inputs.recv().await {
         match input {
-            Input::Letter(Letter { kind, body }) => {
-                pipe.write_all(&letter::head(kind, body.len() as u64)).await?;
-                pipe.write_all(&body).await?;
-                backlog.fetch_sub(if kind == kind::ORDER { body.len() as u64 } else { 0 }, Ordering::Relaxed);
+            Input::Message(message) => {
+                let size = work_bytes(&message);
+                pipe.write_all_buf(&mut framed(message, 0)).await?;
+                backlog.fetch_sub(size, Ordering::Relaxed);
             }
             Input::Job(parts) => {
-                pipe.write_all(&letter::head(kind::JOB, parts.iter().map(|part| part.id.size).sum())).await?;
+                let size = parts.iter().map(|part| part.id.size).sum();
+                pipe.write_all_buf(&mut framed(ToWorker::Job(Bytes::new()), size)).await?;
                 let mut bytes = Vec::new();
                 for part in parts {
                     for offset in (0..part.id.size).step_by(COPY_BYTES as usize) {
@@ -160,28 +172,26 @@ async fn write(stdin: ChildStdin, mut inputs: mpsc::UnboundedReceiver<Input>, ba
 
 async fn read(
     stdout: ChildStdout,
-    outputs: &mpsc::Sender<Result<Letter, Farewell>>,
-    most_bytes: u64,
-    has_spoken: &AtomicBool,
+    outputs: &mpsc::Sender<Result<FromWorker, CloseReason>>,
+    max_bytes: u64,
+    has_read: &AtomicBool,
 ) -> io::Result<()> {
     let mut pipe = BufReader::new(stdout);
-    // A letter is taken only once there is a place for it, so a worker that is ahead of the network waits.
+    // A message is taken only once there is a place for it, so a worker that is ahead of the network waits.
     while let Ok(place) = outputs.reserve().await {
-        let mut head = Head::default();
-        pipe.read_exact(&mut head).await?;
-        let (kind, length) = letter::read_head(head);
-        if length > most_bytes {
+        let length = pipe.read_u64_le().await?;
+        if length > max_bytes {
             return Err(io::Error::other("its report is larger than the memory that the provider allows"));
         }
-        let mut body = Vec::new();
-        body.try_reserve_exact(length as usize)?;
-        while let missing @ 1.. = length - body.len() as u64 {
-            if (&mut pipe).take(missing).read_buf(&mut body).await? == 0 {
+        let mut bytes = Vec::new();
+        bytes.try_reserve_exact(length as usize)?;
+        while let missing @ 1.. = length - bytes.len() as u64 {
+            if (&mut pipe).take(missing).read_buf(&mut bytes).await? == 0 {
                 return Err(io::ErrorKind::UnexpectedEof.into());
             }
-            has_spoken.store(true, Ordering::Relaxed);
+            has_read.store(true, Ordering::Relaxed);
         }
-        place.send(Ok(Letter::new(kind, body)));
+        place.send(Ok(FromWorker::decode(bytes.into()).ok_or(io::ErrorKind::InvalidData)?));
     }
     Ok(())
 }

@@ -1,87 +1,96 @@
 //! Shares a provider's threads and memory out among its worker processes.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use cmm_runtime::scheduler::pacing;
+use cmm_protocol::{CloseReason, timing};
 use tokio::sync::{mpsc, oneshot};
 
+use super::cache::CachedPart;
 use super::machine;
-use super::process::Input;
-use crate::letter::{Farewell, Letter, kind};
+use crate::pipe::ToWorker;
 
-pub(super) struct Tenant {
-    pub process: Option<u32>,
+/// What is queued for a worker process.
+pub(super) enum Input {
+    Message(ToWorker),
+    /// The stored job that these make.
+    Job(Vec<Arc<CachedPart>>),
+}
+
+/// One worker process, and what it has of the machine.
+pub(super) struct ProcessShare {
+    pub id: Option<u32>,
     pub input: mpsc::UnboundedSender<Input>,
     /// Ends the process, for this reason.
-    pub evict: oneshot::Sender<Farewell>,
+    pub evict: oneshot::Sender<CloseReason>,
     /// The threads that it would keep busy, and the share of the time that it has been told to work for.
     pub demand: usize,
     pub share: f64,
 }
 
-pub(super) struct Shares {
+pub(super) struct ResourceShares {
     threads: usize,
     /// The owner's limit on each thread, up to 1.
     limit: f64,
     memory: u64,
-    tenants: BTreeMap<u64, Tenant>,
+    processes: BTreeMap<u64, ProcessShare>,
     next: u64,
 }
 
-impl Shares {
-    pub fn new(threads: usize, limit: f64, memory: u64) -> Shares {
-        Shares { threads, limit, memory, tenants: BTreeMap::new(), next: 0 }
+impl ResourceShares {
+    pub fn new(threads: usize, limit: f64, memory: u64) -> ResourceShares {
+        ResourceShares { threads, limit, memory, processes: BTreeMap::new(), next: 0 }
     }
 
-    pub fn add(&mut self, tenant: Tenant) -> u64 {
+    pub fn add(&mut self, process: ProcessShare) -> u64 {
         self.next += 1;
-        self.tenants.insert(self.next, tenant);
+        self.processes.insert(self.next, process);
         self.divide();
         self.next
     }
 
     pub fn remove(&mut self, number: u64) {
-        self.tenants.remove(&number);
+        self.processes.remove(&number);
         self.divide();
     }
 
     pub fn demand(&mut self, number: u64, threads: usize) {
-        self.tenants.entry(number).and_modify(|tenant| tenant.demand = threads.min(self.threads));
+        self.processes.entry(number).and_modify(|process| process.demand = threads.min(self.threads));
         self.divide();
     }
 
     /// How many threads are busy.
     pub fn load(&self) -> usize {
-        self.tenants.values().map(|tenant| tenant.demand).sum::<usize>().min(self.threads)
+        self.processes.values().map(|process| process.demand).sum::<usize>().min(self.threads)
     }
 
     fn divide(&mut self) {
-        let demands: Vec<_> = self.tenants.values().map(|tenant| tenant.demand).collect();
-        for (tenant, share) in self.tenants.values_mut().zip(pacing::shares(self.threads, &demands)) {
+        let demands: Vec<_> = self.processes.values().map(|process| process.demand).collect();
+        for (process, share) in self.processes.values_mut().zip(timing::shares(self.threads, &demands)) {
             let share = self.limit * share;
-            if std::mem::replace(&mut tenant.share, share) != share {
-                _ = tenant.input.send(Input::Letter(Letter::json(kind::PACE, &share)));
+            if std::mem::replace(&mut process.share, share) != share {
+                _ = process.input.send(Input::Message(ToWorker::DutyCycle(share)));
             }
         }
     }
 
     /// The numbers of the worker processes.
-    pub fn processes(&self) -> Vec<u32> {
-        self.tenants.values().filter_map(|tenant| tenant.process).collect()
+    pub fn process_ids(&self) -> Vec<u32> {
+        self.processes.values().filter_map(|process| process.id).collect()
     }
 
     /// Ends a process, if all together hold more memory than the owner allows. Each is held to that by the
     /// system too, but only alone and with room for its stacks.
     pub fn watch_memory(&mut self) {
         let sizes =
-            self.tenants.iter().filter_map(|(number, tenant)| Some((machine::memory_of(tenant.process?)?, *number)));
+            self.processes.iter().filter_map(|(number, process)| Some((machine::memory_of(process.id?)?, *number)));
         let sizes: Vec<_> = sizes.collect();
         let Some((size, number)) = to_evict(&sizes, self.memory) else { return };
-        let farewell = match size > self.memory {
-            true => Farewell::Crashed("its worker needed more memory than the provider allows".into()),
-            false => Farewell::Crowded,
+        let reason = match size > self.memory {
+            true => CloseReason::Crashed("its worker needed more memory than the provider allows".into()),
+            false => CloseReason::ShortOfMemory,
         };
-        self.tenants.remove(&number).map(|tenant| tenant.evict.send(farewell));
+        self.processes.remove(&number).map(|process| process.evict.send(reason));
         self.divide();
     }
 }

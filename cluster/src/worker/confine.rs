@@ -2,11 +2,11 @@
 
 use std::io::{self, Write};
 
-use super::Settings;
+use crate::pipe::WorkerSettings;
 
 /// Holds the process to low priority and to its memory, and gives the pipe to its provider.
 #[cfg(unix)]
-pub(super) fn confine(settings: &Settings) -> io::Result<impl Write + Send + 'static> {
+pub(super) fn confine(settings: &WorkerSettings) -> io::Result<impl Write + Send + 'static> {
     use std::os::fd::AsFd;
 
     use rustix::process::{self, Resource, Rlimit};
@@ -26,13 +26,13 @@ pub(super) fn confine(settings: &Settings) -> io::Result<impl Write + Send + 'st
         let most = Some(most.min(process::getrlimit(resource).current.unwrap_or(i64::MAX as u64)));
         process::setrlimit(resource, Rlimit { current: most, maximum: most })?;
     }
-    // Whatever a device's driver prints must not pass for a letter.
+    // Whatever a device's driver prints must not pass for a message.
     let pipe = std::fs::File::from(io::stdout().as_fd().try_clone_to_owned()?);
     rustix::stdio::dup2_stdout(io::stderr())?;
     Ok(pipe)
 }
 
 #[cfg(not(unix))]
-pub(super) fn confine(_: &Settings) -> io::Result<impl Write + Send + 'static> {
+pub(super) fn confine(_: &WorkerSettings) -> io::Result<impl Write + Send + 'static> {
     Err::<io::Sink, _>(io::Error::other("this system cannot hold a worker to its limits"))
 }

@@ -5,8 +5,9 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Duration;
 
+use cmm_job::{Job, Output};
 use cmm_lang::{NoImports, Source};
-use cmm_runtime::{CodeCache, Job, Options, Output, Sink};
+use cmm_runtime::{CodeCache, DutyCycle, RunConfig, Sink};
 use cmm_vm::VerifiedModule;
 
 /// A blend of whole and floating arithmetic, branches and array accesses.
@@ -24,15 +25,16 @@ impl Sink for Discard {
     }
 }
 
-pub(super) fn measure(mut options: Options) -> Result<f64, Box<dyn std::error::Error>> {
+pub(super) fn measure(mut config: RunConfig) -> Result<f64, Box<dyn std::error::Error>> {
     let compiled = cmm_compiler::compile(Source::new("speed.cmm", PROGRAM), &mut NoImports, Default::default());
     let module = Arc::new(VerifiedModule::new(compiled.map_err(|errors| errors.to_string())?.module)?);
-    (options.threads, options.pace, options.code) = (Some(NonZeroUsize::MIN), None, Some(CodeCache::default()));
-    let (mut runs, mut speeds) = (if options.engine.is_gpu() { 1 << 12 } else { 1 << 6 }, Vec::new());
+    (config.threads, config.duty_cycle, config.code) =
+        (Some(NonZeroUsize::MIN), DutyCycle::default(), Some(CodeCache::default()));
+    let (mut runs, mut speeds) = (if config.engine.is_gpu() { 1 << 12 } else { 1 << 6 }, Vec::new());
     while speeds.len() < TRIALS {
         let mut job = Job::builder(Arc::clone(&module));
-        job.runs(runs).grain("1".parse()?);
-        let engines = cmm_runtime::run(&job.build()?, &options, &mut Discard)?.stats.engines;
+        job.options.runs = Some(runs);
+        let engines = cmm_runtime::run(&job.build()?, &config, &mut Discard)?.stats.engines;
         match engines.iter().max_by_key(|engine| engine.steps).filter(|engine| engine.busy >= LONG_ENOUGH) {
             Some(engine) => speeds.push(engine.steps as f64 / engine.busy.as_secs_f64()),
             None => runs *= 4,

@@ -9,8 +9,8 @@ use super::setup::Offer;
 use crate::build::{Built, SLICE_BUFFERS};
 use crate::kernel::protocol::*;
 use crate::opencl::{Argument, Buffer};
-use crate::report::Entry;
-use crate::{Error, State, words};
+use crate::{Error, words};
+use cmm_vm::device::{SliceEntry, TaskStatus};
 
 /// The buffers of a launch, besides the lanes' own and the sources.
 pub(super) struct Buffers {
@@ -54,8 +54,8 @@ struct Stopped {
     entry: usize,
 }
 
-fn fresh_entry(microtask: u64) -> Entry {
-    Entry { microtask, steps: 0, output: 0..0, state: State::Finished }
+fn fresh_entry(microtask: u64) -> SliceEntry {
+    SliceEntry { microtask, steps: 0, output: 0..0, status: TaskStatus::Finished }
 }
 
 impl Executor {
@@ -63,7 +63,10 @@ impl Executor {
         offer.from_template &= self.holds_template();
         let plan = self.write_draft(offer);
         if let Some(trap) = self.codec.trap_at_start() {
-            let trapped = |microtask| Entry { state: State::Trapped(Box::new(trap.clone())), ..fresh_entry(microtask) };
+            let trapped = |microtask| SliceEntry {
+                status: TaskStatus::Trapped(Box::new(trap.clone())),
+                ..fresh_entry(microtask)
+            };
             self.backlog.take(plan.offered, |numbers| self.slice.entries.extend(numbers.map(trapped)));
             return Ok(());
         }
@@ -199,7 +202,7 @@ impl Executor {
                 entry.output = start..start + length as usize;
                 at += REPORT_WORDS + length.div_ceil(4);
                 if status != FINISHED {
-                    entry.state = State::Running;
+                    entry.status = TaskStatus::Running;
                     self.lanes[lane as usize] = Some(entry.microtask);
                     stopped.push(Stopped { lane, status, entry: index });
                 }
@@ -249,7 +252,7 @@ impl Executor {
         let traps =
             self.inspect(&lanes(&trapped), false, |index, lane| self.codec.trap(lane.stack, trapped[index].status))?;
         for (Stopped { lane, entry, .. }, trap) in trapped.into_iter().zip(traps) {
-            self.slice.entries[entry].state = State::Trapped(Box::new(trap));
+            self.slice.entries[entry].status = TaskStatus::Trapped(Box::new(trap));
             self.vacate(lane);
         }
 
@@ -263,7 +266,7 @@ impl Executor {
                 // Packing its arrays may free enough, but a heap that has filled up once would again.
                 SHORT_OF_HEAP => parked.need.heap = (parked.need.heap + request).max(self.arena.room.heap + 1),
                 _ => {
-                    self.slice.entries[entry].state = State::Paused(Box::new(parked.snapshot));
+                    self.slice.entries[entry].status = TaskStatus::Paused(Box::new(parked.snapshot));
                     continue;
                 }
             }

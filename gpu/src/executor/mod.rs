@@ -13,6 +13,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use cmm_vm::Instance;
+use cmm_vm::device::Slice;
 use cmm_vm::snapshot::Snapshot;
 
 use arena::Arena;
@@ -26,7 +27,7 @@ use sources::Sources;
 use crate::build::{self, Built};
 use crate::kernel::Dialect;
 use crate::layout::Layout;
-use crate::{Device, DeviceKind, Error, Fallback, KernelKind, Options, Slice, interpreter};
+use crate::{Device, DeviceKind, Error, Fallback, KernelKind, Options, interpreter};
 
 /// Runs the microtasks that it is given, the lowest numbers first.
 ///

@@ -10,8 +10,8 @@ use super::backlog::Parked;
 use super::codec::LaneWords;
 use crate::kernel::protocol::{LANE_FRAME, LANE_FREE_LISTS, LANE_HEAP_TOP, SHARED};
 use crate::layout::Layout;
-use crate::report::Entry;
-use crate::{Device, DeviceKind, Error, Options, State, words};
+use crate::{Device, DeviceKind, Error, Options, words};
+use cmm_vm::device::{SliceEntry, TaskStatus};
 
 /// A GPU hides the latency of its memory behind many more lanes than it has arithmetic units.
 const LANES_PER_COMPUTE_UNIT: u32 = 512;
@@ -168,7 +168,12 @@ impl Executor {
     fn hand_back(&mut self, microtask: u64) {
         let Parked { snapshot, .. } = self.backlog.parked.remove(&microtask).expect("it is parked");
         let steps = snapshot.progress().steps;
-        self.slice.entries.push(Entry { microtask, steps, output: 0..0, state: State::TooLarge(Box::new(snapshot)) });
+        self.slice.entries.push(SliceEntry {
+            microtask,
+            steps,
+            output: 0..0,
+            status: TaskStatus::TooLarge(Box::new(snapshot)),
+        });
     }
 
     /// Puts parked microtasks into free lanes that hold them.

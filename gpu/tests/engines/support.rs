@@ -6,9 +6,10 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use cmm_gpu::{Device, Executor, KernelKind, Options, State};
+use cmm_gpu::{Device, Executor, KernelKind, Options};
 use cmm_lang::{NoImports, Source};
 use cmm_vm::bytecode::{Bound, Module};
+use cmm_vm::device::TaskStatus;
 use cmm_vm::ir::Parameter;
 use cmm_vm::snapshot::{Identity, Snapshot};
 use cmm_vm::{Executable, Instance, Limits, Machine, Stop, Trap, VerifiedModule};
@@ -195,8 +196,8 @@ pub fn assert_same(got: &Outcome, expected: &Outcome, microtask: u64) {
 /// Runs one slice, and adds what it reports to the outcomes.
 pub fn step(executor: &mut Executor, outcomes: &mut Outcomes) {
     let slice = executor.run_slice().unwrap();
-    assert!(slice.reports().map(|report| report.microtask).is_sorted_by(|a, b| a < b));
-    for report in slice.reports() {
+    assert!(slice.updates().map(|report| report.microtask).is_sorted_by(|a, b| a < b));
+    for report in slice.updates() {
         let mut records = cmm_vm::output::Records::new(report.output);
         records.by_ref().for_each(drop);
         assert!(records.rest().is_empty(), "a report holds whole records");
@@ -204,12 +205,12 @@ pub fn step(executor: &mut Executor, outcomes: &mut Outcomes) {
         let outcome = outcomes.entry(report.microtask).or_default();
         outcome.output.extend(report.output);
         outcome.steps = report.steps;
-        outcome.end = match report.state.clone() {
-            State::Running => End::Running,
-            State::Finished => End::Finished,
-            State::Trapped(trap) => End::Trapped(trap),
-            State::Paused(snapshot) => End::Paused(*snapshot),
-            State::TooLarge(snapshot) => End::TooLarge(*snapshot),
+        outcome.end = match report.status.clone() {
+            TaskStatus::Running => End::Running,
+            TaskStatus::Finished => End::Finished,
+            TaskStatus::Trapped(trap) => End::Trapped(trap),
+            TaskStatus::Paused(snapshot) => End::Paused(*snapshot),
+            TaskStatus::TooLarge(snapshot) => End::TooLarge(*snapshot),
         };
     }
 }

@@ -5,9 +5,10 @@ use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use cmm_job::{Columns, Each, Engine, InputValue, Job, JobState, Output};
 use cmm_lang::{NoImports, Source};
 use cmm_runtime::checkpoint::Checkpoint;
-use cmm_runtime::{Columns, Each, Engine, InputValue, Job, Options, Output, Sink, State};
+use cmm_runtime::{RunConfig, Sink};
 use cmm_vm::{Scalar, Value, VerifiedModule};
 
 use super::{forge, limits, mend};
@@ -57,10 +58,13 @@ impl Sink for Discard {
     }
 }
 
-fn options(pause_after: u64) -> Options {
-    let mut options = Options::default();
-    (options.engine, options.threads, options.pause_after) = (Engine::Interp, NonZeroUsize::new(1), Some(pause_after));
-    options
+fn config(pause_after: u64) -> RunConfig {
+    RunConfig {
+        engine: Engine::Interp,
+        threads: NonZeroUsize::new(1),
+        pause_after: Some(pause_after),
+        ..RunConfig::default()
+    }
 }
 
 fn save(reducers: &[&str], varies: bool, pause: u64) -> Result<Saved, Box<dyn std::error::Error>> {
@@ -73,15 +77,16 @@ fn save(reducers: &[&str], varies: bool, pause: u64) -> Result<Saved, Box<dyn st
     if varies {
         job.each("k", Each::parse_range("0..30:10")?)?;
     }
-    job.range("0..25".parse()?).grain(2.into()).limits(limits()).debug(varies);
-    job.columns(if varies { Columns::Count(2) } else { Columns::Named(vec!["a".into(), "b".into()]) });
-    job.reduce(reducers.iter().map(|name| name.parse()).collect::<Result<_, _>>()?);
+    (job.options.range, job.options.grain, job.debug) = (Some("0..25".parse()?), Some(2.into()), varies);
+    job.options.columns = Some(if varies { Columns::Count(2) } else { Columns::Named(vec!["a".into(), "b".into()]) });
+    job.options.reduce = reducers.iter().map(|name| name.parse()).collect::<Result<_, _>>()?;
+    crate::work::set_limits(&mut job, limits());
     let job = job.build()?;
 
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("job.ckpt");
     let mut keep = Keep(Checkpoint::create(&path, &job)?);
-    let state = cmm_runtime::run(&job, &options(pause), &mut keep)?.state;
+    let state = cmm_runtime::run(&job, &config(pause), &mut keep)?.state;
     keep.0.save(&state)?;
     let (mut job_bytes, mut state_bytes) = (Vec::new(), Vec::new());
     job.write_to(&mut job_bytes)?;
@@ -106,11 +111,11 @@ pub fn checkpoint(bytes: &[u8]) -> bool {
             // The module has a target of its own.
             let start = find(&saved.job_bytes, &saved.sealed[0]).expect("a job holds its module").end;
             let job = Job::from_bytes(&forged(saved, &saved.job_bytes, start, true, &mut choices));
-            job.ok().map(|job| (State::new(&job), job))
+            job.ok().map(|job| (JobState::new(&job), job))
         }
         2..=5 => {
             let start = find(&saved.state_bytes, &saved.job.hash()).expect("a state names its job").end;
-            let state = State::from_bytes(&saved.job, &forged(saved, &saved.state_bytes, start, true, &mut choices));
+            let state = JobState::from_bytes(&saved.job, &forged(saved, &saved.state_bytes, start, true, &mut choices));
             state.ok().map(|state| (state, saved.job.clone()))
         }
         _ => {
@@ -122,10 +127,10 @@ pub fn checkpoint(bytes: &[u8]) -> bool {
     };
     let Some((state, job)) = loaded else { return false };
     let _ = (state.steps(), state.finished(), job.header());
-    if let Ok(report) = cmm_runtime::resume(&job, state, &options(STEPS), &mut Discard) {
+    if let Ok(report) = cmm_runtime::resume(state, &config(STEPS), &mut Discard) {
         let mut bytes = Vec::new();
         report.state.write_to(&mut bytes).expect("writing to a Vec does not fail");
-        State::from_bytes(&job, &bytes).expect("a state that a run leaves can be read");
+        JobState::from_bytes(&job, &bytes).expect("a state that a run leaves can be read");
     }
     true
 }
@@ -167,7 +172,7 @@ fn mend_file(file: &mut [u8]) {
     mend(&mut file[..HEADER_BYTES]);
 }
 
-fn open(file: &[u8]) -> Option<(State, Job)> {
+fn open(file: &[u8]) -> Option<(JobState, Job)> {
     let stored = tempfile::NamedTempFile::new().expect("there is a temporary folder");
     std::fs::write(stored.path(), file).expect("it can be written");
     let (mut checkpoint, contents) = Checkpoint::open(stored.path()).ok()?;

@@ -3,7 +3,8 @@
 use std::io;
 use std::num::NonZeroUsize;
 
-use cmm_runtime::{Engine, Item, LaneOptions, Options, Outcome, Output, Sink};
+use cmm_job::{Engine, Item, Output};
+use cmm_runtime::{LaneOptions, Outcome, RunConfig, Sink};
 
 use super::{Fault, Subject, require};
 use crate::Choices;
@@ -63,18 +64,18 @@ impl Subject<'_> {
         let job = self.work.job(&self.module, limits, count as i64).map_err(|error| Fault::new(PROPERTY, error))?;
         let (mut records, mut state, mut story) = (Records::default(), None, format!("{count} microtasks, {limits:?}"));
         let report = loop {
-            let mut options = Options::default();
-            options.engine = choices.weighted(&[(4, Engine::Jit), (1, Engine::Interp)]);
-            options.threads = NonZeroUsize::new(choices.pick(&[1, 1, 2, 3]));
-            options.pause_after = choices.chance(30).then(|| 1 + choices.below(expected.steps));
-            if in_lanes {
-                options.lanes = Some(LaneOptions { max_bits: choices.pick(&[0, 128, 256, 512, 512]), always: true });
-            }
-            let Options { engine, threads, lanes, pause_after, .. } = &options;
+            let config = RunConfig {
+                engine: choices.weighted(&[(4, Engine::Jit), (1, Engine::Interp)]),
+                threads: NonZeroUsize::new(choices.pick(&[1, 1, 2, 3])),
+                pause_after: choices.chance(30).then(|| 1 + choices.below(expected.steps)),
+                lanes: in_lanes.then(|| LaneOptions { max_bits: choices.pick(&[0, 128, 256, 512, 512]), always: true }),
+                ..RunConfig::default()
+            };
+            let RunConfig { engine, threads, lanes, pause_after, .. } = &config;
             story += &format!(", {engine} on {threads:?} threads with {lanes:?} until {pause_after:?}");
             let report = match state.take() {
-                Some(state) => cmm_runtime::resume(&job, state, &options, &mut records),
-                None => cmm_runtime::run(&job, &options, &mut records),
+                Some(state) => cmm_runtime::resume(state, &config, &mut records),
+                None => cmm_runtime::run(&job, &config, &mut records),
             };
             match report.map_err(|error| Fault::new(PROPERTY, error))? {
                 report if report.outcome == Outcome::Paused => state = Some(report.state),

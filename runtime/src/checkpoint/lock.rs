@@ -3,7 +3,7 @@
 use std::fs::{File, TryLockError};
 use std::io;
 
-use super::Error;
+use super::error::Error;
 
 /// The warning that a checkpoint's file system has no locks.
 #[derive(Debug, thiserror::Error)]

@@ -2,13 +2,14 @@
 
 use std::io::{self, Cursor};
 
+use super::error::Error;
 use super::format::{HEADER_BYTES, Header, Index};
 use super::space::Stream;
-use super::{Error, store};
-use crate::{Job, Output, State};
+use super::store;
+use cmm_job::{Job, JobState, Output};
 
 /// What a sealed file holds after a save of this state, which follows this output.
-pub fn to_bytes(state: &State, output: Output<'_>) -> Vec<u8> {
+pub fn to_bytes(state: &JobState, output: Output<'_>) -> Vec<u8> {
     let mut bytes = vec![0; HEADER_BYTES];
     let mut add = |write: &dyn Fn(&mut Vec<u8>) -> io::Result<()>| {
         let start = bytes.len();
@@ -32,10 +33,10 @@ pub fn to_bytes(state: &State, output: Output<'_>) -> Vec<u8> {
 }
 
 /// Checks the bytes of a checkpoint, and gives its state and the [bytes](Output::from_bytes) of the output before that.
-pub fn from_bytes(bytes: &[u8]) -> Result<(State, Vec<u8>), Error> {
+pub fn from_bytes(bytes: &[u8]) -> Result<(JobState, Vec<u8>), Error> {
     let source = &mut Cursor::new(bytes);
     let (_, index, _, [job, state]) = store::check(source)?;
-    let state = State::from_bytes(&Job::from_bytes(&job)?, &state)?;
+    let state = JobState::from_bytes(&Job::from_bytes(&job)?, &state)?;
     let (mut pieces, mut output) = (super::Replay::new(&index.output, source), Vec::new());
     while let Some(piece) = pieces.next_output()? {
         output.extend_from_slice(piece.as_bytes());

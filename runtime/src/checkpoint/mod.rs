@@ -3,6 +3,7 @@
 //! A [`Sink`](crate::Sink) hands its output to [`Checkpoint::append`] and its states to [`Checkpoint::save`]. When the
 //! job has ended, [`Checkpoint::replay`] gives the whole output back. A kill at any moment leaves the last save.
 
+mod error;
 mod format;
 mod lock;
 mod memory;
@@ -16,6 +17,7 @@ use std::path::{Path, PathBuf};
 
 use same_file::Handle;
 
+pub use self::error::Error;
 pub use self::format::{FORMAT_VERSION, MAGIC};
 pub use self::lock::Unlocked;
 use self::lock::lock;
@@ -23,49 +25,12 @@ pub use self::memory::{from_bytes, to_bytes};
 #[doc(hidden)]
 pub use self::staged::StagedFile;
 use self::store::Store;
-use crate::job::Version;
-use crate::{DecodeError, Job, Output, Placement, State, private};
+use crate::private;
+use cmm_job::Version;
+use cmm_job::{Job, JobState, Output, Placement};
 
 /// How often a reader starts again because a running job has saved under it.
 const READ_ATTEMPTS: usize = 5;
-
-/// Why a checkpoint cannot be used.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum Error {
-    /// The file cannot be read.
-    #[error("cannot read the checkpoint: {0}")]
-    Read(#[source] io::Error),
-    /// The file cannot be written. It still holds the last save that succeeded.
-    #[error("cannot write the checkpoint: {0}")]
-    Write(#[source] io::Error),
-    /// Another run holds the file.
-    #[error("the checkpoint is in use by another run")]
-    InUse,
-    /// Another file has taken its name while this run held it. The save went to this file instead.
-    #[error("another file has taken the checkpoint's name, so the job is saved in {}", .0.display())]
-    Displaced(PathBuf),
-    /// The magic is missing.
-    #[error("this is not a checkpoint")]
-    NotACheckpoint,
-    /// It has a format version that this release does not know.
-    #[error(
-        "the checkpoint has format version {0}, but this release reads only up to version {FORMAT_VERSION}; a newer one may have written it"
-    )]
-    UnknownVersion(u32),
-    /// Its end is missing.
-    #[error("the checkpoint is truncated: its end is missing")]
-    Truncated,
-    /// This part is not what was written.
-    #[error("the checkpoint is damaged: its {0} does not match its checksum")]
-    Damaged(&'static str),
-    /// The checksums match, but the contents make no sense.
-    #[error("the checkpoint is malformed: {0}")]
-    Malformed(#[from] DecodeError),
-    /// The checksums match, but the output is not a series of values.
-    #[error("the checkpoint is malformed: its output is not a series of values")]
-    MalformedOutput,
-}
 
 /// What a checkpoint holds.
 #[non_exhaustive]
@@ -73,7 +38,7 @@ pub struct Contents {
     /// The job, with its module.
     pub job: Job,
     /// Where it stands.
-    pub state: State,
+    pub state: JobState,
     /// The file's format version.
     pub version: u32,
     /// The size of the output so far, as it is stored.
@@ -127,7 +92,7 @@ struct Milestone {
 }
 
 impl Milestone {
-    fn of(state: &State) -> Option<Milestone> {
+    fn of(state: &JobState) -> Option<Milestone> {
         let (steps, finished, is_final) = (state.steps(), state.finished(), state.is_final());
         let (snapshots, placement) = (state.snapshots().count(), state.placement().cloned());
         Some(Milestone { steps, finished, snapshots, is_final, placement })
@@ -183,7 +148,7 @@ impl Checkpoint {
     }
 
     /// Saves `state`, which must follow exactly the output that has been added. It is on the disk when this returns.
-    pub fn save(&mut self, state: &State) -> Result<(), Error> {
+    pub fn save(&mut self, state: &JobState) -> Result<(), Error> {
         // Files of version 1 were made with the umask's mode. In a later one, a wider mode is its owner's choice.
         if state.job().version() == Version::V1 {
             private::restrict(&self.store.file);
@@ -289,7 +254,7 @@ fn load(file: File) -> Result<(Store, Contents), Error> {
     let (store, [job_bytes, state_bytes]) = Store::open(file)?;
     let job = Job::from_bytes(&job_bytes)?;
     drop(job_bytes);
-    let state = State::from_bytes(&job, &state_bytes)?;
+    let state = JobState::from_bytes(&job, &state_bytes)?;
     let output_bytes = store.committed_output().len();
     let version = job.version() as u32;
     Ok((store, Contents { job, state, version, output_bytes }))

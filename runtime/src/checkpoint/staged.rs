@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::{Builder, NamedTempFile, TempPath};
 
-use super::Error;
+use super::error::Error;
 use super::lock::lock;
 use crate::private;
 

@@ -8,7 +8,7 @@
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, Write};
 
-use super::Error;
+use super::error::Error;
 use super::format::{HEADER_BYTES, Header, Index};
 use super::space::{self, Extent, FreeSpace, PIECE, Stream, Writer};
 

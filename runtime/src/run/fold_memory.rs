@@ -1,32 +1,35 @@
 //! Tries the memory for a wide reduced row before the run, as an allocation that fails while folding aborts the host.
 
-use std::borrow::Cow;
 use std::num::NonZeroUsize;
 
-use super::{Options, RunError};
-use crate::Job;
-use crate::reduce::Fold;
+use cmm_job::{Fold, Job};
+
+use crate::config::RunConfig;
+use crate::error::RunError;
 
 /// The address space that a thread takes for its stack and, under glibc, its own heap.
 const THREAD_BYTES: usize = 72 << 20;
 
-/// The options, with fewer threads if only those have room.
-pub(super) fn fit_threads<'a>(job: &Job, options: &'a Options) -> Result<Cow<'a, Options>, RunError> {
+/// Lowers the number of threads, if only fewer have room.
+pub(super) fn fit_threads(job: &Job, config: &mut RunConfig) -> Result<(), RunError> {
     let Some(reduction) = job.reduction().filter(|reduction| reduction.is_wide()) else {
-        return Ok(Cow::Borrowed(options));
+        return Ok(());
     };
-    let (fold_bytes, thread_bytes) = match options.exits_when_out_of_memory {
+    let (fold_bytes, thread_bytes) = match config.exits_when_out_of_memory {
         true => (Fold::min_size(reduction), 0),
         false => (Fold::max_size(reduction), THREAD_BYTES),
     };
     // Each thread has a row and a fold, and the collector has a fold.
     let fits =
         |threads: &usize| has_room(threads * (Fold::min_size(reduction) + fold_bytes + thread_bytes) + fold_bytes);
-    let wanted = job.microtasks().clamp(1, options.cores() as u64) as usize;
+    let wanted = job.microtasks().clamp(1, config.cores() as u64) as usize;
     match std::iter::successors(Some(wanted), |threads| (*threads > 1).then_some(threads / 2)).find(fits) {
         None => Err(RunError::RowTooWide { columns: reduction.width() }),
-        Some(threads) if threads == wanted => Ok(Cow::Borrowed(options)),
-        Some(threads) => Ok(Cow::Owned(Options { threads: NonZeroUsize::new(threads), ..options.clone() })),
+        Some(threads) if threads == wanted => Ok(()),
+        Some(threads) => {
+            config.threads = NonZeroUsize::new(threads);
+            Ok(())
+        }
     }
 }
 

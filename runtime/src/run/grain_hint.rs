@@ -4,12 +4,16 @@
 //! repeats in every piece, such as clearing and outputting a histogram. So a few pieces run again on the interpreter,
 //! first apart and then as one, and the steps that joining them saves are the fixed steps of a microtask.
 
-use std::io;
-use std::num::NonZeroUsize;
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Engine, EngineStats, Options, Outcome, Sink, Warning};
-use crate::{Job, Output};
+use cmm_job::{Engine, Job};
+use cmm_protocol::Report;
+use cmm_vm::Executable;
+
+use crate::cpu::{Code, Runner};
+use crate::stats::EngineStats;
+use crate::warning::Warning;
 
 /// A job is long once it has passed both of these. The steps rule out one that has only waited, as for a kernel to build.
 const LONG_TIME: Duration = Duration::from_secs(2);
@@ -51,7 +55,7 @@ pub(super) fn is_long(elapsed: Duration, steps: u64) -> bool {
 }
 
 /// The advice for a job that these engines have worked on, if there is any.
-pub(super) fn advise(job: &Job, engines: &[EngineStats], options: &Options) -> Option<Warning> {
+pub(super) fn advise(job: &Job, engines: &[EngineStats]) -> Option<Warning> {
     let grain = job.adjustable_grain()?;
     let max_factor = job.pieces().min((job.span().end - job.span().start) / MIN_MICROTASKS);
     let microtasks: u64 = engines.iter().map(|engine| engine.microtasks).sum();
@@ -60,7 +64,7 @@ pub(super) fn advise(job: &Job, engines: &[EngineStats], options: &Options) -> O
     }
     let steps = engines.iter().map(|engine| engine.steps as f64).sum::<f64>() / microtasks as f64;
     let nanos = engines.iter().map(|engine| engine.busy.as_nanos() as f64).sum::<f64>() / microtasks as f64;
-    let cost = Cost { nanos, steps, fixed_steps: fixed_steps(job, steps, options)? };
+    let cost = Cost { nanos, steps, fixed_steps: fixed_steps(job, steps)? };
     Some(Warning::SmallGrain { better: grain.checked_mul(factor(cost, max_factor)?)? })
 }
 
@@ -78,38 +82,36 @@ fn factor(Cost { nanos, steps, fixed_steps }: Cost, max_factor: u64) -> Option<u
 }
 
 /// Measures the steps that a microtask takes whatever its grain, if microtasks of `mean_steps` are short enough for that.
-fn fixed_steps(job: &Job, mean_steps: f64, options: &Options) -> Option<f64> {
+fn fixed_steps(job: &Job, mean_steps: f64) -> Option<f64> {
     let affordable = (MAX_SAMPLE_STEPS as f64 / 2.0 / mean_steps) as u64;
     let count = affordable.min(MAX_SAMPLE_PIECES).min(job.pieces() - 1);
     if count < 2 {
         return None;
     }
-    let options = Options {
-        engine: Engine::Interp,
-        threads: Some(NonZeroUsize::MIN),
-        pause_after: Some(MAX_SAMPLE_STEPS),
-        control: options.control.clone(),
-        ..Options::default()
-    };
-    let steps = |joined| {
-        let report = super::run(&job.sample(count, joined).ok()?, &options, &mut Discard).ok()?;
-        (report.outcome == Outcome::Done).then_some(report.stats.steps)
-    };
+    let steps = |joined| steps_of(&job.sample(count, joined).ok()?);
     Some(steps(false)?.saturating_sub(steps(true)?) as f64 / (count - 1) as f64)
 }
 
-struct Discard;
-
-impl Sink for Discard {
-    fn output(&mut self, _: Output<'_>) -> io::Result<()> {
-        Ok(())
+/// Interprets a job on this thread. It gives nothing for one that fails or is too long for a sample.
+fn steps_of(job: &Job) -> Option<u64> {
+    let code = Code { engine: Engine::Interp, executable: Executable::interpreter(Arc::clone(job.module())) };
+    let (mut runner, mut steps) = (Runner::new(job, code), 0_u64);
+    runner.assign(job.span(), Vec::new());
+    while !runner.is_idle() {
+        let mut report = Report::<Job>::default();
+        runner.work(MAX_SAMPLE_STEPS.checked_sub(steps).filter(|left| *left > 0)?, true, &mut report, &mut 0).ok()?;
+        if report.failed.is_some() {
+            return None;
+        }
+        steps = steps.saturating_add(report.steps);
     }
+    Some(steps)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::job;
+    use crate::tests::support::job;
 
     const HISTOGRAM: &str =
         "int[100] bins; for (int i := rangeLowerBound; i < rangeUpperBound; i++) { bins[random(100)]++; } <<bins;";
@@ -133,12 +135,12 @@ mod tests {
 
     /// The grain that is advised if each microtask has taken as many steps as the first, and a microsecond.
     fn advised(source: &str, settings: &str) -> Option<u64> {
-        let (job, options) = (job(source, settings), Options::default());
-        let steps = crate::run(&job.alone(0, false).unwrap(), &options, &mut Discard).unwrap().stats.steps;
+        let job = job(source, settings);
+        let steps = steps_of(&job.alone(0, false).unwrap()).unwrap();
         let engine = EngineStats { name: String::new(), microtasks: 1, steps, busy: Duration::from_micros(1) };
-        advise(&job, &[engine], &options).map(|warning| match warning {
+        advise(&job, &[engine]).map(|warning| match warning {
             Warning::SmallGrain { better } => better,
-            other => panic!("{other}"),
+            other => panic!("{other:?}"),
         })
     }
 

@@ -10,29 +10,29 @@ use crate::Scenario;
 
 /// What a run counts as it goes.
 #[derive(Default)]
-pub(crate) struct Tally {
+pub(crate) struct Counters {
     pub steps: f64,
     pub messages: u64,
     pub assignments: u64,
     pub drops: u64,
     pub leaves: u64,
-    pub groups: Vec<GroupTally>,
+    pub groups: Vec<GroupCounters>,
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct GroupTally {
+pub(crate) struct GroupCounters {
     pub steps: f64,
     pub bytes: f64,
 }
 
-impl Tally {
-    pub fn new(scenario: &Scenario) -> Tally {
-        Tally { groups: vec![GroupTally::default(); scenario.groups.len()], ..Tally::default() }
+impl Counters {
+    pub fn new(scenario: &Scenario) -> Counters {
+        Counters { groups: vec![GroupCounters::default(); scenario.groups.len()], ..Counters::default() }
     }
 }
 
 /// The end of a run.
-pub(crate) struct Outcome {
+pub(crate) struct SeedOutcome {
     pub seed: u64,
     pub completion: f64,
     pub lower_bound: f64,
@@ -41,7 +41,7 @@ pub(crate) struct Outcome {
     /// When each job has ended.
     pub jobs: Vec<f64>,
     pub links: Vec<f64>,
-    pub tally: Tally,
+    pub counters: Counters,
     pub timeline: Option<Timeline>,
 }
 
@@ -91,7 +91,7 @@ struct Link {
 
 /// All that a simulation has found. It is shown as a table.
 #[derive(Serialize)]
-pub struct Report {
+pub struct SimulationReport {
     #[serde(flatten)]
     means: Figures,
     jobs: Vec<Job>,
@@ -104,30 +104,30 @@ pub struct Report {
 }
 
 /// It is cut to twelve digits, past which the clock's many additions have left only noise.
-fn mean(outcomes: &[Outcome], figure: impl Fn(&Outcome) -> f64) -> f64 {
+fn mean(outcomes: &[SeedOutcome], figure: impl Fn(&SeedOutcome) -> f64) -> f64 {
     let mean = outcomes.iter().map(figure).sum::<f64>() / outcomes.len() as f64;
     format!("{mean:.11e}").parse().unwrap_or(mean)
 }
 
 impl Figures {
-    fn of(outcomes: &[Outcome]) -> Figures {
+    fn of(outcomes: &[SeedOutcome]) -> Figures {
         Figures {
             completion_s: mean(outcomes, |run| run.completion),
             lower_bound_s: mean(outcomes, |run| run.lower_bound),
-            steps: mean(outcomes, |run| run.tally.steps),
+            steps: mean(outcomes, |run| run.counters.steps),
             lost_steps: mean(outcomes, |run| run.lost),
             migrations: mean(outcomes, |run| run.migrations as f64),
-            leaves: mean(outcomes, |run| run.tally.leaves as f64),
-            assignments: mean(outcomes, |run| run.tally.assignments as f64),
-            drops: mean(outcomes, |run| run.tally.drops as f64),
-            messages: mean(outcomes, |run| run.tally.messages as f64),
-            bytes: mean(outcomes, |run| run.tally.groups.iter().map(|group| group.bytes).sum()),
+            leaves: mean(outcomes, |run| run.counters.leaves as f64),
+            assignments: mean(outcomes, |run| run.counters.assignments as f64),
+            drops: mean(outcomes, |run| run.counters.drops as f64),
+            messages: mean(outcomes, |run| run.counters.messages as f64),
+            bytes: mean(outcomes, |run| run.counters.groups.iter().map(|group| group.bytes).sum()),
         }
     }
 }
 
-impl Report {
-    pub(crate) fn new(scenario: &Scenario, outcomes: Vec<Outcome>) -> Report {
+impl SimulationReport {
+    pub(crate) fn new(scenario: &Scenario, outcomes: Vec<SeedOutcome>) -> SimulationReport {
         let job = |(number, job): (usize, &crate::scenario::Job)| Job {
             name: job.name.clone(),
             completion_s: mean(&outcomes, |run| run.jobs[number]),
@@ -136,13 +136,13 @@ impl Report {
             let speed = (group.count * group.cores) as f64 * group.speed;
             Group {
                 name: group.name.clone(),
-                steps: mean(&outcomes, |run| run.tally.groups[number].steps),
-                usage: mean(&outcomes, |run| run.tally.groups[number].steps / speed / run.completion),
-                bytes: mean(&outcomes, |run| run.tally.groups[number].bytes),
+                steps: mean(&outcomes, |run| run.counters.groups[number].steps),
+                usage: mean(&outcomes, |run| run.counters.groups[number].steps / speed / run.completion),
+                bytes: mean(&outcomes, |run| run.counters.groups[number].bytes),
             }
         };
         let links = scenario.map.links.iter().enumerate();
-        Report {
+        SimulationReport {
             means: Figures::of(&outcomes),
             jobs: scenario.jobs.iter().enumerate().map(job).collect(),
             groups: scenario.groups.iter().enumerate().map(group).collect(),

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Figures, Report};
+use super::{Figures, SimulationReport};
 
 /// The most links that are listed.
 const MOST_LINKS: usize = 12;
@@ -43,7 +43,7 @@ fn write_rows(f: &mut fmt::Formatter<'_>, rows: &[Vec<String>]) -> fmt::Result {
     Ok(())
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for SimulationReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         type Row = (&'static str, fn(&Figures) -> f64, fn(f64) -> String);
         let seconds = |value| figure(value) + " s";

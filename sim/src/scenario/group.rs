@@ -5,13 +5,13 @@ use std::ops::Range;
 
 use toml::Spanned;
 
-use super::values::{FileOr, Window};
-use super::{Files, Map, Refusal, file};
+use super::values::{FileOr, Share, Window};
+use super::{Files, Map, SpannedError, file};
 
 const MOST_CORES_EACH: f64 = 1024.0;
 
-/// At higher rates, an assignment would be dropped almost for ever.
-const MOST_DROP_RATE: f64 = 0.95;
+/// At higher rates, an assignment would fail almost for ever.
+const MAX_FAULT_RATE: f64 = 0.95;
 
 /// A time that a provider is away.
 #[derive(Clone, Copy)]
@@ -36,6 +36,9 @@ pub(crate) struct Group {
     /// In order, by the provider's number in the group.
     pub absences: BTreeMap<usize, Vec<Absence>>,
     pub drop_rate: f64,
+    pub stall_rate: f64,
+    pub crash_rate: f64,
+    pub lie_rate: f64,
     pub warned: f64,
     pub silent: f64,
     pub away: f64,
@@ -48,19 +51,26 @@ impl Group {
         map: &Map,
         traced_speed: Option<f64>,
         files: &mut dyn Files,
-    ) -> Result<Group, Refusal> {
+    ) -> Result<Group, SpannedError> {
         let group = place.get_ref();
         let speed = group.speed.map(|speed| speed.0).or(traced_speed);
-        let speed = speed
-            .ok_or_else(|| Refusal::at(place, "missing field `speed`, which only a job's trace can stand in for"))?;
+        let speed = speed.ok_or_else(|| {
+            SpannedError::at(place, "missing field `speed`, which only a job's trace can stand in for")
+        })?;
         if group.cores.get_ref().0 > MOST_CORES_EACH {
-            return Err(Refusal::at(&group.cores, format_args!("a provider can have {MOST_CORES_EACH} cores at most")));
+            return Err(SpannedError::at(
+                &group.cores,
+                format_args!("a provider can have {MOST_CORES_EACH} cores at most"),
+            ));
         }
-        if let Some(rate) = group.drop_rate.as_ref().filter(|rate| rate.get_ref().0 > MOST_DROP_RATE) {
-            return Err(Refusal::at(rate, format_args!("it can be {MOST_DROP_RATE} at most")));
-        }
+        let rate = |rate: &Option<Spanned<Share>>| match rate {
+            Some(rate) if rate.get_ref().0 > MAX_FAULT_RATE => {
+                Err(SpannedError::at(rate, format_args!("it can be {MAX_FAULT_RATE} at most")))
+            }
+            _ => Ok(rate.as_ref().map_or(0.0, |rate| rate.get_ref().0)),
+        };
         if let (Some(trace), Some(_)) = (&group.trace, group.leaves_every) {
-            return Err(Refusal::at(trace, "providers leave by a `trace` or by `leaves_every`, not by both"));
+            return Err(SpannedError::at(trace, "providers leave by a `trace` or by `leaves_every`, not by both"));
         }
         let (count, Window(first, last)) = (group.count.get_ref().0 as usize, group.joins.unwrap_or(Window(0.0, 0.0)));
         Ok(Group {
@@ -74,7 +84,10 @@ impl Group {
             joins: (first, last),
             leaves_every: group.leaves_every.map(|every| every.0),
             absences: group.trace.as_ref().map(|trace| absences(trace, count, files)).transpose()?.unwrap_or_default(),
-            drop_rate: group.drop_rate.as_ref().map_or(0.0, |rate| rate.get_ref().0),
+            drop_rate: rate(&group.drop_rate)?,
+            stall_rate: rate(&group.stall_rate)?,
+            crash_rate: rate(&group.crash_rate)?,
+            lie_rate: group.lie_rate.map_or(0.0, |share| share.0),
             warned: group.warned.map_or(0.5, |share| share.0),
             silent: group.silent.map_or(0.0, |share| share.0),
             away: group.away.map_or(0.0, |away| away.0),
@@ -82,8 +95,9 @@ impl Group {
     }
 
     pub(super) fn has_chance(&self) -> bool {
+        let has_faults = self.drop_rate + self.stall_rate + self.crash_rate + self.lie_rate > 0.0;
         let may_be_silent = !self.absences.is_empty() && 0.0 < self.silent && self.silent < 1.0;
-        self.joins.0 < self.joins.1 || self.leaves_every.is_some() || self.drop_rate > 0.0 || may_be_silent
+        self.joins.0 < self.joins.1 || self.leaves_every.is_some() || has_faults || may_be_silent
     }
 }
 
@@ -91,7 +105,7 @@ fn absences(
     trace: &Spanned<FileOr<Vec<Spanned<file::Absence>>>>,
     count: usize,
     files: &mut dyn Files,
-) -> Result<BTreeMap<usize, Vec<Absence>>, Refusal> {
+) -> Result<BTreeMap<usize, Vec<Absence>>, SpannedError> {
     let mut all = BTreeMap::<usize, Vec<Absence>>::new();
     let mut add = |provider: f64, absence: Absence| {
         if !(0.0..count as f64).contains(&provider) || provider.fract() != 0.0 {
@@ -111,27 +125,28 @@ fn absences(
             let file::Absence { provider, leaves, returns, warned } = place.get_ref();
             let (returns, is_warned) = (returns.map_or(f64::INFINITY, |time| time.0), warned.unwrap_or(false));
             add(provider.map_or(0.0, |index| index.0), Absence { leaves: leaves.0, returns, is_warned })
-                .map_err(|cause| Refusal::at(place, cause))
+                .map_err(|cause| SpannedError::at(place, cause))
         })?,
         FileOr::File(name) => {
-            let mut column = |column| files.column(name, column).map_err(|cause| Refusal::at(trace, cause));
+            let mut column = |column| files.column(name, column).map_err(|cause| SpannedError::at(trace, cause));
             let [providers, leaves, returns, warned] =
                 [column("provider")?, column("leaves")?, column("returns")?, column("warned")?];
             if [&leaves, &returns, &warned].iter().any(|column| column.len() != providers.len()) {
-                return Err(Refusal::at(trace, format_args!("{name}: its columns differ in length")));
+                return Err(SpannedError::at(trace, format_args!("{name}: its columns differ in length")));
             }
             for (row, &provider) in providers.iter().enumerate() {
                 let absence = Absence { leaves: leaves[row], returns: returns[row], is_warned: warned[row] != 0.0 };
                 let is_clear = [0.0, 1.0].contains(&warned[row]);
-                (if is_clear { add(provider, absence) } else { Err("`warned` must be 0 or 1".into()) })
-                    .map_err(|cause| Refusal::at(trace, format_args!("{name}: row {} of numbers: {cause}", row + 1)))?;
+                (if is_clear { add(provider, absence) } else { Err("`warned` must be 0 or 1".into()) }).map_err(
+                    |cause| SpannedError::at(trace, format_args!("{name}: row {} of numbers: {cause}", row + 1)),
+                )?;
             }
         }
     }
     for (provider, absences) in &mut all {
         absences.sort_by(|one, other| one.leaves.total_cmp(&other.leaves));
         if let Some([_, later]) = absences.array_windows().find(|[earlier, later]| earlier.returns > later.leaves) {
-            return Err(Refusal::at(
+            return Err(SpannedError::at(
                 trace,
                 format_args!("provider {provider} leaves at {}, while it is away", later.leaves),
             ));

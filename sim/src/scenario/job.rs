@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use cmm_runtime::scheduler::pacing::{REPORT_BYTES, has_room_for};
+use cmm_protocol::timing::{REPORT_BYTES, has_room_for};
 use toml::Spanned;
 
 use super::values::{Distribution, Effort};
-use super::{Files, Group, Map, Refusal, file};
+use super::{Files, Group, Map, SpannedError, file};
 use crate::Trace;
-use crate::costs::Costs;
+use crate::costs::CostCurve;
 use crate::random::Random;
 
 /// Each takes memory of its own.
@@ -25,7 +25,7 @@ const INPUT_BYTES: f64 = 1000.0;
 const SNAPSHOT_BYTES: f64 = 100.0;
 
 enum Work {
-    Known(Arc<Costs>),
+    Known(Arc<CostCurve>),
     Drawn { microtasks: u64, distribution: Distribution, output: f64 },
 }
 
@@ -51,19 +51,19 @@ impl Job {
         number: usize,
         map: &Map,
         files: &mut dyn Files,
-    ) -> Result<Job, Refusal> {
+    ) -> Result<Job, SpannedError> {
         let job = place.get_ref();
         let read = |name: &Spanned<String>| {
-            let text = files.text(name.get_ref()).map_err(|cause| Refusal::at(name, cause))?;
-            Trace::from_json(&text).map_err(|cause| Refusal::at(name, format_args!("{}: {cause}", name.get_ref())))
+            let text = files.text(name.get_ref()).map_err(|cause| SpannedError::at(name, cause))?;
+            Trace::from_json(&text).map_err(|cause| SpannedError::at(name, format_args!("{}: {cause}", name.get_ref())))
         };
         let trace = job.trace.as_ref().map(read).transpose()?;
         let sites = map.find(&job.site, place)?;
         if sites.len() > 1 {
-            return Err(Refusal::at(place, "a job's site cannot have copies"));
+            return Err(SpannedError::at(place, "a job's site cannot have copies"));
         }
         if job.replicas.is_some_and(|replicas| replicas.0 > MOST_REPLICAS) {
-            return Err(Refusal::at(place, format_args!("there can be {MOST_REPLICAS} replicas at most")));
+            return Err(SpannedError::at(place, format_args!("there can be {MOST_REPLICAS} replicas at most")));
         }
         let traced = |part: fn(&Trace) -> u64| trace.as_ref().map(|trace| part(trace) as f64);
         let snapshot =
@@ -83,7 +83,7 @@ impl Job {
             traced_speed: traced(|trace| trace.speed).filter(|&speed| speed > 0.0),
         };
         match job.expected_steps() > MOST_STEPS {
-            true => Err(Refusal::at(place, format_args!("a job can have {MOST_STEPS:e} steps at most"))),
+            true => Err(SpannedError::at(place, format_args!("a job can have {MOST_STEPS:e} steps at most"))),
             false => Ok(job),
         }
     }
@@ -93,15 +93,15 @@ impl Job {
     }
 
     /// How many of a provider's cores can work for it.
-    pub fn seats_on(&self, group: &Group) -> usize {
+    pub fn workers_on(&self, group: &Group) -> usize {
         let is_allowed = self.admits(group) && has_room_for(self.input as u64, group.memory as u64);
         if is_allowed { group.cores.min(((group.memory - self.input) / self.memory.max(1.0)) as usize) } else { 0 }
     }
 
-    pub fn costs(&self, mut random: Random) -> Arc<Costs> {
+    pub fn costs(&self, mut random: Random) -> Arc<CostCurve> {
         match self.work {
             Work::Known(ref costs) => Arc::clone(costs),
-            Work::Drawn { microtasks, distribution, output } => Arc::new(Costs::new((0..microtasks).map(|_| {
+            Work::Drawn { microtasks, distribution, output } => Arc::new(CostCurve::new((0..microtasks).map(|_| {
                 let steps = match distribution {
                     Distribution::Uniform { min, max } => random.between(min.0, max.0),
                     Distribution::Exponential { mean } => random.exponential(mean.0),
@@ -141,40 +141,40 @@ impl Job {
     }
 }
 
-fn work(place: &Spanned<file::Job>, trace: Option<&Trace>) -> Result<Work, Refusal> {
+fn work(place: &Spanned<file::Job>, trace: Option<&Trace>) -> Result<Work, SpannedError> {
     let file::Job { microtasks, steps, output, .. } = place.get_ref();
     let output = output.map(|size| size.0);
     let (written, steps) = match (trace, microtasks, steps) {
         (Some(Trace { stretches, .. }), None, None) => {
             let count = stretches.iter().try_fold(0_u64, |sum, (count, ..)| sum.checked_add(*count));
             if !count.is_some_and(|count| (1..1 << 63).contains(&count)) {
-                return Err(Refusal::at(place, "its trace has no microtasks, or more than a job can"));
+                return Err(SpannedError::at(place, "its trace has no microtasks, or more than a job can"));
             }
             let each = |&(count, steps, bytes): &(u64, u64, u64)| {
                 (count, steps as f64 / count as f64, output.unwrap_or(bytes as f64 / count as f64))
             };
-            return Ok(Work::Known(Arc::new(Costs::new(stretches.iter().map(each)))));
+            return Ok(Work::Known(Arc::new(CostCurve::new(stretches.iter().map(each)))));
         }
         (Some(_), ..) => {
-            return Err(Refusal::at(place, "a job has a `trace`, or `microtasks` and `steps`, but not both"));
+            return Err(SpannedError::at(place, "a job has a `trace`, or `microtasks` and `steps`, but not both"));
         }
         (None, Some(microtasks), Some(steps)) => (microtasks, steps),
-        (None, None, _) => return Err(Refusal::at(place, "missing field `microtasks`")),
-        (None, _, None) => return Err(Refusal::at(place, "missing field `steps`")),
+        (None, None, _) => return Err(SpannedError::at(place, "missing field `microtasks`")),
+        (None, _, None) => return Err(SpannedError::at(place, "missing field `steps`")),
     };
     let (microtasks, output) = (written.get_ref().0 as u64, output.unwrap_or(0.0));
     match steps.get_ref() {
         Effort::Profile(parts) if parts.len() as u64 > microtasks => {
-            Err(Refusal::at(steps, "the list is longer than the job"))
+            Err(SpannedError::at(steps, "the list is longer than the job"))
         }
         Effort::Profile(parts) => {
             let start = |part: usize| (u128::from(microtasks) * part as u128 / parts.len() as u128) as u64;
             let stretches =
                 parts.iter().enumerate().map(|(part, steps)| (start(part + 1) - start(part), steps.0, output));
-            Ok(Work::Known(Arc::new(Costs::new(stretches))))
+            Ok(Work::Known(Arc::new(CostCurve::new(stretches))))
         }
         Effort::Drawn(_) if microtasks > MOST_DRAWN => {
-            Err(Refusal::at(written, format_args!("steps can be drawn for {MOST_DRAWN} microtasks at most")))
+            Err(SpannedError::at(written, format_args!("steps can be drawn for {MOST_DRAWN} microtasks at most")))
         }
         Effort::Drawn(distribution) => Ok(Work::Drawn { microtasks, distribution: *distribution, output }),
     }

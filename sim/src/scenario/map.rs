@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use toml::Spanned;
 
-use super::{Refusal, file};
+use super::{SpannedError, file};
 
 /// Where jobs and providers are that do not say.
 const HOME: &str = "home";
@@ -32,11 +32,11 @@ pub(crate) struct Map {
 }
 
 impl Map {
-    pub(super) fn new(sites: &[Spanned<file::Site>], links: &[Spanned<file::Link>]) -> Result<Map, Refusal> {
+    pub(super) fn new(sites: &[Spanned<file::Site>], links: &[Spanned<file::Link>]) -> Result<Map, SpannedError> {
         let mut map = Map::default();
         for file::Site { name, count } in sites.iter().map(Spanned::get_ref) {
             if map.names.contains_key(name.get_ref()) {
-                return Err(Refusal::at(name, "two sites have this name"));
+                return Err(SpannedError::at(name, "two sites have this name"));
             }
             map.add(name.get_ref(), count.as_ref().map_or(1, |count| count.get_ref().0 as usize), name)?;
         }
@@ -44,7 +44,7 @@ impl Map {
             let file::Link { from, to, bandwidth, latency } = place.get_ref();
             let [froms, tos] = [map.add(from, 1, place)?, map.add(to, 1, place)?];
             if from == to || froms.len().min(tos.len()) > 1 {
-                return Err(Refusal::at(place, "a link joins two sites, of which one at most has copies"));
+                return Err(SpannedError::at(place, "a link joins two sites, of which one at most has copies"));
             }
             let name = |name: &str, sites: &Range<usize>, site| match sites.len() {
                 1 => name.to_owned(),
@@ -59,16 +59,16 @@ impl Map {
                 });
             }
             if map.links.len() > MOST_LINKS {
-                return Err(Refusal::at(place, format_args!("there can be {MOST_LINKS} links at most")));
+                return Err(SpannedError::at(place, format_args!("there can be {MOST_LINKS} links at most")));
             }
         }
         Ok(map)
     }
 
-    fn add<T>(&mut self, name: &str, count: usize, place: &Spanned<T>) -> Result<Range<usize>, Refusal> {
+    fn add<T>(&mut self, name: &str, count: usize, place: &Spanned<T>) -> Result<Range<usize>, SpannedError> {
         if !self.names.contains_key(name) {
             if count > MOST_SITES - self.ways.len() {
-                return Err(Refusal::at(place, format_args!("there can be {MOST_SITES} sites at most")));
+                return Err(SpannedError::at(place, format_args!("there can be {MOST_SITES} sites at most")));
             }
             self.names.insert(name.to_owned(), self.ways.len()..self.ways.len() + count);
             self.ways.resize_with(self.ways.len() + count, OnceLock::new);
@@ -77,12 +77,18 @@ impl Map {
     }
 
     /// The sites with this name. Without links the network is free, so all are one.
-    pub(super) fn find<T>(&self, name: &Option<Spanned<String>>, owner: &Spanned<T>) -> Result<Range<usize>, Refusal> {
+    pub(super) fn find<T>(
+        &self,
+        name: &Option<Spanned<String>>,
+        owner: &Spanned<T>,
+    ) -> Result<Range<usize>, SpannedError> {
         match (name, self.names.get(name.as_ref().map_or(HOME, |name| name.get_ref()))) {
             _ if self.links.is_empty() => Ok(0..1),
             (_, Some(sites)) => Ok(sites.clone()),
-            (Some(name), None) => Err(Refusal::at(name, "no link leads to this site")),
-            (None, None) => Err(Refusal::at(owner, format_args!("this needs a `site`, as no link leads to `{HOME}`"))),
+            (Some(name), None) => Err(SpannedError::at(name, "no link leads to this site")),
+            (None, None) => {
+                Err(SpannedError::at(owner, format_args!("this needs a `site`, as no link leads to `{HOME}`")))
+            }
         }
     }
 

@@ -10,7 +10,7 @@ use std::fmt::Display;
 use std::ops::Range;
 use std::str::FromStr;
 
-use cmm_runtime::scheduler::pacing::REPORT_TIME;
+use cmm_protocol::timing::REPORT_TIME;
 use toml::Spanned;
 
 pub(crate) use self::group::{Absence, Group};
@@ -22,7 +22,7 @@ const MOST_SEEDS: u64 = 1000;
 const MOST_CORES: usize = 1_000_000;
 
 /// The most pairs of a job and a core, and the most reports in all seeds together, which would take some minutes.
-const MOST_SEATS: usize = 2_000_000;
+const MAX_WORKERS: usize = 2_000_000;
 const MOST_REPORTS: f64 = 1e9;
 
 const LIST_EXPECTED: &str = "expected a list: its tables have double brackets, as in [[jobs]]";
@@ -38,7 +38,7 @@ pub trait Files {
 /// What is wrong with a scenario, and where.
 #[derive(Debug, thiserror::Error)]
 #[error("{line}: {cause}")]
-pub struct Mistake {
+pub struct ScenarioError {
     /// From 1.
     pub line: usize,
     /// It may quote the file.
@@ -46,11 +46,11 @@ pub struct Mistake {
 }
 
 /// A mistake, at these bytes of the text.
-struct Refusal(Range<usize>, String);
+struct SpannedError(Range<usize>, String);
 
-impl Refusal {
-    fn at<T>(place: &Spanned<T>, cause: impl Display) -> Refusal {
-        Refusal(place.span(), cause.to_string())
+impl SpannedError {
+    fn at<T>(place: &Spanned<T>, cause: impl Display) -> SpannedError {
+        SpannedError(place.span(), cause.to_string())
     }
 }
 
@@ -94,29 +94,29 @@ pub struct Scenario {
 
 impl Scenario {
     /// Reads a scenario's TOML.
-    pub fn read(text: &str, files: &mut dyn Files) -> Result<Scenario, Mistake> {
+    pub fn read(text: &str, files: &mut dyn Files) -> Result<Scenario, ScenarioError> {
         let file = toml::from_str(text).map_err(|error| {
-            Refusal(
+            SpannedError(
                 error.span().unwrap_or_default(),
                 error.message().replace("invalid type: map, expected a sequence", LIST_EXPECTED),
             )
         });
-        file.and_then(|file| Scenario::check(&file, files)).map_err(|Refusal(bytes, cause)| Mistake {
+        file.and_then(|file| Scenario::check(&file, files)).map_err(|SpannedError(bytes, cause)| ScenarioError {
             line: text.bytes().take(bytes.start).filter(|&byte| byte == b'\n').count() + 1,
             cause,
         })
     }
 
-    fn check(file: &file::File, files: &mut dyn Files) -> Result<Scenario, Refusal> {
+    fn check(file: &file::File, files: &mut dyn Files) -> Result<Scenario, SpannedError> {
         let file::File { seed, seeds, scheduler, providers, jobs, sites, links } = file;
         for (is_missing, table) in [(providers.is_empty(), "providers"), (jobs.is_empty(), "jobs")] {
             if is_missing {
-                return Err(Refusal(0..0, format!("a scenario needs one [[{table}]] at least")));
+                return Err(SpannedError(0..0, format!("a scenario needs one [[{table}]] at least")));
             }
         }
         let seeds = match seeds {
             Some(seeds) if seeds.get_ref().0 > MOST_SEEDS as f64 => {
-                return Err(Refusal::at(seeds, format_args!("there can be {MOST_SEEDS} seeds at most")));
+                return Err(SpannedError::at(seeds, format_args!("there can be {MOST_SEEDS} seeds at most")));
             }
             _ => seeds.as_ref().map_or(SEEDS, |seeds| seeds.get_ref().0 as u64),
         };
@@ -138,21 +138,21 @@ impl Scenario {
         for (number, written) in providers.iter().enumerate() {
             let group = Group::new(written, number, &map, traced_speed, files)?;
             cores = cores.saturating_add(group.count.saturating_mul(group.cores));
-            if cores > MOST_CORES || cores.saturating_mul(jobs.len()) > MOST_SEATS {
+            if cores > MOST_CORES || cores.saturating_mul(jobs.len()) > MAX_WORKERS {
                 let cause =
-                    format_args!("there can be {MOST_CORES} cores at most, and {MOST_SEATS} for all jobs together");
-                return Err(Refusal::at(&written.get_ref().count, cause));
+                    format_args!("there can be {MOST_CORES} cores at most, and {MAX_WORKERS} for all jobs together");
+                return Err(SpannedError::at(&written.get_ref().count, cause));
             }
             groups.push(group);
         }
         let scenario = Scenario { seed: *seed as u64, seeds, without, groups, jobs: checked, map };
         let mut reports = 0.0;
         for (job, place) in scenario.jobs.iter().zip(jobs) {
-            reports += scenario.reports_of(job).map_err(|cause| Refusal::at(place, cause))?;
+            reports += scenario.reports_of(job).map_err(|cause| SpannedError::at(place, cause))?;
             if reports * if scenario.has_chance() { seeds as f64 } else { 1.0 } > MOST_REPORTS {
                 let cause =
                     "this is too much to simulate: take fewer seeds, or a part of the job, and scale the time up";
-                return Err(Refusal::at(place, cause));
+                return Err(SpannedError::at(place, cause));
             }
         }
         Ok(scenario)
@@ -160,7 +160,7 @@ impl Scenario {
 
     /// About how many reports a job takes, or why it cannot run.
     fn reports_of(&self, job: &Job) -> Result<f64, String> {
-        let fitting: Vec<_> = self.groups.iter().filter(|group| job.seats_on(group) > 0).collect();
+        let fitting: Vec<_> = self.groups.iter().filter(|group| job.workers_on(group) > 0).collect();
         if let Some(far) =
             fitting.iter().find(|group| group.sites.clone().any(|site| self.map.path(site, job.site).is_none()))
         {
@@ -176,9 +176,9 @@ impl Scenario {
             }
             _ => {}
         }
-        let seats = |group: &Group| (group.count * job.seats_on(group)) as f64;
-        let all: f64 = fitting.iter().map(|group| seats(group)).sum();
-        let speed: f64 = fitting.iter().map(|group| seats(group) * group.speed).sum();
+        let workers = |group: &Group| (group.count * job.workers_on(group)) as f64;
+        let all: f64 = fitting.iter().map(|group| workers(group)).sum();
+        let speed: f64 = fitting.iter().map(|group| workers(group) * group.speed).sum();
         let seconds = job.expected_steps() * job.replicas as f64 / speed * all;
         let full = job.full_reports() * job.replicas as f64;
         Ok((seconds / REPORT_TIME.as_secs_f64() + full + all) * job.rounds as f64)

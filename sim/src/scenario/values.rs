@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use cmm_runtime::spelling;
+use cmm_job::parse;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
@@ -79,11 +79,11 @@ fn number(text: &str) -> Option<f64> {
 }
 
 fn seconds(text: &str) -> Option<f64> {
-    spelling::time(text).ok().map(|time| time.as_secs_f64())
+    parse::time(text).ok().map(|time| time.as_secs_f64())
 }
 
 fn bytes(text: &str) -> Option<f64> {
-    spelling::size(text).ok().map(|bytes| bytes as f64)
+    parse::size(text).ok().map(|bytes| bytes as f64)
 }
 
 /// Bits are counted in thousands, as networks are sold.

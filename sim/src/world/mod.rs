@@ -1,20 +1,23 @@
 //! One run of a scenario: a clock, and the events that are still to come.
 
 mod consumer;
-mod post;
+mod pipe;
 mod provider;
-mod seat;
 mod span;
+mod worker;
+mod workload;
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use self::consumer::Consumer;
-use self::post::{Direction, Message, SeatId};
-use self::provider::{Provider, Visit};
-use crate::calendar::Calendar;
+use self::pipe::{Direction, Message};
+use self::provider::{Provider, Session};
+use self::worker::WorkerRef;
+use crate::event_queue::EventQueue;
 use crate::network::Network;
 use crate::random::{Purpose, Random};
-use crate::report::{Outcome, Tally, Timeline};
+use crate::report::{Counters, SeedOutcome, Timeline};
 use crate::scenario::{Absence, Scenario};
 
 /// A run is given up once it has taken this many times its jobs' steps, or providers have left so often.
@@ -30,38 +33,53 @@ pub struct Stuck {
     cause: &'static str,
 }
 
-type VisitId = usize;
+type SessionId = usize;
 
 enum Event {
+    /// A job starts.
     Start(usize),
+    /// A provider joins, or leaves.
     Join(usize),
     Leave(usize, Absence),
+    /// A provider hears again of a job that has refused so many of its offers in a row.
+    Announcement {
+        provider: usize,
+        job: usize,
+        refusals: u32,
+    },
     /// A provider's offer has reached the consumer.
-    Offered(VisitId),
-    Arrival(VisitId, Message),
-    /// A seat's plan with this number is due.
-    Due(SeatId, u32),
-    /// The consumer finds that a provider is gone.
-    Missed(VisitId),
-    /// A new seat takes this one's core.
-    Replace(SeatId),
+    Offered(SessionId, u32),
+    Arrival(SessionId, Message),
+    /// A job's dispatcher has asked to be called at this time.
+    Timeout(usize, Duration),
+    /// A worker's plan with this number is due.
+    Due(WorkerRef, u32),
+    /// A worker that has dropped its assignment is found to be gone.
+    WorkerMissed(WorkerRef),
+    /// A new worker takes its core, if the round is still on.
+    Replace {
+        session: SessionId,
+        round: u64,
+        core: u32,
+    },
 }
 
+/// All that is simulated in one run of a scenario.
 pub(crate) struct World<'a> {
     scenario: &'a Scenario,
     seed: u64,
     now: f64,
-    calendar: Calendar<Event>,
+    event_queue: EventQueue<Event>,
     /// The events of this very moment.
     immediate: VecDeque<Event>,
-    network: Network<'a, (VisitId, Direction)>,
+    network: Network<'a, (SessionId, Direction)>,
     providers: Vec<Provider>,
     consumers: Vec<Consumer>,
-    visits: Vec<Visit>,
+    sessions: Vec<Session>,
     unfinished: usize,
-    /// Kept only for its room.
-    orders: Vec<Message>,
-    tally: Tally,
+    /// A job that its dispatcher has given up.
+    failed_job: Option<usize>,
+    counters: Counters,
     timeline: Option<Timeline>,
 }
 
@@ -73,38 +91,41 @@ impl<'a> World<'a> {
             .enumerate()
             .flat_map(|(group, members)| (0..members.count).map(move |number| (group, number)));
         let providers = members.enumerate().map(|(index, (group, number))| Provider::new(seed, index, group, number));
-        let consumers =
-            scenario.jobs.iter().enumerate().map(|(number, job)| {
-                Consumer::new(scenario, job, job.costs(Random::new(seed, Purpose::Costs, number)))
-            });
-        let (immediate, visits, orders) = Default::default();
+        let consumers = scenario.jobs.iter().enumerate().map(|(number, job)| {
+            Consumer::new(scenario, job, job.costs(Random::new(seed, Purpose::CostCurve, number)))
+        });
         let mut world = World {
             scenario,
             seed,
             now: 0.0,
-            calendar: Calendar::new(),
-            immediate,
+            event_queue: EventQueue::new(),
+            immediate: VecDeque::new(),
             network: Network::new(&scenario.map),
             providers: providers.collect(),
             consumers: consumers.collect(),
-            visits,
+            sessions: Vec::new(),
             unfinished: scenario.jobs.len(),
-            orders,
-            tally: Tally::new(scenario),
+            failed_job: None,
+            counters: Counters::new(scenario),
             timeline: None,
         };
         world.timeline = draws_timeline.then(|| Timeline::new(world.providers.len(), world.lower_bound()));
         world
     }
 
+    /// The time, as the protocol counts it.
+    fn clock(&self) -> Duration {
+        Duration::from_secs_f64(self.now.min(1e18))
+    }
+
     fn after(&mut self, delay: f64, event: Event) {
         if delay == 0.0 {
             return self.immediate.push_back(event);
         }
-        self.calendar.add(self.now + delay, event);
+        self.event_queue.add(self.now + delay, event);
     }
 
-    pub fn run(mut self) -> Result<Outcome, Stuck> {
+    pub fn run(mut self) -> Result<SeedOutcome, Stuck> {
         for (index, group) in self.providers.iter().map(|provider| provider.group).enumerate().collect::<Vec<_>>() {
             let time = self.providers[index].joining_time(&self.scenario.groups[group]);
             self.after(time, Event::Join(index));
@@ -115,17 +136,20 @@ impl<'a> World<'a> {
             if !self.advance() {
                 return Err(self.stuck("too few of the providers that fit it are left"));
             }
-            if self.tally.leaves > MOST_LEAVES {
+            if self.failed_job.is_some() {
+                return Err(self.stuck("all its providers have crashed three times at one of its microtasks"));
+            }
+            if self.counters.leaves > MOST_LEAVES {
                 return Err(self.stuck("its providers have left a million times, which is the most that is simulated"));
             }
-            if self.tally.steps > MOST_WASTE * needed {
+            if self.counters.steps > MOST_WASTE * needed {
                 return Err(self.stuck("its providers leave before their work is saved"));
             }
         }
         // Sums of many fractions are not exact, and a late clock is coarse.
-        let noise = needed * 1e-9 + self.tally.messages as f64 * self.now * f64::EPSILON * self.fastest();
-        let lost = Some(self.tally.steps - needed).filter(|lost| *lost > noise).map_or(0.0, f64::round);
-        Ok(Outcome {
+        let noise = needed * 1e-9 + self.counters.messages as f64 * self.now * f64::EPSILON * self.fastest();
+        let lost = Some(self.counters.steps - needed).filter(|lost| *lost > noise).map_or(0.0, f64::round);
+        Ok(SeedOutcome {
             seed: self.seed,
             completion: self.now,
             lower_bound: self.lower_bound(),
@@ -133,7 +157,7 @@ impl<'a> World<'a> {
             migrations: self.consumers.iter().map(Consumer::moves).sum(),
             jobs: self.consumers.iter().filter_map(|consumer| consumer.ended).collect(),
             links: self.network.carried(),
-            tally: self.tally,
+            counters: self.counters,
             timeline: self.timeline,
         })
     }
@@ -143,34 +167,39 @@ impl<'a> World<'a> {
         let event = match self.immediate.pop_front() {
             Some(event) => event,
             None => {
-                let next = self.calendar.next_time();
+                let next = self.event_queue.next_time();
                 // The links are shared out again only once all has happened that happens now.
                 let end = if next == Some(self.now) { None } else { self.network.next_end() };
                 if let Some(end) = end.filter(|&end| next.is_none_or(|next| end <= next)) {
                     self.now = end;
-                    self.network.finish().into_iter().for_each(|(id, direction)| self.carried(id, direction));
+                    self.network.finish().into_iter().for_each(|(id, direction)| self.finish_transfer(id, direction));
                     return true;
                 }
-                let Some((time, event)) = self.calendar.take() else { return false };
+                let Some((time, event)) = self.event_queue.take() else { return false };
                 self.now = time;
                 event
             }
         };
+        let clock = self.clock();
         match event {
-            Event::Start(job) => {
-                self.consumers[job].has_started = true;
-                (0..self.providers.len()).for_each(|provider| self.offer(provider, job));
-            }
+            Event::Start(job) => self.start_job(job),
             Event::Join(provider) => self.join(provider),
             Event::Leave(provider, absence) => self.leave(provider, absence),
-            Event::Offered(id) => self.send_job(id),
-            Event::Arrival(id, Message::Round(round)) => self.begin_round(id, round),
-            Event::Arrival(_, Message::Command(seat, command)) => self.obey(seat, command),
-            Event::Arrival(_, Message::Leg(seat, leg)) => self.run_leg(seat, leg),
-            Event::Arrival(id, news) => self.hear(id, news),
-            Event::Due(seat, plan) => self.act(seat, plan),
-            Event::Missed(id) => self.miss(id),
-            Event::Replace(seat) => self.replace_seat(seat),
+            Event::Announcement { provider, job, refusals } => self.offer(provider, job, refusals),
+            Event::Offered(id, refusals) => self.handle_offer(id, refusals),
+            Event::Arrival(id, Message::ToProvider(message)) => {
+                _ = self.tell_host(id, |host| host.handle_message(message, clock))
+            }
+            Event::Arrival(id, Message::ToConsumer(envelope)) => {
+                self.tell_dispatcher(id, |dispatcher, id, now| dispatcher.handle_message(id, *envelope, now));
+            }
+            Event::Arrival(id, Message::Closing(reason)) => {
+                self.tell_dispatcher(id, |dispatcher, id, now| dispatcher.disconnect(id, reason, now));
+            }
+            Event::Timeout(job, timeout) => self.handle_timeout(job, timeout),
+            Event::Due(worker, plan) => self.act(worker, plan),
+            Event::WorkerMissed(worker) => _ = self.tell_host(worker.session, |host| host.remove_worker(worker.id)),
+            Event::Replace { session, round, core } => self.replace_worker(session, round, core),
         }
         true
     }
@@ -194,7 +223,7 @@ impl<'a> World<'a> {
     }
 
     fn stuck(&self, cause: &'static str) -> Stuck {
-        let job = self.consumers.iter().position(|consumer| consumer.ended.is_none()).unwrap_or(0);
+        let job = self.failed_job.or(self.consumers.iter().position(|consumer| consumer.ended.is_none())).unwrap_or(0);
         Stuck { seed: self.seed, job: self.scenario.jobs[job].name.escape_debug().to_string(), cause }
     }
 }

@@ -1,54 +1,62 @@
-//! Providers: they join, open a session with each job that fits, share their cores out, and leave.
+//! Providers: they join, open a session with each job that fits, drive its host, share their cores out, and leave.
 
-use std::time::Duration;
-
-use cmm_runtime::scheduler::pacing::{self, SILENCE};
+use cmm_protocol::timing::{self, SILENCE_TIMEOUT};
+use cmm_protocol::{CloseReason, HostAction, ToConsumer, WorkerHost};
+use cmm_scheduler::SizeFilter;
 use smallvec::SmallVec;
 
-use super::consumer::Seated;
-use super::post::{Direction, Message, Pipe, SeatId};
-use super::seat::Seat;
-use super::{Event, VisitId, World};
+use super::consumer::connection;
+use super::pipe::{Direction, Message, Pipe};
+use super::worker::{Worker, WorkerRef};
+use super::workload::{Simulated, bytes_of};
+use super::{Event, SessionId, World};
 use crate::random::{Purpose, Random};
 use crate::scenario::{Absence, Group};
+
+/// A provider that a consumer has sent away offers itself again at each of the job's announcements, but here not for ever.
+const ANNOUNCE_EVERY: f64 = 2.0;
+const MAX_REFUSALS: u32 = 10_000;
 
 pub(super) struct Provider {
     pub group: usize,
     /// In its group.
     number: usize,
     is_present: bool,
-    /// Its open sessions.
-    visits: Vec<VisitId>,
+    /// Those that are open.
+    sessions: Vec<SessionId>,
     /// How many times it has left.
     absences: usize,
     presence: Random,
     pub drops: Random,
+    pub faults: Random,
 }
 
-/// One session of a provider with a job.
-pub(super) struct Visit {
+/// One stay of a provider with a job.
+pub(super) struct Session {
     pub job: usize,
     pub provider: usize,
     pub group: usize,
-    pub is_open: bool,
     /// In the order of [`Direction`].
     pub pipes: [Pipe; 2],
-    pub seats: SmallVec<[Seat; 1]>,
-    /// The share of the time that its seats work for.
+    /// Whether the job's module and inputs have been sent.
+    pub has_job: bool,
+    /// None once the provider has closed the session.
+    pub host: Option<Box<WorkerHost<Simulated>>>,
+    /// In order of their ids.
+    pub workers: SmallVec<[Worker; 1]>,
+    /// The share of the time that its workers work for.
     pub share: f64,
     round: u64,
-    /// That of the seats that the round began with, and their pool. One that takes a dropped one's place has its own.
-    pub first_life: u32,
-    pub pool: u32,
-    /// The consumer's side, in order.
-    pub seated: SmallVec<[Seated; 1]>,
+    /// A worker that takes a dropped one's core stands for another machine, so it has a pool of its own.
+    last_pool: u32,
 }
 
 impl Provider {
     /// It is the provider with this number in all, and with that in its group.
     pub fn new(seed: u64, index: usize, group: usize, number: usize) -> Provider {
-        let [presence, drops] = [Purpose::Presence, Purpose::Drops].map(|purpose| Random::new(seed, purpose, index));
-        Provider { group, number, is_present: false, visits: Vec::new(), absences: 0, presence, drops }
+        let [presence, drops, faults] =
+            [Purpose::Presence, Purpose::Drops, Purpose::Faults].map(|purpose| Random::new(seed, purpose, index));
+        Provider { group, number, is_present: false, sessions: Vec::new(), absences: 0, presence, drops, faults }
     }
 
     pub fn joining_time(&mut self, group: &Group) -> f64 {
@@ -72,155 +80,192 @@ impl World<'_> {
         if let Some(absence) = provider.next_absence(&self.scenario.groups[provider.group], self.now) {
             self.after((absence.leaves - self.now).max(0.0), Event::Leave(index, absence));
         }
-        self.timeline.iter_mut().for_each(|timeline| timeline.arrive(index, self.now));
-        (0..self.consumers.len()).for_each(|job| self.offer(index, job));
+        if let Some(timeline) = &mut self.timeline {
+            timeline.arrive(index, self.now);
+        }
+        (0..self.consumers.len()).for_each(|job| self.offer(index, job, 0));
     }
 
-    /// Opens a session, if both are there and fit.
-    pub(super) fn offer(&mut self, index: usize, number: usize) {
+    /// Opens a session, if both are there, fit, and have none.
+    pub(super) fn offer(&mut self, index: usize, number: usize, refusals: u32) {
         let (provider, consumer) = (&mut self.providers[index], &mut self.consumers[number]);
         let (group, job) = (&self.scenario.groups[provider.group], &self.scenario.jobs[number]);
-        if !provider.is_present || !consumer.has_started || consumer.ended.is_some() || job.seats_on(group) == 0 {
+        let is_running = consumer.has_started && consumer.ended.is_none();
+        let has_session = provider.sessions.iter().any(|&id| self.sessions[id].job == number);
+        if !provider.is_present || !is_running || has_session || job.workers_on(group) == 0 {
             return;
         }
-        let (id, site) = (self.visits.len(), group.sites.start + provider.number % group.sites.len());
+        let (id, site) = (self.sessions.len(), group.sites.start + provider.number % group.sites.len());
         let routes = [self.network.route(job.site, site), self.network.route(site, job.site)];
-        provider.visits.push(id);
-        consumer.visits.push(id);
-        let (pipes, pool, seats, seated) =
-            (routes.map(Pipe::new), consumer.new_pool(), SmallVec::new(), SmallVec::new());
-        self.visits.push(Visit {
+        provider.sessions.push(id);
+        consumer.sessions.push(id);
+        self.sessions.push(Session {
             job: number,
             provider: index,
             group: provider.group,
-            is_open: true,
-            pipes,
-            seats,
+            pipes: routes.map(Pipe::new),
+            has_job: false,
+            host: Some(Box::default()),
+            workers: SmallVec::new(),
             share: 1.0,
             round: 0,
-            first_life: 0,
-            pool,
-            seated,
+            last_pool: 0,
         });
         // The announcement goes out, and the offer comes back.
-        self.after(2.0 * self.network.latency(routes[0]), Event::Offered(id));
+        self.after(2.0 * self.network.latency(routes[0]), Event::Offered(id, refusals));
     }
 
-    pub(super) fn send_job(&mut self, id: VisitId) {
-        let (job, consumer) = (&self.scenario.jobs[self.visits[id].job], &self.consumers[self.visits[id].job]);
-        let fed = if consumer.round > 0 { consumer.costs.bytes_before(consumer.costs.microtasks()) } else { 0.0 };
-        if self.visits[id].is_open {
-            self.send(id, Direction::Down, Message::Round(consumer.round), job.input + fed);
+    /// Tells a session's host something, unless the session is closed, and carries out what follows. The result is
+    /// whether a worker that has caused the messages must wait for the network.
+    pub(super) fn tell_host(&mut self, id: SessionId, tell: impl FnOnce(&mut WorkerHost<Simulated>)) -> bool {
+        let Some(host) = &mut self.sessions[id].host else { return false };
+        tell(host);
+        let mut must_wait = false;
+        while let Some(envelope) = self.sessions[id].host.as_mut().and_then(|host| host.poll_transmit()) {
+            let (results, snapshots) = match &envelope.message {
+                ToConsumer::Report { report, .. } | ToConsumer::UnitReport { report, .. } => bytes_of(report),
+                _ => (0.0, 0.0),
+            };
+            must_wait |= self.sessions[id].pipes[Direction::Up as usize].holds_up(results + snapshots);
+            self.send(id, Direction::Up, Message::ToConsumer(Box::new(envelope)), results + snapshots);
         }
-    }
-
-    /// Drops a session's seats, and opens new ones.
-    pub(super) fn begin_round(&mut self, id: VisitId, round: u64) {
-        self.seats_of(id).for_each(|seat| self.catch_up(seat));
-        let visit = &mut self.visits[id];
-        let count = self.scenario.jobs[visit.job].seats_on(&self.scenario.groups[visit.group]);
-        let life = visit.seats.iter().map(|seat| seat.life + 1).max().unwrap_or(0);
-        if visit.is_open && (visit.seats.is_empty() || round > visit.round) {
-            (visit.seats, visit.round, visit.first_life) = ((0..count).map(|_| Seat::new(life)).collect(), round, life);
-            self.seats_of(id).for_each(|seat| self.send(id, Direction::Up, Message::Joined(seat, round), 0.0));
+        while let Some(action) = self.sessions[id].host.as_mut().and_then(|host| host.poll_action()) {
+            match action {
+                HostAction::StartRound { round, settings, .. } => self.start_round(id, round, settings.safe_mode),
+                HostAction::Instruct(worker, instruction) => {
+                    self.instruct(WorkerRef { session: id, id: worker }, instruction)
+                }
+            }
         }
+        must_wait
     }
 
-    pub(super) fn seats_of(&self, visit: VisitId) -> std::vec::IntoIter<SeatId> {
-        let present = (0..).zip(&self.visits[visit].seats).filter(|(_, seat)| seat.is_present);
-        present.map(|(core, seat)| SeatId { visit, core, life: seat.life }).collect::<Vec<_>>().into_iter()
+    /// Drops a session's workers, and starts new ones.
+    fn start_round(&mut self, id: SessionId, round: u64, safe_mode: bool) {
+        self.workers_of(id).into_iter().for_each(|worker| self.catch_up(worker));
+        let session = &mut self.sessions[id];
+        session.workers.clear();
+        session.round = round;
+        let count = self.scenario.jobs[session.job].workers_on(&self.scenario.groups[session.group]);
+        (0..if safe_mode { 1 } else { count as u32 }).for_each(|core| self.add_worker(id, round, core, 0));
+    }
+
+    fn add_worker(&mut self, id: SessionId, round: u64, core: u32, pool: u32) {
+        let mut added = None;
+        self.tell_host(id, |host| added = host.add_worker(round, pool, false, SizeFilter::All));
+        self.sessions[id].workers.extend(added.map(|id| Worker::new(id, core)));
+    }
+
+    pub(super) fn workers_of(&self, session: SessionId) -> Vec<WorkerRef> {
+        self.sessions[session].workers.iter().map(|worker| WorkerRef { session, id: worker.id }).collect()
     }
 
     /// Gives each job on a provider its share of the time.
     pub(super) fn share_out(&mut self, index: usize) {
-        let Provider { group, visits, .. } = &self.providers[index];
+        let Provider { group, sessions, .. } = &self.providers[index];
         if self.consumers.len() == 1 {
             return;
         }
-        let demand = |&id: &VisitId| self.visits[id].seats.iter().filter(|seat| seat.has_work()).count();
-        let (visits, demands): (_, Vec<_>) = (visits.clone(), visits.iter().map(demand).collect());
-        for (id, share) in visits.into_iter().zip(pacing::shares(self.scenario.groups[*group].cores, &demands)) {
-            if std::mem::replace(&mut self.visits[id].share, share) != share {
-                for seat in self.seats_of(id) {
-                    self.catch_up(seat);
-                    self.plan(seat);
+        let demand = |&id: &SessionId| self.sessions[id].workers.iter().filter(|worker| worker.has_work()).count();
+        let (sessions, demands): (_, Vec<_>) = (sessions.clone(), sessions.iter().map(demand).collect());
+        for (id, share) in sessions.into_iter().zip(timing::shares(self.scenario.groups[*group].cores, &demands)) {
+            if std::mem::replace(&mut self.sessions[id].share, share) != share {
+                for worker in self.workers_of(id) {
+                    self.catch_up(worker);
+                    self.plan(worker);
                 }
             }
         }
     }
 
-    /// How long a consumer takes to find that a provider has gone without a word. If only the provider's process has
-    /// died, the server answers the next pulse.
-    fn time_to_miss(&self, id: VisitId, is_silent: bool) -> f64 {
-        let (latency, job) = (self.network.latency(self.visits[id].pipes[0].route()), self.visits[id].job);
-        let pulse = pacing::pulse_interval(Duration::from_secs_f64(2.0 * latency), self.consumers[job].seats());
-        latency + if is_silent { SILENCE } else { pulse }.as_secs_f64()
+    /// How long a consumer takes to look for a provider that has gone without a word. If only the provider's process has
+    /// died, the server answers the next heartbeat.
+    fn time_to_notice(&self, id: SessionId, is_silent: bool) -> f64 {
+        let heartbeat = self.consumers[self.sessions[id].job].dispatcher.heartbeat_interval(connection(id));
+        if is_silent { SILENCE_TIMEOUT } else { heartbeat }.as_secs_f64()
     }
 
     pub(super) fn leave(&mut self, index: usize, absence: Absence) {
         let provider = &mut self.providers[index];
         provider.is_present = false;
         let is_silent = provider.presence.happens(self.scenario.groups[provider.group].silent);
-        for id in provider.visits.clone() {
+        for id in provider.sessions.clone() {
             if absence.is_warned {
-                self.seats_of(id).for_each(|seat| self.send(id, Direction::Up, Message::Notice(seat), 0.0));
-                self.seats_of(id).for_each(|seat| self.hand_back(seat));
+                self.tell_host(id, WorkerHost::leave);
+                self.send(id, Direction::Up, Message::Closing(CloseReason::Left), 0.0);
             } else {
                 self.cut(id, Direction::Up);
-                self.after(self.time_to_miss(id, is_silent), Event::Missed(id));
+                let latency = self.network.latency(self.sessions[id].pipes[0].route());
+                self.after(
+                    latency + self.time_to_notice(id, is_silent),
+                    Event::Arrival(id, Message::Closing(CloseReason::Left)),
+                );
             }
             self.close(id);
         }
-        self.tally.leaves += 1;
-        self.timeline.iter_mut().for_each(|timeline| timeline.depart(index, self.now));
+        self.counters.leaves += 1;
+        if let Some(timeline) = &mut self.timeline {
+            timeline.depart(index, self.now);
+        }
         if absence.returns.is_finite() {
             self.after((absence.returns - self.now).max(0.0), Event::Join(index));
         }
     }
 
-    fn hand_back(&mut self, seat: SeatId) {
-        self.catch_up(seat);
-        self.evacuate(seat);
-        self.send(seat.visit, Direction::Up, Message::Left(seat), 0.0);
-    }
-
     /// Ends a session on the provider's side.
-    pub(super) fn close(&mut self, id: VisitId) {
-        self.seats_of(id).for_each(|seat| self.catch_up(seat));
-        let visit = &mut self.visits[id];
-        (visit.is_open, visit.seats) = (false, SmallVec::new());
-        let provider = visit.provider;
+    pub(super) fn close(&mut self, id: SessionId) {
+        self.workers_of(id).into_iter().for_each(|worker| self.catch_up(worker));
+        let session = &mut self.sessions[id];
+        (session.host, session.workers) = (None, SmallVec::new());
+        let provider = session.provider;
         self.cut(id, Direction::Down);
-        self.providers[provider].visits.retain(|&other| other != id);
+        self.providers[provider].sessions.retain(|&other| other != id);
         self.share_out(provider);
     }
 
-    /// A seat drops its assignment and goes, and another takes its core.
-    pub(super) fn drop_seat(&mut self, seat: SeatId) {
-        let index = self.visits[seat.visit].provider;
-        let provider = &mut self.providers[index];
-        let group = &self.scenario.groups[provider.group];
-        if provider.drops.happens(group.warned) {
-            self.send(seat.visit, Direction::Up, Message::Notice(seat), 0.0);
-            self.hand_back(seat);
-        } else {
-            let is_silent = provider.drops.happens(group.silent);
-            self.after(self.time_to_miss(seat.visit, is_silent), Event::Arrival(seat.visit, Message::Left(seat)));
-        }
-        self.visits[seat.visit].seats[seat.core as usize].is_present = false;
-        self.tally.drops += 1;
-        self.share_out(index);
-        if group.away.is_finite() {
-            self.after(group.away, Event::Replace(seat));
+    /// The consumer has sent the provider away, after refusing so many offers in a row.
+    pub(super) fn close_and_offer_again(&mut self, id: SessionId, refusals: u32) {
+        self.cut(id, Direction::Up);
+        self.close(id);
+        let Session { provider, job, .. } = self.sessions[id];
+        if refusals < MAX_REFUSALS {
+            self.after(ANNOUNCE_EVERY, Event::Announcement { provider, job, refusals });
         }
     }
 
-    pub(super) fn replace_seat(&mut self, old: SeatId) {
-        let visit = &mut self.visits[old.visit];
-        if let Some(seat) = visit.seats.get_mut(old.core as usize).filter(|seat| seat.life == old.life) {
-            *seat = Seat::new(old.life + 1);
-            let joined = Message::Joined(SeatId { life: old.life + 1, ..old }, visit.round);
-            self.send(old.visit, Direction::Up, joined, 0.0);
+    /// A session's worker process dies. Its provider says so, and offers a new one.
+    pub(super) fn crash(&mut self, id: SessionId) {
+        self.send(id, Direction::Up, Message::Closing(CloseReason::Crashed("its worker died".into())), 0.0);
+        self.close(id);
+        let Session { provider, job, .. } = self.sessions[id];
+        self.offer(provider, job, 0);
+    }
+
+    /// A worker drops its assignment and goes, and another takes its core.
+    pub(super) fn drop_worker(&mut self, worker: WorkerRef, core: u32) {
+        let Session { provider: index, round, .. } = self.sessions[worker.session];
+        let provider = &mut self.providers[index];
+        let group = &self.scenario.groups[provider.group];
+        let delay = if provider.drops.happens(group.warned) {
+            self.tell_host(worker.session, |host| host.drain_worker(worker.id));
+            0.0
+        } else {
+            let is_silent = provider.drops.happens(group.silent);
+            self.time_to_notice(worker.session, is_silent)
+        };
+        self.after(delay, Event::WorkerMissed(worker));
+        self.sessions[worker.session].workers.retain(|other| other.id != worker.id);
+        self.counters.drops += 1;
+        self.share_out(index);
+        if group.away.is_finite() {
+            self.after(group.away, Event::Replace { session: worker.session, round, core });
         }
+    }
+
+    pub(super) fn replace_worker(&mut self, id: SessionId, round: u64, core: u32) {
+        let session = &mut self.sessions[id];
+        session.last_pool = session.last_pool.wrapping_add(1);
+        let pool = session.last_pool;
+        self.add_worker(id, round, core, pool);
     }
 }

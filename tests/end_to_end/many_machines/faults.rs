@@ -43,7 +43,7 @@ fn a_stopped_provider_s_work_goes_on_from_its_last_snapshot() {
 }
 
 #[test]
-fn a_provider_with_a_pulse_but_no_progress_loses_its_work() {
+fn a_provider_with_a_heartbeat_but_no_progress_loses_its_work() {
     let mut rig = Rig::new(HEAVY);
     rig.workers_time_out = true;
     rescued_after(&rig, |victim| victim.signal_workers("STOP")).fails(0, "victim has made no progress for 10s");
@@ -185,10 +185,10 @@ fn doubled_and_late_messages_change_nothing() {
 fn a_lost_message_costs_only_time() {
     let rig = Rig::new(CHURN);
     let is_lost = Arc::new(AtomicBool::new(false));
-    let (lose, mut news) = (Arc::clone(&is_lost), 0);
+    let (lose, mut reports) = (Arc::clone(&is_lost), 0);
     let proxy = Proxy::meddling(&rig, move |message| {
-        news += u32::from(message.is_news());
-        if news == 4 && !lose.swap(true, Ordering::Relaxed) { Vec::new() } else { vec![message] }
+        reports += u32::from(message.work_start().is_some());
+        if reports == 4 && !lose.swap(true, Ordering::Relaxed) { Vec::new() } else { vec![message] }
     });
     let _provider = rig.provider("a", &proxy.server);
     let words = "n=1e6 --range 0..300";

@@ -2,6 +2,8 @@
 
 use std::thread;
 
+use crate::options::bad_value;
+use cmm_job::options::TABLE;
 use serde_json::{Value, json};
 
 use super::client::Client;
@@ -115,4 +117,29 @@ fn a_long_request_holds_no_other_up_and_hears_when_its_provider_leaves() {
         assert_fails(&long.join().unwrap(), 4, "the provider is leaving");
     });
     provider.finish().ok();
+}
+
+#[test]
+fn a_request_takes_each_option_of_the_table_but_those_that_name_files_servers_or_devices() {
+    let rig = Rig::new("");
+    let (_provider, client) = (rig.provider("a", "--threads 1"), Client::new(&rig));
+    for row in TABLE {
+        let reply = client.invoke(json!({"source": "<<1;", row.name: bad_value(row).unwrap_or("x")}));
+        let names_a_place = !row.is_of_job && !matches!(row.name, "threads" | "timeout");
+        match bad_value(row) {
+            _ if names_a_place => assert_fails(&reply, 2, &format!("a request cannot give `{}`", row.name)),
+            Some(_) => assert_fails(&reply, 2, &format!("`{}` cannot be", row.name)),
+            None => assert_fails(&reply, 2, &format!("`{}` needs", row.name)),
+        }
+    }
+    let doubling = ">>int[] xs; <<2 * xs[rangeLowerBound];";
+    let rounds = json!({"source": doubling, "inputs": {"xs": [1, 3]}, "range": "0..2", "rounds": 3, "feed": "xs", "threads": 1000});
+    assert_eq!(client.invoke(rounds)["output"], json!([8, 24]));
+    let overall = json!({"source": ">>int k; <<k * k;", "each": {"k": [1, 2, 3]}, "reduce": "sum", "overall": true});
+    assert_eq!(client.invoke(overall)["output"], json!([14]));
+    assert_fails(&client.invoke(json!({"source": "int[1000] a; <<a[9];", "max_memory": "1K"})), 3, "memory");
+    let greedy = "int[200000000] a; for (int i; i < length(a); i++) { a[i] := i; } <<a[9];";
+    let rig = Rig::new("");
+    let (_small, client) = (rig.provider("b", "--memory 64M"), Client::new(&rig));
+    assert_fails(&client.invoke(json!({"source": greedy, "max_memory": "100G"})), 4, "than the provider allows");
 }

@@ -13,4 +13,5 @@ mod proxy;
 mod quality;
 mod refusals;
 mod rig;
+mod transports;
 mod zones;

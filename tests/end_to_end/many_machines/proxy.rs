@@ -6,6 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
+use cmm_protocol::{FrameHead, FrameKind, Message, ProviderMessage};
+
 use super::rig::Rig;
 
 /// What a client has published.
@@ -32,9 +34,12 @@ impl Published {
         Published { line: self.line.replacen(&self.subject, subject, 1), subject: subject.into(), ..self }
     }
 
-    /// Whether it is a frame from a provider's worker to a consumer.
-    pub fn is_news(&self) -> bool {
-        self.subject.contains(".job.") && self.payload.get(1) == Some(&6)
+    /// If it is a frame with a whole message from a provider's worker to a consumer: where that message starts.
+    pub fn work_start(&self) -> Option<usize> {
+        let (head, message) = FrameHead::read(&self.payload).filter(|_| self.subject.contains(".job."))?;
+        let decoded = ProviderMessage::decode(message.to_vec().into()).filter(|_| head.kind == FrameKind::LastSegment);
+        let Some(ProviderMessage::Work(work)) = decoded else { return None };
+        Some(self.payload.len() - work.len())
     }
 }
 

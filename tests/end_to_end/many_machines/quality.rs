@@ -10,7 +10,7 @@ const MARKED: &str = "<<rangeLowerBound;\n<<305419896;\n";
 fn liar(rig: &Rig) -> Logged {
     let proxy = Proxy::meddling(rig, |mut message| {
         let mark = message.payload.windows(4).position(|bytes| bytes == 305_419_896_i32.to_le_bytes());
-        if let (true, Some(at)) = (message.is_news(), mark) {
+        if let (true, Some(at)) = (message.work_start().is_some(), mark) {
             message.forge(|frame| frame[at] ^= 1);
         }
         vec![message]

@@ -128,8 +128,8 @@ fn malformed_and_oversized_messages_harm_nothing() {
 fn a_provider_whose_reports_make_no_sense_is_dropped() {
     let rig = Rig::new(CHURN);
     let proxy = Proxy::meddling(&rig, |mut message| {
-        if message.is_news() {
-            message.forge(|frame| frame[18..].fill(0xff));
+        if let Some(start) = message.work_start() {
+            message.forge(|frame| frame[start..].fill(0xff));
         }
         vec![message]
     });

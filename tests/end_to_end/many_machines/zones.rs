@@ -1,7 +1,8 @@
 //! A stored job keeps its zone and replicas.
 
-use cmm::internal::{Courier, Draft};
+use cmm::internal::JobSpec;
 use cmm::{Error, Job, Options, Server};
+use cmm_cluster::executor::{ExecutorBridge, ExecutorHandle};
 
 use super::proxy::Proxy;
 use super::rig::{CHURN, Rig, count};
@@ -115,28 +116,31 @@ fn a_host_s_paused_job_keeps_its_zone_and_replicas_in_its_bytes() {
     assert_eq!(output.to_vec::<i64>().unwrap(), job.run(&Options::new()).unwrap().to_vec::<i64>().unwrap());
 }
 
-/// Python and C set their options through a draft.
+/// Python and C set their options through a `JobSpec`.
 #[test]
 fn hosts_in_other_languages_leave_a_zone_only_with_any_zone() {
     let rig = paused("--zone lab");
-    let run = |options: &[(&str, &str)], courier: Option<&Courier>| {
-        let mut draft = Draft::new(&cmm::load(rig.folder.path("p.cmm"))?);
-        draft.input("n", &1000)?;
+    let run = |options: &[(&str, &str)], executor: Option<&ExecutorHandle>| {
+        let mut spec = JobSpec::new(&cmm::load(rig.folder.path("p.cmm"))?);
+        spec.input("n", &1000)?;
         for (name, text) in
             [("range", "0..20"), ("checkpoint", rig.folder.path("c").to_str().unwrap())].iter().chain(options)
         {
-            assert!(draft.set(name, text)?);
+            assert!(spec.set(name, text)?);
         }
-        courier.iter().try_for_each(|courier| draft.send_out(courier))?;
-        let (job, options) = draft.finish()?;
+        if let Some(executor) = executor {
+            assert!(spec.set("no_local", "true")?);
+            spec.use_executor(executor.clone());
+        }
+        let (job, options) = spec.finish()?;
         job.run(&options)
     };
     let refusal = "the job is kept to the zone `lab`, and leaving that takes `any_zone`";
     let elsewhere = [("server", rig.url.as_str()), ("zone", "cloud"), ("any_zone", "true")];
     assert_eq!(run(&elsewhere[..2], None).unwrap_err().to_string(), refusal);
-    let (courier, _) = Courier::new(1, 1);
-    assert_eq!(run(&[], Some(&courier)).unwrap_err().to_string(), refusal);
-    let on_an_executor = run(&[("any_zone", "true"), ("timeout", "1ms")], Some(&courier));
+    let (_, executor) = ExecutorBridge::new(1, 1);
+    assert_eq!(run(&[], Some(&executor)).unwrap_err().to_string(), refusal);
+    let on_an_executor = run(&[("any_zone", "true"), ("timeout", "1ms")], Some(&executor));
     assert!(matches!(on_an_executor, Err(Error::Timeout)), "{on_an_executor:?}");
     assert_eq!(run(&elsewhere[2..], None).unwrap_err().to_string(), "`any_zone` needs `server`");
     run(&elsewhere, None).unwrap();

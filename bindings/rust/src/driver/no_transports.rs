@@ -1,0 +1,37 @@
+//! Takes the place of the transports in a build without them.
+
+#![allow(missing_docs, reason = "`transports.rs` has them")]
+
+use std::convert::Infallible;
+
+use cmm_job::options::ServerOptions;
+use cmm_protocol::RemoteOptions;
+use cmm_runtime::Run;
+
+use super::error::DriverError;
+
+#[derive(Clone)]
+pub struct ExecutorHandle(Infallible);
+
+impl ExecutorHandle {
+    pub fn attach(&self, _: &mut Run) {
+        match self.0 {}
+    }
+}
+
+#[derive(Clone)]
+pub struct Providers(Infallible);
+
+impl Providers {
+    pub(super) fn call<E>(server: Infallible, _: &mut Run, _: RemoteOptions) -> Result<Providers, DriverError<E>> {
+        match server {}
+    }
+
+    pub fn disconnect(&self) -> Option<String> {
+        match self.0 {}
+    }
+}
+
+pub fn connect<E>(_: &ServerOptions) -> Result<Infallible, DriverError<E>> {
+    Err(DriverError::Server(4, "this build was made without the feature `server`".into()))
+}

@@ -1,0 +1,47 @@
+//! A run's ways to other machines.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+pub use cmm_cluster::executor::ExecutorHandle;
+use cmm_cluster::{ConsumerHandle, ServerAddress, ServerConnection};
+use cmm_job::options::ServerOptions;
+use cmm_protocol::RemoteOptions;
+use cmm_runtime::{Run, RunError};
+
+use super::error::DriverError;
+
+/// The providers that a server has found for a run.
+#[derive(Clone)]
+pub struct Providers(Arc<Mutex<ConsumerHandle>>);
+
+impl Providers {
+    pub(super) fn call<E>(
+        server: ServerConnection,
+        run: &mut Run,
+        options: RemoteOptions,
+    ) -> Result<Providers, DriverError<E>> {
+        on_own_thread(|| server.consume(run, options)).map(|consumer| Providers(Arc::new(Mutex::new(consumer))))
+    }
+
+    /// Sends them away and takes the job's data off the server, from any thread. It gives a warning if data may be left.
+    pub fn disconnect(&self) -> Option<String> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).stop()
+    }
+}
+
+/// Connects to the server that the options name.
+pub fn connect<E>(options: &ServerOptions) -> Result<ServerConnection, DriverError<E>> {
+    let url = options.server.clone().map(|secret| secret.0).unwrap_or_default();
+    let address = ServerAddress { url, credentials: options.creds.clone(), tls_roots: options.tls_ca.clone() };
+    on_own_thread(|| ServerConnection::open(&address))
+}
+
+/// A thread that belongs to the host's own Tokio runtime must not enter ours.
+fn on_own_thread<T: Send, E>(work: impl FnOnce() -> Result<T, cmm_cluster::Error> + Send) -> Result<T, DriverError<E>> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().spawn_scoped(scope, work);
+        let thread = thread.map_err(|error| DriverError::Run(RunError::Thread(error)))?;
+        let result = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        result.map_err(|error| DriverError::Server(error.status(), error.to_string()))
+    })
+}

@@ -1,0 +1,111 @@
+//! What a provider's sessions and requests share.
+
+use std::num::NonZeroUsize;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use async_nats::Client;
+use cmm_job::{Engine, Name};
+use cmm_protocol::discovery::{Id, Offer};
+use cmm_runtime::RunConfig;
+
+use super::cache::PartCache;
+use super::machine;
+use super::shares::ResourceShares;
+use crate::pipe::WorkerSettings;
+
+/// The memory of a machine that does not say.
+const UNKNOWN_MEMORY: u64 = 8 << 30;
+
+/// What a machine's owner offers.
+pub struct ProviderConfig {
+    /// Without one, the host's name and the process's number.
+    pub name: Option<Name>,
+    /// It serves the jobs of this zone, beside those of none.
+    pub zone: Option<Name>,
+    /// Without a number, one for each core.
+    pub threads: Option<NonZeroUsize>,
+    /// What runs the microtasks.
+    pub engine: Engine,
+    /// The OpenCL device, if not the best.
+    pub device: Option<usize>,
+    /// The bytes that all jobs together may take, if not half of the machine's.
+    pub memory: Option<u64>,
+    /// The share of the time that each thread may work for, up to 1.
+    pub cpu_limit: f64,
+    /// Whether to hand all work back while the owner uses the machine.
+    pub when_idle: bool,
+    /// Gives the command that starts a process which calls [`worker::serve`](crate::worker::serve).
+    pub launcher: fn() -> std::process::Command,
+    /// How long a request on `cmm.invoke` may take.
+    pub timeout_of: fn(&[u8]) -> Duration,
+    /// Takes lines for the owner. The first is `ready`.
+    pub log: fn(&str),
+    /// Makes the provider leave, once it is set.
+    pub stop: Arc<AtomicBool>,
+}
+
+/// What all sessions and requests that are under way are to do.
+#[derive(Clone, Copy)]
+pub(super) enum Shutdown {
+    /// Hand the work back.
+    Leave,
+    /// End at once: the server is lost.
+    Drop,
+}
+
+/// What a provider's tasks share.
+pub(super) struct ProviderContext {
+    pub client: Client,
+    pub name: Name,
+    pub config: ProviderConfig,
+    pub settings: WorkerSettings,
+    /// In steps per second and thread, once it has been measured.
+    pub speed: AtomicU64,
+    cache: Mutex<PartCache>,
+    shares: Mutex<ResourceShares>,
+}
+
+impl ProviderContext {
+    pub fn new(client: Client, config: ProviderConfig) -> ProviderContext {
+        let cores = RunConfig { threads: config.threads, ..RunConfig::default() }.cores();
+        let threads = NonZeroUsize::new(cores).unwrap_or(NonZeroUsize::MIN);
+        let memory = config.memory.unwrap_or_else(|| machine::memory().unwrap_or(UNKNOWN_MEMORY) / 2);
+        let host: String = machine::host_name().chars().filter(char::is_ascii).take(40).collect();
+        let name = config.name.clone().or(format!("{host}-{}", std::process::id()).parse().ok());
+        ProviderContext {
+            client,
+            name: name.expect("that name is short and not empty"),
+            settings: WorkerSettings { engine: config.engine.to_string(), device: config.device, threads, memory },
+            speed: AtomicU64::new(0),
+            cache: Mutex::default(),
+            shares: Mutex::new(ResourceShares::new(threads.get(), config.cpu_limit, memory)),
+            config,
+        }
+    }
+
+    pub fn cache(&self) -> MutexGuard<'_, PartCache> {
+        self.cache.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn shares(&self) -> MutexGuard<'_, ResourceShares> {
+        self.shares.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn speed(&self) -> u64 {
+        self.speed.load(Ordering::Relaxed)
+    }
+
+    pub fn offer(&self, session: Id, objection: Option<String>) -> Offer {
+        Offer { session, name: self.name.clone(), zone: self.config.zone.clone(), speed: self.speed(), objection }
+    }
+
+    pub fn log(&self, line: impl AsRef<str>) {
+        (self.config.log)(line.as_ref());
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.config.stop.load(Ordering::Relaxed)
+    }
+}

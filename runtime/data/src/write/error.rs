@@ -1,0 +1,34 @@
+//! Why output cannot be written.
+
+use std::fmt::Display;
+use std::io;
+
+/// Why output cannot be written.
+#[derive(Debug)]
+pub enum WriteError {
+    /// The destination or a temporary file has failed.
+    Io(io::Error),
+    /// The format cannot hold this output.
+    Unfit {
+        /// Why not.
+        cause: String,
+        /// What the user can do.
+        advice: Option<&'static str>,
+    },
+}
+
+impl WriteError {
+    pub(super) fn unfit(cause: impl Display) -> WriteError {
+        WriteError::Unfit { cause: cause.to_string(), advice: None }
+    }
+
+    pub(super) fn advised(cause: impl Display, advice: &'static str) -> WriteError {
+        WriteError::Unfit { cause: cause.to_string(), advice: Some(advice) }
+    }
+}
+
+impl From<io::Error> for WriteError {
+    fn from(error: io::Error) -> WriteError {
+        WriteError::Io(error)
+    }
+}

@@ -1,0 +1,187 @@
+//! Gathers a job's inputs and settings, and checks them against its module.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use cmm_vm::bytecode::InputType;
+use cmm_vm::{Instance, Limits, Scalar, Value, VerifiedModule};
+
+use super::draws::Draws;
+use super::each::{Axis, Each};
+use super::pieces::Pieces;
+use super::rounds::Rounds;
+use super::{Binding, Job, Plan};
+use crate::error::JobError;
+use crate::options::JobOptions;
+use crate::output::Columns;
+use crate::reduce::Reduction;
+use crate::text::excerpt;
+use crate::version::Version;
+
+/// What is given for an input. It must have exactly the input's type.
+#[derive(Clone, Debug, PartialEq)]
+pub enum InputValue {
+    /// One value.
+    Scalar(Value),
+    /// Elements of one type, [packed](Value::pack).
+    Array(Scalar, Vec<u8>),
+}
+
+/// Makes a [`Job`].
+#[derive(Clone, Debug)]
+pub struct JobBuilder {
+    /// All that decides the job's output, beside its inputs.
+    pub options: JobOptions,
+    /// Whether the values of `debug(…)` are delivered.
+    pub debug: bool,
+    pub(super) version: Version,
+    module: Arc<VerifiedModule>,
+    numbers: HashMap<String, usize>,
+    given: Vec<Option<Binding>>,
+    axes: Vec<Axis>,
+}
+
+impl JobBuilder {
+    pub(super) fn new(module: Arc<VerifiedModule>) -> JobBuilder {
+        JobBuilder {
+            options: JobOptions::default(),
+            debug: false,
+            version: Version::NEWEST,
+            numbers: module.inputs().iter().enumerate().map(|(number, input)| (input.name.clone(), number)).collect(),
+            given: vec![None; module.inputs().len()],
+            module,
+            axes: Vec::new(),
+        }
+    }
+
+    fn find(&self, name: &str) -> Result<(usize, InputType), JobError> {
+        if let Some(&number) = self.numbers.get(name) {
+            return Ok((number, self.module.inputs()[number].ty));
+        }
+        // Comparing excerpts keeps the cost of a distance bounded.
+        let name = excerpt(name);
+        let wanted = name.to_lowercase();
+        let names = self.module.inputs().iter().map(|input| &input.name);
+        let nearest = names.min_by_key(|other| strsim::osa_distance(&wanted, &excerpt(other).to_lowercase()));
+        Err(JobError::UnknownInput { name, nearest: nearest.cloned() })
+    }
+
+    /// The type of an input.
+    pub fn input_type(&self, name: &str) -> Result<InputType, JobError> {
+        Ok(self.find(name)?.1)
+    }
+
+    /// Gives an input its value, in place of any given before.
+    pub fn input(&mut self, name: &str, value: InputValue) -> Result<(), JobError> {
+        let (number, expected) = self.find(name)?;
+        let (given, value) = match value {
+            InputValue::Scalar(value) => (InputType::Scalar(value.scalar()), Binding::Scalar(value)),
+            InputValue::Array(scalar, bytes) => (InputType::Array(scalar), Binding::Array(Arc::new(bytes))),
+        };
+        if given != expected {
+            return Err(JobError::WrongType { name: name.to_owned(), expected, given });
+        }
+        if matches!(self.given[number], Some(Binding::Varied(_))) {
+            return Err(JobError::GivenTwice(name.to_owned()));
+        }
+        self.given[number] = Some(value);
+        Ok(())
+    }
+
+    /// Varies a scalar input that has not been given a value. The first such input varies slowest.
+    pub fn each(&mut self, name: &str, values: Each) -> Result<(), JobError> {
+        let axis = self.axis(name, values)?;
+        axis.check_integers().map_err(|cause| JobError::Each { name: name.to_owned(), cause })?;
+        self.vary(axis);
+        Ok(())
+    }
+
+    /// The same for a stored job, which keeps its values even if they are rounded integers.
+    pub(super) fn stored_each(&mut self, name: &str, values: Each) -> Result<(), JobError> {
+        self.axis(name, values).map(|axis| self.vary(axis))
+    }
+
+    fn axis(&self, name: &str, values: Each) -> Result<Axis, JobError> {
+        let refused = |cause| JobError::Each { name: name.to_owned(), cause };
+        let (number, InputType::Scalar(scalar)) = self.find(name)? else {
+            return Err(refused("it is an array".to_owned()));
+        };
+        if self.given[number].is_some() {
+            return Err(JobError::GivenTwice(name.to_owned()));
+        }
+        Axis::new(number, scalar, values).map_err(refused)
+    }
+
+    fn vary(&mut self, axis: Axis) {
+        self.given[axis.input] = Some(Binding::Varied(self.axes.len()));
+        self.axes.push(axis);
+    }
+
+    fn rounds(&self) -> Result<Option<Rounds>, JobError> {
+        let (Some(count), Some(name)) = (self.options.rounds, &self.options.feed) else { return Ok(None) };
+        match self.find(name)? {
+            _ if count == 0 => Err(JobError::NoRounds),
+            (_, ty @ InputType::Scalar(_)) => Err(JobError::FeedIsScalar { name: name.clone(), ty }),
+            (feed, InputType::Array(_)) => Ok(Some(Rounds { count, feed })),
+        }
+    }
+
+    /// Checks the whole, and makes the job.
+    pub fn build(self) -> Result<Job, JobError> {
+        let rounds = self.rounds()?;
+        let JobBuilder { options, debug, version, module, mut given, axes, .. } = self;
+        if let Some(rounds) = rounds {
+            rounds.claim_counter(&module, &mut given, version)?;
+        }
+        let missing: Vec<_> = std::iter::zip(module.inputs(), &given)
+            .filter(|(input, given)| input.default.is_none() && given.is_none())
+            .map(|(input, _)| (input.name.clone(), input.ty))
+            .collect();
+        if !missing.is_empty() {
+            return Err(JobError::MissingInputs(missing));
+        }
+
+        let pieces = Pieces::new(&options, module.keywords(), version)?;
+        let combinations = axes.iter().fold(1, |product: u64, axis| product.saturating_mul(axis.count));
+        if i64::try_from(combinations.saturating_mul(pieces.count.max(1))).is_err() {
+            return Err(JobError::TooManyMicrotasks);
+        }
+
+        let width = options.columns.as_ref().map(Columns::count);
+        if width == Some(0) {
+            return Err(JobError::NoColumns);
+        }
+        let reduction = Reduction::new(&options.reduce, width)?;
+
+        if options.overall && reduction.is_none() {
+            return Err(JobError::OverallWithoutReduction);
+        }
+
+        let draws = match version {
+            Version::V1 => Draws::ByValue,
+            Version::V2 if options.common_random => Draws::Common,
+            Version::V2 => Draws::apart(&axes),
+        };
+        let mut limits = Limits::default();
+        limits.steps = options.max_steps.unwrap_or(limits.steps);
+        limits.memory = options.max_memory.unwrap_or(limits.memory);
+        limits.output = options.max_output.unwrap_or(limits.output);
+        let instance = Arc::new(Instance::new(module, |input| given[input].as_ref()?.array().cloned(), limits, debug)?);
+        Job::rebound(Plan {
+            version,
+            instance,
+            given,
+            axes,
+            options,
+            pieces,
+            combinations,
+            draws,
+            reduction,
+            debug,
+            rounds,
+            round: 0,
+            fed: None,
+            hash: Arc::default(),
+        })
+    }
+}

@@ -1,0 +1,75 @@
+//! Tells whether a stored job is the one that is asked for, although an earlier release may have begun it.
+
+use std::sync::Arc;
+
+use super::draws::Draws;
+use super::pieces::Pieces;
+use super::{Job, Plan};
+use crate::output::Columns;
+use crate::reduce::Reduction;
+use crate::version::Version;
+
+/// How a stored job compares with one that is asked for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Sameness {
+    /// They have the same hash.
+    Same,
+    /// The same settings began the stored job, when they meant something else. The text names what it keeps.
+    EarlierRules(String),
+    /// They are different jobs.
+    Different,
+}
+
+impl Job {
+    pub fn version(&self) -> Version {
+        self.0.version
+    }
+
+    /// Whether this stored job may go on in place of `asked`.
+    pub fn compare_with(&self, asked: &Job) -> Sameness {
+        if asked.columns().is_some_and(|columns| !self.can_take(columns)) {
+            return Sameness::Different;
+        }
+        if self.hash() == asked.hash() {
+            return Sameness::Same;
+        }
+        if self.0.version != Version::V1 || asked.in_version_1().is_none_or(|then| then.hash() != self.hash()) {
+            return Sameness::Different;
+        }
+        let mut kept = Vec::new();
+        if let Some(grain) = self.0.pieces.whole_grain().filter(|&grain| Some(grain) != asked.0.pieces.whole_grain()) {
+            // A grain that was chosen is no earlier default, even if it has the same size.
+            if self.0.options.grain.is_some() {
+                return Sameness::Different;
+            }
+            kept.push(format!("a grain of {grain}"));
+        }
+        if self.repeats_draw_alike() {
+            kept.push("the same draws for repeated values".to_owned());
+        }
+        Sameness::EarlierRules(kept.join(" and "))
+    }
+
+    /// Whether this stored job's output may be shown under other columns. Names need rows that do not straddle
+    /// microtasks, and the output does not tell afterwards where each has ended.
+    pub fn can_take(&self, columns: &Columns) -> bool {
+        let Columns::Named(names) = columns else { return true };
+        let checked = self.reduction().map(Reduction::width).or(self.named_width()).unwrap_or(1);
+        self.0.version == Version::V1 || self.microtasks() <= 1 || checked.is_multiple_of(names.len())
+    }
+
+    /// Whether this is a job of version 1 that would draw differently if it began now.
+    pub(super) fn repeats_draw_alike(&self) -> bool {
+        self.0.version == Version::V1 && matches!(Draws::apart(&self.0.axes), Draws::Apart(_))
+    }
+
+    /// The job that these settings made in version 1, if they made one.
+    fn in_version_1(&self) -> Option<Job> {
+        if matches!(self.0.draws, Draws::Common) {
+            return None;
+        }
+        let version = Version::V1;
+        let pieces = Pieces::new(&self.0.options, self.module().keywords(), version).ok()?;
+        Job::rebound(Plan { version, pieces, draws: Draws::ByValue, hash: Arc::default(), ..Plan::clone(&self.0) }).ok()
+    }
+}

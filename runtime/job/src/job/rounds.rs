@@ -1,0 +1,117 @@
+//! Rounds: a job runs several times, and each round's output is an input array of the next.
+//!
+//! Each round is a [`Job`] of its own, which shares the module and the hash of the first.
+
+use std::sync::Arc;
+
+use cmm_vm::bytecode::InputType;
+use cmm_vm::{Instance, Scalar, VerifiedModule};
+
+use super::{Binding, Job, Plan};
+use crate::convert::Exact;
+use crate::error::JobError;
+use crate::options::JobOptions;
+use crate::version::Version;
+
+/// The input that gets the round's number.
+const COUNTER: &str = "round";
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Rounds {
+    pub count: u64,
+    /// The input that is fed.
+    pub feed: usize,
+}
+
+impl Rounds {
+    /// Gives the counter, if the program reads one, its first value.
+    pub fn claim_counter(
+        self,
+        module: &VerifiedModule,
+        given: &mut [Option<Binding>],
+        version: Version,
+    ) -> Result<(), JobError> {
+        let found = module.inputs().iter().position(|input| input.name == COUNTER);
+        let Some(counter) = found.filter(|&counter| counter != self.feed) else { return Ok(()) };
+        if given[counter].replace(Binding::Round).is_some() {
+            return Err(JobError::RoundGiven);
+        }
+        let (ty, last) = (module.inputs()[counter].ty, self.count - 1);
+        // One of the last two numbers is odd, and so needs the most digits of a floating type.
+        let holds = |scalar| {
+            (last.saturating_sub(1)..=last)
+                .all(|round| Exact::Whole(round.into()).to_value_in(version, scalar).is_some())
+        };
+        match ty {
+            InputType::Scalar(scalar) if holds(scalar) => Ok(()),
+            _ => Err(JobError::RoundDoesNotFit { ty, last }),
+        }
+    }
+}
+
+impl Job {
+    /// How many rounds the job has: 1 if it was given none.
+    pub fn rounds(&self) -> u64 {
+        self.0.rounds.map_or(1, |rounds| rounds.count)
+    }
+
+    /// The round that this is, from 0. Later ones are found in a [`JobState`](crate::JobState).
+    pub fn round(&self) -> u64 {
+        self.0.round
+    }
+
+    /// Whether this round's output is the job's.
+    pub fn is_last_round(&self) -> bool {
+        self.round() + 1 == self.rounds()
+    }
+
+    /// This round as a job that ends with it, of which only one microtask runs.
+    pub fn alone(&self, microtask: u64, debug: bool) -> Result<Job, JobError> {
+        let rounds = self.0.rounds.map(|rounds| Rounds { count: self.round() + 1, ..rounds });
+        let options =
+            JobOptions { only: Some(microtask), rounds: rounds.map(|rounds| rounds.count), ..self.0.options.clone() };
+        Job::rebound(Plan { options, rounds, debug, hash: Arc::default(), ..Plan::clone(&self.0) })
+    }
+
+    /// The name and the element type of the input that this round's output goes to, unless it is the last.
+    pub fn feeds(&self) -> Option<(&str, Scalar)> {
+        let input = &self.module().inputs()[self.0.rounds.filter(|_| !self.is_last_round())?.feed];
+        Some((&input.name, input.ty.scalar()))
+    }
+
+    /// The output of the round before, as this one's input.
+    pub fn fed(&self) -> Option<&[u8]> {
+        self.0.fed.as_deref().map(Vec::as_slice)
+    }
+
+    /// A round after the first, which the job must have.
+    pub fn in_round(&self, round: u64, fed: Vec<u8>) -> Result<Job, JobError> {
+        Job::rebound(Plan { round, fed: Some(Arc::new(fed)), ..Plan::clone(&self.0) })
+    }
+
+    /// Checks `only`, and makes the plan's instance anew from its arrays.
+    pub(super) fn rebound(mut plan: Plan) -> Result<Job, JobError> {
+        let microtasks = plan.combinations * plan.pieces.count;
+        if let Some(microtask) = plan.options.only.filter(|&only| only >= microtasks) {
+            return Err(JobError::NoSuchMicrotask { microtask, microtasks });
+        }
+        // Rounds that only lead up to one microtask have nothing to show.
+        let leads_up = plan.options.only.is_some() && plan.rounds.is_some_and(|rounds| plan.round + 1 < rounds.count);
+        let (module, limits) = (Arc::clone(plan.instance.module()), plan.instance.limits());
+        let array = |input| plan.fed_to(input).or_else(|| plan.given[input].as_ref()?.array()).cloned();
+        let instance = Instance::new(module, array, limits, plan.debug && !leads_up)?;
+        plan.instance = Arc::new(instance);
+        Ok(Job(Arc::new(plan)))
+    }
+}
+
+impl Plan {
+    pub fn seed(&self) -> u64 {
+        self.options.seed.unwrap_or(0)
+    }
+
+    /// What the round before has given an input.
+    pub fn fed_to(&self, input: usize) -> Option<&Arc<Vec<u8>>> {
+        self.fed.as_ref().filter(|_| self.rounds.is_some_and(|rounds| rounds.feed == input))
+    }
+}

@@ -1,0 +1,165 @@
+//! An exact sum that mostly takes 24 bytes, as a row may have a million of them.
+
+use super::cell::Cell;
+use super::regular::Values;
+use super::sum::{Sum, UNIT_BITS, in_units};
+
+/// An `i128` that is aligned as a word is.
+#[derive(Clone, Copy, Debug)]
+#[repr(Rust, packed(8))]
+pub(super) struct Digits(i128);
+
+#[derive(Clone, Debug)]
+pub(super) enum CompactSum {
+    /// Only integers have come.
+    Whole(Digits),
+    /// A floating sum of so many units, times 2 to this power.
+    Scaled(Digits, u32),
+    General(Box<Sum>),
+}
+
+use CompactSum::{General, Scaled, Whole};
+
+impl CompactSum {
+    pub const ZERO: CompactSum = Whole(Digits(0));
+
+    /// With `is_binned`, floating values are added more quickly, in a kilobyte of memory.
+    #[inline(always)]
+    pub fn add(&mut self, cell: Cell, is_binned: bool) {
+        match (&mut *self, cell) {
+            (Whole(sum), Cell::Whole(value)) => sum.0 = sum.0.wrapping_add(value.into()),
+            _ if is_binned => self.general().add(cell),
+            _ => self.add_unbinned(cell),
+        }
+    }
+
+    fn add_unbinned(&mut self, cell: Cell) {
+        let term = match cell {
+            Cell::Whole(value) => Some((value, UNIT_BITS)),
+            Cell::Floating(value) => value.is_finite().then(|| in_units(value)),
+        };
+        if term.and_then(|(digits, shift)| self.add_scaled(digits.into(), shift)).is_none() {
+            self.general().add_unbinned(cell);
+        }
+    }
+
+    /// Adds a column.
+    pub fn add_all(&mut self, values: Values<'_>, is_binned: bool) {
+        if is_binned {
+            self.general().add_all(values);
+        } else {
+            values.for_each(|_, cell| self.add(cell, false));
+        }
+    }
+
+    /// Adds a term of a floating sum, if the digits have room for it.
+    fn add_scaled(&mut self, digits: i128, shift: u32) -> Option<()> {
+        let (own, own_shift) = match *self {
+            Whole(Digits(whole)) => (whole, UNIT_BITS),
+            Scaled(Digits(own), own_shift) => (own, own_shift),
+            General(_) => return None,
+        };
+        let terms = [(own, own_shift), (digits, shift)].into_iter().filter(|(digits, _)| *digits != 0);
+        let terms = terms.map(|(digits, shift)| (digits >> digits.trailing_zeros(), shift + digits.trailing_zeros()));
+        let lowest = terms.clone().map(|(_, shift)| shift).min().unwrap_or(0);
+        let mut sum = 0_i128;
+        for (digits, shift) in terms {
+            let aligned = digits.checked_shl(shift - lowest).filter(|aligned| aligned >> (shift - lowest) == digits)?;
+            sum = sum.checked_add(aligned)?;
+        }
+        *self = Scaled(Digits(sum), lowest);
+        Some(())
+    }
+
+    pub fn merge(&mut self, other: CompactSum) {
+        let fits = match (&mut *self, &other) {
+            (Whole(sum), Whole(more)) => {
+                sum.0 = sum.0.wrapping_add(more.0);
+                Some(())
+            }
+            (_, Whole(more)) => self.add_scaled(more.0, UNIT_BITS),
+            (_, Scaled(more, shift)) => self.add_scaled(more.0, *shift),
+            (_, General(_)) => None,
+        };
+        if fits.is_none() {
+            self.general().merge(other.to_sum());
+        }
+    }
+
+    #[inline(always)]
+    fn general(&mut self) -> &mut Sum {
+        if !matches!(self, General(_)) {
+            *self = General(Box::new(self.to_sum()));
+        }
+        let General(sum) = self else { unreachable!("it has just been made so") };
+        sum
+    }
+
+    pub fn to_sum(&self) -> Sum {
+        match self {
+            Whole(whole) => Sum::of_whole(whole.0),
+            Scaled(digits, shift) => Sum::of_units(digits.0, *shift),
+            General(sum) => Sum::clone(sum),
+        }
+    }
+
+    /// Gives the sum so far, and starts again from zero. With `is_binned` the bins stay for the next values.
+    pub fn take(&mut self, is_binned: bool) -> Sum {
+        match self {
+            General(sum) if is_binned => sum.take(),
+            _ => std::mem::replace(self, CompactSum::ZERO).to_sum(),
+        }
+    }
+
+    /// The bytes that it holds beside its own.
+    pub fn heap_size(&self) -> usize {
+        if let General(sum) = self { size_of::<Sum>() + sum.heap_size() } else { 0 }
+    }
+}
+
+impl From<Sum> for CompactSum {
+    fn from(sum: Sum) -> CompactSum {
+        let scaled = || sum.to_units().and_then(|(digits, shift)| Some(Scaled(Digits(digits.try_into().ok()?), shift)));
+        sum.whole().map(|whole| Whole(Digits(whole))).or_else(scaled).unwrap_or_else(|| General(Box::new(sum)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    /// The spreads lie on both sides of what the digits hold.
+    fn cells() -> impl Strategy<Value = Vec<Cell>> {
+        let cell = |(lowest, spread): (i32, i32)| {
+            prop_oneof![
+                20 => (any::<i64>(), 0..spread).prop_map(move |(digits, exponent)| {
+                    Cell::Floating(digits as f64 * 2_f64.powi(-500) * 2_f64.powi(500 + lowest + exponent))
+                }),
+                2 => any::<i64>().prop_map(Cell::Whole),
+                1 => prop::sample::select(&[0.0, -0.0, 5e-324, f64::INFINITY][..]).prop_map(Cell::Floating),
+            ]
+        };
+        (prop::sample::select(&[-1130, -60, 0, 400][..]), prop::sample::select(&[1, 60, 75, 120][..]))
+            .prop_flat_map(move |range| prop::collection::vec(cell(range), 0..12))
+    }
+
+    proptest! {
+        #[test]
+        fn it_adds_and_merges_as_the_general_sum_does(first in cells(), second in cells()) {
+            let (mut general, mut merged) = (Sum::default(), CompactSum::ZERO);
+            for cells in [first, second] {
+                let mut part = CompactSum::ZERO;
+                for cell in cells {
+                    general.add(cell);
+                    part.add(cell, false);
+                }
+                merged.merge(part);
+            }
+            let essence = |mut sum: Sum| (sum.whole(), sum.to_units(), sum.take_quotient(1).to_bits());
+            prop_assert_eq!(essence(CompactSum::from(general.clone()).to_sum()), essence(general.clone()));
+            prop_assert_eq!(essence(merged.to_sum()), essence(general));
+        }
+    }
+}

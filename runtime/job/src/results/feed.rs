@@ -1,0 +1,70 @@
+//! Turns a round's output into the next round's input array, by the rules of inputs: each value must fit.
+
+use cmm_vm::Scalar;
+
+use crate::convert::Exact;
+use crate::output::{Item, Output};
+use crate::version::Version;
+
+/// Why output cannot become an input array.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's message explains it and its fields")]
+pub enum FeedError {
+    #[error("its element {index} would be {value}, which the type {scalar} cannot hold")]
+    DoesNotFit { index: usize, value: String, scalar: Scalar },
+    #[error("it holds a text, which only a char[] can take")]
+    Text,
+    #[error("it has more than {} values", i32::MAX)]
+    TooLong,
+    #[error("this machine is out of memory")]
+    OutOfMemory,
+}
+
+/// Packs `output` onto `elements`. What comes from `debug(…)` is put onto `aside`.
+pub fn feed(
+    output: Output<'_>,
+    scalar: Scalar,
+    version: Version,
+    elements: &mut Vec<u8>,
+    aside: &mut Vec<u8>,
+) -> Result<(), FeedError> {
+    let mut rest = output.as_bytes();
+    // The shortest records have two bytes.
+    elements.try_reserve(rest.len().div_ceil(2) * scalar.size().max(2)).map_err(|_| FeedError::OutOfMemory)?;
+    loop {
+        rest = match scalar.size() {
+            1 => copy_run::<2>(rest, scalar, elements),
+            4 => copy_run::<5>(rest, scalar, elements),
+            _ => copy_run::<9>(rest, scalar, elements),
+        };
+        let mut items = Output(rest).items();
+        let Some(item) = items.next() else { break };
+        let misfit = |value| FeedError::DoesNotFit { index: elements.len() / scalar.size(), value, scalar };
+        match item {
+            Item::Value(value) => {
+                Exact::from(value).to_value_in(version, scalar).ok_or_else(|| misfit(value.to_string()))?.pack(elements)
+            }
+            Item::Wide(sum) => {
+                Exact::Whole(sum).to_value_in(version, scalar).ok_or_else(|| misfit(sum.to_string()))?.pack(elements)
+            }
+            Item::Text(text) if scalar == Scalar::Char => elements.extend_from_slice(text),
+            Item::Text(_) => return Err(FeedError::Text),
+            _ => aside.extend_from_slice(&rest[..rest.len() - items.rest().len()]),
+        }
+        rest = items.rest();
+    }
+    i32::try_from(elements.len() / scalar.size()).map(drop).map_err(|_| FeedError::TooLong)
+}
+
+/// Packs the leading records that have the array's own type, and gives what follows them.
+fn copy_run<'a, const RECORD: usize>(stream: &'a [u8], scalar: Scalar, elements: &mut Vec<u8>) -> &'a [u8] {
+    let records = stream.as_chunks::<RECORD>().0;
+    let count = records.iter().take_while(|record| record[0] == scalar as u8).count();
+    let start = elements.len();
+    elements.resize(start + count * (RECORD - 1), 0);
+    for (element, record) in elements[start..].chunks_exact_mut(RECORD - 1).zip(records) {
+        element.copy_from_slice(&record[1..]);
+    }
+    &stream[count * RECORD..]
+}

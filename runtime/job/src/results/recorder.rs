@@ -1,0 +1,324 @@
+//! Turns what engines write into chunks of results, folding it on the worker if the job is reduced.
+
+use std::ops::Range;
+
+use cmm_vm::output::{Record, Records};
+use cmm_vm::snapshot::Snapshot;
+use cmm_vm::{Scalar, Trap};
+
+use super::collector::write_row;
+use super::{JobFailure, ResultPart, Results};
+use crate::job::Job;
+use crate::output::write_microtask;
+use crate::reduce::{Cell, Fold, Values};
+use cmm_scheduler::{OutputPosition, PartialTask, ResultChunk, WorkerReport};
+
+/// How far the output of one microtask has been recorded.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct OutputCursor {
+    /// What the engine has written so far.
+    pub written: OutputPosition,
+    /// The bytes that the scheduler had before this worker began. They are left out.
+    received: u64,
+    /// The place in its row of the next value.
+    column: usize,
+    /// Whether its debug records have been given its number.
+    announced: bool,
+}
+
+impl OutputCursor {
+    pub fn new(microtask: u64) -> OutputCursor {
+        OutputCursor { written: OutputPosition::start_of(microtask), ..OutputCursor::default() }
+    }
+
+    pub fn of_partial(job: &Job, partial: &PartialTask<Snapshot>) -> OutputCursor {
+        let mut cursor =
+            OutputCursor { received: partial.received.offset, ..OutputCursor::new(partial.received.microtask) };
+        if let Some(resume_point) = &partial.resume_point {
+            let width = job.microtask_row_width();
+            cursor.written = resume_point.position;
+            cursor.column = (resume_point.snapshot.progress().values % width as u64) as usize;
+        }
+        cursor
+    }
+
+    fn position(&self) -> OutputPosition {
+        OutputPosition { offset: self.written.offset.max(self.received), ..self.written }
+    }
+}
+
+/// The reduction of the open chunk.
+struct Folding {
+    fold: Fold,
+    /// The values of the current row that lie in the chunk.
+    row: Vec<Cell>,
+    rows: Vec<u8>,
+    /// The combination that `row` is of.
+    combination: u64,
+    /// The microtasks that the current fold is of, once they are known.
+    extent: Range<u64>,
+}
+
+/// Records the output of one microtask after another. A gap between them starts a new chunk.
+pub struct ResultRecorder {
+    job: Job,
+    /// Each microtask must output whole rows of so many values.
+    width: usize,
+    cursor: OutputCursor,
+    /// The open chunk.
+    from: OutputPosition,
+    results: Results,
+    stream: Vec<u8>,
+    folding: Option<Folding>,
+    chunks: Vec<ResultChunk<Results>>,
+    /// The bytes of all that is in `chunks`.
+    closed_size: usize,
+    /// Nothing is recorded after a failure, until it has been reported.
+    failed: Option<u64>,
+}
+
+impl ResultRecorder {
+    pub fn new(job: &Job) -> ResultRecorder {
+        let folding = |fold| Folding { fold, row: Vec::new(), rows: Vec::new(), combination: 0, extent: 0..0 };
+        ResultRecorder {
+            job: job.clone(),
+            width: job.microtask_row_width(),
+            cursor: OutputCursor::default(),
+            from: OutputPosition::default(),
+            results: Results::default(),
+            stream: Vec::new(),
+            folding: job.reduction().map(Fold::new).map(folding),
+            chunks: Vec::new(),
+            closed_size: 0,
+            failed: None,
+        }
+    }
+
+    pub fn cursor(&self) -> OutputCursor {
+        self.cursor
+    }
+
+    /// The microtask that has failed since the last report, if one has.
+    pub fn failed(&self) -> Option<u64> {
+        self.failed
+    }
+
+    /// About how many bytes the next report holds.
+    pub fn size(&self) -> usize {
+        self.closed_size + self.results.size + self.gathered()
+    }
+
+    /// The bytes of output in the open chunk. Unlike [`ResultRecorder::size`], they are the same on every machine.
+    pub fn gathered(&self) -> usize {
+        self.stream.len() + self.folding.as_ref().map_or(0, |folding| folding.rows.len())
+    }
+
+    /// Goes to a microtask. Between two reports it must not go backward.
+    #[inline]
+    pub fn seek(&mut self, cursor: OutputCursor) {
+        if cursor.position() != self.cursor.position() {
+            self.close_chunk();
+            self.from = cursor.position();
+            if let Some(folding) = &mut self.folding {
+                folding.extent = 0..0;
+            }
+        }
+        self.cursor = cursor;
+    }
+
+    /// Records more of the current microtask's stream. Unless the job is debugged, that may run on through later
+    /// microtasks of the same combination, which [`ResultRecorder::finish`] must count next.
+    #[inline]
+    pub fn output(&mut self, mut bytes: &[u8]) {
+        if self.failed.is_some() || bytes.is_empty() {
+            return;
+        }
+        if self.cursor.written.offset < self.cursor.received {
+            bytes = self.skip_received(bytes);
+        }
+        self.cursor.written.offset = self.cursor.written.offset.saturating_add(bytes.len() as u64);
+        if !self.cursor.announced && self.job.instance().debug() {
+            bytes = self.announce(bytes);
+        }
+        self.keep(bytes);
+    }
+
+    #[inline]
+    fn keep(&mut self, bytes: &[u8]) {
+        match self.folding {
+            None => {
+                self.stream.extend_from_slice(bytes);
+                if self.width > 1 {
+                    let values = Records::new(bytes).filter(|record| is_output(*record)).count();
+                    self.cursor.column = (self.cursor.column + values) % self.width;
+                }
+            }
+            Some(_) => self.fold(bytes),
+        }
+    }
+
+    /// Puts the microtask's number just before its first debug record, wherever the engine has cut the stream, and
+    /// gives what is still to be recorded.
+    #[cold]
+    fn announce<'a>(&mut self, bytes: &'a [u8]) -> &'a [u8] {
+        let (mut records, mut rest) = (Records::new(bytes), bytes);
+        while records.next().is_some_and(is_output) {
+            rest = records.rest();
+        }
+        self.keep(&bytes[..bytes.len() - rest.len()]);
+        if rest.is_empty() || self.failed.is_some() {
+            return &[];
+        }
+        self.cursor.announced = true;
+        write_microtask(self.cursor.written.microtask, &mut self.stream);
+        rest
+    }
+
+    #[cold]
+    fn skip_received<'a>(&mut self, bytes: &'a [u8]) -> &'a [u8] {
+        let mut records = Records::new(bytes);
+        let skipped = |records: &Records<'_>| (bytes.len() - records.rest().len()) as u64;
+        while skipped(&records) < self.cursor.received - self.cursor.written.offset {
+            let Some(record) = records.next() else { break };
+            self.cursor.column = (self.cursor.column + usize::from(is_output(record))) % self.width;
+        }
+        self.cursor.written.offset = self.cursor.written.offset.saturating_add(skipped(&records));
+        records.rest()
+    }
+
+    fn fold(&mut self, bytes: &[u8]) {
+        let Some(Folding { fold, row, combination, .. }) = &mut self.folding else { return };
+        *combination = self.cursor.written.microtask / self.job.pieces();
+        let (width, combination) = (fold.width(), *combination);
+        let (mut records, mut may_be_regular) = (Records::new(bytes), true);
+        loop {
+            if self.cursor.column == 0 && std::mem::take(&mut may_be_regular) {
+                records = Records::new(fold.add_regular(records.rest(), combination));
+            }
+            let Some(record) = records.next() else { return };
+            match record {
+                Record::Value(value) if width == 1 => fold.add(&[value.into()], combination),
+                Record::Value(value) => {
+                    row.push(value.into());
+                    self.cursor.column += 1;
+                    if self.cursor.column == width {
+                        if row.len() == width {
+                            fold.add(row, combination);
+                        } else {
+                            self.results.push(ResultPart::Loose(row.clone(), combination));
+                        }
+                        row.clear();
+                        self.cursor.column = 0;
+                    }
+                }
+                Record::Text(_) => return self.fail(JobFailure::Text),
+                debug => debug.write(&mut self.stream),
+            }
+        }
+    }
+
+    /// Folds a table that has whole rows of the reduction for each microtask, one row of all microtasks at a time,
+    /// from the start of the current microtask on.
+    /// [`ResultRecorder::finish`] must count its microtasks next.
+    pub fn fold_table<'a>(&mut self, columns: impl ExactSizeIterator<Item = (Scalar, &'a [u8])>) {
+        if let Some(Folding { fold, combination, .. }) = &mut self.folding {
+            *combination = self.cursor.written.microtask / self.job.pieces();
+            let mut columns = columns.map(|(scalar, bytes)| Values::packed(scalar, bytes));
+            while columns.len() > 0 {
+                let width = fold.width();
+                fold.add_columns(columns.by_ref().take(width), *combination);
+            }
+        }
+    }
+
+    /// Ends the current microtask and those after it, `count` in all, which took so many steps together. They are of
+    /// one combination, and only the last can have left part of a row.
+    #[inline]
+    pub fn finish(&mut self, count: u64, steps: u64) {
+        if self.failed.is_some() || count == 0 {
+            return;
+        }
+        let last = self.cursor.written.microtask + count - 1;
+        self.cursor.written.microtask = last;
+        self.results.steps = self.results.steps.saturating_add(steps);
+        if self.cursor.column > 0 {
+            return self.fail(JobFailure::PartialRow { microtask: last, values: self.cursor.column });
+        }
+        if let Some(folding) = &mut self.folding {
+            if folding.extent.end <= last {
+                folding.extent = self.job.folded_with(last);
+            }
+            if folding.extent.end == last + 1 {
+                let combination = last / self.job.pieces();
+                if self.from > OutputPosition::start_of(folding.extent.start) {
+                    self.results.push(ResultPart::Fold(folding.fold.take()));
+                    self.results.push(ResultPart::Close(combination));
+                } else if let Err(failure) = write_row(&self.job, combination, &mut folding.fold, &mut folding.rows) {
+                    return self.fail(failure);
+                }
+            }
+        }
+        self.cursor = OutputCursor::new(last + 1);
+    }
+
+    /// Ends the current microtask in a trap, after so many steps in all.
+    pub fn trap(&mut self, trap: Box<Trap>, steps: u64) {
+        if self.failed.is_none() {
+            self.results.steps = self.results.steps.saturating_add(steps);
+            self.fail(JobFailure::Trap { microtask: self.cursor.written.microtask, trap });
+        }
+    }
+
+    #[cold]
+    fn fail(&mut self, failure: JobFailure) {
+        let microtask = self.cursor.written.microtask;
+        self.flush();
+        self.results.push(ResultPart::JobFailure(failure));
+        self.cursor = OutputCursor::new(microtask + 1);
+        self.close_chunk();
+        self.failed = Some(microtask);
+    }
+
+    /// Moves what has been gathered into the chunk's results.
+    fn flush(&mut self) {
+        if !self.stream.is_empty() {
+            self.results.push(ResultPart::Stream(self.stream.as_slice().into()));
+            self.stream.clear();
+            // One huge text must not keep its memory for the rest of the job.
+            self.stream.shrink_to(1 << 20);
+        }
+        let Some(Folding { fold, row, rows, combination, .. }) = &mut self.folding else { return };
+        if !rows.is_empty() {
+            self.results.push(ResultPart::Rows(rows.as_slice().into()));
+            rows.clear();
+        }
+        if !fold.is_empty() {
+            self.results.push(ResultPart::Fold(fold.take()));
+        }
+        if !row.is_empty() {
+            self.results.push(ResultPart::Loose(std::mem::take(row), *combination));
+        }
+    }
+
+    fn close_chunk(&mut self) {
+        let (from, to) = (self.from, self.cursor.position());
+        if from < to {
+            self.flush();
+            self.closed_size += self.results.size;
+            self.chunks.push(ResultChunk { from, to, results: std::mem::take(&mut self.results) });
+        }
+        self.from = to;
+    }
+
+    /// Puts all that has been recorded into a report.
+    pub fn report(&mut self, report: &mut WorkerReport<Results, Snapshot>) {
+        self.close_chunk();
+        self.closed_size = 0;
+        report.chunks = std::mem::take(&mut self.chunks);
+        report.failed = self.failed.take();
+    }
+}
+
+fn is_output(record: Record<'_>) -> bool {
+    matches!(record, Record::Value(_) | Record::Text(_))
+}

@@ -1,0 +1,99 @@
+//! How consumers and providers find each other. These messages travel as JSON, and later releases only add members, so
+//! that any two releases can tell whether they fit.
+
+use std::fmt;
+
+use cmm_job::Name;
+use serde::{Deserialize, Serialize};
+
+use crate::options::RemoteOptions;
+
+const MAX_ID_BYTES: usize = 64;
+
+/// The random name of a job or a session. It has only letters and digits, so it can stand in an address.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Id(String);
+
+impl TryFrom<String> for Id {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Id, Self::Error> {
+        let is_valid =
+            (1..=MAX_ID_BYTES).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_alphanumeric());
+        if is_valid { Ok(Id(text)) } else { Err("expected letters and digits") }
+    }
+}
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// The versions of all that crosses in a session.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Versions {
+    /// Of frames, messages and the stored form of a job.
+    protocol: u32,
+    module: u32,
+    snapshot: u32,
+}
+
+impl Versions {
+    /// Those of this release.
+    pub const OURS: Versions = Versions {
+        protocol: 3,
+        module: cmm_vm::bytecode::FORMAT_VERSION,
+        snapshot: cmm_vm::snapshot::SNAPSHOT_VERSION,
+    };
+
+    /// Why this release cannot serve a job with these versions, if it cannot. It reads older formats, but speaks only
+    /// its own protocol.
+    pub fn objection(self) -> Option<String> {
+        let Versions { protocol, module, snapshot } = Versions::OURS;
+        if self.protocol != protocol {
+            return Some(format!(
+                "the job has protocol version {}, but the provider's release speaks version {protocol}; \
+                 install one release on both",
+                self.protocol
+            ));
+        }
+        let formats = [("module", self.module, module), ("snapshot", self.snapshot, snapshot)];
+        let (what, theirs, ours) = formats.into_iter().find(|(_, theirs, ours)| theirs > ours)?;
+        Some(format!("the job has {what} version {theirs}, but the provider's release knows only up to {ours}"))
+    }
+}
+
+/// A consumer calls for providers.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Announcement {
+    /// The job.
+    pub job: Id,
+    /// What the consumer speaks.
+    pub versions: Versions,
+    /// Slower providers need not answer.
+    pub min_speed: u64,
+}
+
+/// A provider opens a session, or says why it does not.
+#[derive(Serialize, Deserialize)]
+pub struct Offer {
+    /// The session.
+    pub session: Id,
+    /// The provider's name.
+    pub name: Name,
+    /// Its zone, if it is in one.
+    pub zone: Option<Name>,
+    /// Its steps per second and thread.
+    pub speed: u64,
+    /// Why it cannot serve the job, if it cannot.
+    pub objection: Option<String>,
+}
+
+impl Offer {
+    /// Whether a run with these options may use the provider.
+    pub fn suits(&self, options: &RemoteOptions) -> bool {
+        (options.zone.is_none() || self.zone == options.zone) && self.speed >= options.min_speed
+    }
+}

@@ -1,0 +1,147 @@
+//! What the dispatcher does with providers' messages.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use cmm_scheduler::{AgreedReport, SizeFilter, Vote, WorkerId, WorkerProfile};
+
+use super::Dispatcher;
+use super::connection::{ConnectionId, RemoteWorker, RemoteWorkerId, StallTimer};
+use super::health::FailedTask;
+use crate::timing;
+use crate::work::{CloseReason, Envelope, ToConsumer};
+use crate::workload::{Report, Workload, snapshot_bytes};
+
+/// The most workers behind one connection, and the most of its warnings that are shown.
+const MAX_WORKERS: usize = 1100;
+const MAX_WARNINGS: u32 = 8;
+
+impl<W: Workload> Dispatcher<W> {
+    /// Takes the next message of a connection.
+    pub fn handle_message(&mut self, id: ConnectionId, envelope: Envelope<W::Results, W::Snapshot>, now: Duration) {
+        let is_current = self.round() == Some(envelope.round);
+        let Some(connection) = self.connections.get_mut(&id) else { return };
+        connection.has_answered |= connection.round == Some(envelope.round);
+        let name = Arc::clone(&connection.info.name);
+        match envelope.message {
+            ToConsumer::Warning(text) => {
+                connection.warnings = connection.warnings.saturating_add(1);
+                if connection.warnings <= MAX_WARNINGS {
+                    self.warn_about(&name, &text);
+                }
+            }
+            ToConsumer::Failed(cause) => self.close(id, CloseReason::Unfit(cause), now),
+            _ if !is_current || connection.round != Some(envelope.round) => {}
+            ToConsumer::Joined { worker, pool, wide, size_filter } => {
+                // The workers of an executor are made up by this machine.
+                let is_full = connection.workers.len() >= MAX_WORKERS && !connection.info.only_work_units;
+                if is_full || connection.workers.contains_key(&worker) {
+                    return self.handle_malformed(id, "one worker too many", now);
+                }
+                self.add_worker((id, worker), pool, wide, size_filter);
+            }
+            ToConsumer::Report { worker, report } => {
+                if let Some(RemoteWorker { scheduler_id: Some(scheduler_id), stall }) =
+                    connection.workers.get_mut(&worker)
+                {
+                    if report.steps > 0 || !report.chunks.is_empty() {
+                        stall.reset(now);
+                    }
+                    let scheduler_id = *scheduler_id;
+                    self.accept_from_provider(scheduler_id, report, &name);
+                    self.watch_worker((id, worker), now);
+                }
+            }
+            ToConsumer::UnitProgress { worker } => self.note_progress((id, worker), now),
+            ToConsumer::UnitReport { worker, unit, report } => {
+                self.note_progress((id, worker), now);
+                let vote = self.vote_for(unit, report);
+                if let Some(agreed) = self.replicator.vote(&mut self.scheduler, (id, worker), vote) {
+                    self.accept_agreed(agreed);
+                }
+                self.watch_worker((id, worker), now);
+            }
+            ToConsumer::Draining { worker } => {
+                if let Some(scheduler_id) = connection.workers.get(&worker).and_then(|worker| worker.scheduler_id) {
+                    self.scheduler.drain(scheduler_id);
+                }
+            }
+            ToConsumer::Left { worker: key } => {
+                if let Some(worker) = connection.workers.remove(&key) {
+                    self.remove_worker((id, key), &worker, false);
+                }
+            }
+            ToConsumer::OutOfMemory { microtask } => {
+                let cause = "it needs more memory than the provider allows".to_owned();
+                self.warn_about(&name, &format!("cannot run microtask {microtask}: {cause}"));
+                self.providers.entry(name).or_default().note_failed_task(FailedTask { microtask, cause });
+                self.close(id, CloseReason::Left, now);
+            }
+        }
+        if !is_current {
+            self.offer_round(id, now);
+        }
+    }
+
+    fn add_worker(&mut self, id: RemoteWorkerId, pool: u32, wide: bool, size_filter: SizeFilter) {
+        let needs_work_units = self.needs_work_units();
+        let Some(connection) = self.connections.get_mut(&id.0) else { return };
+        let info = &connection.info;
+        self.providers.entry(Arc::clone(&info.name)).or_default().note_finished(0);
+        let scheduler_id = if needs_work_units || info.only_work_units {
+            self.replicator.join(&mut self.scheduler, id, &info.name, info.speed);
+            None
+        } else {
+            let pool = connection.first_pool + u64::from(pool);
+            let span_time = timing::span_time(info.round_trip, self.commanded.len());
+            let joined = self.scheduler.join(WorkerProfile { pool, wide, size_filter, speed: info.speed, span_time });
+            self.commanded.insert(joined, id);
+            Some(joined)
+        };
+        connection.workers.insert(id.1, RemoteWorker { scheduler_id, stall: StallTimer::default() });
+    }
+
+    fn accept_from_provider(&mut self, id: WorkerId, mut report: Report<W>, provider: &Arc<str>) {
+        // A microtask that has started again keeps its old snapshot until it has overtaken that.
+        report.resume_points.retain(|new| {
+            let old = self.scheduler.ledger().resume_point_of(new.position.microtask);
+            old.is_none_or(|old| W::snapshot_steps(&old.snapshot) <= W::snapshot_steps(&new.snapshot))
+        });
+        self.count_work(&report, std::slice::from_ref(provider));
+        self.accept(id, report);
+    }
+
+    fn accept_agreed(&mut self, AgreedReport { slot, report, providers }: AgreedReport<W::Results, W::Snapshot>) {
+        self.count_work(&report, &providers);
+        self.accept(slot, report);
+    }
+
+    fn count_work(&mut self, report: &Report<W>, providers: &[Arc<str>]) {
+        self.remote_steps = self.remote_steps.saturating_add(report.steps);
+        for name in providers {
+            if let Some(health) = self.providers.get_mut(name) {
+                health.note_finished(report.finished());
+            }
+        }
+    }
+
+    /// Each unit ends with a snapshot, so units last as long as the time between two snapshots.
+    fn vote_for(&self, unit: u64, report: Report<W>) -> Vote<W::Results, W::Snapshot> {
+        let by_size = || timing::snapshot_interval(Duration::ZERO, snapshot_bytes::<W>(&report));
+        let next_unit_time = self.options.snapshot_every.unwrap_or_else(by_size);
+        Vote { unit, digest: W::digest(&report), report, next_unit_time }
+    }
+
+    /// Whether the work unit of a [`Action::BreakTie`](super::Action::BreakTie) is still wanted.
+    pub fn awaits_tie_break(&self, unit: u64) -> bool {
+        self.round.is_some() && self.replicator.slot_of(unit).is_some()
+    }
+
+    /// The consumer has run a work unit that providers differ on.
+    pub fn break_tie(&mut self, unit: u64, report: Report<W>) {
+        let vote = self.vote_for(unit, report);
+        if let Some(agreed) = self.replicator.break_tie(&mut self.scheduler, vote) {
+            self.accept_agreed(agreed);
+        }
+    }
+}

@@ -1,0 +1,271 @@
+//! The provider's end of a session. It opens nothing that a consumer sends: that is left to a worker process, which has
+//! the [`WorkerHost`](crate::WorkerHost).
+
+use std::collections::{HashSet, VecDeque};
+use std::time::Duration;
+
+use bytes::Bytes;
+
+use super::drain::{DrainTimer, WorkerUsage};
+use super::messages::{ConsumerMessage, ProviderMessage};
+use crate::link::{Link, TooLarge};
+use crate::message::Message;
+use crate::parts::{MAX_PARTS, PartId};
+use crate::timing::{MAX_QUEUED, has_room_for};
+use crate::work::CloseReason;
+
+/// How long a consumer may be silent: after an offer, and while it is served.
+const OFFER_TIMEOUT: Duration = Duration::from_secs(3);
+const CONSUMER_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// What a provider allows a session.
+#[derive(Clone, Copy, Debug)]
+pub struct ProviderLimits {
+    /// The bytes of memory for all its jobs.
+    pub memory: u64,
+    /// Whether a provider that leaves gives up on a worker that does not hand its work back.
+    pub worker_may_stall: bool,
+}
+
+impl ProviderLimits {
+    /// The largest message that the session's link should take.
+    pub fn max_message_bytes(self) -> u64 {
+        self.memory.saturating_add(1 << 20)
+    }
+}
+
+/// What a session needs its driver to do.
+#[derive(Debug)]
+#[allow(missing_docs, reason = "each variant's comment explains its fields")]
+pub enum ProviderAction {
+    /// Look for these parts in the cache, and tell [`ProviderSession::request_missing_parts`] which are there.
+    FindParts(Vec<PartId>),
+    /// Keep a part, whose hash has been checked, and call [`ProviderSession::add_part`].
+    SavePart(PartId, Bytes),
+    /// Fetch a part from the store and check its hash. Then call [`ProviderSession::add_part`] or
+    /// [`ProviderSession::handle_failed_fetch`].
+    FetchPart { part: PartId, object: String },
+    /// Start a worker process on the job that these parts make.
+    StartWorker(Vec<PartId>),
+    /// Give the worker process an encoded [`ToProvider`](crate::ToProvider).
+    SendToWorker(Bytes),
+    /// Have the worker process hand its work back and end.
+    DrainWorker,
+    /// End the worker process and all fetches.
+    StopWorker,
+}
+
+enum Stage {
+    Offered,
+    Gathering(Gathering),
+    Working,
+    /// The reason is on its way to the consumer.
+    Closing(CloseReason),
+}
+
+struct Gathering {
+    parts: Vec<PartId>,
+    missing: HashSet<PartId>,
+    /// The parts that the store has been asked for.
+    fetched: HashSet<PartId>,
+    /// The message that starts the round, if that has come before the job is whole. Nothing else can come unanswered.
+    start: Option<Bytes>,
+}
+
+/// Gathers a job's parts, and then carries messages between its consumer and a worker process.
+pub struct ProviderSession {
+    link: Link,
+    limits: ProviderLimits,
+    stage: Stage,
+    drain: Option<DrainTimer>,
+    is_abandoned: bool,
+    actions: VecDeque<ProviderAction>,
+}
+
+impl ProviderSession {
+    /// A session that has just been offered to a consumer.
+    pub fn new(mut link: Link, limits: ProviderLimits) -> ProviderSession {
+        link.timeout = OFFER_TIMEOUT;
+        ProviderSession {
+            link,
+            limits,
+            stage: Stage::Offered,
+            drain: None,
+            is_abandoned: false,
+            actions: VecDeque::new(),
+        }
+    }
+
+    /// Takes a frame from the network.
+    pub fn handle_frame(&mut self, frame: Bytes, now: Duration) {
+        self.link.handle_frame(frame, now);
+        if self.link.take_transferred() {
+            self.note_movement(now);
+        }
+        while let Some(message) = self.link.poll_message() {
+            match message.map(ConsumerMessage::decode) {
+                Ok(Some(message)) => self.handle_message(message),
+                Ok(None) => self.close(CloseReason::Unfit("a message is malformed".into())),
+                Err(TooLarge) => self.close(CloseReason::Crashed(
+                    "a snapshot or a round's input is larger than the memory that the provider allows".into(),
+                )),
+            }
+        }
+    }
+
+    fn handle_message(&mut self, message: ConsumerMessage) {
+        match (&mut self.stage, message) {
+            (Stage::Offered, ConsumerMessage::JobParts(parts)) => self.gather(parts),
+            (Stage::Gathering(gathering), ConsumerMessage::Part(bytes)) => {
+                let part = PartId::of(&bytes);
+                if gathering.missing.contains(&part) {
+                    self.actions.push_back(ProviderAction::SavePart(part, bytes));
+                }
+            }
+            (Stage::Gathering(gathering), ConsumerMessage::PartStored { part, object }) => {
+                if gathering.missing.contains(&part) && gathering.fetched.insert(part) {
+                    self.actions.push_back(ProviderAction::FetchPart { part, object });
+                }
+            }
+            (Stage::Gathering(gathering), ConsumerMessage::Work(bytes)) => _ = gathering.start.get_or_insert(bytes),
+            (Stage::Working, ConsumerMessage::Work(bytes)) => {
+                self.actions.push_back(ProviderAction::SendToWorker(bytes))
+            }
+            _ => {}
+        }
+    }
+
+    fn gather(&mut self, parts: Vec<PartId>) {
+        self.link.timeout = CONSUMER_TIMEOUT;
+        let (size, memory) = (parts.iter().map(|part| part.size).fold(0, u64::saturating_add), self.limits.memory);
+        if parts.len() > MAX_PARTS {
+            return self.close(CloseReason::Unfit("it has too many parts".into()));
+        }
+        if !has_room_for(size, memory) {
+            return self.close(CloseReason::Unfit(format!(
+                "its module and inputs have {size} bytes, over half of the {memory} that the provider allows"
+            )));
+        }
+        self.actions.push_back(ProviderAction::FindParts(parts.clone()));
+        let missing = parts.iter().copied().collect();
+        self.stage = Stage::Gathering(Gathering { parts, missing, fetched: HashSet::new(), start: None });
+    }
+
+    /// Asks the consumer for the parts that the cache does not have.
+    pub fn request_missing_parts(&mut self, is_cached: impl Fn(&PartId) -> bool) {
+        let Stage::Gathering(gathering) = &mut self.stage else { return };
+        gathering.missing.retain(|part| !is_cached(part));
+        let parts = gathering.parts.iter().copied().filter(|part| gathering.missing.contains(part)).collect();
+        self.link.send(ProviderMessage::NeedParts { parts, direct: false }.encode());
+        self.start_if_whole();
+    }
+
+    /// The driver has a part now.
+    pub fn add_part(&mut self, part: PartId) {
+        if let Stage::Gathering(gathering) = &mut self.stage {
+            gathering.missing.remove(&part);
+            self.start_if_whole();
+        }
+    }
+
+    /// The store may be out of this provider's reach, so the consumer is asked to send the part itself.
+    pub fn handle_failed_fetch(&mut self, part: PartId) {
+        self.link.send(ProviderMessage::NeedParts { parts: vec![part], direct: true }.encode());
+    }
+
+    fn start_if_whole(&mut self) {
+        if let Stage::Gathering(gathering) = &mut self.stage
+            && gathering.missing.is_empty()
+        {
+            self.actions.push_back(ProviderAction::StartWorker(std::mem::take(&mut gathering.parts)));
+            self.actions.extend(gathering.start.take().map(ProviderAction::SendToWorker));
+            self.stage = Stage::Working;
+        }
+    }
+
+    /// Whether the link has room for more of the worker process's messages. While it has none, they should wait.
+    pub fn has_room(&self) -> bool {
+        self.link.queued_bytes() < MAX_QUEUED
+    }
+
+    /// The worker process has given an encoded [`Envelope`](crate::Envelope).
+    pub fn handle_worker_message(&mut self, bytes: Bytes, now: Duration) {
+        self.note_movement(now);
+        self.link.send(ProviderMessage::Work(bytes).encode());
+    }
+
+    /// The worker process has ended.
+    pub fn handle_worker_end(&mut self, reason: CloseReason, now: Duration) {
+        self.note_movement(now);
+        // What ends the worker of a provider that is leaving, such as the same signal, is no fault of the job.
+        self.close(if self.drain.is_some() { CloseReason::Left } else { reason });
+    }
+
+    /// The provider is leaving, so the job's work is to be handed back.
+    pub fn leave(&mut self, now: Duration) {
+        self.drain = Some(DrainTimer::new(now));
+        match self.stage {
+            Stage::Offered => self.is_abandoned = true,
+            Stage::Working => self.actions.push_back(ProviderAction::DrainWorker),
+            Stage::Gathering(_) | Stage::Closing(_) => self.close(CloseReason::Left),
+        }
+    }
+
+    /// Whether it waits for work to be handed back. The driver should then tell it of the worker process's activity.
+    pub fn is_draining(&self) -> bool {
+        self.drain.is_some()
+    }
+
+    /// Some bytes have come from the worker process, or have crossed the link.
+    pub fn note_movement(&mut self, now: Duration) {
+        if let Some(drain) = &mut self.drain {
+            drain.note_movement(now);
+        }
+    }
+
+    /// The worker process has used so much by now.
+    pub fn note_worker_usage(&mut self, usage: WorkerUsage, now: Duration) {
+        if let Some(drain) = &mut self.drain {
+            drain.note_usage(usage, now);
+        }
+    }
+
+    /// Stops the work. The session lasts until the consumer has heard why, and closes it.
+    pub fn close(&mut self, reason: CloseReason) {
+        if !matches!(self.stage, Stage::Closing(_)) {
+            self.actions.clear();
+            self.actions.push_back(ProviderAction::StopWorker);
+            self.link.send(ProviderMessage::Closing(reason.clone()).encode());
+            self.stage = Stage::Closing(reason);
+        }
+    }
+
+    /// The next thing for the driver to do.
+    pub fn poll_action(&mut self) -> Option<ProviderAction> {
+        self.actions.pop_front()
+    }
+
+    /// The next frame that is due.
+    pub fn poll_transmit(&mut self, now: Duration) -> Option<Bytes> {
+        self.link.poll_transmit(now)
+    }
+
+    /// When to call [`ProviderSession::poll_transmit`] and [`ProviderSession::has_ended`] next.
+    pub fn poll_timeout(&self) -> Duration {
+        self.link.poll_timeout().min(self.drain_deadline())
+    }
+
+    fn drain_deadline(&self) -> Duration {
+        self.drain.as_ref().filter(|_| self.limits.worker_may_stall).map_or(Duration::MAX, DrainTimer::deadline)
+    }
+
+    /// Whether the driver should [finish](ProviderSession::finish) the session.
+    pub fn has_ended(&self, now: Duration) -> bool {
+        self.is_abandoned || self.link.has_ended(now) || now >= self.drain_deadline()
+    }
+
+    /// The frame that ends the session, and the provider's reason if it was the one to stop.
+    pub fn finish(self, now: Duration) -> (Bytes, Option<CloseReason>) {
+        (self.link.close(now), if let Stage::Closing(reason) = self.stage { Some(reason) } else { None })
+    }
+}

@@ -1,0 +1,90 @@
+//! The times and sizes by which consumers and providers batch their messages, and by which jobs share a provider.
+
+use std::time::Duration;
+
+/// A provider joins a worker's reports until they cover this much time, or hold [`REPORT_BYTES`].
+pub const REPORT_TIME: Duration = Duration::from_millis(250);
+/// See [`REPORT_TIME`].
+pub const REPORT_BYTES: usize = 256 << 10;
+
+/// A work unit ends once it has this many bytes of output. That is part of the protocol.
+pub const UNIT_BYTES: usize = 1 << 20;
+
+/// A worker that runs a long work unit says this often that it is still running.
+pub const UNIT_PROGRESS_EVERY: Duration = Duration::from_secs(1);
+
+/// A provider's workers wait while this many bytes of their reports have not been sent.
+pub const MAX_QUEUED: usize = 1 << 20;
+
+/// Each end of a link sends a heartbeat after this much silence, at most.
+pub const HEARTBEAT_EVERY: Duration = Duration::from_millis(300);
+
+/// A provider that has been silent for this long is lost.
+pub const SILENCE_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// The time between two snapshots is this many times what one costs, so that they take 5% of the time at most.
+const SNAPSHOT_SPACING: u32 = 20;
+
+/// What the network is thought to carry in a second, where it has not shown itself slower.
+const BYTES_PER_SECOND: f64 = 100e6;
+
+/// A remote worker gets enough microtasks at once that waiting for the network costs about 4%: 25 round trips' worth.
+const ROUND_TRIPS: u32 = 25;
+/// Larger fleets get larger spans, so that the consumer's rate of messages stays level.
+const SPAN_TIME_PER_WORKER: Duration = Duration::from_millis(4);
+const MIN_SPAN_TIME: Duration = Duration::from_millis(100);
+const MAX_SPAN_TIME: Duration = Duration::from_secs(2);
+
+/// How long to work between two snapshots that take so long to hand over, and are so large.
+pub(crate) fn snapshot_interval(cost: Duration, bytes: usize) -> Duration {
+    let cost = cost.max(Duration::from_secs_f64(bytes as f64 / BYTES_PER_SECOND));
+    cost.saturating_mul(SNAPSHOT_SPACING).max(REPORT_TIME)
+}
+
+/// How long a span should keep a remote worker busy that joins so many others.
+pub(crate) fn span_time(round_trip: Duration, workers: usize) -> Duration {
+    let by_fleet = SPAN_TIME_PER_WORKER.saturating_mul(workers.try_into().unwrap_or(u32::MAX));
+    round_trip.saturating_mul(ROUND_TRIPS).max(by_fleet).clamp(MIN_SPAN_TIME, MAX_SPAN_TIME)
+}
+
+/// How long a consumer with so many remote workers leaves a link without a heartbeat. The server answers one at once if
+/// the provider has died, so that provider's work waits for this long, which should be short beside a span.
+pub(crate) fn heartbeat_interval(round_trip: Duration, workers: usize) -> Duration {
+    (span_time(round_trip, workers) / 2).min(HEARTBEAT_EVERY)
+}
+
+/// Whether a provider with so much memory takes a job of this size, which its worker holds twice while it checks it.
+pub fn has_room_for(job_bytes: u64, memory: u64) -> bool {
+    job_bytes <= memory / 2
+}
+
+/// The share of the time for each job's workers, when they would keep so many of a provider's threads busy. Each job
+/// gets what it demands, up to a level that is the same for all.
+pub fn shares(threads: usize, demands: &[usize]) -> impl Iterator<Item = f64> {
+    let mut sorted = demands.to_vec();
+    sorted.sort_unstable();
+    let (mut free, mut level) = (threads, f64::INFINITY);
+    for (served, &demand) in sorted.iter().enumerate() {
+        let even = free as f64 / (sorted.len() - served) as f64;
+        if demand as f64 > even {
+            level = even;
+            break;
+        }
+        free -= demand;
+    }
+    demands.iter().map(move |&demand| (level / demand.max(1) as f64).min(1.0))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn jobs_get_equal_shares_of_what_smaller_ones_leave() {
+        let shares = |threads, demands: &[usize]| shares(threads, demands).collect::<Vec<_>>();
+        assert_eq!(shares(8, &[8]), [1.0]);
+        assert_eq!(shares(8, &[8, 0, 8]), [0.5, 1.0, 0.5]);
+        assert_eq!(shares(8, &[8, 1, 8]), [3.5 / 8.0, 1.0, 3.5 / 8.0]);
+        assert_eq!(shares(1, &[1; 4]), [0.25; 4]);
+    }
+}

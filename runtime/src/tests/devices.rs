@@ -1,0 +1,185 @@
+//! Runs on the first OpenCL device, which must exist.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use cmm_gpu::OpenCl;
+use cmm_vm::device::{Device, DeviceChoice, DeviceError, DeviceExecutor, DeviceFinder, Slice};
+use cmm_vm::snapshot::Snapshot;
+use cmm_vm::{Instance, VerifiedModule};
+
+use super::pauses::{LONG_LOOP, assert_pauses_change_nothing, first_safepoint};
+use super::*;
+
+/// Many slices long on any device, with output all along.
+const LONG_WRITER: &str = "
+    long x := rangeLowerBound;
+    for (int i := 0; i < 3000000; i++) { x := x * 5 + i; if (i % 1000 = 0) { <<x % 1000; } }";
+
+fn on_device(engine: Engine) -> RunConfig {
+    RunConfig { device: Some(0), devices: Some(Arc::new(OpenCl::default())), ..options(engine, 2) }
+}
+
+/// What happens to a real device before each slice: it waits, and fails once it has run so many.
+#[derive(Debug)]
+struct Fault {
+    delay: Duration,
+    slices_left: AtomicU32,
+}
+
+#[derive(Debug)]
+struct Faulty<T>(T, Arc<Fault>);
+
+fn faulty(delay: Duration, slices: u32) -> Option<Arc<dyn DeviceFinder>> {
+    Some(Arc::new(Faulty(OpenCl::default(), Arc::new(Fault { delay, slices_left: slices.into() }))))
+}
+
+fn failing_after(slices: u32) -> Option<Arc<dyn DeviceFinder>> {
+    faulty(Duration::ZERO, slices)
+}
+
+impl DeviceFinder for Faulty<OpenCl> {
+    fn find(&self, choice: DeviceChoice, module: &VerifiedModule) -> Result<Vec<Box<dyn Device>>, DeviceError> {
+        Ok(self
+            .0
+            .find(choice, module)?
+            .into_iter()
+            .map(|device| Box::new(Faulty(device, self.1.clone())) as _)
+            .collect())
+    }
+}
+
+impl Device for Faulty<Box<dyn Device>> {
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    fn load(
+        &self,
+        instance: Arc<Instance>,
+        job: [u8; 32],
+        interprets: bool,
+    ) -> Result<Box<dyn DeviceExecutor>, DeviceError> {
+        Ok(Box::new(Faulty(self.0.load(instance, job, interprets)?, self.1.clone())))
+    }
+}
+
+macro_rules! delegate {
+    ($($name:ident($receiver:ty $(, $argument:ident: $type:ty)*) -> $result:ty;)+) => {$(
+        fn $name(self: $receiver $(, $argument: $type)*) -> $result {
+            self.0.$name($($argument),*)
+        }
+    )+};
+}
+
+impl DeviceExecutor for Faulty<Box<dyn DeviceExecutor>> {
+    fn run_slice(&mut self) -> Result<&Slice, DeviceError> {
+        std::thread::sleep(self.1.delay);
+        let counted = self.1.slices_left.try_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(1));
+        counted.map_err(|_| "the device is lost")?;
+        self.0.run_slice()
+    }
+
+    delegate! {
+        rebind(&mut Self, instance: Arc<Instance>, job: [u8; 32]) -> Result<(), DeviceError>;
+        interprets(&Self) -> bool;
+        warning(&Self) -> Option<String>;
+        lanes(&Self) -> usize;
+        wanted(&Self) -> usize;
+        pending(&Self) -> usize;
+        submit(&mut Self, first: u64, count: usize, parameters: &[u64]) -> ();
+        resume(&mut Self, snapshot: Snapshot, parameters: &[u64]) -> Result<(), DeviceError>;
+        set_target(&mut Self, steps: Option<u64>) -> ();
+        hold_above(&mut Self, microtask: Option<u64>) -> ();
+        cancel_above(&mut Self, microtask: u64) -> ();
+        snapshots(&mut Self) -> Result<Vec<Snapshot>, DeviceError>;
+        suspend(&mut Self) -> Result<Vec<Snapshot>, DeviceError>;
+    }
+}
+
+fn run_unchanged(job: &Job, options: &RunConfig) -> (Stats, Vec<Warning>) {
+    let mut kept = Kept::default();
+    let report = run(job, options, &mut kept).unwrap();
+    assert_eq!(Results::new(&report, &kept), Results::reference(job), "{job}");
+    (report.stats, kept.warnings)
+}
+
+#[test]
+fn a_device_gives_what_the_interpreter_gives_also_under_tight_bounds() {
+    for job in uneven_jobs() {
+        for options in [on_device(Engine::GpuInterp), cramped(on_device(Engine::GpuInterp))] {
+            let (stats, _) = run_unchanged(&job, &options);
+            assert!(matches!(&stats.engines[..], [only] if only.name.starts_with("gpu-interp (")), "{stats:?}");
+        }
+    }
+}
+
+#[test]
+fn a_job_can_go_back_and_forth_between_a_device_and_the_cpu() {
+    for job in uneven_jobs() {
+        assert_pauses_change_nothing(&job, 8, &[on_device(Engine::GpuInterp), options(Engine::Auto, 2)]);
+    }
+}
+
+#[test]
+fn a_device_stays_on_for_all_rounds_and_through_pauses() {
+    for job in super::rounds::fed_jobs() {
+        let (stats, _) = run_unchanged(&job, &on_device(Engine::GpuInterp));
+        assert!(matches!(&stats.engines[..], [only] if only.name.starts_with("gpu-interp (")), "{stats:?}");
+    }
+    let engines = [on_device(Engine::GpuInterp), options(Engine::Auto, 2)];
+    assert_pauses_change_nothing(&super::rounds::fed_jobs()[0], 6, &engines);
+}
+
+#[test]
+fn auto_warns_once_of_a_device_that_fails_in_some_round() {
+    let options = RunConfig { devices: failing_after(2), ..on_device(Engine::Auto) };
+    let (_, warnings) = run_unchanged(&super::rounds::fed_jobs()[0], &options);
+    assert!(matches!(&warnings[..], [Warning::DeviceFailed { .. }]), "{warnings:?}");
+}
+
+#[test]
+fn a_lone_microtask_on_a_device_pauses_at_the_first_safepoint_past_the_mark() {
+    let job = job(LONG_LOOP, "");
+    let options = RunConfig { pause_after: Some(400_001), ..on_device(Engine::GpuInterp) };
+    assert_eq!(run(&job, &options, &mut Kept::default()).unwrap().stats.steps, first_safepoint(&job, 400_001));
+}
+
+#[test]
+fn a_microtask_too_large_for_the_device_goes_on_on_the_cpu_and_shows_in_the_stats() {
+    let source =
+        "int n := rangeLowerBound; <<n; int[n = 5 ? 4000000 : 10] a; a[length(a) - 1] := n; <<length(a), a[9];";
+    let options =
+        RunConfig { devices: Some(Arc::new(OpenCl { memory: Some(4 << 20) })), ..on_device(Engine::GpuInterp) };
+    let (stats, _) = run_unchanged(&job(source, "range=0..9"), &options);
+    assert_eq!(stats.moved, 1);
+    assert_eq!(stats.engines.iter().map(|engine| engine.microtasks).collect::<Vec<_>>(), [8, 1]);
+}
+
+#[test]
+fn auto_moves_the_last_long_microtasks_from_a_slow_device_to_the_cpu() {
+    let options = RunConfig { devices: faulty(Duration::from_millis(200), u32::MAX), ..on_device(Engine::Auto) };
+    let (stats, _) = run_unchanged(&job(LONG_WRITER, "range=0..2"), &options);
+    assert!(stats.moved > 0 && stats.engines.len() == 2, "{stats:?}");
+    assert_eq!(stats.engines.iter().map(|engine| engine.steps).sum::<u64>(), stats.steps, "work was done twice");
+}
+
+#[test]
+fn auto_warns_of_a_failing_device_and_finishes_its_work_elsewhere() {
+    for settings in ["range=0..3", "range=0..3 columns=8 reduce=sum"] {
+        let options = RunConfig { devices: failing_after(2), ..on_device(Engine::Auto) };
+        let (stats, warnings) = run_unchanged(&job(LONG_WRITER, settings), &options);
+        assert!(matches!(&warnings[..], [Warning::DeviceFailed { .. }]), "{warnings:?}");
+        assert!(stats.engines.iter().any(|engine| engine.name.starts_with("gpu") && engine.steps > 0));
+    }
+}
+
+#[test]
+fn a_named_engine_whose_device_fails_or_is_missing_ends_the_run() {
+    let job = job(LONG_WRITER, "range=0..3");
+    let failing = RunConfig { devices: failing_after(1), ..on_device(Engine::GpuInterp) };
+    assert!(matches!(run(&job, &failing, &mut Kept::default()), Err(RunError::Device(_))));
+    let missing = RunConfig { device: Some(999), ..on_device(Engine::Auto) };
+    let error = run(&job, &missing, &mut Kept::default()).unwrap_err();
+    assert!(error.to_string().starts_with("there is no OpenCL device 999"), "{error}");
+}

@@ -1,0 +1,121 @@
+//! Finds a run's devices, gives each a thread, and keeps them ready from one round to the next.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use cmm_job::Engine;
+use cmm_scheduler::{SizeFilter, WorkerProfile};
+use cmm_vm::device::{Device, DeviceChoice, DeviceError, DeviceExecutor};
+
+use super::context::WorkerContext;
+use super::device::DeviceWorker;
+use super::handle::WorkerHandle;
+use super::thread;
+use crate::error::RunError;
+use crate::warning::Warning;
+
+/// A device that takes part in a run.
+struct PooledDevice {
+    device: Box<dyn Device>,
+    pool: u64,
+    /// From an earlier round, with its kernel built.
+    executor: Option<Box<dyn DeviceExecutor>>,
+}
+
+/// The devices that are not at work. Clones share them.
+#[derive(Clone, Default)]
+pub(super) struct DevicePool(Arc<Mutex<Vec<PooledDevice>>>);
+
+impl DevicePool {
+    fn idle(&self) -> MutexGuard<'_, Vec<PooledDevice>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.idle().is_empty()
+    }
+
+    /// Looks for the devices that the run calls for on a thread of its own, which then works with the first.
+    pub fn find(&self, context: &Arc<WorkerContext>) -> Result<(), RunError> {
+        let pool = self.clone();
+        context.spawn("cmm devices", move |context| match choose(context) {
+            Err(error) => context.monitor.fail(RunError::Device(error)),
+            Ok(devices) => {
+                let numbered = devices.into_iter().zip(thread::POOL + 1..);
+                let mut devices = numbered.map(|(device, pool)| PooledDevice { device, pool, executor: None });
+                let first = devices.next();
+                pool.idle().extend(devices);
+                if let Some(device) = first {
+                    pool.work(context, device);
+                }
+            }
+        })
+    }
+
+    /// Has each idle device work until the round is over.
+    pub fn start_idle(&self, context: &Arc<WorkerContext>) -> Result<(), RunError> {
+        let idle = std::mem::take(&mut *self.idle());
+        for device in idle {
+            let pool = self.clone();
+            context.spawn("cmm device", move |context| pool.work(context, device))?;
+        }
+        Ok(())
+    }
+
+    fn work(&self, context: &Arc<WorkerContext>, PooledDevice { device, pool, executor }: PooledDevice) {
+        // It is dropped last, so that the round cannot end before a failure is known, or with the device still in use.
+        let mut handle = None;
+        let served = load(context, &*device, executor).and_then(|mut executor| {
+            let profile =
+                WorkerProfile { pool, wide: true, size_filter: SizeFilter::Small, speed: 0, span_time: Duration::ZERO };
+            handle = WorkerHandle::join(context, profile);
+            if let Some(handle) = &mut handle {
+                DeviceWorker::new(context, device.name(), &mut *executor, handle).serve()?;
+            }
+            Ok(executor)
+        });
+        match served {
+            Ok(executor) if executor.pending() == 0 && !context.job.is_last_round() => {
+                return self.idle().push(PooledDevice { device, pool, executor: Some(executor) });
+            }
+            Ok(executor) => drop(executor),
+            Err(cause) if context.config.engine == Engine::Auto => {
+                context
+                    .monitor
+                    .warn(Warning::DeviceFailed { device: device.name().to_owned(), cause: cause.to_string() });
+            }
+            Err(cause) => context.monitor.fail(RunError::Device(cause)),
+        }
+        drop(device);
+        context.monitor.update(|status| status.is_device_settled = true);
+    }
+}
+
+fn choose(WorkerContext { config, job, .. }: &WorkerContext) -> Result<Vec<Box<dyn Device>>, DeviceError> {
+    let choice = match config.device {
+        Some(number) => DeviceChoice::Numbered(number),
+        None if config.engine == Engine::Auto => DeviceChoice::AllFast,
+        None => DeviceChoice::Best,
+    };
+    config.devices.as_ref().ok_or("this run has no devices")?.find(choice, job.module())
+}
+
+/// Gives a device's executor for this round, which is the one of the round before if that will do.
+fn load(
+    WorkerContext { job, config, monitor, .. }: &WorkerContext,
+    device: &dyn Device,
+    earlier: Option<Box<dyn DeviceExecutor>>,
+) -> Result<Box<dyn DeviceExecutor>, DeviceError> {
+    // A microtask that runs alone is the first to be debugged, for which it needs another kernel.
+    let starts_debugging = job.only().is_some() && job.debugs();
+    let has_warned = earlier.as_ref().is_some_and(|earlier| earlier.warning().is_some());
+    if let Some(mut executor) = earlier.filter(|_| !starts_debugging) {
+        executor.rebind(Arc::clone(job.instance()), job.round_hash())?;
+        return Ok(executor);
+    }
+    let executor = device.load(Arc::clone(job.instance()), job.round_hash(), config.engine == Engine::GpuInterp)?;
+    if let Some(warning) = executor.warning().filter(|_| !has_warned) {
+        monitor.warn(Warning::Other(warning));
+    }
+    Ok(executor)
+}
