@@ -13,7 +13,7 @@ use crate::failure::Status;
 static HAS_FAILED: OnceLock<Arc<AtomicBool>> = OnceLock::new();
 
 #[global_allocator]
-static ALLOCATOR: Watched = Watched;
+static ALLOCATOR: ExitingAllocator = ExitingAllocator;
 
 pub fn exit_when_out_of_memory() {
     let has_failed = Arc::clone(HAS_FAILED.get_or_init(Arc::default));
@@ -25,7 +25,7 @@ pub fn exit_when_out_of_memory() {
     );
 }
 
-struct Watched;
+struct ExitingAllocator;
 
 #[inline]
 fn noted(memory: *mut u8) -> *mut u8 {
@@ -38,7 +38,7 @@ fn noted(memory: *mut u8) -> *mut u8 {
 }
 
 // SAFETY: every call goes to the system's allocator as it is, and so does the caller's promise.
-unsafe impl GlobalAlloc for Watched {
+unsafe impl GlobalAlloc for ExitingAllocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: as above.
         noted(unsafe { System.alloc(layout) })

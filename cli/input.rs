@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use clap_lex::OsStrExt;
-use cmm_data::read::{self, Elements, FileError, InputFiles, Loaded, PictureSize};
+use cmm_data::read::{self, Elements, FileError, InputFiles, LoadedArray, PictureSize};
 use cmm_job::convert::{BadNumber, Exact};
 use cmm_job::{Each, InputValue, JobBuilder, parse, quoted};
 use cmm_vm::bytecode::InputType;
@@ -43,7 +43,7 @@ pub fn bind(job: &mut JobBuilder, assignments: &[OsString], each: &[OsString], o
             job.each(name, values(&mut files, ty, value).map_err(in_input)?)?;
             continue;
         }
-        let Loaded { mut elements, picture, .. } = read_input(&mut files, ty, value).map_err(in_input)?;
+        let LoadedArray { mut elements, picture, .. } = read_input(&mut files, ty, value).map_err(in_input)?;
         if let Some(size) = picture.filter(|_| job.input_type(&format!("{name}_max")).is_err()) {
             let advice = format!(
                 "note: add `>>int {name}_max;` to the program, which then gets the levels as they are stored; \
@@ -116,7 +116,7 @@ fn values(files: &mut InputFiles, ty: InputType, text: &OsStr) -> Result<Each> {
     let InputType::Scalar(scalar) = ty else { return Err(Failure::refused("--each can vary only a scalar input")) };
     let elements = match text.strip_prefix("@") {
         Some(source) => {
-            let Loaded { mut elements, picture, .. } = files.numbers(source, scalar, warn)?;
+            let LoadedArray { mut elements, picture, .. } = files.numbers(source, scalar, warn)?;
             picture.map_or(Ok(()), |size| read::scale_to_255(&mut elements, size).map_err(Failure::refused))?;
             elements
         }
@@ -126,7 +126,7 @@ fn values(files: &mut InputFiles, ty: InputType, text: &OsStr) -> Result<Each> {
     Ok(Each::List(scalar, elements.bytes))
 }
 
-fn read_input(files: &mut InputFiles, ty: InputType, text: &OsStr) -> Result<Loaded> {
+fn read_input(files: &mut InputFiles, ty: InputType, text: &OsStr) -> Result<LoadedArray> {
     let scalar = ty.scalar();
     // A lone `@` is that character, and `@@` stands for an `@` that starts a text.
     let text = match text.strip_prefix("@").filter(|rest| !rest.is_empty()) {
@@ -140,7 +140,7 @@ fn read_input(files: &mut InputFiles, ty: InputType, text: &OsStr) -> Result<Loa
         InputType::Array(_) => list(text, scalar, |item, scalar| parsed(item, scalar, parse::element)),
         InputType::Scalar(_) => packed(scalar, [lone_value(text, scalar)]),
     };
-    elements.map(Loaded::from).map_err(|failure| match read::locate(text) {
+    elements.map(LoadedArray::from).map_err(|failure| match read::locate(text) {
         (path, _) if path.is_file() => failure.note("note: to read a file, put `@` before its name"),
         _ => failure,
     })

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 
-use cmm::internal::{Files, MOST_MODULE_BYTES, read_past};
+use cmm::internal::{Files, MAX_MODULE_BYTES, read_past};
 use cmm_job::options::ServerOptions;
 use cmm_lang::{Diagnostics, MAX_SOURCE_BYTES, Source};
 use cmm_runtime::checkpoint;
@@ -109,9 +109,9 @@ fn read(path: &Path) -> Result<Contents> {
         return Err(refuse(&"this is a checkpoint, not a program; `cmmc resume` goes on with it"));
     }
     if bytes.starts_with(&MAGIC) {
-        read_past(&mut file, &mut bytes, MOST_MODULE_BYTES).map_err(unreadable)?;
-        if bytes.len() > MOST_MODULE_BYTES {
-            return Err(refuse(&format_args!("the module is larger than {} GiB", MOST_MODULE_BYTES >> 30)));
+        read_past(&mut file, &mut bytes, MAX_MODULE_BYTES).map_err(unreadable)?;
+        if bytes.len() > MAX_MODULE_BYTES {
+            return Err(refuse(&format_args!("the module is larger than {} GiB", MAX_MODULE_BYTES >> 30)));
         }
     } else if !path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("cmb")) {
         let mut files = Files::default();

@@ -19,7 +19,7 @@ pub struct Bar {
     started: Instant,
     /// When it is drawn next, unless that is never.
     due: Option<Instant>,
-    /// The first news of this run, from which rates are taken.
+    /// The first progress of this run, from which rates are taken.
     first: Option<(Instant, Progress)>,
     shown: Option<ProgressBar>,
 }

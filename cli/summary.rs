@@ -6,7 +6,7 @@ use cmm_vm::{Profile, Share};
 use crate::console;
 
 /// The most lines, and the most procedures, that a profile lists.
-const MOST_SHARES: usize = 10;
+const MAX_SHARES: usize = 10;
 
 pub fn stats(stats: &Stats) -> String {
     let mut text = String::new();
@@ -28,7 +28,7 @@ pub fn profile(profile: &Profile) -> String {
     let width = profile.steps.to_string().len().max("steps".len());
     let mut list = |heading: &str, shares: &[Share], name: fn(&Share) -> String| {
         text += &format!("   share  {:>width$}  {heading}\n", "steps");
-        for share in shares.iter().take(MOST_SHARES) {
+        for share in shares.iter().take(MAX_SHARES) {
             let percent = 100.0 * share.steps as f64 / profile.steps.max(1) as f64;
             text += &format!("  {percent:5.1}%  {:width$}  {}\n", share.steps, name(share));
         }

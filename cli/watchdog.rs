@@ -36,11 +36,11 @@ pub fn survive_file_size_limit() {
 
 /// Watches the clock and, once there is a checkpoint or a server, the signals.
 pub struct Watchdog {
-    shared: Arc<Shared>,
+    shared: Arc<WatchdogState>,
     is_catching: Cell<bool>,
 }
 
-struct Shared {
+struct WatchdogState {
     started: Instant,
     timeout: Option<Duration>,
     /// The number of the last signal, or 0.
@@ -49,7 +49,8 @@ struct Shared {
     advice: OnceLock<String>,
     /// The job, while it holds work that its checkpoint lacks.
     unsaved: Mutex<Option<Control>>,
-    /// The job's providers. The thread that ends the process holds this lock, so no other ends it while they are disconnected.
+    /// The job's providers. The thread that ends the process holds this lock, so no other ends it while they are
+    /// disconnected.
     providers: Mutex<Option<Providers>>,
 }
 
@@ -57,7 +58,7 @@ impl Watchdog {
     /// Starts the clock.
     pub fn start(timeout: Option<Duration>) -> Result<Watchdog> {
         let (signal, advice, unsaved, providers) = Default::default();
-        let shared = Arc::new(Shared { started: Instant::now(), timeout, signal, advice, unsaved, providers });
+        let shared = Arc::new(WatchdogState { started: Instant::now(), timeout, signal, advice, unsaved, providers });
         let watchdog = Watchdog { shared, is_catching: Cell::new(false) };
         if timeout.is_some() {
             watchdog.spawn()?;
@@ -83,7 +84,7 @@ impl Watchdog {
         console::tell(warning);
         // Ctrl-C also ends the reader of a pipe, and the run must not pass for one that this has ended early.
         if let Some(signal) = self.shared.fatal_signal() {
-            self.shared.end(String::new(), Ending::Signal(signal));
+            self.shared.end(String::new(), ProcessExit::Signal(signal));
         }
     }
 
@@ -124,13 +125,13 @@ impl Drop for Watchdog {
     }
 }
 
-impl Shared {
+impl WatchdogState {
     fn watch(&self) {
         let mut last_spared = self.started;
         loop {
             thread::sleep(POLL);
             if let Some(signal) = self.fatal_signal() {
-                self.end(String::new(), Ending::Signal(signal));
+                self.end(String::new(), ProcessExit::Signal(signal));
             }
             let signalled = self.signal.load(Ordering::Relaxed) != 0;
             let unsaved = self.unsaved.lock().expect("nothing panics under this lock");
@@ -175,10 +176,10 @@ impl Shared {
     }
 
     fn fail(&self, Failure { status, message }: Failure) -> ! {
-        self.end(message, Ending::Status(status))
+        self.end(message, ProcessExit::Status(status))
     }
 
-    fn end(&self, message: String, ending: Ending) -> ! {
+    fn end(&self, message: String, ending: ProcessExit) -> ! {
         let mut providers = self.providers();
         let message = disconnect(&mut providers) + &message;
         // Standard error may be blocked too.
@@ -192,17 +193,17 @@ impl Shared {
 }
 
 #[derive(Clone, Copy)]
-enum Ending {
+enum ProcessExit {
     Status(Status),
     /// As if this signal had not been caught, since a shell stops a script only for that.
     Signal(i32),
 }
 
-impl Ending {
+impl ProcessExit {
     fn exit(self) -> ! {
         match self {
-            Ending::Status(status) => exit(status),
-            Ending::Signal(signal) => {
+            ProcessExit::Status(status) => exit(status),
+            ProcessExit::Signal(signal) => {
                 _ = signal_hook::low_level::emulate_default_handler(signal);
                 unreachable!("each signal that is caught ends a process by default")
             }

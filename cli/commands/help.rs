@@ -10,7 +10,7 @@ use crate::failure::Result;
 use crate::{advice, console, program};
 
 /// A longer default is cut short.
-const MOST_ELEMENTS: usize = 8;
+const MAX_ELEMENTS: usize = 8;
 
 /// What the command line would run, were it not for `--help`.
 pub fn asked_about() -> Option<Box<args::Run>> {
@@ -60,11 +60,11 @@ fn placeholder(ty: InputType) -> &'static str {
 pub fn default_of(input: &Input) -> Option<String> {
     let (bytes, scalar) = (input.default.as_ref()?, input.ty.scalar());
     let values = bytes.chunks(scalar.size()).filter_map(|bytes| Value::unpack(scalar, bytes));
-    let shown = values.take(MOST_ELEMENTS).map(|value| value.to_string()).collect::<Vec<_>>().join(",");
+    let shown = values.take(MAX_ELEMENTS).map(|value| value.to_string()).collect::<Vec<_>>().join(",");
     Some(match (input.ty, bytes.len() / scalar.size()) {
         (_, 0) => "empty".into(),
         (InputType::Array(Scalar::Char), _) => quoted(bytes),
-        (_, count) if count > MOST_ELEMENTS => format!("{shown},… ({count} elements)"),
+        (_, count) if count > MAX_ELEMENTS => format!("{shown},… ({count} elements)"),
         _ => shown,
     })
 }

@@ -16,7 +16,7 @@ use crate::options::{ForServer, TableFlags};
 use crate::{command_line, console, network, signals, watchdog};
 
 /// No job fits less.
-const LEAST_MEMORY: u64 = 8 << 20;
+const MIN_MEMORY: u64 = 8 << 20;
 
 #[derive(Args)]
 #[command(mut_arg("server", |server| server.required(true)))]
@@ -92,7 +92,7 @@ fn launcher() -> Command {
 
 fn memory(text: &str) -> Result<u64, String> {
     let bytes = parse::size(text)?;
-    if bytes < LEAST_MEMORY { Err(format!("expected {}M at least", LEAST_MEMORY >> 20)) } else { Ok(bytes) }
+    if bytes < MIN_MEMORY { Err(format!("expected {}M at least", MIN_MEMORY >> 20)) } else { Ok(bytes) }
 }
 
 fn percent(text: &str) -> Result<f64, String> {

@@ -13,7 +13,7 @@ use crate::output::{Destination, Protected};
 use crate::{console, input};
 
 /// The largest scenario or trace.
-const MOST_BYTES: u64 = 64 << 20;
+const MAX_BYTES: u64 = 64 << 20;
 
 const EXAMPLES: &str = "\
 A scenario is TOML. Only these keys have no default:
@@ -47,12 +47,12 @@ pub struct Arguments {
 }
 
 /// Finds files beside the scenario, and notes each that it finds.
-struct Beside<'a> {
+struct ScenarioFolder<'a> {
     scenario: &'a Path,
     protected: &'a mut Protected,
 }
 
-impl Beside<'_> {
+impl ScenarioFolder<'_> {
     fn path(&mut self, name: &str) -> PathBuf {
         let path = self.scenario.parent().unwrap_or(Path::new("")).join(name);
         self.protected.add(&path, "a file that the scenario reads");
@@ -64,7 +64,7 @@ fn cause(failure: Failure) -> String {
     failure.message.trim_start_matches("error: ").trim_end().to_owned()
 }
 
-impl cmm_sim::Files for Beside<'_> {
+impl cmm_sim::Files for ScenarioFolder<'_> {
     fn text(&mut self, name: &str) -> Result<String, String> {
         read(&self.path(name)).map_err(cause)
     }
@@ -77,9 +77,9 @@ impl cmm_sim::Files for Beside<'_> {
 fn read(path: &Path) -> Result<String> {
     let (mut text, unreadable) = (String::new(), |error| Failure::reading(path, &error));
     let decoded = DecodeReaderBytesBuilder::new().strip_bom(true).build(File::open(path).map_err(unreadable)?);
-    match decoded.take(MOST_BYTES + 1).read_to_string(&mut text).map_err(unreadable)? as u64 {
-        ..=MOST_BYTES => Ok(text),
-        _ => Err(Failure::refused(format_args!("{} is larger than {} MiB", path.display(), MOST_BYTES >> 20))),
+    match decoded.take(MAX_BYTES + 1).read_to_string(&mut text).map_err(unreadable)? as u64 {
+        ..=MAX_BYTES => Ok(text),
+        _ => Err(Failure::refused(format_args!("{} is larger than {} MiB", path.display(), MAX_BYTES >> 20))),
     }
 }
 
@@ -92,7 +92,7 @@ pub fn run(Arguments { scenario: path, json, output, without }: &Arguments) -> R
         return Err(Failure::refused(format_args!("-o {}: a timeline's name must end in .svg", output.display())));
     }
     let text = read(path)?;
-    let mut files = Beside { scenario: path, protected: &mut protected };
+    let mut files = ScenarioFolder { scenario: path, protected: &mut protected };
     let mut scenario = Scenario::read(&text, &mut files).map_err(|mistake| {
         let line = text.lines().nth(mistake.line - 1).unwrap_or_default().trim();
         let message = mistake.to_string().lines().map(console::printable).collect::<Vec<_>>().join("\n");

@@ -13,7 +13,7 @@ use std::thread;
 use cmm_job::{Engine, parse};
 use walkdir::{DirEntry, WalkDir};
 
-use self::trial::{Plan, Setting};
+use self::trial::{RunSettings, Setting};
 use crate::console;
 use crate::failure::{Failure, Result, Status};
 
@@ -114,7 +114,7 @@ fn cases_at(path: &Path) -> Result<Vec<PathBuf>> {
     Ok(cases)
 }
 
-fn plan(arguments: &Arguments) -> Plan {
+fn plan(arguments: &Arguments) -> RunSettings {
     let named = arguments.engine.iter().flat_map(|engines| &engines.0).copied().map(Some);
     let mut ways = Vec::new();
     // With no engine named, each case has its own.
@@ -132,12 +132,12 @@ fn plan(arguments: &Arguments) -> Plan {
     }
     let mut common = vec![format!("--timeout={}ms", arguments.timeout.as_millis()), "--stats".into()];
     common.extend(arguments.no_opt.then(|| "--no-opt".into()));
-    Plan { common, ways }
+    RunSettings { common, ways }
 }
 
 /// Checks a case on each core, and reports the verdicts in the order of the cases.
 fn check_in_order(
-    plan: &Plan,
+    plan: &RunSettings,
     cases: &[PathBuf],
     mut report: impl FnMut(&Path, Result<Vec<String>, String>) -> Result<()>,
 ) -> Result<()> {

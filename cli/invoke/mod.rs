@@ -1,7 +1,6 @@
 //! Answers requests on `cmm.invoke`, in a provider's worker process.
 
 mod inputs;
-mod request;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -9,27 +8,27 @@ use std::time::{Duration, Instant};
 use cmm::internal::{Client, Driver, DriverError};
 use cmm_cluster::ModuleId;
 use cmm_cluster::worker::Invocation;
+use cmm_data::read::Request;
 use cmm_data::write::JsonList;
 use cmm_job::{Explain, Job, JobState, Output, Spelling};
 use cmm_lang::{Colour, NoImports, Source};
 use cmm_runtime::{CodeCache, Outcome, RunConfig, RunError};
 use cmm_vm::VerifiedModule;
 
-use self::request::{DEFAULT_TIMEOUT, Request};
 use crate::failure::{Failure, Result, Status};
 
 /// How many programs are kept ready to run.
-const MOST_PROGRAMS: usize = 32;
+const MAX_PROGRAMS: usize = 32;
 
 /// A message is cut to this many characters, or to what surely fits a reply.
-const MOST_CHARACTERS: usize = 8000;
+const MAX_CHARACTERS: usize = 8000;
 
 /// What a reply holds beside its output.
 const FRAME_BYTES: usize = 64;
 
 /// How long a request may take.
 pub fn timeout_of(json: &[u8]) -> Duration {
-    Request::read(json).map_or(DEFAULT_TIMEOUT, |request| request.timeout())
+    Request::read(json).map_or(Request::DEFAULT_TIMEOUT, |request| request.timeout())
 }
 
 #[derive(PartialEq)]
@@ -55,7 +54,7 @@ pub struct Invoker {
 /// Gathers output for as long as it fits a reply.
 struct Reply {
     list: JsonList,
-    most_bytes: usize,
+    max_bytes: usize,
 }
 
 struct TooLarge;
@@ -64,7 +63,7 @@ impl Client for Reply {
     type Error = TooLarge;
 
     fn output(&mut self, output: Output<'_>) -> Result<(), TooLarge> {
-        self.list.write(output, self.most_bytes).then_some(()).ok_or(TooLarge)
+        self.list.write(output, self.max_bytes).then_some(()).ok_or(TooLarge)
     }
 }
 
@@ -78,7 +77,7 @@ impl Invoker {
 
     fn run(&mut self, invocation: &Invocation<'_>) -> Result<Vec<u8>> {
         let started = Instant::now();
-        let mut request = Request::read(invocation.request)?;
+        let mut request = Request::read(invocation.request).map_err(Failure::refused)?;
         let timeout = request.timeout();
         let key = match (request.source.take(), &request.id) {
             (Some(source), None) => Key::Source(source),
@@ -97,17 +96,17 @@ impl Invoker {
         options.timeout = Some(timeout.saturating_sub(invocation.waited + started.elapsed()));
         let base = RunConfig { code: Some(program.code.clone()), ..invocation.config.clone() };
         let mut driver = Driver::new(&options, &request.options.server, base);
-        let most_bytes = invocation.max_reply_bytes;
-        let warnings = match shortened(&program.warnings, most_bytes / 2) {
+        let max_bytes = invocation.max_reply_bytes;
+        let warnings = match shortened(&program.warnings, max_bytes / 2) {
             text if text.is_empty() => text,
             text => format!(r#","warnings":{}"#, serde_json::Value::String(text)),
         };
-        let room = most_bytes.saturating_sub(FRAME_BYTES + warnings.len());
-        let mut reply = Reply { list: JsonList::default(), most_bytes: room };
+        let room = max_bytes.saturating_sub(FRAME_BYTES + warnings.len());
+        let mut reply = Reply { list: JsonList::default(), max_bytes: room };
         let report = driver.run(JobState::new(&job), &mut reply).map_err(|error| {
             match error {
                 DriverError::Client(TooLarge) => Failure::refused(format_args!(
-                    "the reply is too large: the server carries {most_bytes} bytes at most; reduce the output or ask for less"
+                    "the reply is too large: the server carries {max_bytes} bytes at most; reduce the output or ask for less"
                 )),
                 DriverError::Run(RunError::Timeout(_)) => Failure::new(Status::Unavailable, format_args!("the timeout of {timeout:?} ran out")),
                 DriverError::Run(RunError::OutOfMemory { microtask }) => Failure::new(
@@ -137,7 +136,7 @@ impl Invoker {
                 Program { key, module: Arc::new(module), warnings, code: CodeCache::default() }
             }
         };
-        if self.programs.len() >= MOST_PROGRAMS {
+        if self.programs.len() >= MAX_PROGRAMS {
             self.programs.remove(0);
         }
         Ok(self.programs.push_mut(program))
@@ -147,7 +146,7 @@ impl Invoker {
 /// The start of a message, which surely fits a reply of so many bytes.
 fn shortened(message: &str, reply_bytes: usize) -> String {
     // JSON may spell a character in six bytes.
-    let count = MOST_CHARACTERS.min(reply_bytes.saturating_sub(FRAME_BYTES) / 6);
+    let count = MAX_CHARACTERS.min(reply_bytes.saturating_sub(FRAME_BYTES) / 6);
     message.trim_end().chars().take(count).collect()
 }
 

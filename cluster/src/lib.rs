@@ -27,4 +27,4 @@ pub use error::Error;
 pub use module_id::ModuleId;
 pub use provider::{ProviderConfig, failure_reply};
 pub use server::{ServerAddress, ServerConnection};
-pub use status::{JobStatus, ProviderStatus, Status};
+pub use status::Status;

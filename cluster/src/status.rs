@@ -2,15 +2,14 @@
 
 use std::time::Duration;
 
-use async_nats::{Client, Message};
 use bytes::Bytes;
-use cmm_job::Name;
+use cmm_protocol::status::{JobStatus, ProviderStatus, StatusReply};
 use futures_util::StreamExt;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use tokio::time::{Instant, timeout_at};
 
 use crate::error::Error;
-use crate::server::{ServerConnection, confirm, publish, reply, subscribe, to_json};
+use crate::server::{ServerConnection, confirm, publish, subscribe};
 use crate::subjects;
 
 /// Answers are awaited until there has been none for the first of these times, or for the second in all.
@@ -25,63 +24,6 @@ pub struct Status {
     pub providers: Vec<ProviderStatus>,
     /// The running jobs.
     pub jobs: Vec<JobStatus>,
-}
-
-/// What a provider says of itself.
-#[derive(Debug, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct ProviderStatus {
-    /// Its name.
-    pub name: Name,
-    /// Its zone, if it is in one.
-    pub zone: Option<Name>,
-    /// The threads that it offers.
-    pub threads: usize,
-    /// The steps per second of each, or of its device, under its limit on the processor.
-    pub speed: u64,
-    /// How many threads are busy.
-    pub load: usize,
-    /// How many jobs it serves.
-    pub jobs: usize,
-    /// Its engine.
-    pub engine: Name,
-    /// The bytes of memory that its jobs may take.
-    pub memory: u64,
-    /// False while its owner needs the machine.
-    pub available: bool,
-}
-
-/// What a consumer says of its job. There is nothing of the program or its data.
-#[derive(Debug, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct JobStatus {
-    /// A random name, which lasts for one run.
-    pub id: Name,
-    /// The zone that it is kept to, if any.
-    pub zone: Option<Name>,
-    /// The round that it is in, from 0.
-    pub round: u64,
-    /// All that it has.
-    pub rounds: u64,
-    /// The microtasks of this round that have ended.
-    pub finished: u64,
-    /// All that the round runs.
-    pub microtasks: u64,
-    /// How many providers serve it.
-    pub providers: usize,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum StatusReply {
-    Provider(ProviderStatus),
-    Job(JobStatus),
-}
-
-impl StatusReply {
-    pub fn send(&self, client: &Client, request: Message) {
-        reply(client, &request, to_json(self));
-    }
 }
 
 impl ServerConnection {

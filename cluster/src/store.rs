@@ -18,7 +18,7 @@ use crate::server::{ServerConnection, unless_refused};
 const MODULES: &str = "cmm-modules";
 
 /// The largest module, in bytes.
-const MOST_MODULE_BYTES: u64 = 1 << 30;
+const MAX_MODULE_BYTES: u64 = 1 << 30;
 
 const CHUNK_BYTES: usize = 512 << 10;
 
@@ -31,7 +31,7 @@ impl ServerConnection {
         let id = ModuleId(blake3::hash(module));
         self.runtime.block_on(unless_refused(&mut self.events, async {
             // Storing it again would pull it from under those who are reading it.
-            if self::module(&self.client, id, MOST_MODULE_BYTES).await.is_err() {
+            if self::module(&self.client, id, MAX_MODULE_BYTES).await.is_err() {
                 put_module(&self.client, id, module).await?;
             }
             Ok(id)
@@ -40,13 +40,13 @@ impl ServerConnection {
 
     /// The bytes that were submitted with this id.
     pub fn module(&mut self, id: ModuleId) -> Result<Vec<u8>, Error> {
-        self.runtime.block_on(unless_refused(&mut self.events, module(&self.client, id, MOST_MODULE_BYTES)))
+        self.runtime.block_on(unless_refused(&mut self.events, module(&self.client, id, MAX_MODULE_BYTES)))
     }
 }
 
-pub(crate) async fn module(client: &Client, id: ModuleId, most_bytes: u64) -> Result<Vec<u8>, Error> {
+pub(crate) async fn module(client: &Client, id: ModuleId, max_bytes: u64) -> Result<Vec<u8>, Error> {
     let mut bytes = Vec::new();
-    match get(client, MODULES, &id.to_string(), most_bytes.min(MOST_MODULE_BYTES), &mut bytes).await? {
+    match get(client, MODULES, &id.to_string(), max_bytes.min(MAX_MODULE_BYTES), &mut bytes).await? {
         None => Err(Error::UnknownModule(id)),
         Some(hash) if hash != id.0 => Err(Error::DamagedModule(id)),
         Some(_) => Ok(bytes),
@@ -76,7 +76,7 @@ pub(crate) async fn get(
     client: &Client,
     bucket: &str,
     name: &str,
-    most_bytes: u64,
+    max_bytes: u64,
     target: &mut (impl Write + Send),
 ) -> Result<Option<blake3::Hash>, Error> {
     let Some(bucket) = open(client, bucket).await? else { return Ok(None) };
@@ -90,8 +90,8 @@ pub(crate) async fn get(
         if count == 0 {
             break;
         }
-        if hasher.update(&chunk[..count]).count() > most_bytes {
-            return Err(Error::Store(format!("the object is larger than {most_bytes} bytes")));
+        if hasher.update(&chunk[..count]).count() > max_bytes {
+            return Err(Error::Store(format!("the object is larger than {max_bytes} bytes")));
         }
         target.write_all(&chunk[..count]).map_err(|cause| Error::System { what: "an object cannot be kept", cause })?;
     }

@@ -6,39 +6,16 @@ mod emit;
 mod ir;
 mod lower;
 mod optimise;
+mod options;
+mod too_large;
 
 use cmm_lang::{Diagnostics, Imports, Source, Span, typed};
 use cmm_vm::bytecode::Module;
 use cmm_vm::bytecode::rules::MAX_INSTRUCTIONS;
 
-/// How to compile.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Options {
-    /// Whether the optimiser runs, as it does by default.
-    pub optimise: bool,
-    /// Whether the user's code traps on integer overflow, on lossy narrowing, and where it makes NaN or infinity from
-    /// finite operands. By default it does not.
-    pub check_numbers: bool,
-}
+pub use crate::options::Options;
 
-impl Default for Options {
-    fn default() -> Self {
-        Options { optimise: true, check_numbers: false }
-    }
-}
-
-impl Options {
-    /// These options, with the optimiser on or off.
-    pub fn optimised(self, optimise: bool) -> Self {
-        Options { optimise, ..self }
-    }
-
-    /// These options, with the checks of numbers on or off.
-    pub fn checking_numbers(self, check_numbers: bool) -> Self {
-        Options { check_numbers, ..self }
-    }
-}
+use crate::too_large::TooLarge;
 
 /// A compiled program.
 #[derive(Debug)]
@@ -48,12 +25,6 @@ pub struct Compiled {
     pub module: Module,
     /// The warnings; often none.
     pub warnings: Diagnostics,
-}
-
-/// The program would not fit a module: where that shows, and what to do about it.
-struct TooLarge {
-    span: Span,
-    help: &'static str,
 }
 
 /// Compiles the program whose main file is `main`.
@@ -95,7 +66,8 @@ fn translate(tree: &typed::Program, options: Options) -> Result<Module, TooLarge
     Ok(module)
 }
 
-/// Checkpoints store this, so it must not change: the user's texts in the order of their first import, each after its length.
+/// Checkpoints store this, so it must not change: the user's texts in the order of their first import, each after its
+/// length.
 fn source_hash(tree: &typed::Program) -> [u8; 32] {
     let mut hasher = blake3::Hasher::new();
     for file in tree.files.iter().filter(|file| !file.is_standard()) {

@@ -27,7 +27,7 @@ const GPU_GROUP: usize = 64;
 pub(crate) const SLICE_BUFFERS: usize = 7;
 
 /// The kernels of a built program.
-pub(crate) struct Built {
+pub(crate) struct BuiltKernels {
     pub run_slice: Kernel,
     /// The work items in each of its groups.
     pub group: usize,
@@ -43,9 +43,9 @@ pub(crate) fn kernel_for(
     layout: &Layout,
     dialect: Dialect,
     options: &Options,
-) -> Result<(Built, Option<Fallback>), Error> {
+) -> Result<(BuiltKernels, Option<Fallback>), Error> {
     let build = |kind, body: &str, timeout| {
-        let order = Order {
+        let order = BuildRequest {
             device: device.clone(),
             source: kernel::source(dialect, body),
             kind,
@@ -68,7 +68,7 @@ pub(crate) fn kernel_for(
     Ok((built.expect("there is no time limit")?, fallback))
 }
 
-struct Order {
+struct BuildRequest {
     device: Device,
     source: String,
     kind: KernelKind,
@@ -76,10 +76,10 @@ struct Order {
     cache: Option<PathBuf>,
 }
 
-impl Order {
+impl BuildRequest {
     /// Gives nothing if the time runs out. A build cannot be stopped, so it then goes on, and still fills the cache.
     /// It has a context of its own, as a driver may lock that while it compiles.
-    fn fill_within(self, timeout: Duration) -> Option<Result<Built, Error>> {
+    fn fill_within(self, timeout: Duration) -> Option<Result<BuiltKernels, Error>> {
         let (sender, receiver) = mpsc::channel();
         let started = Instant::now();
         let builder = thread::Builder::new().name("kernel build".to_owned()).stack_size(COMPILER_STACK);
@@ -93,7 +93,7 @@ impl Order {
         }
     }
 
-    fn fill(self) -> Result<Built, Error> {
+    fn fill(self) -> Result<BuiltKernels, Error> {
         let (device, version) = (&self.device, self.device.opencl().version()?);
         let key = [&self.source, BUILD_OPTIONS, device.platform(), device.name(), &version, device.driver()];
         let entry = self.cache.as_ref().map(|folder| cache::Entry::new(folder, &key));
@@ -113,11 +113,14 @@ impl Order {
     }
 
     /// Takes the kernels from a program, and tries them.
-    fn make(&self, program: impl FnOnce(&Connection) -> Result<Program, Error>) -> Result<(Built, Program), Error> {
+    fn make(
+        &self,
+        program: impl FnOnce(&Connection) -> Result<Program, Error>,
+    ) -> Result<(BuiltKernels, Program), Error> {
         let connection = keeping_handlers(|| Connection::open(&self.device))?;
         let program = keeping_handlers(|| program(&connection))?;
         let run_slice = Kernel::create(&program, "run_slice")?;
-        let built = Built {
+        let built = BuiltKernels {
             // A CPU runs the items of a group one after the other.
             group: if self.dialect.on_cpu { 1 } else { connection.largest_group(&run_slice)?.min(GPU_GROUP) },
             run_slice,
@@ -133,7 +136,7 @@ impl Order {
     }
 }
 
-impl Built {
+impl BuiltKernels {
     /// Tells what is wrong with the kernel's arithmetic, if anything. Some drivers generate machine code only at the
     /// first launch, so this also keeps that from delaying a slice.
     fn probe(&self, double: bool) -> Result<Option<Unusable>, Error> {
@@ -158,7 +161,7 @@ mod tests {
         let dialect = Dialect { double: false, interleaved: false, on_cpu: true };
         let source = kernel::source(dialect, "#define execute(lane, code, fuel, resume) halt(lane, FINISHED, 0, 0)\n");
         assert!(source.contains(right));
-        match (Order { device, source: source.replace(right, wrong), kind, dialect, cache: None }).fill() {
+        match (BuildRequest { device, source: source.replace(right, wrong), kind, dialect, cache: None }).fill() {
             Ok(_) => None,
             Err(Error::Unusable { reason, .. }) => Some(reason),
             Err(error) => panic!("{error}"),

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
 /// Past this many bytes the oldest entries are removed.
-const MOST_BYTES: u64 = 256 << 20;
+const MAX_BYTES: u64 = 256 << 20;
 
 const EXTENSION: &str = "kernel";
 
@@ -50,11 +50,11 @@ impl Entry {
         file.write_all(&self.checksum(binary))?;
         file.write_all(binary)?;
         file.persist(self.path())?;
-        prune(&self.folder, MOST_BYTES)
+        prune(&self.folder, MAX_BYTES)
     }
 }
 
-fn prune(folder: &Path, most_bytes: u64) -> io::Result<()> {
+fn prune(folder: &Path, max_bytes: u64) -> io::Result<()> {
     let paths = fs::read_dir(folder)?.flatten().map(|entry| entry.path());
     let mut entries: Vec<_> = paths
         .filter(|path| path.extension().is_some_and(|extension| extension == EXTENSION))
@@ -64,7 +64,7 @@ fn prune(folder: &Path, most_bytes: u64) -> io::Result<()> {
     let mut kept = 0;
     for (_, size, path) in entries.into_iter().rev() {
         kept += size;
-        if kept > most_bytes {
+        if kept > max_bytes {
             // Another process may have been quicker.
             let _ = fs::remove_file(path);
         }

@@ -3,8 +3,6 @@
 use cmm_vm::snapshot::SnapshotError;
 use opencl3::error_codes::ClError;
 
-use crate::Unusable;
-
 /// Why a device cannot be found or used.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -46,4 +44,31 @@ impl From<ClError> for Error {
     fn from(error: ClError) -> Self {
         Error::OpenCl(error.0)
     }
+}
+
+/// Why a device is not used.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's message explains it")]
+pub enum Unusable {
+    #[error("its driver reports it as unavailable")]
+    Unavailable,
+    #[error("its driver has no compiler for OpenCL C 1.2 with 64-bit integers")]
+    NoCompiler,
+    #[error("it is big-endian")]
+    BigEndian,
+    #[error("it does not keep subnormal floats, infinities and NaN")]
+    NoSubnormals,
+    #[error("it does not round float division and square roots correctly")]
+    InexactDivision,
+    #[error(
+        "it lacks double, which {} uses. A literal such as 0.5 is a double unless it meets a float; with the suffix f, \
+         as in 0.5f, it is a float",
+        .place.as_deref().unwrap_or("the program")
+    )]
+    NoDouble { place: Option<String> },
+    #[error("its compiler fuses multiplications with additions although it is told not to")]
+    Fuses,
+    #[error("a trial of its floating arithmetic gave other bits than IEEE 754 asks for")]
+    WrongBits,
 }

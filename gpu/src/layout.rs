@@ -71,12 +71,12 @@ pub(crate) struct Layout {
     /// The words above the innermost frame that must be free: arguments are written before the call is checked.
     pub slack: u32,
     /// Where the stack ends at least. Without recursion that is all it ever needs.
-    pub least_stack: u64,
+    pub min_stack: u64,
     constants: u32,
 }
 
 impl Layout {
-    /// Lays a module out. The addresses are right only if `least_stack` is below [`SHARED`].
+    /// Lays a module out. The addresses are right only if `min_stack` is below [`SHARED`].
     pub fn new(verified: &VerifiedModule) -> Layout {
         let (module, functions) = (verified.module(), verified.functions());
         let frames: Vec<_> = functions.iter().map(FrameLayout::new).collect();
@@ -100,7 +100,7 @@ impl Layout {
             largest_frame: frames.iter().map(|frame| frame.words).max().unwrap_or(0),
             frames,
             slack,
-            least_stack: first_frame + stack + u64::from(slack),
+            min_stack: first_frame + stack + u64::from(slack),
             constants: module.constants.len() as u32,
         }
     }

@@ -21,7 +21,8 @@ mod signals;
 mod translate;
 mod words;
 
-pub use device::{Device, DeviceKind, Unusable, devices};
+pub use crate::error::Unusable;
+pub use device::{Device, DeviceKind, devices};
 pub use error::Error;
 pub use executor::Executor;
 pub use finder::OpenCl;

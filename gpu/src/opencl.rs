@@ -33,9 +33,9 @@ pub(crate) enum Argument<'a> {
 }
 
 /// A kernel's launch that has been queued.
-pub(crate) struct Launch(Event);
+pub(crate) struct QueuedLaunch(Event);
 
-impl Launch {
+impl QueuedLaunch {
     /// Waits for its end, and gives the time that it ran by the device's clock, if that works. A device that has other
     /// work may keep a launch waiting far longer than that.
     pub fn finish(self) -> Result<Option<Duration>, Error> {
@@ -137,7 +137,7 @@ impl Connection {
         arguments: &[Argument<'_>],
         groups: usize,
         group: usize,
-    ) -> Result<Launch, Error> {
+    ) -> Result<QueuedLaunch, Error> {
         for (index, argument) in (0..).zip(arguments) {
             // SAFETY: the driver copies the value, and checks its size against the kernel's parameter.
             unsafe {
@@ -151,6 +151,6 @@ impl Connection {
         // they themselves made, check every index into an array, and so stay within their buffers.
         let event =
             unsafe { self.queue.enqueue_nd_range_kernel(kernel.get(), 1, ptr::null(), &(groups * group), &group, &[]) };
-        Ok(Launch(event?))
+        Ok(QueuedLaunch(event?))
     }
 }

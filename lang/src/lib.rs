@@ -19,28 +19,24 @@ mod format;
 mod library;
 mod limits;
 mod render;
+mod reports;
 mod source;
+mod span;
+mod suggest;
 mod syntax;
 #[doc(hidden)]
 pub mod typed;
 
-pub use diagnostic::Diagnostics;
+pub use crate::reports::Diagnostics;
+pub use crate::span::{FileId, Span};
 pub use format::format;
 #[doc(hidden)]
 pub use library::{Library, LibraryError};
 pub use limits::MAX_SOURCE_BYTES;
 pub use render::Colour;
-pub use source::{FileId, Imports, NoImports, Source, SourceFile, Span, allow_import};
+pub use source::{Imports, NoImports, Source, SourceFile, allow_import};
 
-/// What checking a program found.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Checked {
-    /// The typed tree, unless there are errors.
-    pub program: Option<typed::Program>,
-    /// The errors and warnings.
-    pub diagnostics: Diagnostics,
-}
+pub use crate::check::Checked;
 
 /// Parses and checks the program whose main file is `main`.
 pub fn check(main: Source, imports: &mut dyn Imports) -> Checked {

@@ -1,8 +1,8 @@
 //! Lets the standard library's tests check one of its files and call its procedures, without a compiler.
 
 use crate::check::{Session, Symbol};
-use crate::diagnostic::Diagnostics;
 use crate::eval::Machine;
+use crate::reports::Diagnostics;
 use crate::source::NoImports;
 use crate::typed::{ProcId, Program, Type, Value};
 

@@ -8,7 +8,8 @@ use codespan_reporting::term::{self, termcolor::Buffer};
 
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::limits::MAX_COLUMNS;
-use crate::source::{SourceFile, Span};
+use crate::source::SourceFile;
+use crate::span::Span;
 
 /// Whether rendered messages carry terminal colour codes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -16,11 +16,12 @@ use tokio::task::spawn_blocking;
 use tower_lsp::Client;
 use tower_lsp::lsp_types::{Diagnostic, DiagnosticRelatedInformation, DiagnosticSeverity, Url};
 
-use crate::files::{File, Files, key};
+use crate::file::{File, key};
+use crate::files::Files;
 use crate::standard;
 
 /// A message may quote names and paths of any length.
-const MOST_MESSAGE_BYTES: usize = 1000;
+const MAX_MESSAGE_BYTES: usize = 1000;
 
 /// The result of checking one open file as a program.
 struct Checked {
@@ -154,7 +155,7 @@ fn message(error: &editing::Diagnostic) -> String {
     let label = Some(error.label.clone()).filter(|label| !label.is_empty());
     let help = error.help.as_ref().map(|help| format!("help: {help}"));
     let lines = [Some(error.message.clone()), label, help].into_iter().flatten();
-    lines.map(|line| line[..line.floor_char_boundary(MOST_MESSAGE_BYTES)].to_owned()).collect::<Vec<_>>().join("\n")
+    lines.map(|line| line[..line.floor_char_boundary(MAX_MESSAGE_BYTES)].to_owned()).collect::<Vec<_>>().join("\n")
 }
 
 /// Gives the compiler unsaved buffers in place of their files.

@@ -14,7 +14,7 @@ pub const NOT_JSON: &str = "$/cmm/notJson";
 pub const NOT_A_MESSAGE: &str = "$/cmm/notAMessage";
 
 /// How many messages are read ahead of the server.
-const MOST_WAITING: usize = 16;
+const MAX_WAITING: usize = 16;
 
 /// Standard input, mended. It ends at `exit`, since tower-lsp stops only at the end of its input, and then after
 /// writing every answer.
@@ -25,7 +25,7 @@ pub struct Inbox {
 
 impl Inbox {
     pub fn open() -> io::Result<Self> {
-        let (sender, waiting) = mpsc::channel(MOST_WAITING);
+        let (sender, waiting) = mpsc::channel(MAX_WAITING);
         std::thread::Builder::new().spawn(move || {
             let mut input = io::stdin().lock();
             let messages = std::iter::from_fn(|| next_body(&mut input)).map(|body| decode(&body));

@@ -7,6 +7,7 @@
 
 mod diagnostics;
 mod features;
+mod file;
 mod files;
 mod inbox;
 mod outline;

@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 use cmm_lang::editing::{MAX_NESTING, Token};
 
-use crate::files::{File, Files};
+use crate::file::File;
+use crate::files::Files;
 use crate::outline::{Kind, Outline, Symbol};
 use crate::standard::{self, Function};
 

@@ -17,7 +17,8 @@ use crate::features::{
     Abilities, Cursor, completion, fixes, folding, formatting, highlighting, hover, navigation, rename, signature,
     symbols,
 };
-use crate::files::{File, Files, key};
+use crate::file::{File, key};
+use crate::files::Files;
 use crate::project::Project;
 use crate::text::Text;
 

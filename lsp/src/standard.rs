@@ -2,12 +2,13 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
-use tower_lsp::lsp_types::Url;
+use tower_lsp::lsp_types::{Location, Url};
 
-use crate::files::{File, key};
+use crate::file::{File, key};
 use crate::text::Text;
 
 /// Named after the library's content, so that two versions of `cmmc` do not share it.
@@ -152,6 +153,20 @@ pub const FUNCTIONS: &[Function] = &[
     describe("void", "assert", "bool condition, char[] why", "Traps if the condition is false.", "The message is a constant, and may be left out."),
     describe("void", "debug", "values…", "Shows its arguments on standard error when the job runs with `--debug`.", "They are evaluated either way."),
 ];
+
+impl File {
+    pub fn is_standard(&self) -> bool {
+        holds(&self.key)
+    }
+
+    /// A place that the editor can open.
+    pub fn location(&self, offsets: Range<usize>) -> Location {
+        if self.is_standard() {
+            write_files();
+        }
+        Location::new(self.uri.clone(), self.text.range(offsets))
+    }
+}
 
 #[cfg(test)]
 mod tests {

@@ -13,7 +13,8 @@ use tower_lsp::lsp_types::{
 };
 
 use crate::features::*;
-use crate::files::{File, Files};
+use crate::file::File;
+use crate::files::Files;
 use crate::project::{Meaning, Project};
 use crate::sources::sources_under;
 use crate::text::Text;

@@ -4,7 +4,6 @@ use std::fmt;
 
 use bincode::{Decode, Encode};
 
-use crate::properties::Scope;
 use crate::{Choices, generate};
 
 const HEADER: &str = "// settings: ";
@@ -58,4 +57,19 @@ impl fmt::Debug for Case {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "\n{self}")
     }
+}
+
+/// Which engines to check, and how hard.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, clap::ValueEnum)]
+pub enum Scope {
+    /// The interpreter and the JIT, with each of the dearer properties on a share of the programs.
+    Cpu,
+    /// The same with every property on every program.
+    CpuFull,
+    /// Split jobs in lanes, at every width that the processor has.
+    Lanes,
+    /// The kernel interpreter.
+    GpuInterp,
+    /// The compiled kernel.
+    Gpu,
 }

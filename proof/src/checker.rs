@@ -11,7 +11,8 @@ use bincode::config::standard;
 use cpu_time::ProcessTime;
 
 use crate::Case;
-use crate::properties::{self, Fault, Scope, Verdict};
+use crate::properties::Fault;
+use crate::properties::{self, Scope, Verdict};
 
 /// A case that takes more processor time hangs. The clock on the wall says nothing on a loaded machine.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -109,8 +110,8 @@ pub fn serve() -> io::Result<()> {
 
     let (mut questions, mut answers) = (io::stdin().lock(), io::stdout().lock());
     while let Ok((case, scope)) = bincode::decode_from_std_read::<(Case, Scope), _, _>(&mut questions, standard()) {
-        let patience = if uses_kernels(scope) { PATIENCE_WITH_KERNELS } else { PATIENCE };
-        DEADLINE_MS.store((ProcessTime::now().as_duration() + patience).as_millis() as u64, Ordering::Relaxed);
+        let wait_budget = if uses_kernels(scope) { PATIENCE_WITH_KERNELS } else { PATIENCE };
+        DEADLINE_MS.store((ProcessTime::now().as_duration() + wait_budget).as_millis() as u64, Ordering::Relaxed);
         let answer = (properties::check(&case, scope), ProcessTime::now().as_duration());
         answers.write_all(&bincode::encode_to_vec(answer, standard()).map_err(io::Error::other)?)?;
         answers.flush()?;

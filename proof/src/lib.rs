@@ -3,6 +3,7 @@
 mod case;
 pub mod checker;
 mod choices;
+pub mod cluster;
 pub mod engines;
 mod evaluate;
 mod files;

@@ -171,7 +171,7 @@ fn run(
     checker: &Path,
     numbers: Range<u64>,
     scope: Scope,
-    most_faults: u64,
+    max_faults: u64,
     shrinks: bool,
     folder: &Path,
 ) -> io::Result<bool> {
@@ -190,7 +190,7 @@ fn run(
             std::fs::create_dir_all(folder)?;
             std::fs::write(&file, case.to_string())?;
             println!("{}: {complaint}\n{}", file.display(), if shrinks { &case.source } else { "" });
-            if tally.faults >= most_faults {
+            if tally.faults >= max_faults {
                 break;
             }
         }

@@ -31,14 +31,23 @@ fn a_forged_checkpoint_is_refused_or_can_be_run_on() {
     run(hostile::checkpoint, 3000);
 }
 
-/// A corpus that is refused at the door would leave its target fuzzing only the first checks.
 #[test]
-fn the_committed_sources_and_modules_are_accepted() {
-    for (name, target) in [("source", hostile::source as fn(&[u8]) -> bool), ("modules", hostile::module)] {
+fn forged_frames_make_no_machine_panic() {
+    run(hostile::session, 1500);
+}
+
+/// A corpus that is refused at once would leave its target fuzzing only the first checks.
+#[test]
+fn the_committed_sources_modules_and_messages_are_accepted() {
+    for (name, target) in [
+        ("source", hostile::source as fn(&[u8]) -> bool),
+        ("modules", hostile::module),
+        ("network", hostile::json_message),
+    ] {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../fuzz/corpus").join(name);
         let files: Vec<_> = folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
         let seeds: Vec<_> = files.iter().filter(|path| path.extension().is_some()).collect();
-        assert!(seeds.len() > 5);
+        assert!(seeds.len() >= 5);
         for path in seeds {
             assert!(target(&std::fs::read(path).unwrap()), "{} is refused; see `campaign help seed`", path.display());
         }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 /// A smaller share would leave a worker silent for so long that it seems to hang.
-const LEAST_SHARE: f64 = 0.001;
+const MIN_SHARE: f64 = 0.001;
 
 /// The share of the time that each worker may work for. It starts at 1, and any thread can change it.
 #[derive(Clone, Debug)]
@@ -20,7 +20,7 @@ impl Default for DutyCycle {
 impl DutyCycle {
     /// Sets the share, up to 1.
     pub fn set(&self, share: f64) {
-        let share = if share.is_nan() { 1.0 } else { share.clamp(LEAST_SHARE, 1.0) };
+        let share = if share.is_nan() { 1.0 } else { share.clamp(MIN_SHARE, 1.0) };
         self.0.store(share.to_bits(), Ordering::Relaxed);
     }
 

@@ -38,5 +38,5 @@ pub use run::{Outgoing, Run, Transport, resume, run};
 pub use sink::{Progress, Sink};
 pub use spool::Spool;
 pub use stats::{EngineStats, LaneStats, Stats};
-pub use tracer::{Costs, Stretch, Tracer};
+pub use tracer::{CostSegment, TracedCosts, Tracer};
 pub use warning::Warning;

@@ -21,7 +21,8 @@ pub trait Sink {
     /// How far the job has come, some twenty times a second.
     fn progress(&mut self, _progress: &Progress) {}
 
-    /// A state to keep, [if they were asked for](crate::RunConfig::save_every). Exactly the output before it has been given.
+    /// A state to keep, [if they were asked for](crate::RunConfig::save_every). Exactly the output before it has been
+    /// given.
     fn save(&mut self, _state: &JobState) -> io::Result<()> {
         Ok(())
     }

@@ -9,12 +9,12 @@ use cmm_protocol::Report;
 use cmm_scheduler::WorkerId;
 
 /// With this many stretches, neighbours are joined.
-const MOST_STRETCHES: usize = 1 << 16;
+const MAX_STRETCHES: usize = 1 << 16;
 
 /// Neighbouring microtasks, with their steps and their bytes of results together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs, reason = "they are its parts")]
-pub struct Stretch {
+pub struct CostSegment {
     pub microtasks: u64,
     pub steps: u64,
     pub bytes: u64,
@@ -23,9 +23,9 @@ pub struct Stretch {
 /// What a run has cost.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
-pub struct Costs {
+pub struct TracedCosts {
     /// Those of its first round that ended in this run, in order.
-    pub stretches: Vec<Stretch>,
+    pub stretches: Vec<CostSegment>,
     /// The largest snapshot that was seen.
     pub snapshot_bytes: u64,
     /// The steps per second of its fastest thread.
@@ -34,25 +34,25 @@ pub struct Costs {
 
 /// Records one run. Clones share the record.
 #[derive(Clone, Debug, Default)]
-pub struct Tracer(Arc<Mutex<Record>>);
+pub struct Tracer(Arc<Mutex<TraceState>>);
 
 #[derive(Debug, Default)]
-struct Record {
+struct TraceState {
     round: Option<u64>,
     /// By their first microtasks.
-    stretches: BTreeMap<u64, Stretch>,
+    stretches: BTreeMap<u64, CostSegment>,
     /// The bytes so far of the microtasks that are running.
     begun: BTreeMap<u64, u64>,
     snapshot_bytes: u64,
     /// Each worker's steps and time in this round.
     latest: u64,
     work: BTreeMap<WorkerId, (u64, Duration)>,
-    /// The [measure](Record::measure) of the longest round before it.
+    /// The [measure](TraceState::measure) of the longest round before it.
     measured: (Duration, u64),
 }
 
 impl Tracer {
-    fn lock(&self) -> MutexGuard<'_, Record> {
+    fn lock(&self) -> MutexGuard<'_, TraceState> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -81,27 +81,31 @@ impl Tracer {
                 microtasks @ 2.. if steps > report.steps => {
                     let later = report.steps - report.steps / microtasks;
                     let alone =
-                        Stretch { microtasks: 1, steps: steps - later, bytes: earlier_bytes + bytes / microtasks };
+                        CostSegment { microtasks: 1, steps: steps - later, bytes: earlier_bytes + bytes / microtasks };
                     record.add(first, alone);
                     record.add(
                         first + 1,
-                        Stretch { microtasks: microtasks - 1, steps: later, bytes: bytes - bytes / microtasks },
+                        CostSegment { microtasks: microtasks - 1, steps: later, bytes: bytes - bytes / microtasks },
                     );
                 }
-                microtasks => record.add(first, Stretch { microtasks, steps, bytes: earlier_bytes + bytes }),
+                microtasks => record.add(first, CostSegment { microtasks, steps, bytes: earlier_bytes + bytes }),
             }
         }
     }
 
     /// All that it has recorded.
-    pub fn costs(&self) -> Costs {
+    pub fn costs(&self) -> TracedCosts {
         let record = self.lock();
         let (_, speed) = record.measure();
-        Costs { stretches: record.stretches.values().copied().collect(), snapshot_bytes: record.snapshot_bytes, speed }
+        TracedCosts {
+            stretches: record.stretches.values().copied().collect(),
+            snapshot_bytes: record.snapshot_bytes,
+            speed,
+        }
     }
 }
 
-impl Record {
+impl TraceState {
     /// The length of the longest round, and the speed of the fastest thread in it.
     fn measure(&self) -> (Duration, u64) {
         let longest = self.work.values().map(|&(_, busy)| busy).max().unwrap_or_default();
@@ -110,14 +114,14 @@ impl Record {
         self.measured.max((longest, speed))
     }
 
-    fn add(&mut self, first: u64, stretch: Stretch) {
+    fn add(&mut self, first: u64, stretch: CostSegment) {
         self.stretches.insert(first, stretch);
-        if self.stretches.len() < MOST_STRETCHES {
+        if self.stretches.len() < MAX_STRETCHES {
             return;
         }
         // Only light ones are joined, so that a long microtask stays known as one.
         let total: u128 = self.stretches.values().map(|stretch| u128::from(stretch.steps)).sum();
-        let most = u64::try_from(4 * total / MOST_STRETCHES as u128).unwrap_or(u64::MAX);
+        let most = u64::try_from(4 * total / MAX_STRETCHES as u128).unwrap_or(u64::MAX);
         for (first, next) in std::mem::take(&mut self.stretches) {
             match self.stretches.last_entry().map(|entry| entry.into_mut()) {
                 Some(last) if last.steps.saturating_add(next.steps) <= most => {

@@ -2,7 +2,7 @@
 
 /// Where a stretch of like microtasks begins, and all that comes before it.
 #[derive(Clone, Copy, Default)]
-struct Mark {
+struct SegmentStart {
     microtask: u64,
     steps: f64,
     bytes: f64,
@@ -10,18 +10,18 @@ struct Mark {
 
 pub(crate) struct CostCurve {
     /// The last is the job's end.
-    marks: Vec<Mark>,
+    marks: Vec<SegmentStart>,
     longest: f64,
 }
 
 impl CostCurve {
     /// From stretches: so many microtasks, with so many steps and bytes of output each.
     pub fn new(stretches: impl IntoIterator<Item = (u64, f64, f64)>) -> CostCurve {
-        let (mut marks, mut longest) = (vec![Mark::default()], 0.0);
+        let (mut marks, mut longest) = (vec![SegmentStart::default()], 0.0);
         for (count, steps, bytes) in stretches.into_iter().filter(|(count, ..)| *count > 0) {
             let (last, steps) = (marks[marks.len() - 1], steps.max(1.0));
             let (microtask, bytes) = (last.microtask + count, last.bytes + bytes * count as f64);
-            marks.push(Mark { microtask, steps: last.steps + steps * count as f64, bytes });
+            marks.push(SegmentStart { microtask, steps: last.steps + steps * count as f64, bytes });
             longest = steps.max(longest);
         }
         CostCurve { marks, longest }
@@ -57,7 +57,7 @@ impl CostCurve {
         self.at(bytes, from, |mark| mark.bytes)
     }
 
-    fn before(&self, microtask: u64, total: fn(&Mark) -> f64) -> f64 {
+    fn before(&self, microtask: u64, total: fn(&SegmentStart) -> f64) -> f64 {
         // Where each microtask has a mark of its own, that needs no search.
         if let Some(mark) = self.marks.get(microtask as usize).filter(|mark| mark.microtask == microtask) {
             return total(mark);
@@ -69,7 +69,7 @@ impl CostCurve {
         total(from) + each * (microtask - from.microtask) as f64
     }
 
-    fn at(&self, amount: f64, from: u64, total: fn(&Mark) -> f64) -> u64 {
+    fn at(&self, amount: f64, from: u64, total: fn(&SegmentStart) -> f64) -> u64 {
         if amount >= total(&self.marks[self.marks.len() - 1]) {
             return self.microtasks();
         }

@@ -1,8 +1,9 @@
 //! Simulates a fleet of providers and its network, as one more transport under the real protocol. `docs/simulator.md` is
 //! the manual.
 //!
-//! Only the world is simulated: time, work, bytes and failures. Each job has a real [`Dispatcher`](cmm_protocol::Dispatcher),
-//! and each provider a real [`WorkerHost`](cmm_protocol::WorkerHost) for it. This crate reads no files.
+//! Only the world is simulated: time, work, bytes and failures. Each job has a real
+//! [`Dispatcher`](cmm_protocol::Dispatcher), and each provider a real [`WorkerHost`](cmm_protocol::WorkerHost) for it.
+//! This crate reads no files.
 
 #![doc(hidden)]
 
@@ -17,15 +18,16 @@ mod world;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
+pub use crate::scenario::Files;
 pub use report::SimulationReport;
-pub use scenario::{Files, Scenario, ScenarioError, Switch};
+pub use scenario::{Scenario, ScenarioError, Switch};
 pub use trace::Trace;
-pub use world::Stuck;
+pub use world::StuckJob;
 
 use crate::world::World;
 
 /// Runs a scenario with each of its seeds, on all cores.
-pub fn simulate(scenario: &Scenario, draws_timeline: bool) -> Result<SimulationReport, Stuck> {
+pub fn simulate(scenario: &Scenario, draws_timeline: bool) -> Result<SimulationReport, StuckJob> {
     let seeds = if scenario.has_chance() { scenario.seeds } else { 1 };
     let next = AtomicU64::new(0);
     let work = || {

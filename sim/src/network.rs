@@ -18,9 +18,9 @@ pub(crate) struct RouteId(usize);
 
 /// What a route has served when a transfer ends. Positive numbers are in the order of their bits.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Goal(u64);
+pub(crate) struct TransferEnd(u64);
 
-impl Goal {
+impl TransferEnd {
     fn bytes(self) -> f64 {
         f64::from_bits(self.0)
     }
@@ -35,7 +35,7 @@ struct Route<T> {
     rate: f64,
     /// The bytes that a transfer would have had, had it been here all along.
     served: f64,
-    transfers: BTreeSet<(Goal, T)>,
+    transfers: BTreeSet<(TransferEnd, T)>,
     carried: f64,
 }
 
@@ -108,17 +108,17 @@ impl<'a, T: Ord> Network<'a, T> {
     }
 
     /// Begins a transfer for a message that does not [pass at once](Network::passes_at_once).
-    pub fn begin(&mut self, RouteId(number): RouteId, bytes: f64, name: T, now: f64) -> Goal {
+    pub fn begin(&mut self, RouteId(number): RouteId, bytes: f64, name: T, now: f64) -> TransferEnd {
         self.advance(now);
         let route = &mut self.routes[number];
-        let goal = Goal((route.served + bytes).to_bits());
+        let goal = TransferEnd((route.served + bytes).to_bits());
         route.transfers.insert((goal, name));
         self.active.insert(number);
         goal
     }
 
     /// Breaks a transfer off, and gives the bytes that it had left.
-    pub fn cancel(&mut self, RouteId(number): RouteId, goal: Goal, name: T, now: f64) -> f64 {
+    pub fn cancel(&mut self, RouteId(number): RouteId, goal: TransferEnd, name: T, now: f64) -> f64 {
         self.advance(now);
         let route = &mut self.routes[number];
         route.transfers.remove(&(goal, name));

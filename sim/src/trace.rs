@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use cmm_job::Job;
-use cmm_runtime::Costs;
+use cmm_runtime::TracedCosts;
 use serde::{Deserialize, Serialize};
 
 const VERSION: u32 = 1;
@@ -36,7 +36,7 @@ impl Write for Counter {
 
 impl Trace {
     /// Of a job that has cost so much.
-    pub fn new(job: &Job, Costs { stretches, snapshot_bytes, speed, .. }: Costs) -> Trace {
+    pub fn new(job: &Job, TracedCosts { stretches, snapshot_bytes, speed, .. }: TracedCosts) -> Trace {
         let mut size = Counter(0);
         job.write_to(&mut size).expect("counting does not fail");
         let stretches = stretches.iter().map(|stretch| (stretch.microtasks, stretch.steps, stretch.bytes)).collect();

@@ -22,7 +22,7 @@ pub fn calls(random: usize) -> Vec<Call> {
 fn special(function: &str, kind: Type) -> Vec<(f64, f64)> {
     let last_odd = 2f64.powi(kind.digits()) - 1.0;
     let mut sizes = vec![0.0, 0.5, 1.0, 2.0, 3.0, last_odd, last_odd + 1.0, f64::INFINITY, f64::NAN];
-    sizes.extend([kind.value(1), 2f64.powi(kind.least_exponent()), 0.7 * kind.greatest(), kind.greatest()]);
+    sizes.extend([kind.value(1), 2f64.powi(kind.min_exponent()), 0.7 * kind.greatest(), kind.greatest()]);
     sizes.extend([step(kind, 1.0, -1), step(kind, 1.0, 1)]);
     let values: Vec<f64> = sizes.iter().flat_map(|&size| [size, -size]).collect();
     let seconds = if is_binary(function) { &values[..] } else { &[1.0] };
@@ -31,15 +31,15 @@ fn special(function: &str, kind: Type) -> Vec<(f64, f64)> {
 
 /// The neighbours of each point where a function changes its method, cancels, overflows or underflows.
 fn hard(function: &str, kind: Type) -> Vec<(f64, f64)> {
-    let least_normal = 2f64.powi(kind.least_exponent());
-    let limits = [kind.greatest(), least_normal, kind.value(1)];
+    let min_normal = 2f64.powi(kind.min_exponent());
+    let limits = [kind.greatest(), min_normal, kind.value(1)];
     let alone = |points: &[f64]| points.iter().map(|&x| (x, 1.0)).collect::<Vec<_>>();
     let points = match function {
         "exp" => {
             let edges = [0.5 * LN_2, 1.5 * LN_2, 87.0, 105.0, 708.0, 746.0, LN_2 - kind.value(1).ln()];
             [alone(&edges), alone(&limits.map(|limit| limit.ln().abs()))].concat()
         }
-        "log" | "log2" | "log10" => alone(&[FRAC_1_SQRT_2, 1.0, SQRT_2, least_normal, least_normal * FRAC_1_SQRT_2]),
+        "log" | "log2" | "log10" => alone(&[FRAC_1_SQRT_2, 1.0, SQRT_2, min_normal, min_normal * FRAC_1_SQRT_2]),
         "sin" | "cos" | "tan" => {
             let eighths = (1..=16).chain((5..34).map(|power| 1 << power)).map(|n: i64| n as f64 * FRAC_PI_4);
             // The float and the double that come nearest to a multiple of pi / 2.
@@ -50,7 +50,7 @@ fn hard(function: &str, kind: Type) -> Vec<(f64, f64)> {
         "asin" | "acos" => alone(&[0.5, 1f64.sin(), 1f64.cos(), 1.0]),
         "atan" => alone(&[0.5, 0.5f64.tan(), 1.0, 2.0]),
         "tanh" => alone(&[0.6875, 9.0, 19.0, 43.5, 354.0]),
-        "atan2" => [1.0, kind.greatest() / 2.0, least_normal]
+        "atan2" => [1.0, kind.greatest() / 2.0, min_normal]
             .iter()
             .flat_map(|&size| {
                 [0.5, 1.0, 2.0].into_iter().flat_map(move |slope| [(slope * size, size), (slope * size, -size)])

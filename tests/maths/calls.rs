@@ -34,7 +34,7 @@ impl Type {
     }
 
     /// The least normal number is 2 to this power.
-    pub fn least_exponent(self) -> i32 {
+    pub fn min_exponent(self) -> i32 {
         self.pick(-126, -1022)
     }
 

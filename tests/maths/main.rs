@@ -64,7 +64,7 @@ fn powers_roots_and_logarithms_are_exact_where_the_type_holds_them() {
                 (power, n) = (power * base, n + 1.0);
             }
         }
-        let (mut power, mut n) = (kind.value(1), f64::from(kind.least_exponent() + 1 - kind.digits()));
+        let (mut power, mut n) = (kind.value(1), f64::from(kind.min_exponent() + 1 - kind.digits()));
         while power < kind.greatest() {
             expect("pow", 2.0, n, power);
             expect("log2", power, 0.0, n);

@@ -22,11 +22,11 @@ impl Reference {
             return f64::INFINITY;
         }
         // Infinity counts as the power of two after the greatest value, and so does all beyond it.
-        let overflow = scaled(big(1.0), 2 - call.kind.least_exponent());
+        let overflow = scaled(big(1.0), 2 - call.kind.min_exponent());
         let truth = truth.abs().min(&overflow);
         let result = if result.is_infinite() { overflow } else { big(result.abs()) };
         let binade = if truth.is_zero() { i32::MIN } else { truth.exponent().unwrap() - 1 };
-        let last_place = binade.max(call.kind.least_exponent()) + 1 - call.kind.digits();
+        let last_place = binade.max(call.kind.min_exponent()) + 1 - call.kind.digits();
         approximate(&scaled(result.sub(&truth, PRECISION, MODE), -last_place))
     }
 

@@ -45,6 +45,7 @@ mod setup;
 mod simd;
 #[doc(hidden)]
 pub mod snapshot;
+mod state;
 mod task;
 mod trap;
 mod value;
@@ -58,9 +59,10 @@ pub use value::{Scalar, Value};
 #[doc(hidden)]
 pub use {
     instance::{BindError, Instance},
+    ir::Setup,
     machine::profile::{Profile, Profiler, Share},
-    machine::{Batch, BatchEnd, Executable, Machine, OutOfMemory, Stop},
-    setup::Setup,
+    machine::{Batch, BatchEnd, Executable, Machine, Stop},
+    state::OutOfMemory,
     task::mix,
     value::{NAN_F32, NAN_F64, Type},
     verify::{VerifiedModule, VerifyError},
@@ -69,6 +71,8 @@ pub use {
 #[doc(hidden)]
 pub use {
     jit::{JitError, WideLoops},
-    lanes::{Entrant, Gang, GangOutput, GangStop, GangWork, HandedOver, Handover, LaneCode, LanePlan, NoLanes, Table},
+    lanes::{
+        Gang, GangOutput, GangStop, GangWork, HandedOver, Handover, LaneCode, LanePlan, NoLanes, ResumedTask, Table,
+    },
     simd::VectorTarget,
 };

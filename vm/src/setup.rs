@@ -8,23 +8,11 @@ use std::hash::Hash;
 
 use crate::VerifiedModule;
 use crate::bytecode::ArrayRef;
+use crate::ir::Setup;
 use crate::ir::{Instr, Parameter, Pc};
 
 /// Starting from a saved set-up costs about as much as this many plain instructions.
 const MIN_INSTRUCTIONS: usize = 24;
-
-/// Where a set-up ends, what it depends on, and what the rest of a microtask can do to the state that it leaves.
-#[derive(Debug, Default)]
-pub struct Setup {
-    /// The first instruction of the top level that is not part of it; 0 if there is no set-up.
-    pub end: Pc,
-    /// The numbers of the parameters that it may read, in order.
-    pub parameters: Vec<u32>,
-    /// The globals that the rest may write, in order.
-    pub globals: Vec<u32>,
-    /// The global arrays and the top level's own that the rest may change in any way, in order.
-    pub arrays: Vec<ArrayRef>,
-}
 
 impl Setup {
     /// Describes the set-up that ends at `end`, which is a result of [`end`].

@@ -8,9 +8,10 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
+use crate::arrays;
 use crate::error::raised;
 use crate::executor::ExecutorBridge;
-use crate::{Program, arrays};
+use crate::program::Program;
 
 /// A job that is ready to run once.
 #[pyclass(frozen)]

@@ -105,14 +105,14 @@ def test_workers_forked_in_mid_run_do_not_keep_its_checkpoint(tmp_path):
 def fail_once():
     from cmm import _native
 
-    errands, failures = _native.Errands, [MemoryError()]
+    runner, failures = _native.RequestRunner, [MemoryError()]
 
     def make(job, engine):
         if failures:
             raise failures.pop()
-        return errands(job, engine)
+        return runner(job, engine)
 
-    _native.Errands = make
+    _native.RequestRunner = make
 
 
 def test_a_dask_cluster_loses_a_worker_in_mid_job():

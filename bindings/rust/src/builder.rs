@@ -62,10 +62,6 @@ enum Mistake {
 }
 
 impl JobBuilder {
-    pub(crate) fn new(program: &Program) -> JobBuilder {
-        JobBuilder { program: program.clone(), job: cmm_job::Job::builder(program.module().clone()), mistake: None }
-    }
-
     fn attempt(mut self, change: impl FnOnce(&mut Self) -> Result<(), Error>) -> Self {
         if self.mistake.is_none() {
             self.mistake = in_standard_mode(|| change(&mut self)).err().map(|error| match error {
@@ -226,5 +222,12 @@ fn misfit(name: &str, ty: InputType, error: Error) -> Error {
     match error {
         Error::Refused(cause) => Error::Refused(format!("the input `{name}` has the type {ty}, but {cause}")),
         other => other,
+    }
+}
+
+impl Program {
+    /// Begins to describe a job of this program.
+    pub fn job(&self) -> JobBuilder {
+        JobBuilder { program: self.clone(), job: cmm_job::Job::builder(self.module().clone()), mistake: None }
     }
 }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use cmm_lang::{Imports, MAX_SOURCE_BYTES, Source, allow_import};
 
 /// The largest module.
-pub const MOST_MODULE_BYTES: usize = 1 << 30;
+pub const MAX_MODULE_BYTES: usize = 1 << 30;
 
 /// Reads until the file ends or `bytes` is longer than `limit`.
 pub fn read_past(file: &mut File, bytes: &mut Vec<u8>, limit: usize) -> io::Result<()> {

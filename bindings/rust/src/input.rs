@@ -5,7 +5,7 @@ use cmm_job::convert::{BadNumber, Exact};
 use cmm_vm::bytecode::InputType;
 
 use self::sealed::{Convert, Pack};
-use crate::{Error, Scalar, Value};
+use crate::{Error, Scalar};
 
 /// `bool`, any of Rust's integers but `u128`, `f32` or `f64`.
 ///
@@ -65,7 +65,7 @@ numbers!(bool: Whole, |number: Exact| number.to_bool().ok());
 numbers!(f64: Floating, |number: Exact| number.to_double().ok());
 numbers!(f32: Floating, |number: Exact| number.to_float().ok());
 
-fn pack_one(number: Exact, ty: InputType) -> Result<InputValue, Error> {
+pub(crate) fn pack_one(number: Exact, ty: InputType) -> Result<InputValue, Error> {
     let InputType::Scalar(scalar) = ty else {
         return Err(Error::Refused("it was given one number, not a list".into()));
     };
@@ -81,7 +81,7 @@ fn advice(why: BadNumber) -> &'static str {
     }
 }
 
-fn pack_all(numbers: impl ExactSizeIterator<Item = Exact>, ty: InputType) -> Result<InputValue, Error> {
+pub(crate) fn pack_all(numbers: impl ExactSizeIterator<Item = Exact>, ty: InputType) -> Result<InputValue, Error> {
     let InputType::Array(scalar) = ty else { return Err(Error::Refused("it was given a list, not one number".into())) };
     if i32::try_from(numbers.len()).is_err() {
         return Err(Error::Refused(format!("it cannot hold {} elements, but {} at most", numbers.len(), i32::MAX)));
@@ -116,36 +116,18 @@ impl<T: Number> Pack for Vec<T> {
     }
 }
 
-/// Values of any types, such as another job's [output](crate::Output::values).
-impl Input for [Value<'_>] {}
-impl Pack for [Value<'_>] {
-    fn pack(&self, ty: InputType) -> Result<InputValue, Error> {
-        match self.iter().position(|value| value.exact().is_none()) {
-            Some(index) => Err(Error::Refused(format!("element {index} is a text"))),
-            None => pack_all(self.iter().map(|value| value.exact().unwrap_or(Exact::Whole(0))), ty),
-        }
-    }
-}
-
-impl Input for Value<'_> {}
-impl Pack for Value<'_> {
-    fn pack(&self, ty: InputType) -> Result<InputValue, Error> {
-        match (self, ty) {
-            (Value::Text([byte]), InputType::Scalar(Scalar::Char)) => byte.pack(ty),
-            (Value::Text(text), InputType::Array(Scalar::Char)) => text.pack(ty),
-            _ => pack_one(self.exact().ok_or_else(|| Error::Refused("it was given a text".into()))?, ty),
-        }
-    }
-
-    fn text(&self) -> Option<&str> {
-        if let Value::Text(text) = self { str::from_utf8(text).ok() } else { None }
+pub(crate) fn pack_text(text: &[u8], ty: InputType) -> Result<InputValue, Error> {
+    match (text, ty) {
+        ([byte], InputType::Scalar(Scalar::Char)) => byte.pack(ty),
+        (_, InputType::Array(Scalar::Char)) => text.pack(ty),
+        _ => Err(Error::Refused("it was given a text".into())),
     }
 }
 
 impl Input for str {}
 impl Pack for str {
     fn pack(&self, ty: InputType) -> Result<InputValue, Error> {
-        Value::Text(self.as_bytes()).pack(ty)
+        pack_text(self.as_bytes(), ty)
     }
 
     fn text(&self) -> Option<&str> {

@@ -30,6 +30,7 @@
 //! The features `jit` and `server` are on by default. Without one, a run that asks for it is [`Error::Unavailable`].
 
 mod builder;
+mod compile;
 mod driver;
 mod error;
 mod files;
@@ -40,10 +41,12 @@ mod options;
 mod output;
 mod program;
 mod run;
+mod saved;
 mod server;
 mod spec;
 mod stack;
 
+pub use crate::compile::{Compiler, compile, load};
 pub use builder::{Bounds, JobBuilder};
 pub use cmm_job::{Engine, Reducer};
 pub use cmm_runtime::Progress;
@@ -53,14 +56,14 @@ pub use input::{Input, Number};
 pub use job::Job;
 pub use options::{Control, Options};
 pub use output::{Output, Value, Values};
-pub use program::{Compiler, Program, compile, load};
+pub use program::Program;
 pub use server::Server;
 
 /// What `cmmc` and the interfaces for Python and C need beside the rest. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
     pub use crate::driver::*;
-    pub use crate::files::{Files, MOST_MODULE_BYTES, read_past};
+    pub use crate::files::{Files, MAX_MODULE_BYTES, read_past};
     pub use crate::floating::in_standard_mode;
     pub use crate::spec::JobSpec;
 }

@@ -3,10 +3,12 @@
 use std::fmt;
 
 use cmm_job::convert::Exact;
-use cmm_job::{CommonType, Item, Items};
+use cmm_job::{CommonType, InputValue, Item, Items};
+use cmm_vm::bytecode::InputType;
 
 use crate::floating::in_standard_mode;
-use crate::input::sealed::Convert;
+use crate::input::sealed::{Convert, Pack};
+use crate::input::{Input, pack_all, pack_one, pack_text};
 use crate::{Error, Number, Scalar};
 
 /// One thing that a job has output.
@@ -162,5 +164,30 @@ impl fmt::Debug for Output {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let first: Vec<_> = self.values().take(10).collect();
         f.debug_struct("Output").field("first", &first).field("steps", &self.steps).finish_non_exhaustive()
+    }
+}
+
+/// Values of any types, such as another job's [output](crate::Output::values).
+impl Input for [Value<'_>] {}
+impl Pack for [Value<'_>] {
+    fn pack(&self, ty: InputType) -> Result<InputValue, Error> {
+        match self.iter().position(|value| value.exact().is_none()) {
+            Some(index) => Err(Error::Refused(format!("element {index} is a text"))),
+            None => pack_all(self.iter().map(|value| value.exact().unwrap_or(Exact::Whole(0))), ty),
+        }
+    }
+}
+
+impl Input for Value<'_> {}
+impl Pack for Value<'_> {
+    fn pack(&self, ty: InputType) -> Result<InputValue, Error> {
+        match self {
+            Value::Text(text) => pack_text(text, ty),
+            number => pack_one(number.exact().expect("all but a text is a number"), ty),
+        }
+    }
+
+    fn text(&self) -> Option<&str> {
+        if let Value::Text(text) = self { str::from_utf8(text).ok() } else { None }
     }
 }

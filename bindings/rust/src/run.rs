@@ -14,7 +14,7 @@ use crate::{Error, Job, Options, Progress, Trap, Values};
 const MAX_WARNINGS: usize = 1000;
 
 /// Where output goes.
-pub(crate) enum Target<'a> {
+enum Target<'a> {
     Memory(&'a mut Vec<u8>),
     Stream(&'a mut dyn FnMut(Values<'_>) -> io::Result<()>),
 }
@@ -27,7 +27,7 @@ struct Host<'a, 'b> {
 }
 
 /// The result is the job's steps and the run's warnings.
-pub(crate) fn run(job: &Job, options: &Options, target: Target<'_>) -> Result<(u64, Vec<String>), Error> {
+fn run(job: &Job, options: &Options, target: Target<'_>) -> Result<(u64, Vec<String>), Error> {
     let is_saved = options.run.checkpoint.is_some();
     if job.has_streamed && is_saved {
         return Err(Error::refused(
@@ -83,5 +83,40 @@ impl Client for Host<'_, '_> {
 
     fn progress(&mut self, progress: &Progress) {
         self.options.on_progress.iter().for_each(|listener| in_standard_mode(|| listener(progress)));
+    }
+}
+
+impl Job {
+    /// Runs the job to its end, and gives all of its output.
+    pub fn run(&self, options: &Options) -> Result<crate::Output, Error> {
+        let mut records = Vec::new();
+        let (steps, warnings) = in_standard_mode(|| run(self, options, Target::Memory(&mut records)))?;
+        let job = self.state.job();
+        Ok(crate::Output { records, columns: job.columns().and(job.row_width()), steps, warnings })
+    }
+
+    /// Runs the job, and gives `receiver` the output in order as it comes, on this thread. The result is the steps.
+    ///
+    /// Memory stays bounded: the job waits for a slow receiver, and ends with its error. What was output before a trap
+    /// is given too. A job that is paused meanwhile goes on with what has not been given, and its bytes lack
+    /// the rest. Under a
+    /// [checkpoint](Options::checkpoint), all output comes at the end.
+    ///
+    /// ```
+    /// let job = cmm::compile("<<rangeLowerBound % 7;")?.job().range(0..700_000).build()?;
+    /// let mut zeros = 0;
+    /// job.stream(&cmm::Options::new(), |values| {
+    ///     zeros += values.filter(|value| value.to() == Some(0)).count();
+    ///     Ok(())
+    /// })?;
+    /// assert_eq!(zeros, 100_000);
+    /// # Ok::<(), cmm::Error>(())
+    /// ```
+    pub fn stream(
+        &self,
+        options: &Options,
+        mut receiver: impl FnMut(Values<'_>) -> io::Result<()>,
+    ) -> Result<u64, Error> {
+        in_standard_mode(|| run(self, options, Target::Stream(&mut receiver))).map(|(steps, _)| steps)
     }
 }

@@ -22,20 +22,20 @@ const SHOWN_LINES: usize = 12;
 pub type Setting = (&'static str, String);
 
 /// How each case is run. A run is a process of its own, so that a case means just what its command line does.
-pub struct Plan {
+pub struct RunSettings {
     /// Options that a case may override.
     pub common: Vec<String>,
     /// For each run, the options that pick the engine. They override a case's own, and the verdict says so.
     pub ways: Vec<Vec<Setting>>,
 }
 
-struct Ended {
+struct ProcessOutput {
     status: ExitStatus,
     out: Vec<u8>,
     err: String,
 }
 
-impl Plan {
+impl RunSettings {
     /// A case that passes gives the warnings of its runs, so that no engine stands in for another unseen.
     pub fn check(&self, case: &Path) -> Result<Vec<String>, String> {
         let mut warnings = Vec::new();
@@ -64,7 +64,7 @@ impl Plan {
         Ok(warnings)
     }
 
-    fn run(&self, case: &Path, expected: &Expectation, way: &[Setting]) -> io::Result<Ended> {
+    fn run(&self, case: &Path, expected: &Expectation, way: &[Setting]) -> io::Result<ProcessOutput> {
         let here = Path::new(".");
         let mut child = crate::command_line::again()
             .current_dir(here.join(case.parent().unwrap_or(here)))
@@ -83,7 +83,7 @@ impl Plan {
             stdout.take(expected.out.len() as u64 + SURPLUS).read_to_end(&mut out)?;
             err.join().expect("reading does not panic")
         });
-        Ok(Ended { status: child.wait()?, out, err: err? })
+        Ok(ProcessOutput { status: child.wait()?, out, err: err? })
     }
 }
 
@@ -119,7 +119,7 @@ fn indented<'a>(lines: impl Iterator<Item = &'a str>) -> String {
     lines.flat_map(|line| ["\n    ", line]).collect()
 }
 
-impl Ended {
+impl ProcessOutput {
     fn fault(&self, case: &Path, expected: &Expectation) -> Option<String> {
         let was_cut_off = self.out.len() as u64 == expected.out.len() as u64 + SURPLUS;
         // A case may expect its own timeout, but not the one that stands guard over it.

@@ -20,11 +20,11 @@ use tokio::time::{sleep, timeout};
 use self::parts::JobParts;
 use crate::error::Error;
 use crate::server::{
-    Events, LinkSubjects, ServerConnection, confirm, is_unheard, lasting_problem, publish, subscribe, to_json,
+    Events, LinkSubjects, ServerConnection, confirm, is_unheard, lasting_problem, publish, reply, subscribe, to_json,
     workers_may_stall,
 };
-use crate::status::{JobStatus, StatusReply};
 use crate::subjects::{self, ZoneSubjects};
+use cmm_protocol::status::{JobStatus, StatusReply};
 
 /// How often the sessions' timeouts are handled.
 const TICK: Duration = Duration::from_millis(100);
@@ -331,8 +331,11 @@ impl Consumer {
         let Progress { round, rounds, finished, microtasks, .. } = self.transport.progress();
         let (zone, providers) =
             (self.options.zone.clone(), self.sessions.values().filter(|open| open.is_connected).count());
-        StatusReply::Job(JobStatus { id, zone, round, rounds, finished, microtasks, providers })
-            .send(&self.client, request);
+        reply(
+            &self.client,
+            &request,
+            to_json(&StatusReply::Job(JobStatus { id, zone, round, rounds, finished, microtasks, providers })),
+        );
     }
 
     fn handle_server_event(&mut self, event: Event) {

@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use cmm_protocol::parts::PartId;
 
 /// The bounds of what is kept for later jobs. Running jobs hold their own parts only until their workers have them.
-const MOST_BYTES: u64 = 2 << 30;
-const MOST_FILES: usize = 128;
+const MAX_BYTES: u64 = 2 << 30;
+const MAX_FILES: usize = 128;
 
 /// Bytes whose hash has been checked.
 pub(super) struct CachedPart {
@@ -40,11 +40,10 @@ impl PartCache {
 
     pub fn insert(&mut self, bucket: &str, id: PartId, file: File) -> Arc<CachedPart> {
         let part = Arc::new(CachedPart { id, file: Mutex::new(file) });
-        if id.size <= MOST_BYTES && self.get(bucket, id).is_none() {
+        if id.size <= MAX_BYTES && self.get(bucket, id).is_none() {
             self.parts.push((bucket.to_owned(), Arc::clone(&part)));
         }
-        while self.parts.len() > MOST_FILES || self.parts.iter().map(|(_, part)| part.id.size).sum::<u64>() > MOST_BYTES
-        {
+        while self.parts.len() > MAX_FILES || self.parts.iter().map(|(_, part)| part.id.size).sum::<u64>() > MAX_BYTES {
             self.parts.remove(0);
         }
         part
@@ -58,7 +57,7 @@ mod tests {
     #[test]
     fn the_part_that_was_used_longest_ago_makes_room() {
         let mut cache = PartCache::default();
-        let [first, second, third] = [1, 2, 3].map(|hash| PartId { hash: [hash; 32], size: MOST_BYTES / 2 });
+        let [first, second, third] = [1, 2, 3].map(|hash| PartId { hash: [hash; 32], size: MAX_BYTES / 2 });
         [first, second].into_iter().for_each(|id| _ = cache.insert("open", id, tempfile::tempfile().unwrap()));
         assert!(cache.get("open", first).is_some() && cache.get("zone", first).is_none());
         cache.insert("open", third, tempfile::tempfile().unwrap());

@@ -17,8 +17,8 @@ use crate::server::{reply, to_json};
 use crate::store;
 
 /// The most requests that run at once, and that a provider holds.
-const MOST_RUNNING: usize = 16;
-pub(super) const MOST_HELD: usize = 256;
+const MAX_RUNNING: usize = 16;
+pub(super) const MAX_HELD: usize = 256;
 
 /// A request that takes longer than this claims its share of the threads, and has its time watched.
 const BRIEF: Duration = Duration::from_millis(20);
@@ -45,7 +45,7 @@ pub(super) struct InvokePool {
 
 impl InvokePool {
     pub fn new() -> InvokePool {
-        InvokePool { places: Semaphore::new(MOST_RUNNING), idle: Mutex::default() }
+        InvokePool { places: Semaphore::new(MAX_RUNNING), idle: Mutex::default() }
     }
 
     fn idle(&self) -> std::sync::MutexGuard<'_, Vec<(WorkerProcess, Instant)>> {

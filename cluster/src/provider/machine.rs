@@ -45,7 +45,7 @@ fn kibibytes(path: &str, key: &str) -> Option<u64> {
 
 /// The clock ticks of all cores together.
 #[derive(Clone, Copy)]
-struct Ticks {
+struct CpuTicks {
     /// Those of programs at ordinary priority, and of the kernel where it has not worked for this provider. Workers run
     /// at a low one, which is counted apart.
     owner: u64,
@@ -64,8 +64,8 @@ fn ticks_of(process: u32, places: [usize; 2]) -> Option<u64> {
     places.into_iter().map(|place| fields.get(place)?.parse::<u64>().ok()).sum()
 }
 
-impl Ticks {
-    fn read(workers: &[u32]) -> Option<Ticks> {
+impl CpuTicks {
+    fn read(workers: &[u32]) -> Option<CpuTicks> {
         let text = read_to_string("/proc/stat").ok()?;
         let mut lines = text.lines().filter(|line| line.starts_with("cpu"));
         let counts: Vec<u64> =
@@ -73,13 +73,13 @@ impl Ticks {
         let [user, _nice, system, ..] = counts[..] else { return None };
         let processes = workers.iter().copied().chain([std::process::id()]);
         let own: u64 = processes.filter_map(|process| ticks_of(process, KERNEL_TICKS)).sum();
-        Some(Ticks { owner: (user + system).saturating_sub(own), all: counts.iter().sum(), cores: lines.count() })
+        Some(CpuTicks { owner: (user + system).saturating_sub(own), all: counts.iter().sum(), cores: lines.count() })
     }
 }
 
 /// Tells whether the machine's owner needs it.
 pub(super) struct OwnerActivity {
-    last: (Ticks, Instant),
+    last: (CpuTicks, Instant),
     is_busy: bool,
     /// The samples in a row that say otherwise.
     contrary_samples: u32,
@@ -88,20 +88,20 @@ pub(super) struct OwnerActivity {
 impl OwnerActivity {
     /// Watches for one sample. The result is none if this system does not show its load.
     pub async fn watch() -> Option<OwnerActivity> {
-        let first = Ticks::read(&[])?;
+        let first = CpuTicks::read(&[])?;
         tokio::time::sleep(SAMPLE_EVERY).await;
-        let second = Ticks::read(&[])?;
+        let second = CpuTicks::read(&[])?;
         Some(OwnerActivity { last: (second, Instant::now()), is_busy: is_busy(first, second), contrary_samples: 0 })
     }
 
     pub fn is_busy(&mut self, workers: &[u32], now: Instant) -> bool {
-        if let Some(ticks) = (now >= self.last.1 + SAMPLE_EVERY).then(|| Ticks::read(workers)).flatten() {
+        if let Some(ticks) = (now >= self.last.1 + SAMPLE_EVERY).then(|| CpuTicks::read(workers)).flatten() {
             self.sample(ticks, now);
         }
         self.is_busy
     }
 
-    fn sample(&mut self, ticks: Ticks, now: Instant) {
+    fn sample(&mut self, ticks: CpuTicks, now: Instant) {
         let (earlier, _) = std::mem::replace(&mut self.last, (ticks, now));
         self.contrary_samples = if is_busy(earlier, ticks) == self.is_busy { 0 } else { self.contrary_samples + 1 };
         if self.contrary_samples >= if self.is_busy { IDLE_SAMPLES } else { BUSY_SAMPLES } {
@@ -110,7 +110,7 @@ impl OwnerActivity {
     }
 }
 
-fn is_busy(earlier: Ticks, later: Ticks) -> bool {
+fn is_busy(earlier: CpuTicks, later: CpuTicks) -> bool {
     let share = later.owner.saturating_sub(earlier.owner) as f64 / later.all.saturating_sub(earlier.all).max(1) as f64;
     share >= BUSY_SHARE && share * later.cores as f64 >= BUSY_CORES
 }
@@ -121,7 +121,7 @@ mod tests {
 
     #[test]
     fn a_lasting_load_takes_the_machine_and_a_longer_rest_frees_it() {
-        let (mut ticks, now) = (Ticks { owner: 0, all: 0, cores: 4 }, Instant::now());
+        let (mut ticks, now) = (CpuTicks { owner: 0, all: 0, cores: 4 }, Instant::now());
         let mut owner = OwnerActivity { last: (ticks, now), is_busy: false, contrary_samples: 0 };
         let states = [90, 10, 90, 90, 10, 10, 10, 10, 10, 10].map(|percent_of_a_core| {
             (ticks.owner, ticks.all) = (ticks.owner + percent_of_a_core, ticks.all + 400);

@@ -32,9 +32,9 @@ use self::machine::OwnerActivity;
 use self::process::WorkerProcess;
 use crate::error::Error;
 use crate::pipe::{FromWorker, ToWorker};
-use crate::server::{Events, ServerConnection, confirm, lasting_problem, publish, subscribe, to_json};
-use crate::status::{ProviderStatus, StatusReply};
+use crate::server::{Events, ServerConnection, confirm, lasting_problem, publish, reply, subscribe, to_json};
 use crate::subjects::{self, ZoneSubjects};
+use cmm_protocol::status::{ProviderStatus, StatusReply};
 
 const TICK: Duration = Duration::from_millis(100);
 
@@ -146,7 +146,7 @@ async fn serve(provider: Arc<ProviderContext>, mut events: Events) -> Result<(),
                 }
             }
             Some(Ok((zone, job, reason))) = state.sessions.join_next() => state.end_session(zone, job, reason),
-            Some(request) = status_requests.next() => state.status().send(client, request),
+            Some(request) = status_requests.next() => reply(client, &request, to_json(&state.status())),
             Some(event) = events.recv() => state.handle_server_event(event),
             _ = ticks.tick() => state.tick(owner.as_mut(), Instant::now()).await?,
         }
@@ -238,7 +238,7 @@ impl ProviderState {
     }
 
     fn invoke(&mut self, request: Message) {
-        if self.answers.len() >= invoke::MOST_HELD {
+        if self.answers.len() >= invoke::MAX_HELD {
             return InvokePool::refuse(&self.provider, request);
         }
         self.answers.spawn(Arc::clone(&self.invoke_pool).answer(

@@ -15,13 +15,13 @@ use tokio::task::AbortHandle;
 use super::cache::CachedPart;
 use super::context::ProviderContext;
 use super::machine;
-use super::shares::{Input, ProcessShare};
+use super::shares::{ProcessShare, WorkerInput};
 use crate::pipe::{FromWorker, ToWorker, framed};
 
 const COPY_BYTES: u64 = 256 << 10;
 
 #[derive(Default)]
-struct Traffic {
+struct PipeCounters {
     /// The bytes of the consumer's messages that have not been written to the process yet.
     backlog: AtomicU64,
     has_read: AtomicBool,
@@ -32,8 +32,8 @@ pub(super) struct WorkerProcess {
     provider: Arc<ProviderContext>,
     id: Option<u32>,
     share_id: u64,
-    input: mpsc::UnboundedSender<Input>,
-    traffic: Arc<Traffic>,
+    input: mpsc::UnboundedSender<WorkerInput>,
+    counters: Arc<PipeCounters>,
     output: mpsc::Receiver<Result<FromWorker, CloseReason>>,
     task: AbortHandle,
 }
@@ -45,11 +45,11 @@ impl WorkerProcess {
         let mut child = child.map_err(|error| format!("its worker cannot be started: {error}"))?;
         let (stdin, stdout) = child.stdin.take().zip(child.stdout.take()).expect("both are pipes");
         let ((input, inputs), (outputs, output)) = (mpsc::unbounded_channel(), mpsc::channel(1));
-        let ((evict, evicted), traffic) = (oneshot::channel(), Arc::<Traffic>::default());
-        _ = input.send(Input::Message(ToWorker::Settings(provider.settings.clone())));
+        let ((evict, evicted), counters) = (oneshot::channel(), Arc::<PipeCounters>::default());
+        _ = input.send(WorkerInput::Message(ToWorker::Settings(provider.settings.clone())));
         let id = child.id();
         let share_id = provider.shares().add(ProcessShare { id, input: input.clone(), evict, demand: 0, share: 1.0 });
-        let (max_bytes, own) = (provider.settings.memory.max(1 << 20), Arc::clone(&traffic));
+        let (max_bytes, own) = (provider.settings.memory.max(1 << 20), Arc::clone(&counters));
         let task = tokio::spawn(async move {
             let ended = async {
                 // What a dying worker has said is still wanted, so a failure to write ends nothing.
@@ -81,30 +81,30 @@ impl WorkerProcess {
             id,
             share_id,
             input,
-            traffic,
+            counters,
             output,
             task: task.abort_handle(),
         })
     }
 
     pub fn send(&self, message: ToWorker) {
-        self.traffic.backlog.fetch_add(work_bytes(&message), Ordering::Relaxed);
-        _ = self.input.send(Input::Message(message));
+        self.counters.backlog.fetch_add(work_bytes(&message), Ordering::Relaxed);
+        _ = self.input.send(WorkerInput::Message(message));
     }
 
     /// Sends the stored job that these parts make.
     pub fn send_job(&self, parts: Vec<Arc<CachedPart>>) {
-        _ = self.input.send(Input::Job(parts));
+        _ = self.input.send(WorkerInput::Job(parts));
     }
 
     /// The bytes of the consumer's messages that it has not taken yet.
     pub fn backlog(&self) -> u64 {
-        self.traffic.backlog.load(Ordering::Relaxed)
+        self.counters.backlog.load(Ordering::Relaxed)
     }
 
     /// Whether part of a message has come from it since the last call.
     pub fn take_has_read(&self) -> bool {
-        self.traffic.has_read.swap(false, Ordering::Relaxed)
+        self.counters.has_read.swap(false, Ordering::Relaxed)
     }
 
     pub fn usage(&self) -> Option<WorkerUsage> {
@@ -143,16 +143,20 @@ fn work_bytes(message: &ToWorker) -> u64 {
     if let ToWorker::Work(bytes) = message { bytes.len() as u64 } else { 0 }
 }
 
-async fn write(stdin: ChildStdin, mut inputs: mpsc::UnboundedReceiver<Input>, backlog: &AtomicU64) -> io::Result<()> {
+async fn write(
+    stdin: ChildStdin,
+    mut inputs: mpsc::UnboundedReceiver<WorkerInput>,
+    backlog: &AtomicU64,
+) -> io::Result<()> {
     let mut pipe = BufWriter::new(stdin);
     while let Some(input) = inputs.recv().await {
         match input {
-            Input::Message(message) => {
+            WorkerInput::Message(message) => {
                 let size = work_bytes(&message);
                 pipe.write_all_buf(&mut framed(message, 0)).await?;
                 backlog.fetch_sub(size, Ordering::Relaxed);
             }
-            Input::Job(parts) => {
+            WorkerInput::Job(parts) => {
                 let size = parts.iter().map(|part| part.id.size).sum();
                 pipe.write_all_buf(&mut framed(ToWorker::Job(Bytes::new()), size)).await?;
                 let mut bytes = Vec::new();

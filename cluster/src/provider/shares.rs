@@ -11,7 +11,7 @@ use super::machine;
 use crate::pipe::ToWorker;
 
 /// What is queued for a worker process.
-pub(super) enum Input {
+pub(super) enum WorkerInput {
     Message(ToWorker),
     /// The stored job that these make.
     Job(Vec<Arc<CachedPart>>),
@@ -20,7 +20,7 @@ pub(super) enum Input {
 /// One worker process, and what it has of the machine.
 pub(super) struct ProcessShare {
     pub id: Option<u32>,
-    pub input: mpsc::UnboundedSender<Input>,
+    pub input: mpsc::UnboundedSender<WorkerInput>,
     /// Ends the process, for this reason.
     pub evict: oneshot::Sender<CloseReason>,
     /// The threads that it would keep busy, and the share of the time that it has been told to work for.
@@ -69,7 +69,7 @@ impl ResourceShares {
         for (process, share) in self.processes.values_mut().zip(timing::shares(self.threads, &demands)) {
             let share = self.limit * share;
             if std::mem::replace(&mut process.share, share) != share {
-                _ = process.input.send(Input::Message(ToWorker::DutyCycle(share)));
+                _ = process.input.send(WorkerInput::Message(ToWorker::DutyCycle(share)));
             }
         }
     }

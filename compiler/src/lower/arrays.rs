@@ -113,7 +113,7 @@ impl Builder<'_, '_> {
 
     fn copy_literal(&mut self, elements: &[ExprId], ty: typed::Type, target: ArrayRef, tail: Tail, span: Span) {
         let mut values = Vec::new();
-        elements.iter().for_each(|element| super::deeper(|| self.append_values(*element, &mut values)));
+        elements.iter().for_each(|element| super::shared::deeper(|| self.append_values(*element, &mut values)));
         self.at(span);
         let bits = values.iter().map(|value| if let Operand::Constant(_, bits) = value { Some(*bits) } else { None });
         if let Some(bits) = bits.collect::<Option<Vec<_>>>().filter(|bits| bits.len() > MAX_STORED_CONSTANTS) {

@@ -8,8 +8,8 @@ use cmm_lang::typed::{self, ProcId, VarId};
 use cmm_vm::bytecode::ArrayRef;
 use rustc_hash::FxHashMap;
 
-use crate::TooLarge;
 use crate::ir::{CallGraph, Function, Global, Instr, Kind, Program, Pure};
+use crate::too_large::TooLarge;
 
 /// The most arrays that all calls together may pass along.
 const MAX_ARRAYS_PASSED: usize = 1 << 24;

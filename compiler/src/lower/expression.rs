@@ -8,9 +8,9 @@ use cmm_vm::ir::Parameter;
 use cmm_vm::{Scalar, Type};
 
 use super::builder::Builder;
+use super::shared::{deeper, is_array};
 use super::shared::{keyword, operand, scalar_of};
 use super::variables::Home;
-use super::{deeper, is_array};
 use crate::ir::{Kind, Label, Local, Operand, Pure, Test};
 
 impl Builder<'_, '_> {

@@ -6,7 +6,7 @@ use cmm_vm::bytecode::{BinaryOp, Input, InputType};
 use cmm_vm::ir::{Parameter, Source};
 
 use super::builder::Builder;
-use super::is_array;
+use super::shared::is_array;
 use super::shared::scalar_of;
 use crate::ir::{Kind, Operand, Pure};
 

@@ -15,11 +15,12 @@ mod statement;
 mod variables;
 
 use cmm_lang::Span;
-use cmm_lang::typed::{self, ProcId, Type};
+use cmm_lang::typed::{self, ProcId};
 use cmm_vm::ir::Parameter;
 
 use crate::ir::{Kind, Operand, Program, Pure};
-use crate::{Options, TooLarge};
+use crate::options::Options;
+use crate::too_large::TooLarge;
 use builder::Builder;
 use captures::Captures;
 use shared::Shared;
@@ -28,6 +29,7 @@ pub use size::check as check_size;
 pub fn program(tree: &typed::Program, options: Options) -> Result<Program, TooLarge> {
     check_size(tree)?;
     let mut shared = Shared::new(tree, options);
+    shared.program.tables.inputs = inputs::table(tree);
     let mut captures = vec![top_level(&mut shared)];
     while let Some(&id) = shared.procedures.get(captures.len() - 1) {
         captures.push(procedure(&mut shared, id));
@@ -59,13 +61,4 @@ fn procedure(shared: &mut Shared<'_>, id: ProcId) -> Captures {
     let zeros: Vec<_> = builder.function.results.iter().map(|ty| Operand::zero(*ty)).collect();
     builder.leave(&zeros);
     builder.finish()
-}
-
-fn is_array(ty: Type) -> bool {
-    matches!(ty, Type::Array(_))
-}
-
-/// Runs one level of a recursion whose depth the source decides, on more stack if little is left.
-fn deeper<T>(level: impl FnOnce() -> T) -> T {
-    stacker::maybe_grow(128 << 10, 2 << 20, level)
 }

@@ -5,9 +5,8 @@ use cmm_vm::bytecode::{Bound, ConstantArray, Keyword, Layout, SourceFile};
 use cmm_vm::{Scalar, Type};
 use rustc_hash::FxHashMap;
 
-use super::inputs;
-use crate::Options;
 use crate::ir::{Interner, Operand, Program};
+use crate::options::Options;
 
 pub struct Shared<'a> {
     pub tree: &'a typed::Program,
@@ -26,7 +25,6 @@ pub struct Shared<'a> {
 impl<'a> Shared<'a> {
     pub fn new(tree: &'a typed::Program, options: Options) -> Self {
         let mut program = Program::default();
-        program.tables.inputs = inputs::table(tree);
         program.tables.keywords = tree.range_keywords.iter().copied().map(keyword).collect();
         let files = tree.files.iter().map(|file| SourceFile { name: file.name().into(), built_in: file.is_built_in() });
         program.tables.files = files.collect();
@@ -34,7 +32,7 @@ impl<'a> Shared<'a> {
 
         let mut captured = FxHashMap::<_, Vec<_>>::default();
         for (id, variable) in (0..).map(VarId).zip(&tree.variables) {
-            if let Some(owner) = variable.owner.filter(|_| variable.captured && !super::is_array(variable.ty)) {
+            if let Some(owner) = variable.owner.filter(|_| variable.captured && !is_array(variable.ty)) {
                 captured.entry(owner).or_default().push(id);
             }
         }
@@ -132,4 +130,13 @@ pub fn keyword(keyword: RangeKeyword) -> Keyword {
         RangeEnd::Upper => Bound::Upper,
     };
     Keyword { bound, ty: scalar(keyword.ty).slot_type() }
+}
+
+pub fn is_array(ty: typed::Type) -> bool {
+    matches!(ty, typed::Type::Array(_))
+}
+
+/// Runs one level of a recursion whose depth the source decides, on more stack if little is left.
+pub fn deeper<T>(level: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(128 << 10, 2 << 20, level)
 }

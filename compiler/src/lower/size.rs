@@ -4,7 +4,7 @@ use cmm_lang::Span;
 use cmm_lang::typed::{Element, ExprKind, Program, StmtKind, Type};
 use cmm_vm::bytecode::rules::MAX_INSTRUCTIONS;
 
-use crate::TooLarge;
+use crate::too_large::TooLarge;
 
 /// The fields that any program may move, at about 400 bytes of the compiler's memory each, and those that each of its
 /// expressions adds to that.

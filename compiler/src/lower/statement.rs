@@ -8,11 +8,11 @@ use cmm_vm::ir::Channel;
 use super::arrays::{Held, Tail};
 use super::builder::Builder;
 use super::expression::arithmetic;
+use super::shared::{deeper, is_array};
 use super::variables::Home;
-use super::{deeper, is_array};
 use crate::ir::{Kind, Label, Operand};
 
-/// A loop's condition is written twice, so that a round takes one branch, if it has at most so many instructions.
+/// A loop's condition is written twice, so that an iteration takes one branch, if it has at most so many instructions.
 const MAX_REPEATED_CONDITION: usize = 40;
 
 /// A loop whose body is being lowered.
@@ -180,7 +180,8 @@ impl Builder<'_, '_> {
         self.place(done);
     }
 
-    /// A loop's condition with the value at which it goes on, and its body. An endless loop may start with `if (c) { break; }`.
+    /// A loop's condition with the value at which it goes on, and its body. An endless loop may start with `if (c) {
+    /// break; }`.
     fn loop_condition<'b>(
         &self,
         condition: Option<ExprId>,

@@ -6,7 +6,7 @@ use cmm_lang::typed::{ProcId, VarId};
 use cmm_vm::bytecode::ArrayRef;
 
 use super::builder::Builder;
-use super::is_array;
+use super::shared::is_array;
 use crate::ir::{Array, Bounds, Global, Kind, Local, Operand, Pure};
 
 /// A scalar or a struct that can be read and written.

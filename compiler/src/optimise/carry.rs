@@ -1,7 +1,7 @@
-//! Finds the values that one round of a loop has at hand and the next would compute or load again.
+//! Finds the values that one iteration of a loop has at hand and the next would compute or load again.
 //!
-//! The body is evaluated twice over, in symbols. Integer sums have a normal form, so the `a[j - 1]` of one round is seen to
-//! be the `a[j]` of the round before.
+//! The body is evaluated twice over, in symbols. Integer sums have a normal form, so the `a[j - 1]` of one iteration is
+//! seen to be the `a[j]` of the iteration before.
 
 use cmm_vm::Type;
 use cmm_vm::bytecode::BinaryOp;
@@ -15,7 +15,7 @@ use crate::ir::{Bounds, Function, Instr, Interner, Kind, Local, Loop, Operand, P
 const MAX_CARRIED: usize = 6;
 const MAX_TERMS: usize = 6;
 
-/// Positions count from the loop's head. The consumer stands before the producer, which every full round runs.
+/// Positions count from the loop's head. The consumer stands before the producer, which every full iteration runs.
 pub struct Carried {
     pub consumer: usize,
     pub producer: usize,
@@ -71,7 +71,7 @@ pub fn find(function: &Function, extent: Loop, labels: &[usize], effects: &Effec
             at_hand.entry(symbol).or_insert((position, value));
         }
     }
-    // Rounds that can run side by side must stay independent, and what one stores for the next already prevents that.
+    // Iterations that can run side by side must stay independent, and what one stores for the next already prevents that.
     let may_vectorise = targets().all(|target| target <= extent.last) && evaluation.is_counted(&body[body.len() - 1]);
     let mut carried = Vec::new();
     for (consumer, instr) in body.iter().enumerate() {
@@ -164,7 +164,7 @@ impl Evaluation<'_> {
         }
     }
 
-    /// After one round: whether the latch tests only sums of what the locals held at the head.
+    /// After one iteration: whether the latch tests only sums of what the locals held at the head.
     fn is_counted(&mut self, latch: &Instr) -> bool {
         latch.operands.iter().all(|operand| {
             let symbol = self.of(*operand);

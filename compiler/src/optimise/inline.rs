@@ -109,7 +109,8 @@ impl Inliner {
     }
 
     /// Inlines a small function into itself if its calls form a tree, where most are leaves that do next to nothing. One
-    /// that calls itself once is left alone: such recursion runs deep, and should meet the limit on depth where it is stated.
+    /// that calls itself once is left alone: such recursion runs deep, and should meet the limit on depth where it is
+    /// stated.
     fn unfold_recursion(&mut self, program: &mut Program, index: usize) {
         let function = &mut program.functions[index];
         let own_calls = |function: &Function| function.calls().filter(|call| call.function as usize == index).count();

@@ -1,4 +1,4 @@
-//! Tells whether an instruction gives the same value in every round of a loop.
+//! Tells whether an instruction gives the same value in every iteration of a loop.
 
 use super::effects::{Effects, Regions, by_loop};
 use crate::ir::{Function, Instr, Local, Loop, WritePositions, loops};

@@ -1,8 +1,8 @@
-//! Copies the first rounds of a loop in front of it, tests and all, which is right for any loop.
+//! Copies the first iterations of a loop in front of it, tests and all, which is right for any loop.
 //!
 //! Propagation does the rest: it folds the tests of a short counted loop, so that the loop itself is never reached, and
-//! it reuses what the first round has loaded or divided, which hoisting cannot move for fear of a trap. The first
-//! round also gives the values that are carried from round to round their start.
+//! it reuses what the first iteration has loaded or divided, which hoisting cannot move for fear of a trap. The first
+//! iteration also gives the values that are carried from one iteration to the next their start.
 
 use rustc_hash::FxHashMap;
 
@@ -23,8 +23,8 @@ pub struct Plan {
     pub carried: Vec<Carried>,
 }
 
-/// Peels one round off each loop that makes the same checked load or division in every round, or that can carry values
-/// from one round to the next. Tells whether there were any.
+/// Peels one iteration off each loop that makes the same checked load or division in every iteration, or that can carry
+/// values from one iteration to the next. Tells whether there were any.
 pub fn peel_for_reuse(function: &mut Function, effects: &Effects) -> bool {
     if !function.has_loops() {
         return false;
@@ -76,7 +76,7 @@ pub fn peel(function: &mut Function, mut plans: Vec<Plan>) -> bool {
                     renamed.insert(label, function.new_label());
                 }
             }
-            // The head goes last, as a plain label: going round again now means going on to the next copy.
+            // The head goes last, as a plain label: going iteration again now means going on to the next copy.
             let Kind::Loop(head) = body[0].kind else { unreachable!("a loop starts with its head") };
             let end = [Instr::new(Kind::Jump(after), &[], site), Instr::new(Kind::Label(head), &[], site)];
             for mut instr in body[1..].iter().cloned().chain(end) {
@@ -92,7 +92,7 @@ pub fn peel(function: &mut Function, mut plans: Vec<Plan>) -> bool {
     true
 }
 
-/// The body for the first rounds, which only saves the carried values, and for the later ones, which uses them too.
+/// The body for the first iterations, which only saves the carried values, and for the later ones, which uses them too.
 fn with_carriers(function: &mut Function, body: &[Instr], carried: &[Carried]) -> [Vec<Instr>; 2] {
     let carriers: Vec<_> = carried.iter().map(|one| (one, function.new_local(function.type_of(one.value)))).collect();
     [false, true].map(|is_later| {

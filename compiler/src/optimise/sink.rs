@@ -1,7 +1,8 @@
 //! Lengthens the set-up: the start of the top level that does the same in every microtask, which engines run only once.
 //!
 //! Programs often read their range first, and all seed `random` first. Such work sinks below the statements that do not
-//! depend on it. Only work that always ends, without a trap or an output, is moved, so what can be observed keeps its order.
+//! depend on it. Only work that always ends, without a trap or an output, is moved, so what can be observed keeps its
+//! order.
 
 use std::ops::Range;
 

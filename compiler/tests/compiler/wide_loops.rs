@@ -77,7 +77,7 @@ fn reductions_gather_all_lanes() {
 }
 
 #[test]
-fn a_turn_sees_what_an_earlier_one_has_stored_at_any_distance() {
+fn a_iteration_sees_what_an_earlier_one_has_stored_at_any_distance() {
     for ty in ["int", "double"] {
         let mut statements = Vec::new();
         for head in [UP, DOWN] {

@@ -2,7 +2,7 @@
 
 use opencl3::error_codes::{CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY, CL_OUT_OF_RESOURCES};
 
-use crate::build::Built;
+use crate::build::BuiltKernels;
 use crate::opencl::{Argument, Buffer};
 use crate::{Error, words};
 
@@ -15,27 +15,27 @@ const BATCH_WORDS: u32 = 1 << 22;
 
 /// The words of a lane: those up to the end of its stack, and those of its heap.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Room {
+pub(super) struct LaneCapacity {
     pub stack: u64,
     pub heap: u64,
 }
 
-impl Room {
+impl LaneCapacity {
     pub fn total(self) -> u64 {
         self.stack + self.heap
     }
 
-    pub fn holds(self, need: Room) -> bool {
+    pub fn holds(self, need: LaneCapacity) -> bool {
         self.stack >= need.stack && self.heap >= need.heap
     }
 
     /// A room of `most` words at most that holds `need`, which is no more than that. What was too small at least
     /// doubles, so that lanes are laid out again only a few times.
-    pub fn grown(self, need: Room, most: u64) -> Room {
+    pub fn grown(self, need: LaneCapacity, most: u64) -> LaneCapacity {
         let grow = |have: u64, need: u64| if need <= have { have } else { (2 * have).max(need + need / 4) };
         let stack = grow(self.stack, need.stack).min(need.stack + (most - need.total()) / 2);
-        let wanted = Room { stack: grow(self.stack, need.stack), heap: grow(self.heap, need.heap) };
-        if wanted.total() <= most { wanted } else { Room { stack, heap: most - stack } }
+        let wanted = LaneCapacity { stack: grow(self.stack, need.stack), heap: grow(self.heap, need.heap) };
+        if wanted.total() <= most { wanted } else { LaneCapacity { stack, heap: most - stack } }
     }
 }
 
@@ -49,7 +49,7 @@ pub(super) struct Stretch {
 
 pub(super) struct Arena {
     pub buffer: Buffer,
-    pub room: Room,
+    pub room: LaneCapacity,
     pub lanes: u32,
     /// The logarithm of the lanes in a tile.
     pub shift: u32,
@@ -57,7 +57,7 @@ pub(super) struct Arena {
 
 impl Arena {
     /// An arena of `lanes` lanes, or fewer if the device's memory is taken; none if it has no room for one.
-    pub fn new(built: &Built, room: Room, mut lanes: u32) -> Result<Option<Arena>, Error> {
+    pub fn new(built: &BuiltKernels, room: LaneCapacity, mut lanes: u32) -> Result<Option<Arena>, Error> {
         while lanes > 0 {
             let shift = if built.transfer.is_some() { lanes.min(TILE).ilog2() } else { 0 };
             lanes = lanes >> shift << shift;
@@ -73,12 +73,12 @@ impl Arena {
     }
 
     /// An arena without lanes, which frees the memory of the one that it replaces.
-    pub fn empty(built: &Built) -> Result<Arena, Error> {
-        Ok(Arena { buffer: built.connection.buffer(0)?, room: Room::default(), lanes: 0, shift: 0 })
+    pub fn empty(built: &BuiltKernels) -> Result<Arena, Error> {
+        Ok(Arena { buffer: built.connection.buffer(0)?, room: LaneCapacity::default(), lanes: 0, shift: 0 })
     }
 
     /// The bytes of these stretches, one after the other.
-    pub fn read(&self, built: &Built, stretches: &[Stretch]) -> Result<Vec<u8>, Error> {
+    pub fn read(&self, built: &BuiltKernels, stretches: &[Stretch]) -> Result<Vec<u8>, Error> {
         let mut bytes = vec![0; stretches.iter().map(|stretch| words::size(stretch.words)).sum()];
         let mut rest = &mut bytes[..];
         for batch in self.batches(stretches) {
@@ -95,7 +95,7 @@ impl Arena {
     }
 
     /// The reverse of [`Arena::read`].
-    pub fn write(&mut self, built: &Built, stretches: &[Stretch], mut bytes: &[u8]) -> Result<(), Error> {
+    pub fn write(&mut self, built: &BuiltKernels, stretches: &[Stretch], mut bytes: &[u8]) -> Result<(), Error> {
         for batch in self.batches(stretches) {
             let part = bytes.split_off(..batch_size(&batch)).expect("the batches make up the stretches");
             if self.shift == 0 {
@@ -138,7 +138,13 @@ impl Arena {
         batches
     }
 
-    fn transfer(&self, built: &Built, batch: &[Stretch], packed: &Buffer, into_lanes: bool) -> Result<(), Error> {
+    fn transfer(
+        &self,
+        built: &BuiltKernels,
+        batch: &[Stretch],
+        packed: &Buffer,
+        into_lanes: bool,
+    ) -> Result<(), Error> {
         let mut end = 0;
         let table = words::pack(batch.iter().flat_map(|piece| {
             end += piece.words;
@@ -163,14 +169,14 @@ mod tests {
 
     #[test]
     fn a_room_doubles_where_it_is_short() {
-        let room = Room { stack: 100, heap: 100 };
-        assert_eq!(room.grown(Room { stack: 50, heap: 101 }, 1000), Room { stack: 100, heap: 200 });
-        assert_eq!(room.grown(Room { stack: 400, heap: 0 }, 1000), Room { stack: 500, heap: 100 });
+        let room = LaneCapacity { stack: 100, heap: 100 };
+        assert_eq!(room.grown(LaneCapacity { stack: 50, heap: 101 }, 1000), LaneCapacity { stack: 100, heap: 200 });
+        assert_eq!(room.grown(LaneCapacity { stack: 400, heap: 0 }, 1000), LaneCapacity { stack: 500, heap: 100 });
     }
 
     #[test]
     fn a_room_at_the_limit_gives_up_what_it_does_not_need() {
-        let need = Room { stack: 10, heap: 980 };
-        assert_eq!(Room { stack: 900, heap: 100 }.grown(need, 1000), Room { stack: 15, heap: 985 });
+        let need = LaneCapacity { stack: 10, heap: 980 };
+        assert_eq!(LaneCapacity { stack: 900, heap: 100 }.grown(need, 1000), LaneCapacity { stack: 15, heap: 985 });
     }
 }

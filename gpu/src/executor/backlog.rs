@@ -5,13 +5,13 @@ use std::ops::Range;
 
 use cmm_vm::snapshot::Snapshot;
 
-use super::arena::Room;
+use super::arena::LaneCapacity;
 
 /// A microtask that has begun.
-pub(super) struct Parked {
+pub(super) struct SuspendedTask {
     pub snapshot: Snapshot,
     pub parameters: Vec<u8>,
-    pub need: Room,
+    pub need: LaneCapacity,
 }
 
 /// Microtasks with consecutive numbers that have not begun.
@@ -23,7 +23,7 @@ struct Span {
 }
 
 pub(super) struct Backlog {
-    pub parked: BTreeMap<u64, Parked>,
+    pub parked: BTreeMap<u64, SuspendedTask>,
     /// By their first numbers.
     spans: BTreeMap<u64, Span>,
     fresh: usize,
@@ -65,7 +65,7 @@ impl Backlog {
         }
     }
 
-    pub fn park(&mut self, parked: Parked) {
+    pub fn park(&mut self, parked: SuspendedTask) {
         self.parked.insert(parked.snapshot.identity().microtask, parked);
     }
 

@@ -7,8 +7,8 @@ use cmm_vm::ir::{Function, Pc, Source};
 use cmm_vm::snapshot::{ArrayImage, FrameImage, Identity, Image, Progress, Snapshot};
 use cmm_vm::{Instance, Trap, TrapKind, Type};
 
-use super::arena::Room;
-use super::setup::HostSetup;
+use super::arena::LaneCapacity;
+use super::host_setup::HostSetup;
 use crate::interpreter::Addresses;
 use crate::kernel::protocol::*;
 use crate::layout::Layout;
@@ -132,7 +132,7 @@ impl Codec {
     }
 
     /// The snapshot of a lane that can go on, and the room that it needs.
-    pub fn snapshot(&self, lane: LaneWords<'_>, microtask: u64) -> (Snapshot, Room) {
+    pub fn snapshot(&self, lane: LaneWords<'_>, microtask: u64) -> (Snapshot, LaneCapacity) {
         let LaneWords { stack, heap, heap_start } = lane;
         let mut frames = self.frames(stack);
         if let Some(innermost) = frames.last_mut() {
@@ -173,7 +173,7 @@ impl Codec {
     }
 
     /// The room that [`Codec::load`] takes for an image.
-    pub fn need(&self, image: &Image<'_>) -> Room {
+    pub fn need(&self, image: &Image<'_>) -> LaneCapacity {
         let frames = image.frames.iter().map(|frame| u64::from(self.layout.frames[frame.function as usize].words));
         let stack = u64::from(self.layout.first_frame) + frames.sum::<u64>() + u64::from(self.layout.slack);
         let blocks =
@@ -181,7 +181,7 @@ impl Codec {
                 ArrayImage::Shared(_) => 0,
                 ArrayImage::Owned { length, .. } => block_words(*length, layout.stride()),
             });
-        Room { stack: stack.max(self.layout.least_stack), heap: blocks.sum() }
+        LaneCapacity { stack: stack.max(self.layout.min_stack), heap: blocks.sum() }
     }
 
     /// Appends the words of a lane with this image: first its stack, then its heap. Gives how many each took.

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use super::Executor;
-use super::pace::Measurement;
-use super::setup::Offer;
-use crate::build::{Built, SLICE_BUFFERS};
+use super::launch_sizer::Measurement;
+use super::setup::FreshTasks;
+use crate::build::{BuiltKernels, SLICE_BUFFERS};
 use crate::kernel::protocol::*;
 use crate::opencl::{Argument, Buffer};
 use crate::{Error, words};
@@ -20,11 +20,11 @@ pub(super) struct Buffers {
     outboxes: Buffer,
     log: Buffer,
     /// The host's copy of the orders.
-    draft: Vec<u8>,
+    temporary: Vec<u8>,
 }
 
 impl Buffers {
-    pub fn new(built: &Built, code: &[u8]) -> Result<Buffers, Error> {
+    pub fn new(built: &BuiltKernels, code: &[u8]) -> Result<Buffers, Error> {
         let connection = &built.connection;
         Ok(Buffers {
             code: connection.buffer_with(code)?,
@@ -32,14 +32,14 @@ impl Buffers {
             counters: connection.buffer(words::size(COUNTER_WORDS))?,
             outboxes: connection.buffer(0)?,
             log: connection.buffer(0)?,
-            draft: Vec::new(),
+            temporary: Vec::new(),
         })
     }
 }
 
 /// The extent of a launch.
 #[derive(Clone, Copy)]
-struct Plan {
+struct LaunchPlan {
     /// The lanes up to the last that has work.
     extent: u32,
     working: u32,
@@ -48,7 +48,7 @@ struct Plan {
 
 /// A lane that cannot simply go on, and the entry of its microtask.
 #[derive(Clone, Copy)]
-struct Stopped {
+struct StoppedLane {
     lane: u32,
     status: u32,
     entry: usize,
@@ -59,9 +59,9 @@ fn fresh_entry(microtask: u64) -> SliceEntry {
 }
 
 impl Executor {
-    pub(super) fn launch(&mut self, mut offer: Offer) -> Result<(), Error> {
+    pub(super) fn launch(&mut self, mut offer: FreshTasks) -> Result<(), Error> {
         offer.from_template &= self.holds_template();
-        let plan = self.write_draft(offer);
+        let plan = self.write_temporary(offer);
         if let Some(trap) = self.codec.trap_at_start() {
             let trapped = |microtask| SliceEntry {
                 status: TaskStatus::Trapped(Box::new(trap.clone())),
@@ -76,56 +76,56 @@ impl Executor {
         let mut measurement = self.run_kernel(plan)?;
         self.started_from_template += if offer.from_template { measurement.taken as u64 } else { 0 };
         let stopped = self.read_log(&mut measurement);
-        self.pace.learn(measurement);
+        self.launch_sizer.learn(measurement);
         self.settle(stopped)
     }
 
     /// Writes the lanes' orders, the parameters on offer, and the template.
-    fn write_draft(&mut self, offer: Offer) -> Plan {
-        let draft = &mut self.buffers.draft;
-        draft.clear();
-        draft.resize(words::size(ORDER_PARAMETERS), 0);
+    fn write_temporary(&mut self, offer: FreshTasks) -> LaunchPlan {
+        let temporary = &mut self.buffers.temporary;
+        temporary.clear();
+        temporary.resize(words::size(ORDER_PARAMETERS), 0);
         // Parked microtasks get lanes only between launches, so higher ones must not take every lane that comes free.
         let last = self.backlog.first_parked().unwrap_or(u64::MAX).min(self.last_allowed);
-        let offered = self.backlog.offer(offer.count, last, draft);
+        let offered = self.backlog.offer(offer.count, last, temporary);
         if offer.from_template {
-            let template = (draft.len() / 4) as u32;
+            let template = (temporary.len() / 4) as u32;
             let [stack, heap] =
-                self.codec.load_template(self.arena.room.stack as u32, &self.sources.descriptors, draft);
-            words::set(draft, ORDER_TEMPLATE, template);
-            words::set(draft, ORDER_TEMPLATE_STACK, stack);
-            words::set(draft, ORDER_TEMPLATE_HEAP, heap);
+                self.codec.load_template(self.arena.room.stack as u32, &self.sources.descriptors, temporary);
+            words::set(temporary, ORDER_TEMPLATE, template);
+            words::set(temporary, ORDER_TEMPLATE_STACK, stack);
+            words::set(temporary, ORDER_TEMPLATE_HEAP, heap);
         }
-        draft.resize(draft.len() + words::size(self.arena.lanes), 0);
-        let first_order = (draft.len() / 4) as u32 - self.arena.lanes;
-        words::set(draft, ORDER_FIRST_ORDER, first_order);
+        temporary.resize(temporary.len() + words::size(self.arena.lanes), 0);
+        let first_order = (temporary.len() / 4) as u32 - self.arena.lanes;
+        words::set(temporary, ORDER_FIRST_ORDER, first_order);
 
-        let (mut plan, mut takers) = (Plan { extent: 0, working: 0, offered }, 0);
+        let (mut plan, mut takers) = (LaunchPlan { extent: 0, working: 0, offered }, 0);
         for (lane, microtask) in (0..).zip(&self.lanes) {
             let order = match microtask {
                 Some(microtask) if *microtask <= self.last_allowed => GO_ON,
                 None if takers < offered => TAKE,
                 _ => continue,
             };
-            words::set(draft, first_order + lane, order);
+            words::set(temporary, first_order + lane, order);
             takers += usize::from(order == TAKE);
             (plan.extent, plan.working) = (lane + 1, plan.working + 1);
         }
-        draft.truncate(words::size(first_order + plan.extent));
+        temporary.truncate(words::size(first_order + plan.extent));
         plan
     }
 
     /// Runs the kernel, and puts its log in the slice's bytes.
-    fn run_kernel(&mut self, plan: Plan) -> Result<Measurement, Error> {
+    fn run_kernel(&mut self, plan: LaunchPlan) -> Result<Measurement, Error> {
         let (instance, connection, last_step) = (&self.codec.instance, &self.built.connection, self.last_step());
-        let Buffers { code, orders, counters, outboxes, log, draft } = &mut self.buffers;
-        self.pace.expect(plan.working);
-        let outbox_words = self.pace.outbox_words(plan.extent);
+        let Buffers { code, orders, counters, outboxes, log, temporary } = &mut self.buffers;
+        self.launch_sizer.expect(plan.working);
+        let outbox_words = self.launch_sizer.outbox_words(plan.extent);
         for (index, value) in [
             (ORDER_LANE_COUNT, plan.extent),
             (ORDER_OFFERED, plan.offered as u32),
-            (ORDER_BUDGET, self.pace.budget()),
-            (ORDER_EFFORT, self.pace.effort()),
+            (ORDER_BUDGET, self.launch_sizer.budget()),
+            (ORDER_EFFORT, self.launch_sizer.effort()),
             (ORDER_SHIFT, self.arena.shift),
             (ORDER_STACK_END, self.arena.room.stack as u32),
             (ORDER_HEAP_END, self.arena.room.total() as u32),
@@ -133,20 +133,20 @@ impl Executor {
             (ORDER_PARAMETER_WORDS, 2 * instance.module().parameters().len() as u32),
             (ORDER_GLOBALS_END, self.codec.layout.globals_end),
         ] {
-            words::set(draft, index, value);
+            words::set(temporary, index, value);
         }
-        words::set_wide(draft, ORDER_LAST_STEP, last_step);
-        words::set_wide(draft, ORDER_OUTPUT_LIMIT, instance.limits().output);
+        words::set_wide(temporary, ORDER_LAST_STEP, last_step);
+        words::set_wide(temporary, ORDER_OUTPUT_LIMIT, instance.limits().output);
         words::set_wide(
-            draft,
+            temporary,
             ORDER_MEMORY_LEFT,
             instance.memory_limit() - instance.module().functions()[0].frame_bytes(),
         );
 
-        connection.reserve(orders, draft.len())?;
+        connection.reserve(orders, temporary.len())?;
         connection.reserve(outboxes, words::size(plan.extent * outbox_words))?;
         connection.reserve(log, words::size(plan.extent * (BLOCK_WORDS + outbox_words)))?;
-        connection.write(orders, 0, draft)?;
+        connection.write(orders, 0, temporary)?;
         let mut counts = [0; words::size(COUNTER_WORDS)];
         connection.write(counters, 0, &counts)?;
 
@@ -166,7 +166,7 @@ impl Executor {
     }
 
     /// Makes an entry of each report in the log. Its output stays where it is.
-    fn read_log(&mut self, measurement: &mut Measurement) -> Vec<Stopped> {
+    fn read_log(&mut self, measurement: &mut Measurement) -> Vec<StoppedLane> {
         let entries = &mut self.slice.entries;
         // The microtasks that were running mostly have the lower numbers, so their entries come first.
         let mut running: Vec<_> = self.lanes.iter().zip(0..).filter_map(|(it, lane)| Some(((*it)?, lane))).collect();
@@ -204,7 +204,7 @@ impl Executor {
                 if status != FINISHED {
                     entry.status = TaskStatus::Running;
                     self.lanes[lane as usize] = Some(entry.microtask);
-                    stopped.push(Stopped { lane, status, entry: index });
+                    stopped.push(StoppedLane { lane, status, entry: index });
                 }
             }
         }
@@ -213,7 +213,7 @@ impl Executor {
     }
 
     /// Holds back the pieces of long texts until they are whole.
-    fn join_texts(&mut self, stopped: &[Stopped]) {
+    fn join_texts(&mut self, stopped: &[StoppedLane]) {
         let (entries, bytes) = (&mut self.slice.entries, &mut self.slice.bytes);
         let mut unfinished = HashMap::new();
         for stopped in stopped.iter().filter(|stopped| stopped.status == IN_TEXT) {
@@ -235,7 +235,7 @@ impl Executor {
     }
 
     /// Takes the microtasks that have trapped, paused or outgrown their lanes out of them.
-    fn settle(&mut self, mut stopped: Vec<Stopped>) -> Result<(), Error> {
+    fn settle(&mut self, mut stopped: Vec<StoppedLane>) -> Result<(), Error> {
         let entries = &self.slice.entries;
         let limit = self.codec.instance.limits().steps;
         let trapped: Vec<_> = stopped
@@ -247,11 +247,11 @@ impl Executor {
             AT_SAFEPOINT => entries[it.entry].steps >= self.target,
             status => matches!(status, SHORT_OF_STACK | SHORT_OF_HEAP),
         });
-        let lanes = |stopped: &[Stopped]| stopped.iter().map(|stopped| stopped.lane).collect::<Vec<_>>();
+        let lanes = |stopped: &[StoppedLane]| stopped.iter().map(|stopped| stopped.lane).collect::<Vec<_>>();
 
         let traps =
             self.inspect(&lanes(&trapped), false, |index, lane| self.codec.trap(lane.stack, trapped[index].status))?;
-        for (Stopped { lane, entry, .. }, trap) in trapped.into_iter().zip(traps) {
+        for (StoppedLane { lane, entry, .. }, trap) in trapped.into_iter().zip(traps) {
             self.slice.entries[entry].status = TaskStatus::Trapped(Box::new(trap));
             self.vacate(lane);
         }
@@ -259,7 +259,7 @@ impl Executor {
         let captured = self.inspect(&lanes(&stopped), true, |index, lane| {
             (self.parked(stopped[index].lane, lane), words::get_wide(lane.stack, LANE_DETAIL))
         })?;
-        for (Stopped { lane, status, entry }, (mut parked, request)) in stopped.into_iter().zip(captured) {
+        for (StoppedLane { lane, status, entry }, (mut parked, request)) in stopped.into_iter().zip(captured) {
             self.vacate(lane);
             match status {
                 SHORT_OF_STACK => parked.need.stack = request,

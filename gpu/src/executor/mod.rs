@@ -3,8 +3,9 @@
 mod arena;
 mod backlog;
 mod codec;
+mod host_setup;
 mod launch;
-mod pace;
+mod launch_sizer;
 mod placement;
 mod setup;
 mod sources;
@@ -17,14 +18,14 @@ use cmm_vm::device::Slice;
 use cmm_vm::snapshot::Snapshot;
 
 use arena::Arena;
-use backlog::{Backlog, Parked};
+use backlog::{Backlog, SuspendedTask};
 use codec::Codec;
 use launch::Buffers;
-use pace::{Ceilings, Pace};
+use launch_sizer::{LaneLimits, LaunchSizer};
 use placement::Capacity;
 use sources::Sources;
 
-use crate::build::{self, Built};
+use crate::build::{self, BuiltKernels};
 use crate::kernel::Dialect;
 use crate::layout::Layout;
 use crate::{Device, DeviceKind, Error, Fallback, KernelKind, Options, interpreter};
@@ -37,7 +38,7 @@ pub struct Executor {
     codec: Codec,
     fallback: Option<Fallback>,
     capacity: Capacity,
-    pace: Pace,
+    launch_sizer: LaunchSizer,
     target: u64,
     /// The highest microtask that may run.
     last_allowed: u64,
@@ -53,7 +54,7 @@ pub struct Executor {
     arena: Arena,
     sources: Sources,
     buffers: Buffers,
-    built: Built,
+    built: BuiltKernels,
 }
 
 impl Executor {
@@ -77,17 +78,17 @@ impl Executor {
         let sources = Sources::new(&built.connection, &instance, &layout, 0, capacity.largest_buffer)?;
         capacity.set_aside(sources.size);
 
-        let ceilings = match (is_cpu, module.module().layouts.is_empty()) {
-            (true, _) => Ceilings::CPU,
-            (false, true) => Ceilings::GPU,
-            (false, false) => Ceilings::GPU_WITH_ARRAYS,
+        let lane_limits = match (is_cpu, module.module().layouts.is_empty()) {
+            (true, _) => LaneLimits::CPU,
+            (false, true) => LaneLimits::GPU,
+            (false, false) => LaneLimits::GPU_WITH_ARRAYS,
         };
         let mut executor = Executor {
             backlog: Backlog::new(module.parameters().len()),
             codec: Codec { instance, job, layout, addresses, setup: None },
             fallback,
             capacity,
-            pace: Pace::new(options.slice, ceilings),
+            launch_sizer: LaunchSizer::new(options.slice, lane_limits),
             target: u64::MAX,
             last_allowed: u64::MAX,
             lanes: Vec::new(),
@@ -141,7 +142,7 @@ impl Executor {
 
     /// How many more microtasks would keep the next slice busy, going by the last ones. More or fewer may be given.
     pub fn wanted(&self) -> usize {
-        self.pace.offer(self.arena.lanes).saturating_sub(self.backlog.len())
+        self.launch_sizer.offer(self.arena.lanes).saturating_sub(self.backlog.len())
     }
 
     /// How many microtasks it has, running or waiting.
@@ -163,7 +164,7 @@ impl Executor {
     /// Adds a microtask that goes on from a snapshot, with its parameters. The caller has checked whose it is.
     pub fn resume(&mut self, snapshot: Snapshot, parameters: &[u64]) -> Result<(), Error> {
         let need = self.codec.need(&snapshot.image(&self.codec.instance)?);
-        self.backlog.park(Parked { snapshot, parameters: self.backlog.pack(1, parameters), need });
+        self.backlog.park(SuspendedTask { snapshot, parameters: self.backlog.pack(1, parameters), need });
         Ok(())
     }
 

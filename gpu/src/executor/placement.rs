@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use cmm_vm::Instance;
 
 use super::Executor;
-use super::arena::{Arena, Room, Stretch};
-use super::backlog::Parked;
+use super::arena::{Arena, LaneCapacity, Stretch};
+use super::backlog::SuspendedTask;
 use super::codec::LaneWords;
 use crate::kernel::protocol::{LANE_FRAME, LANE_FREE_LISTS, LANE_HEAP_TOP, SHARED};
 use crate::layout::Layout;
@@ -15,7 +15,7 @@ use cmm_vm::device::{SliceEntry, TaskStatus};
 
 /// A GPU hides the latency of its memory behind many more lanes than it has arithmetic units.
 const LANES_PER_COMPUTE_UNIT: u32 = 512;
-const MOST_LANES: u32 = 1 << 17;
+const MAX_LANES: u32 = 1 << 17;
 
 /// More than one lane is given only this many bytes in all, as the host holds their states while it lays them out anew.
 const BYTES_FOR_MANY: u64 = 2 << 30;
@@ -36,7 +36,7 @@ pub(super) struct Capacity {
     /// The same, after that.
     device: u64,
     lane: u64,
-    first_room: Room,
+    first_room: LaneCapacity,
     /// The words of the set-up's tables. They exist once, but every snapshot that the host takes holds them.
     tables: u64,
     /// When lanes that have grown so large that there are fewer are to start small again.
@@ -47,19 +47,19 @@ pub(super) struct Capacity {
 impl Capacity {
     pub fn new(device: &Device, instance: &Instance, layout: &Layout, options: &Options) -> Result<Capacity, Error> {
         let per_unit = if device.kind() == DeviceKind::Cpu { 1 } else { LANES_PER_COMPUTE_UNIT };
-        let lanes = options.lanes.unwrap_or(device.compute_units().saturating_mul(per_unit)).clamp(1, MOST_LANES);
+        let lanes = options.lanes.unwrap_or(device.compute_units().saturating_mul(per_unit)).clamp(1, MAX_LANES);
         // The rest is left to the outboxes, the driver and the desktop.
         let all = device.memory() / 4 * 3;
         let largest_buffer = device.opencl().max_mem_alloc_size()?;
         let lane = largest_buffer.min(all).min(options.memory.unwrap_or(u64::MAX));
         let lane = (lane / 4).min(u64::from(SHARED - 1));
-        if layout.least_stack > lane {
-            return Err(too_large(layout.least_stack, lane));
+        if layout.min_stack > lane {
+            return Err(too_large(layout.min_stack, lane));
         }
         let module = instance.module();
         let has_arrays = !module.module().layouts.is_empty();
-        let heap = if has_arrays { FIRST_HEAP.min(lane - layout.least_stack) } else { 0 };
-        let (first_room, patience) = (Room { stack: layout.least_stack, heap }, Duration::from_millis(500));
+        let heap = if has_arrays { FIRST_HEAP.min(lane - layout.min_stack) } else { 0 };
+        let (first_room, patience) = (LaneCapacity { stack: layout.min_stack, heap }, Duration::from_millis(500));
         let (device, shrink_at) = (all / 4, Instant::now());
         Ok(Capacity {
             lanes,
@@ -84,7 +84,7 @@ impl Capacity {
         words <= self.lane
     }
 
-    fn lanes_with(&self, room: Room) -> u32 {
+    fn lanes_with(&self, room: LaneCapacity) -> u32 {
         let on_device = self.lane.min(self.device / 2) / room.total();
         let on_host = BYTES_FOR_MANY / 4 / (room.total() + self.tables);
         on_device.min(on_host).clamp(1, self.lanes.into()) as u32
@@ -103,7 +103,7 @@ impl Executor {
     }
 
     /// Sees to it that lanes hold a template from now on, and are few enough for snapshots with so many words of tables.
-    pub(super) fn make_room_for_template(&mut self, need: Room, tables: u64) -> Result<(), Error> {
+    pub(super) fn make_room_for_template(&mut self, need: LaneCapacity, tables: u64) -> Result<(), Error> {
         let capacity = &mut self.capacity;
         capacity.first_room.heap = capacity.first_room.heap.max(need.heap);
         capacity.tables = tables;
@@ -114,7 +114,7 @@ impl Executor {
     }
 
     /// Parks all microtasks and makes new lanes. Tells whether the device had memory for one.
-    fn lay_out(&mut self, room: Room) -> Result<bool, Error> {
+    fn lay_out(&mut self, room: LaneCapacity) -> Result<bool, Error> {
         self.park(&self.occupied_lanes())?;
         self.arena = Arena::empty(&self.built)?;
         if let Some(arena) = Arena::new(&self.built, room, self.capacity.lanes_with(room))? {
@@ -166,7 +166,7 @@ impl Executor {
     }
 
     fn hand_back(&mut self, microtask: u64) {
-        let Parked { snapshot, .. } = self.backlog.parked.remove(&microtask).expect("it is parked");
+        let SuspendedTask { snapshot, .. } = self.backlog.parked.remove(&microtask).expect("it is parked");
         let steps = snapshot.progress().steps;
         self.slice.entries.push(SliceEntry {
             microtask,
@@ -181,7 +181,8 @@ impl Executor {
         let heap_start = self.arena.room.stack as u32;
         let (mut stretches, mut bytes) = (Vec::new(), Vec::new());
         for (lane, microtask) in plan {
-            let Parked { snapshot, parameters, .. } = self.backlog.parked.remove(&microtask).expect("it is parked");
+            let SuspendedTask { snapshot, parameters, .. } =
+                self.backlog.parked.remove(&microtask).expect("it is parked");
             let image = snapshot.image(&self.codec.instance)?;
             let [stack, heap] = self.codec.load(&image, &parameters, heap_start, &self.sources.descriptors, &mut bytes);
             stretches
@@ -201,14 +202,14 @@ impl Executor {
     }
 
     /// Copies of the microtasks in these lanes.
-    pub(super) fn capture(&self, lanes: &[u32]) -> Result<Vec<Parked>, Error> {
+    pub(super) fn capture(&self, lanes: &[u32]) -> Result<Vec<SuspendedTask>, Error> {
         self.inspect(lanes, true, |index, words| self.parked(lanes[index], words))
     }
 
-    pub(super) fn parked(&self, lane: u32, words: LaneWords<'_>) -> Parked {
+    pub(super) fn parked(&self, lane: u32, words: LaneWords<'_>) -> SuspendedTask {
         let microtask = self.lanes[lane as usize].expect("the lane has a microtask");
         let (snapshot, need) = self.codec.snapshot(words, microtask);
-        Parked { snapshot, parameters: self.codec.parameters(words.stack).to_vec(), need }
+        SuspendedTask { snapshot, parameters: self.codec.parameters(words.stack).to_vec(), need }
     }
 
     /// Shows `look` the words of each of these lanes, with its place among them.

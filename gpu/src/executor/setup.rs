@@ -6,12 +6,13 @@
 
 use std::sync::Arc;
 
-use cmm_vm::bytecode::ArrayRef;
-use cmm_vm::snapshot::{ArrayImage, Image};
-use cmm_vm::{Executable, Machine, Setup, Stop, VerifiedModule};
+use cmm_vm::snapshot::ArrayImage;
+use cmm_vm::{Executable, Machine, Setup, Stop};
 
 use super::Executor;
-use super::arena::Room;
+use super::host_setup::HostSetup;
+use super::host_setup::Table;
+use super::host_setup::{Stage, tables};
 use super::sources::Sources;
 use crate::Error;
 
@@ -21,52 +22,11 @@ const HOST_STEPS: u64 = 1 << 22;
 /// A lane cannot stop while it copies a template, so that may take no more words than this.
 const MAX_TEMPLATE_WORDS: u64 = 1 << 16;
 
-/// The set-up for one combination of inputs.
-pub(super) struct HostSetup {
-    machine: Machine,
-    /// The bytes of the parameters that it was started with.
-    parameters: Vec<u8>,
-    stage: Stage,
-    pub tables: Vec<Table>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Stage {
-    Running,
-    /// The template needs this room.
-    Ready(Room),
-    /// It does not come to its end, or is too large.
-    Unusable,
-}
-
-pub(super) struct Table {
-    /// Its place among an image's arrays.
-    pub index: usize,
-    pub length: u32,
-    /// The address of its first word in the shared buffer.
-    pub base: u32,
-}
-
 /// The fresh microtasks that a launch may start.
 #[derive(Clone, Copy)]
-pub(super) struct Offer {
+pub(super) struct FreshTasks {
     pub count: usize,
     pub from_template: bool,
-}
-
-impl HostSetup {
-    pub fn image(&self) -> Image<'_> {
-        self.machine.image()
-    }
-
-    /// The image with its tables empty.
-    pub fn template(&self) -> Image<'_> {
-        let mut image = self.image();
-        for table in &self.tables {
-            image.arrays[table.index] = ArrayImage::Owned { length: 0, stretches: Vec::new() };
-        }
-        image
-    }
 }
 
 /// Whether microtasks with these bytes of parameters have the same set-up.
@@ -88,33 +48,20 @@ fn before_long_run<'a>(setup: &Setup, rows: impl Iterator<Item = &'a [u8]>, min_
     count
 }
 
-/// The place among the image's arrays, the length and the bytes of each table.
-fn tables<'a>(module: &VerifiedModule, image: &Image<'a>) -> Vec<(usize, u32, &'a [u8])> {
-    let globals = (0..module.module().global_arrays.len() as u32).map(ArrayRef::Global);
-    let names = globals.chain((0..).map(ArrayRef::Local));
-    let tables = image.arrays.iter().zip(names).enumerate().filter_map(|(index, (array, name))| match array {
-        ArrayImage::Owned { length: length @ 1.., stretches } if module.setup().keeps(name) => {
-            Some((index, *length, stretches[0].1))
-        }
-        _ => None,
-    });
-    tables.collect()
-}
-
 impl Executor {
     /// Decides how the next fresh microtasks start, and works on their set-up if they wait for it.
-    pub(super) fn plan_offer(&mut self) -> Result<Offer, Error> {
+    pub(super) fn plan_offer(&mut self) -> Result<FreshTasks, Error> {
         let module = Arc::clone(self.codec.instance.module());
-        let (setup, most) = (module.setup(), self.pace.offer(self.arena.lanes));
+        let (setup, most) = (module.setup(), self.launch_sizer.offer(self.arena.lanes));
         let Some(first) = (setup.end > 0).then(|| self.backlog.fresh_rows().next()).flatten() else {
-            return Ok(Offer { count: most, from_template: false });
+            return Ok(FreshTasks { count: most, from_template: false });
         };
         let count = self.backlog.fresh_rows().take(most).take_while(|row| is_shared(setup, first, row)).count();
         if !self.codec.setup.as_ref().is_some_and(|host| is_shared(setup, &host.parameters, first)) {
             let min_run = self.min_run(setup, most);
             let count = before_long_run(setup, self.backlog.fresh_rows().take(most + min_run), min_run);
             if count > 0 {
-                return Ok(Offer { count: count.min(most), from_template: false });
+                return Ok(FreshTasks { count: count.min(most), from_template: false });
             }
             self.begin_setup(first.to_vec())?;
         }
@@ -123,9 +70,9 @@ impl Executor {
         self.advance_setup(last_step)?;
         let host = self.codec.setup.as_ref().filter(|host| host.machine.progress().steps <= last_step);
         Ok(match host.map(|host| host.stage) {
-            Some(Stage::Running) => Offer { count: 0, from_template: false },
-            Some(Stage::Ready(_)) => Offer { count, from_template: true },
-            _ => Offer { count, from_template: false },
+            Some(Stage::Running) => FreshTasks { count: 0, from_template: false },
+            Some(Stage::Ready(_)) => FreshTasks { count, from_template: true },
+            _ => FreshTasks { count, from_template: false },
         })
     }
 
@@ -142,7 +89,7 @@ impl Executor {
             return 2;
         }
         let last_steps = self.codec.setup.as_ref().map_or(u64::MAX, |host| host.machine.progress().steps);
-        let repaying = (u64::from(self.pace.budget()) / last_steps.max(1)) as usize;
+        let repaying = (u64::from(self.launch_sizer.budget()) / last_steps.max(1)) as usize;
         repaying.min(offer).max(self.lanes.len() / 2).max(2)
     }
 

@@ -8,7 +8,7 @@ use cmm_vm::ir::{Call, Channel, Field, Function, Instr, Operand, Pc, Slot, Sourc
 use cmm_vm::output::{MARK_TAG, TEXT_TAG};
 use cmm_vm::{Instance, Scalar, Type};
 
-use super::Addresses;
+use super::addresses::Addresses;
 use super::opcodes::*;
 use crate::kernel::protocol::{ASSERTION_FAILED, RANDOM_BOUND};
 use crate::kernel::tag;

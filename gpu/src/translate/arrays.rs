@@ -11,7 +11,7 @@ use crate::calls;
 use crate::layout::{FrameLayout, Layout};
 
 /// More views than this would not stay in registers, and refreshing them would make the source grow quadratically.
-const MOST_VIEWS: usize = 12;
+const MAX_VIEWS: usize = 12;
 
 /// The array whose place or length an instruction may change by itself.
 fn changed_by(instr: &Instr) -> Option<ArrayRef> {
@@ -65,7 +65,7 @@ impl<'a> Arrays<'a> {
         }
         let mut viewed: Vec<_> = deepest.keys().copied().collect();
         viewed.sort_by_key(|array| Reverse(deepest[array]));
-        viewed.truncate(MOST_VIEWS);
+        viewed.truncate(MAX_VIEWS);
         Arrays { module, layout, function, frame: &layout.frames[index], is_top_level: index == 0, viewed }
     }
 

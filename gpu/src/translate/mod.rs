@@ -2,14 +2,15 @@
 
 mod arrays;
 mod function;
+mod position;
 mod stops;
 
 use std::fmt::Write;
 
 use cmm_vm::bytecode::rules::MAX_CALL_DEPTH;
-use cmm_vm::ir::Pc;
 use cmm_vm::{Instance, VerifiedModule};
 
+pub(crate) use self::position::{pc, position};
 use crate::layout::Layout;
 use crate::{Fallback, calls};
 
@@ -24,16 +25,6 @@ macro_rules! emit {
     }};
 }
 use emit;
-
-/// What a frame holds as its position when it stands before `pc`, or is `waiting` at the call there.
-pub(crate) fn position(pc: Pc, waiting: bool) -> u32 {
-    2 * pc + u32::from(waiting)
-}
-
-/// The instruction at a [`position`].
-pub(crate) fn pc(position: u32) -> Pc {
-    position / 2
-}
 
 /// The part of the kernel's source that defines `execute`.
 pub(crate) fn body(instance: &Instance, layout: &Layout) -> Result<String, Fallback> {

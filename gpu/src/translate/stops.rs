@@ -10,7 +10,8 @@ use std::fmt::Write;
 
 use cmm_vm::ir::{Function, Instr, Pc, Slot};
 
-use super::{emit, position};
+use super::emit;
+use super::position::position;
 use crate::layout::FrameLayout;
 
 /// Past so many slots saved at all places together, for each instruction and besides, every place saves all locals.
@@ -19,7 +20,7 @@ const SAVES_PER_INSTRUCTION: usize = 4;
 const FREE_SAVES: usize = 4000;
 
 /// Nor are the live slots looked up if that takes more than this.
-const MOST_LOOKUPS: usize = 1 << 24;
+const MAX_LOOKUPS: usize = 1 << 24;
 
 /// A place to go on from.
 #[derive(Default)]
@@ -101,7 +102,7 @@ impl<'a> Stops<'a> {
     fn choose_sets(&mut self) {
         let function = self.function;
         let mut left = FREE_SAVES + SAVES_PER_INSTRUCTION * function.code().len();
-        self.saves_all = self.places.len() * function.locals() as usize > MOST_LOOKUPS;
+        self.saves_all = self.places.len() * function.locals() as usize > MAX_LOOKUPS;
         let mut numbers = BTreeMap::new();
         for (&own, place) in &mut self.places {
             if self.saves_all {

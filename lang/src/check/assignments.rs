@@ -5,7 +5,7 @@ use super::scopes::{Binding, Symbol};
 use super::{Checker, Result};
 use crate::diagnostic::Diagnostic;
 use crate::eval::scalar;
-use crate::source::Span;
+use crate::span::Span;
 use crate::syntax::ast;
 use crate::typed::{BinaryOp, ExprKind, Place, Scalar, StmtKind, Type, Value, VarId};
 

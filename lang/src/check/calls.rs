@@ -3,7 +3,7 @@
 use super::scopes::{Binding, Symbol};
 use super::{Checker, Operand, Result, all, standard};
 use crate::diagnostic::Diagnostic;
-use crate::source::Span;
+use crate::span::Span;
 use crate::syntax::ast;
 use crate::typed::{ExprId, ExprKind, StmtKind, Type};
 

@@ -4,7 +4,7 @@ use super::scopes::Symbol;
 use super::{Checker, Operand, Result};
 use crate::diagnostic::Diagnostic;
 use crate::eval::{Cause, Constant};
-use crate::source::Span;
+use crate::span::Span;
 use crate::syntax::ast::{self, Shape};
 use crate::typed::{ExprId, ExprKind, Scalar, Type, Value};
 

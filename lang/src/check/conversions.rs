@@ -7,7 +7,7 @@ use super::integers::Hazards;
 use super::{Checker, Operand, Origin, Result};
 use crate::diagnostic::Diagnostic;
 use crate::eval::scalar;
-use crate::source::Span;
+use crate::span::Span;
 use crate::syntax::ast::Floating;
 use crate::typed::{Element, ExprId, ExprKind, Scalar, Type, Value};
 

@@ -5,7 +5,7 @@ use super::scopes::{Binding, Symbol};
 use super::{Checker, Operand, Origin, Result, all};
 use crate::diagnostic::Diagnostic;
 use crate::limits::with_stack;
-use crate::source::Span;
+use crate::span::Span;
 use crate::syntax::ast::{self, Floating, Integer, Prefix};
 use crate::syntax::too_large_for_long;
 use crate::typed::{Data, DataId, Element, ExprId, ExprKind, Scalar, Type, Value};

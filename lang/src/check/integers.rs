@@ -10,7 +10,7 @@ use super::conversions::Common;
 use super::{Checker, Operand};
 use crate::diagnostic::{Diagnostic, abridged};
 use crate::eval::scalar;
-use crate::source::Span;
+use crate::span::Span;
 use crate::syntax::ast::{self, Ast, Infix};
 use crate::typed::{BinaryOp, ExprKind, Scalar, Value};
 
@@ -260,12 +260,12 @@ impl Checker<'_, '_> {
 
 /// Adds a product or shift of factors with these sizes to the hazards inside it.
 fn product(inner: Hazards, [left, right]: [u64; 2], operation: Operation) -> Hazards {
-    let least_factor = if operation.kind == Kind::Shift { right } else { left.min(right) };
-    let wrap = (operation.ty == Scalar::Int && left * right >= INT_SIZE && least_factor > 1).then_some(operation);
+    let min_factor = if operation.kind == Kind::Shift { right } else { left.min(right) };
+    let wrap = (operation.ty == Scalar::Int && left * right >= INT_SIZE && min_factor > 1).then_some(operation);
     Hazards {
         size: Some(left * right),
         wrap: inner.wrap.or(wrap),
-        early_wrap: inner.early_wrap.or(wrap.filter(|_| least_factor > SMALL_FACTOR)),
+        early_wrap: inner.early_wrap.or(wrap.filter(|_| min_factor > SMALL_FACTOR)),
         ..inner
     }
 }

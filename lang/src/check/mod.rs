@@ -24,7 +24,9 @@ pub(crate) use scopes::Symbol;
 pub use standard::names as standard_function_names;
 
 use crate::diagnostic::{Diagnostic, Reported};
-use crate::source::{Role, Span};
+use crate::reports::Diagnostics;
+use crate::source::Role;
+use crate::span::Span;
 use crate::syntax::ast::{self, Ast};
 use crate::typed::{Element, ExprId, ExprKind, ProcId, Scalar, Type};
 use integers::Hazards;
@@ -126,4 +128,14 @@ fn all<T>(results: impl Iterator<Item = Result<T>>) -> Result<Vec<T>> {
     let mut failure = None;
     let items = results.filter_map(|result| result.map_err(|reported| failure = Some(reported)).ok()).collect();
     failure.map_or(Ok(items), Err)
+}
+
+/// What checking a program found.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Checked {
+    /// The typed tree, unless there are errors.
+    pub program: Option<crate::typed::Program>,
+    /// The errors and warnings.
+    pub diagnostics: Diagnostics,
 }

@@ -4,15 +4,17 @@ use std::collections::{HashMap, HashSet};
 use std::io::ErrorKind;
 use std::rc::Rc;
 
+use super::Checked;
 use super::conversions::Unsettled;
 use super::names::nearest;
 use super::scopes::{Exports, Scopes, Symbol};
 use super::{Checker, Context, Result};
-use crate::Checked;
-use crate::diagnostic::{Diagnostic, Reports};
+use crate::diagnostic::Diagnostic;
 use crate::eval::Machine;
 use crate::limits::with_stack;
-use crate::source::{FileId, Imports, Role, Source, SourceFile, Span};
+use crate::reports::Reports;
+use crate::source::{Imports, Role, Source, SourceFile};
+use crate::span::{FileId, Span};
 use crate::syntax::{self, ast};
 use crate::typed::{ExprId, InputId, ProcId, Program};
 

@@ -3,30 +3,14 @@
 use super::scopes::{Binding, Symbol};
 use super::{Checker, Result, standard};
 use crate::diagnostic::{Diagnostic, Reported};
-use crate::source::{FileId, Span};
+use crate::span::{FileId, Span};
+use crate::suggest;
 use crate::syntax::{self, ast};
-
-/// Longer names are not compared, which takes time by the product of their lengths.
-const LONGEST_COMPARED: usize = 64;
 
 /// The candidate that `name` is most likely a slip for. Letter case counts only between equals, and then the program's
 /// own names go before the standard functions.
 pub fn nearest<'n>(name: &str, candidates: impl Iterator<Item = &'n str>) -> Option<&'n str> {
-    let tolerance = match name.len() {
-        0..2 => 0,
-        2..6 => 1,
-        6..12 => 2,
-        _ => 3,
-    };
-    let lower = name.to_lowercase();
-    candidates
-        .filter(|candidate| name.len() <= LONGEST_COMPARED && candidate.len().abs_diff(name.len()) <= tolerance)
-        .map(|candidate| (strsim::osa_distance(&lower, &candidate.to_lowercase()), candidate))
-        .filter(|&(distance, _)| distance <= tolerance)
-        .min_by_key(|&(distance, candidate)| {
-            (distance, strsim::osa_distance(name, candidate), standard::find(candidate).is_some(), candidate)
-        })
-        .map(|(_, candidate)| candidate)
+    suggest::nearest_by(name, candidates, |candidate| standard::find(candidate).is_some())
 }
 
 /// The C-- way for what other languages call `name`.

@@ -3,7 +3,7 @@
 use super::conversions::Common;
 use super::{Checker, Operand, Result, all};
 use crate::diagnostic::Diagnostic;
-use crate::source::Span;
+use crate::span::Span;
 use crate::syntax::ast::{self, Infix, Prefix};
 use crate::typed::{BinaryOp, CompareOp, Element, ExprKind, Scalar, Type, UnaryOp};
 

@@ -4,7 +4,7 @@ use super::names::declared_by;
 use super::scopes::{Binding, Symbol};
 use super::{Checker, Context, Result, all};
 use crate::diagnostic::Diagnostic;
-use crate::source::Span;
+use crate::span::Span;
 use crate::syntax::ast::{self, Shape};
 use crate::typed::{ProcId, Procedure, StmtKind, Type};
 

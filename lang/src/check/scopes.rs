@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::diagnostic::Reported;
 use crate::eval::Constant;
-use crate::source::Span;
+use crate::span::Span;
 use crate::typed::{ProcId, StructId, VarId};
 
 #[derive(Clone, Copy, Debug)]

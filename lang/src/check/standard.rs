@@ -5,7 +5,7 @@ use super::{Checker, Operand, Result, all};
 use crate::diagnostic::Diagnostic;
 use crate::eval::Constant;
 use crate::limits::MAX_ASSERT_BYTES;
-use crate::source::Span;
+use crate::span::Span;
 use crate::syntax::ast;
 use crate::typed::{BinaryOp, Builtin, Element, ExprId, ExprKind, ProcId, Scalar, StmtKind, Type};
 

@@ -3,7 +3,7 @@
 use super::{Checker, Result, all};
 use crate::diagnostic::Diagnostic;
 use crate::limits::with_stack;
-use crate::source::Span;
+use crate::span::Span;
 use crate::syntax::ast;
 use crate::typed::{Block, ExprId, ExprKind, Scalar, StmtKind, Value};
 

@@ -7,7 +7,7 @@ use super::scopes::{Binding, Symbol};
 use super::{Checker, Operand, Result, all};
 use crate::diagnostic::Diagnostic;
 use crate::limits::MAX_STRUCT_SCALARS;
-use crate::source::Span;
+use crate::span::Span;
 use crate::syntax::ast::{self, BaseType, Shape};
 use crate::typed::{Element, ExprKind, Field, Struct, StructId, Type};
 

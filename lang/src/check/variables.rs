@@ -3,7 +3,7 @@
 use super::scopes::Symbol;
 use super::{Checker, Result, all};
 use crate::diagnostic::{Diagnostic, abridged};
-use crate::source::Span;
+use crate::span::Span;
 use crate::syntax::ast::{self, Shape};
 use crate::typed::{
     Block, Element, ExprId, ExprKind, Input, InputId, ProcId, Scalar, StmtKind, Type, Value, VarId, Variable,

@@ -2,7 +2,7 @@
 
 use super::{Cause, Datum, Evaluator, Result, Stop, scalar};
 use crate::limits::with_stack;
-use crate::source::Span;
+use crate::span::Span;
 use crate::typed::{BinaryOp, Builtin, ExprId, ExprKind, Type, Value};
 
 impl Evaluator<'_> {

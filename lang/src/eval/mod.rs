@@ -12,7 +12,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use crate::limits::MAX_CONSTANT_WORK;
-use crate::source::Span;
+use crate::span::Span;
 use crate::typed::{DataId, Element, ExprId, ExprKind, ProcId, Program, Type, Value, VarId};
 
 /// The work that each byte of a constant's text adds to the budget, which is more than it takes to evaluate plain text.

@@ -1,7 +1,7 @@
 //! Runs the procedures of the standard library.
 
 use super::{Cause, Datum, Evaluator, Result, Stop};
-use crate::source::Span;
+use crate::span::Span;
 use crate::typed::{ExprId, Place, ProcId, StmtId, StmtKind, VarId};
 
 /// How a statement ended.

@@ -7,7 +7,7 @@ use std::ops::Range;
 use logos::Logos;
 
 use super::printer::end_column;
-use crate::source::FileId;
+use crate::span::FileId;
 use crate::syntax::{self, Token};
 
 /// A token, and how many line breaks stand directly before it, up to two.

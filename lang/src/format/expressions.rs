@@ -3,7 +3,7 @@
 use super::Formatter;
 use super::printer::{Group, Item};
 use crate::limits::with_stack;
-use crate::source::Span;
+use crate::span::Span;
 use crate::syntax::Token;
 use crate::syntax::ast::{ExprId, ExprKind, Infix, Prefix};
 use crate::typed::BinaryOp;

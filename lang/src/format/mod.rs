@@ -6,9 +6,11 @@ mod printer;
 mod statements;
 mod writer;
 
-use crate::diagnostic::{Diagnostic, Diagnostics, Reports};
+use crate::diagnostic::Diagnostic;
 use crate::limits::MAX_SOURCE_BYTES;
-use crate::source::{FileId, Role, Source, SourceFile, Span};
+use crate::reports::{Diagnostics, Reports};
+use crate::source::{Role, Source, SourceFile};
+use crate::span::{FileId, Span};
 use crate::syntax::{self, ast::Ast};
 use writer::Writer;
 

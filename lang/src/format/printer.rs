@@ -8,7 +8,7 @@ const WIDTH: usize = 100;
 const INDENT: usize = 4;
 
 /// The most spaces that align a trailing comment with its neighbours.
-const MOST_PADDING: usize = 32;
+const MAX_PADDING: usize = 32;
 
 #[derive(Clone, Copy)]
 pub(super) enum Item<'a> {
@@ -258,7 +258,7 @@ fn aligned_run(comments: &[TrailingComment]) -> (usize, usize) {
         let column = most.max(next.column);
         (least, widest) = (least.min(next.column), widest.max(next.width));
         let is_neighbour = next.line == first.line + count && next.indent == first.indent;
-        if !is_neighbour || column - least > MOST_PADDING || column + 1 + widest > WIDTH {
+        if !is_neighbour || column - least > MAX_PADDING || column + 1 + widest > WIDTH {
             return (count, most);
         }
         most = column;

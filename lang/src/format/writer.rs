@@ -2,7 +2,7 @@
 
 use super::comments::{self, Comment, Place, Word};
 use super::printer::{Group, Item};
-use crate::source::Span;
+use crate::span::Span;
 use crate::syntax::Token;
 
 pub(super) struct Writer<'a> {

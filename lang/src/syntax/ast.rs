@@ -2,7 +2,7 @@
 //!
 //! Nodes refer to each other by id, so that dropping a deep tree does not recurse.
 
-use crate::source::Span;
+use crate::span::Span;
 use crate::typed::{BinaryOp, CompareOp, RangeKeyword, Scalar};
 
 #[derive(Debug, Default)]

@@ -9,7 +9,7 @@ use super::literal;
 use super::token::Token;
 use crate::diagnostic::Diagnostic;
 use crate::limits::{MAX_CHAIN, MAX_MESSAGES};
-use crate::source::{FileId, Span};
+use crate::span::{FileId, Span};
 
 pub(crate) type Unexpected = ParseError<u32, Token, std::convert::Infallible>;
 

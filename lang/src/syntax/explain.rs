@@ -9,9 +9,9 @@ use lalrpop_util::ParseError;
 use super::builder::Unexpected;
 use super::lexer::Lexeme;
 use super::token::Token::{self, *};
-use crate::check::nearest;
 use crate::diagnostic::Diagnostic;
-use crate::source::{FileId, Span};
+use crate::span::{FileId, Span};
+use crate::suggest::nearest;
 
 /// All errors of a file in order of place. A syntax error on a line with a faulty token is left out as its echo,
 /// and so are the labels of a `switch`.

@@ -6,7 +6,7 @@ use super::literal;
 use super::token::Token;
 use crate::diagnostic::Diagnostic;
 use crate::limits::{MAX_MESSAGES, MAX_NESTING};
-use crate::source::{FileId, Span};
+use crate::span::{FileId, Span};
 
 /// A token between its offsets, as the parser takes it.
 pub(crate) type Lexeme = (u32, Token, u32);

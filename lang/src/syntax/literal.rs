@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::ast::{ExprKind, Floating, Integer};
 use super::token::Token;
 use crate::diagnostic::Diagnostic;
-use crate::source::Span;
+use crate::span::Span;
 use crate::typed::Scalar;
 
 type Result<T> = std::result::Result<T, Box<Diagnostic>>;

@@ -18,12 +18,12 @@ pub(crate) use literal::{text as text_literal, too_large_for_long};
 pub use token::Token;
 
 use crate::diagnostic::Diagnostic;
-use crate::source::FileId;
+use crate::span::FileId;
 use builder::{Builder, Progress};
 use lexer::Lexeme;
 
 /// More tokens than correct text ever has between two actions, opening brackets aside.
-const MOST_UNUSED_TOKENS: u32 = 32;
+const MAX_UNUSED_TOKENS: u32 = 32;
 
 /// The tree of all that could be read, and the errors in order of place.
 pub(crate) fn parse(file: FileId, text: &str) -> (ast::Ast, Vec<Diagnostic>) {
@@ -54,6 +54,6 @@ fn supply<'a>(tokens: &'a [Lexeme], progress: &'a Progress) -> impl Iterator<Ite
             _ => progress.unused_tokens.get() + 1,
         };
         progress.unused_tokens.set(unused);
-        unused <= MOST_UNUSED_TOKENS
+        unused <= MAX_UNUSED_TOKENS
     })
 }

@@ -1,7 +1,8 @@
 //! Typed expressions.
 
-use super::{DataId, ExprId, ProcId, Scalar, Type, Value, VarId};
-use crate::source::Span;
+use super::ids::{DataId, ExprId, ProcId, VarId};
+use super::{Scalar, Type, Value};
+use crate::span::Span;
 
 /// An expression. Its operands are evaluated left to right.
 #[derive(Clone, Debug)]
@@ -45,8 +46,8 @@ pub enum ExprKind {
     },
     /// A scalar converted to this expression's type, which differs from its own and is never `bool`.
     ///
-    /// A `bool` becomes only an `int`, 0 or 1. Integers keep their low bits. Floating values become integers toward zero and
-    /// saturate (a `char` at 0 and 255), NaN giving 0. Conversion to a floating type rounds once, to nearest.
+    /// A `bool` becomes only an `int`, 0 or 1. Integers keep their low bits. Floating values become integers toward
+    /// zero and saturate (a `char` at 0 and 255), NaN giving 0. Conversion to a floating type rounds once, to nearest.
     Convert(ExprId),
     /// An operation on an operand of this expression's type.
     Unary(UnaryOp, ExprId),

@@ -6,15 +6,18 @@
 //! recursive walk has to grow its stack as it goes.
 
 mod expr;
+mod ids;
 mod stmt;
 mod types;
 
 pub use expr::{BinaryOp, Builtin, CompareOp, Expr, ExprKind, RangeEnd, RangeKeyword, UnaryOp};
+pub use ids::{DataId, ExprId, InputId, ProcId, StmtId, StructId, VarId};
 pub use stmt::{Block, Place, Stmt, StmtKind};
 pub use types::{Data, Element, Field, Scalar, Struct, Type, Value};
 
 use crate::limits::MAX_COLUMNS;
-use crate::source::{FileId, SourceFile, Span};
+use crate::source::SourceFile;
+use crate::span::{FileId, Span};
 
 /// A checked program.
 #[derive(Clone, Debug, Default)]
@@ -43,19 +46,8 @@ pub struct Program {
     pub stmts: Vec<Stmt>,
 }
 
-macro_rules! ids {
+macro_rules! indexed {
     ($($id:ident in $list:ident: $node:ty;)*) => {$(
-        #[doc = concat!("A position in [`Program::", stringify!($list), "`].")]
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub struct $id(pub u32);
-
-        impl $id {
-            /// The position, for indexing a parallel list.
-            pub fn index(self) -> usize {
-                self.0 as usize
-            }
-        }
-
         impl std::ops::Index<$id> for Program {
             type Output = $node;
 
@@ -66,7 +58,7 @@ macro_rules! ids {
     )*};
 }
 
-ids! {
+indexed! {
     ProcId in procedures: Procedure;
     VarId in variables: Variable;
     StructId in structs: Struct;

@@ -1,7 +1,8 @@
 //! Typed statements.
 
-use super::{BinaryOp, ExprId, InputId, StmtId, Type, VarId};
-use crate::source::Span;
+use super::ids::{ExprId, InputId, StmtId, VarId};
+use super::{BinaryOp, Type};
+use crate::span::Span;
 
 /// Statements in braces. The variables that they declare, and the memory of those that are arrays, last to its end.
 pub type Block = Vec<StmtId>;
@@ -98,7 +99,7 @@ pub enum StmtKind {
     },
     /// `while`, or `for` after its first part; that part and the loop stand together in a `Block`.
     Loop {
-        /// Tested before each round; `None` always holds.
+        /// Tested before each iteration; `None` always holds.
         condition: Option<ExprId>,
         /// The body.
         body: Block,

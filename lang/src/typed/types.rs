@@ -1,6 +1,6 @@
 //! Types, and constant values of them.
 
-use super::StructId;
+use super::ids::StructId;
 
 /// A scalar type. Numbers widen in the order of this list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

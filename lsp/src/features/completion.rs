@@ -10,17 +10,17 @@ use tower_lsp::lsp_types::{
 
 use super::fixes::add_import;
 use super::{Abilities, Cursor, markdown, matches_loosely};
-use crate::files::key;
+use crate::file::key;
 use crate::outline::{Kind, Outline};
 use crate::project::Definition;
 use crate::sources::sources_under;
 use crate::standard;
 
 /// With more names in scope than this, only the nearest that fit what is typed are sent, and the editor asks again.
-const MOST_NAMES: usize = 150;
+const MAX_NAMES: usize = 150;
 
 /// How many letters are typed before names from modules that are not imported are offered.
-const LEAST_TYPED_FOR_IMPORT: usize = 2;
+const MIN_TYPED_FOR_IMPORT: usize = 2;
 
 /// The keywords that start a statement, each with the snippet that it grows into.
 const STATEMENTS: &[(&str, &str)] = &[
@@ -143,7 +143,7 @@ impl Offer<'_> {
     fn names(&mut self, is_wanted: impl Fn(&Definition) -> bool, with_functions: bool) {
         let visible = self.cursor.project.in_scope(&self.cursor.file, self.word);
         let typed = self.typed;
-        let is_cut = visible.len() > MOST_NAMES;
+        let is_cut = visible.len() > MAX_NAMES;
         let mut fitting: Vec<_> =
             visible.iter().filter(|found| !is_cut || matches_loosely(found.name(), typed)).collect();
         if is_cut {
@@ -151,7 +151,7 @@ impl Offer<'_> {
         }
         let mut taken = HashSet::new();
         for definition in
-            fitting.into_iter().filter(|found| taken.insert(found.name()) && is_wanted(found)).take(MOST_NAMES)
+            fitting.into_iter().filter(|found| taken.insert(found.name()) && is_wanted(found)).take(MAX_NAMES)
         {
             self.symbol(definition);
         }
@@ -159,8 +159,8 @@ impl Offer<'_> {
             self.add(function.name, ItemKind::FUNCTION, function.signature(), function.documentation());
             self.expand(format!("{}($0)", function.name));
         }
-        self.list.is_incomplete = is_cut || typed.len() < LEAST_TYPED_FOR_IMPORT;
-        for (module, file) in standard::modules().filter(|_| typed.len() >= LEAST_TYPED_FOR_IMPORT) {
+        self.list.is_incomplete = is_cut || typed.len() < MIN_TYPED_FOR_IMPORT;
+        for (module, file) in standard::modules().filter(|_| typed.len() >= MIN_TYPED_FOR_IMPORT) {
             let exports = file.outline().exports().map(|symbol| Definition::new(&file, symbol));
             let is_missing = |name: &str| name.starts_with(typed) && visible.iter().all(|found| found.name() != name);
             for definition in exports.filter(|export| is_missing(export.name()) && is_wanted(export)) {
@@ -207,7 +207,7 @@ impl Offer<'_> {
         let Some(home) = file.folder().filter(|_| !typed.ends_with('"')) else { return };
         let way = &typed[..typed.rfind('/').map_or(0, |slash| slash + 1)];
         let folder = home.join(way);
-        for path in sources_under(&folder, 2).flatten().filter(|path| key(path) != file.key).take(MOST_NAMES) {
+        for path in sources_under(&folder, 2).flatten().filter(|path| key(path) != file.key).take(MAX_NAMES) {
             let Some(rest) = path.strip_prefix(&folder).ok().and_then(|rest| rest.to_str()) else { continue };
             let label = format!("{way}{}", rest.replace(std::path::MAIN_SEPARATOR, "/"));
             let edit = file

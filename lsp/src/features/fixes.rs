@@ -12,15 +12,15 @@ use tower_lsp::lsp_types::{
 };
 
 use super::word_range;
-use crate::files::File;
+use crate::file::File;
 use crate::project::{Definition, Project};
 use crate::{diagnostics, standard};
 
 /// How many unknown names of one selection get fixes.
-const MOST_NAMES: usize = 10;
+const MAX_NAMES: usize = 10;
 
 /// How many characters of code a title shows.
-const MOST_QUOTED: usize = 60;
+const MAX_QUOTED: usize = 60;
 
 pub fn actions(project: &Project, request: &CodeActionParams) -> Option<Vec<CodeActionOrCommand>> {
     let file = project.files.get(&request.text_document.uri)?;
@@ -55,7 +55,7 @@ pub fn actions(project: &Project, request: &CodeActionParams) -> Option<Vec<Code
     let names =
         words.filter(|&word| outline.words[word].token == Token::Name && is_selected(outline.words[word].range()));
     let sources = LazyCell::new(|| project.files.all(&[&file]));
-    for word in names.filter(|&word| project.meaning(&file, word).is_none()).take(MOST_NAMES) {
+    for word in names.filter(|&word| project.meaning(&file, word).is_none()).take(MAX_NAMES) {
         let marks = request.context.diagnostics.iter().filter(|diagnostic| diagnostic.range == word_range(&file, word));
         let respelling = respelling(project, &file, word)
             .map(|name| (format!("Change to `{name}`"), TextEdit::new(word_range(&file, word), name)));
@@ -77,7 +77,7 @@ fn title(file: &File, fix: &Fix) -> String {
         ("", new) => format!("Add `{new}`"),
         (old, "") => format!("Remove `{old}`"),
         (_, new) => {
-            let shown: String = new.lines().next().unwrap_or_default().chars().take(MOST_QUOTED).collect();
+            let shown: String = new.lines().next().unwrap_or_default().chars().take(MAX_QUOTED).collect();
             format!("Change to `{shown}{}`", if shown == new { "" } else { "…" })
         }
     }

@@ -2,7 +2,7 @@
 
 use tower_lsp::lsp_types::{FoldingRange, FoldingRangeKind};
 
-use crate::files::File;
+use crate::file::File;
 
 pub fn ranges(file: &File) -> Vec<FoldingRange> {
     let (outline, text) = (file.outline(), &file.text);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use similar::{DiffTag, TextDiff};
 use tower_lsp::lsp_types::TextEdit;
 
-use crate::files::File;
+use crate::file::File;
 
 /// After this the edits are coarser, and as right.
 const LONGEST_COMPARISON: Duration = Duration::from_millis(200);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cmm_lang::editing::Token;
 use tower_lsp::lsp_types::{self as lsp, Position, SemanticToken, SemanticTokens, SemanticTokensLegend};
 
-use crate::files::File;
+use crate::file::File;
 use crate::outline::Kind;
 use crate::project::{Meaning, Project};
 

@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use tower_lsp::lsp_types::{ClientCapabilities, MarkupContent, MarkupKind, Range, TextDocumentPositionParams};
 
-use crate::files::File;
+use crate::file::File;
 use crate::project::{Meaning, Project};
 
 /// What the client can take beyond the least that the protocol asks.

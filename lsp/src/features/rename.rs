@@ -6,7 +6,7 @@ use cmm_lang::editing::{Token, tokens};
 use tower_lsp::lsp_types::{Range, TextEdit};
 
 use super::{Cursor, word_range};
-use crate::files::File;
+use crate::file::File;
 use crate::project::{Definition, Meaning, Project};
 use crate::text::Text;
 

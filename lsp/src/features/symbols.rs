@@ -5,14 +5,14 @@ use std::collections::HashMap;
 use tower_lsp::lsp_types::{DocumentSymbol, SymbolInformation, SymbolKind};
 
 use super::{matches_loosely, navigation, word_range};
-use crate::files::File;
+use crate::file::File;
 use crate::outline::{Kind, Outline, TOP};
 use crate::project::{Definition, Project};
 
-const MOST_FOUND: usize = 500;
+const MAX_FOUND: usize = 500;
 
 /// Procedures that nest deeper are left out, since readers of JSON limit its depth.
-const MOST_LEVELS: usize = 30;
+const MAX_LEVELS: usize = 30;
 
 /// All but parameters and the variables of inner braces.
 fn listed(outline: &Outline) -> impl Iterator<Item = (usize, SymbolKind, Option<usize>)> {
@@ -37,7 +37,7 @@ pub fn of_file(file: &File) -> Vec<DocumentSymbol> {
     for (id, kind, owner) in listed(file.outline()) {
         members.entry(owner).or_default().push((id, kind));
     }
-    tree(file, &members, None, MOST_LEVELS)
+    tree(file, &members, None, MAX_LEVELS)
 }
 
 #[allow(deprecated, reason = "the field has to be given")]
@@ -80,5 +80,5 @@ pub fn of_workspace(project: &Project, query: &str) -> Vec<SymbolInformation> {
         location: navigation::location(&definition),
         container_name: owner.map(|owner| definition.outline().name(owner).to_owned()),
     };
-    found.into_iter().take(MOST_FOUND).map(describe).collect()
+    found.into_iter().take(MAX_FOUND).map(describe).collect()
 }

@@ -13,7 +13,7 @@ use crate::outline::Kind;
 use crate::project::{Definition, Meaning, Project};
 
 /// A longer value is cut.
-const MOST_SHOWN_BYTES: usize = 240;
+const MAX_SHOWN_BYTES: usize = 240;
 
 pub fn shown(project: &Project, definition: &Definition) -> Option<String> {
     if !matches!(definition.symbol().kind, Kind::Constant | Kind::Input) {
@@ -26,20 +26,20 @@ pub fn shown(project: &Project, definition: &Definition) -> Option<String> {
         (ExprKind::Value(value), _) => shown = scalar(*value),
         (&ExprKind::Data(data), Type::Array(Element::Scalar(Scalar::Char))) => {
             let bytes = &program[data].bytes;
-            shown = format!("{:?}", String::from_utf8_lossy(&bytes[..bytes.len().min(MOST_SHOWN_BYTES)]));
+            shown = format!("{:?}", String::from_utf8_lossy(&bytes[..bytes.len().min(MAX_SHOWN_BYTES)]));
         }
         (&ExprKind::Data(data), Type::Array(element)) => {
             let mut elements = std::iter::repeat_n(element, program[data].length as usize);
             extract.write_list(&program, ["{", "}"], &mut elements, &mut program.values(data), &mut shown);
-            if shown.len() > MOST_SHOWN_BYTES {
+            if shown.len() > MAX_SHOWN_BYTES {
                 return Some(format!("{shown} // {} elements", program[data].length));
             }
         }
         (&ExprKind::Data(data), ty) => extract.write(&program, ty.element()?, &mut program.values(data), &mut shown),
         _ => return None,
     }
-    if shown.starts_with('"') && shown.len() > MOST_SHOWN_BYTES {
-        shown.replace_range(shown.floor_char_boundary(MOST_SHOWN_BYTES).., "…");
+    if shown.starts_with('"') && shown.len() > MAX_SHOWN_BYTES {
+        shown.replace_range(shown.floor_char_boundary(MAX_SHOWN_BYTES).., "…");
     }
     Some(shown)
 }
@@ -127,7 +127,7 @@ impl Extract<'_> {
         *shown += open;
         for (position, element) in elements.enumerate() {
             *shown += if position > 0 { ", " } else { "" };
-            if shown.len() > MOST_SHOWN_BYTES {
+            if shown.len() > MAX_SHOWN_BYTES {
                 shown.push('…');
                 break;
             }

@@ -250,3 +250,17 @@ impl Reader<'_> {
         }
     }
 }
+
+impl Outline {
+    pub fn new(text: std::sync::Arc<str>) -> Self {
+        let (words, comments) = super::nesting::read(&text);
+        let scopes = vec![Scope { parent: TOP, owner: None }];
+        let mut outline =
+            Self { text, words, comments, symbols: Vec::new(), scopes, imports: Vec::new(), index: Vec::new() };
+        read(&mut outline);
+        let mut index: Vec<_> = (0..outline.symbols.len()).map(|symbol| (outline.place(symbol), symbol)).collect();
+        index.sort_unstable();
+        outline.index = index.into_iter().map(|(_, symbol)| symbol).collect();
+        outline
+    }
+}

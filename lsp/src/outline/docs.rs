@@ -7,8 +7,8 @@ use cmm_lang::editing::Token;
 use super::{Kind, Outline, Symbol};
 
 /// More lines than this are cut from a description, and more characters from a line.
-const MOST_LINES: usize = 60;
-const MOST_COLUMNS: usize = 400;
+const MAX_LINES: usize = 60;
+const MAX_COLUMNS: usize = 400;
 
 impl Outline {
     /// The type of a symbol's value, without an array's length.
@@ -30,7 +30,7 @@ impl Outline {
 
     /// The declaration on one line, without its value or body.
     pub fn signature(&self, symbol: usize) -> String {
-        let parts = || self.parts(symbol).into_iter().take(MOST_LINES).map(|part| self.typed_name(part));
+        let parts = || self.parts(symbol).into_iter().take(MAX_LINES).map(|part| self.typed_name(part));
         match self.symbols[symbol].kind {
             Kind::Procedure => {
                 format!("procedure {}({})", self.typed_name(symbol), parts().collect::<Vec<_>>().join(", "))
@@ -55,7 +55,7 @@ impl Outline {
             let next = self.comments.partition_point(|comment| comment.start < start);
             let comment = self.comments.get(next).filter(|_| kind != Kind::Parameter || starts_line(first))?;
             let between = &self.text.as_bytes()[start..comment.start];
-            let is_near = between.len() <= MOST_COLUMNS && !between.iter().any(|byte| matches!(byte, b'\r' | b'\n'));
+            let is_near = between.len() <= MAX_COLUMNS && !between.iter().any(|byte| matches!(byte, b'\r' | b'\n'));
             (is_near && self.is_last_before(symbol, comment.start)).then(|| &self.comments[next..=next])
         };
         self.markdown(above.or_else(trailing).unwrap_or_default())
@@ -102,14 +102,14 @@ impl Outline {
             let inner = if is_block { text[2..].trim_end_matches("*/") } else { text.trim_start_matches('/') };
             inner.lines().map(move |line| if is_block { line.trim_start().trim_start_matches('*') } else { line })
         });
-        let lines = lines.take(MOST_LINES).map(|line| as_text(line.strip_prefix(' ').unwrap_or(line).trim_end()));
+        let lines = lines.take(MAX_LINES).map(|line| as_text(line.strip_prefix(' ').unwrap_or(line).trim_end()));
         lines.collect::<Vec<_>>().join("\n").trim_matches('\n').to_owned()
     }
 }
 
 /// Keeps a comment's line from turning into emphasis, links or HTML. Code in backticks or indented stays code.
 fn as_text(line: &str) -> String {
-    let line = &line[..line.floor_char_boundary(MOST_COLUMNS)];
+    let line = &line[..line.floor_char_boundary(MAX_COLUMNS)];
     let (mut text, mut in_code, mut previous) = (String::new(), false, ' ');
     for (at, character) in line.char_indices() {
         let next = line[at + character.len_utf8()..].chars().next().unwrap_or(' ');

@@ -65,18 +65,6 @@ pub struct Scope {
 }
 
 impl Outline {
-    pub fn new(text: Arc<str>) -> Self {
-        let (words, comments) = nesting::read(&text);
-        let scopes = vec![Scope { parent: TOP, owner: None }];
-        let mut outline =
-            Self { text, words, comments, symbols: Vec::new(), scopes, imports: Vec::new(), index: Vec::new() };
-        declarations::read(&mut outline);
-        let mut index: Vec<_> = (0..outline.symbols.len()).map(|symbol| (outline.place(symbol), symbol)).collect();
-        index.sort_unstable();
-        outline.index = index.into_iter().map(|(_, symbol)| symbol).collect();
-        outline
-    }
-
     pub fn token(&self, word: usize) -> Option<Token> {
         self.words.get(word).map(|word| word.token)
     }

@@ -27,9 +27,10 @@ impl Generator<'_> {
         }
     }
 
-    /// Loops in which each microtask reads its row of a table from the set-up, in some turns. The last row is missing.
+    /// Loops in which each microtask reads its row of a table from the set-up, in some iterations. The last row is missing.
     fn own_row(&mut self, own: &str) {
-        let [table, round, row, turn, at] = ["table", "round", "row", "turn", "at"].map(|name| self.new_name(name));
+        let [table, round, row, iteration_number, at] =
+            ["table", "round", "row", "turn", "at"].map(|name| self.new_name(name));
         let (ty, index, width) = (self.number_type(), self.choices.pick(&["int", "long"]), self.choices.pick(&[1, 5]));
         let filling = format!("for (int {at} := 0; {at} < length({table}); {at}++) {{ {table}[{at}] := {ty}({at}); }}");
         self.text.insert_str(0, &format!("{ty}[{}] {table};\n{filling}\n", 7 * width));
@@ -38,13 +39,22 @@ impl Generator<'_> {
         let is_there = if self.chance(90) { format!("({row} < 7)") } else { "true".to_owned() };
         self.braces(format!("for (int {round} := 0; {round} < 2; {round}++)"), |generator| {
             generator.line(format!("{index} {row} := (({bits} + {round}) % {rows});"));
-            generator.braces(format!("for (int {turn} := 0; {turn} <= {few}; {turn}++)"), |generator| {
-                generator.braces(format!("for (int {at} := 0; {at} < (length({table}) / 7); {at}++)"), |generator| {
-                    generator.braces(format!("if ({is_there} && ((({turn} + {at}) & 3) # {few}))"), |generator| {
-                        generator.line(format!("<<{table}[(({row} * {width}) + {at})];"));
-                    });
-                });
-            });
+            generator.braces(
+                format!("for (int {iteration_number} := 0; {iteration_number} <= {few}; {iteration_number}++)"),
+                |generator| {
+                    generator.braces(
+                        format!("for (int {at} := 0; {at} < (length({table}) / 7); {at}++)"),
+                        |generator| {
+                            generator.braces(
+                                format!("if ({is_there} && ((({iteration_number} + {at}) & 3) # {few}))"),
+                                |generator| {
+                                    generator.line(format!("<<{table}[(({row} * {width}) + {at})];"));
+                                },
+                            );
+                        },
+                    );
+                },
+            );
         });
     }
 

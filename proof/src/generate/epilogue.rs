@@ -116,9 +116,9 @@ impl Generator<'_> {
 
     /// A `for` that lacks some of its parts, and whose counter outlives it.
     fn partial_loops(&mut self) {
-        let (name, turns) = (self.new_name("n"), self.choices.between(0, 5));
+        let (name, iterations) = (self.new_name("n"), self.choices.between(0, 5));
         let [has_start, has_test, has_step] = [(); 3].map(|()| self.chance(50));
-        let test = format!("({name} < {})", self.number(Type::Int, turns));
+        let test = format!("({name} < {})", self.number(Type::Int, iterations));
         let start = if has_start { format!("{name} := -1") } else { String::new() };
         let step = format!("{name} += 2");
         self.line(format!("int {name};"));

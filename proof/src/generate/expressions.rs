@@ -67,7 +67,8 @@ impl Generator<'_> {
         }
     }
 
-    /// Something that would trap but for the test before it, and that an optimiser would like to move or to make a select of.
+    /// Something that would trap but for the test before it, and that an optimiser would like to move or to make a
+    /// select of.
     fn guarded(&mut self, ty: Type) -> Option<String> {
         let value = self.choices.pick(&[0, 0, -1, 1, 1000]);
         let unsafe_value = if self.chance(70) {

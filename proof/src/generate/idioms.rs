@@ -112,10 +112,10 @@ impl Generator<'_> {
 
     /// An array that grows and shrinks by a few elements, which must come back as zeros.
     fn stack(&mut self) {
-        let (ty, stack, turns) = (self.number_type(), self.new_name("stack"), self.choices.between(5, 90));
+        let (ty, stack, iterations) = (self.number_type(), self.new_name("stack"), self.choices.between(5, 90));
         let start = if self.chance(50) { self.array_literal(ty, 3) } else { format!("{{{}}}", self.literal(ty)) };
         self.line(format!("{ty}[] {stack} := {start};"));
-        self.counting(0, turns, |generator, counter| {
+        self.counting(0, iterations, |generator, counter| {
             let (period, growth) = (generator.choices.between(2, 6), generator.choices.pick(&[1, 1, 1, 2, 4, 15, 16]));
             let drop = generator.choices.pick(&[0, 1, 2, 3, 40]);
             generator.braces(format!("if (({counter} % {period}) = 0)"), |generator| {
@@ -160,7 +160,7 @@ impl Generator<'_> {
         self.line(format!("<<{at}, {sum};"));
     }
 
-    /// Each turn reads what an earlier one read or wrote, through the same array or one that may be the same.
+    /// Each iteration reads what an earlier one read or wrote, through the same array or one that may be the same.
     fn recurrence(&mut self) {
         let ((target, target_length), (source, source_length)) = (self.numbers(), self.numbers());
         self.counting(2, target_length.min(source_length).min(30), |generator, counter| {

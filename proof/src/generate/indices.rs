@@ -39,9 +39,9 @@ impl Generator<'_> {
 
     fn index_in_sweep(&mut self, array: &Variable, sweep: &Sweep) -> Option<String> {
         match (&sweep.reach, array.shape) {
-            (Reach::Planned { turns, rows }, Shape::Steady(length)) => {
+            (Reach::Planned { iterations, rows }, Shape::Steady(length)) => {
                 let course = self.choices.pick(&sweep.courses);
-                self.affine_index(&course, *turns, rows.as_ref(), length, sweep)
+                self.affine_index(&course, *iterations, rows.as_ref(), length, sweep)
             }
             (Reach::Within { arrays, below, above }, _) if arrays.contains(&array.name) => {
                 let stray = i64::from(self.chance(sweep.straying));
@@ -56,13 +56,13 @@ impl Generator<'_> {
     fn affine_index(
         &mut self,
         course: &Course,
-        turns: i64,
+        iterations: i64,
         rows: Option<&(String, i64)>,
         length: i64,
         sweep: &Sweep,
     ) -> Option<String> {
-        let last_turn = (turns - 1).max(0);
-        let span_of = |stride: i64| (stride * course.step).abs() * last_turn;
+        let last_iteration = (iterations - 1).max(0);
+        let span_of = |stride: i64| (stride * course.step).abs() * last_iteration;
         let mut stride = if sweep.unit_strides {
             i64::from(self.chance(93))
         } else {
@@ -80,7 +80,7 @@ impl Generator<'_> {
             format!("({name} * {})", self.number(Type::Int, width))
         });
 
-        // The least index of all turns, and what it would be without an offset.
+        // The least index of all iterations, and what it would be without an offset.
         let plain = course.start.wrapping_mul(stride).wrapping_sub(if rising { 0 } else { span });
         let lowest = if strays {
             let far = self.choices.between(1, span + 1);

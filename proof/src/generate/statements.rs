@@ -156,8 +156,8 @@ impl Generator<'_> {
 
     /// A short loop that ends whatever its body does.
     fn plain_loop(&mut self, depth: u32) {
-        let (name, turns) = (self.new_name("n"), self.choices.pick(&[0, 1, 2, 3, 5, 8, 20]));
-        let (bound, form) = (self.number(Type::Int, turns), self.choices.below(10));
+        let (name, iterations) = (self.new_name("n"), self.choices.pick(&[0, 1, 2, 3, 5, 8, 20]));
+        let (bound, form) = (self.number(Type::Int, iterations), self.choices.below(10));
         let ty = if form == 0 { self.choices.pick(&[Type::Float, Type::Double, Type::Char]) } else { Type::Int };
         let start = if ty == Type::Char { r"'\0'" } else { "0" };
         self.scope(|generator| {

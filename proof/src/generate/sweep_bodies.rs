@@ -1,4 +1,4 @@
-//! What a sweep does at each turn: work that can be vectorised, and the things that forbid it.
+//! What a sweep does at each iteration: work that can be vectorised, and the things that forbid it.
 
 use super::Generator;
 use super::sweeps::{Reach, Sweep};
@@ -69,7 +69,7 @@ impl Generator<'_> {
         }
     }
 
-    /// A sum or an extreme, or a value that is carried to the next turn and past the loop.
+    /// A sum or an extreme, or a value that is carried to the next iteration and past the loop.
     fn fold(&mut self) {
         let sum = self.variable(|_, it| !it.is_array() && it.role == Role::Plain && it.ty.is_arithmetic());
         let Some(sum) = sum else { return self.store() };
@@ -96,15 +96,15 @@ impl Generator<'_> {
         }
     }
 
-    /// Breaks what a guard before the loop would have found, mostly at just one turn.
+    /// Breaks what a guard before the loop would have found, mostly at just one iteration.
     fn hazard(&mut self) {
         let sweep = self.context.sweep.clone().expect("this is a sweep");
         let course = &sweep.courses[0];
-        let turns = if let Reach::Planned { turns, .. } = sweep.reach { turns } else { self.length };
-        let turn = self.choices.between(0, turns - 1);
-        let turn = self.choices.pick(&[0, turn, turn, turns - 1]);
+        let iterations = if let Reach::Planned { iterations, .. } = sweep.reach { iterations } else { self.length };
+        let iteration_number = self.choices.between(0, iterations - 1);
+        let iteration_number = self.choices.pick(&[0, iteration_number, iteration_number, iterations - 1]);
         let head = match self.choices.below(10) {
-            0..=5 => format!("if ({} = {})", course.name, self.number(course.ty, course.at(turn))),
+            0..=5 => format!("if ({} = {})", course.name, self.number(course.ty, course.at(iteration_number))),
             6..=8 => format!("if ({})", self.expression(Type::Bool, 1)),
             _ => String::new(),
         };

@@ -1,4 +1,4 @@
-//! Sweeps: counted loops over arrays, planned so that the generator knows which elements each turn touches.
+//! Sweeps: counted loops over arrays, planned so that the generator knows which elements each iteration touches.
 
 use super::Generator;
 use super::literals::integer;
@@ -16,11 +16,11 @@ pub(super) struct Sweep {
     pub straight: bool,
     pub mixes_types: bool,
     pub unit_strides: bool,
-    /// How many in a hundred indices go out of bounds at some turn.
+    /// How many in a hundred indices go out of bounds at some iteration.
     pub straying: u64,
 }
 
-/// The values that a variable takes, turn by turn.
+/// The values that a variable takes, iteration by iteration.
 #[derive(Clone)]
 pub(super) struct Course {
     pub name: String,
@@ -30,16 +30,16 @@ pub(super) struct Course {
 }
 
 impl Course {
-    pub fn at(&self, turn: i64) -> i64 {
-        self.start.wrapping_add(turn * self.step)
+    pub fn at(&self, iteration_number: i64) -> i64 {
+        self.start.wrapping_add(iteration_number * self.step)
     }
 }
 
 /// What is known of how far a sweep goes.
 #[derive(Clone)]
 pub(super) enum Reach {
-    /// So many turns, perhaps for each of so many rows, which a variable counts from 0.
-    Planned { turns: i64, rows: Option<(String, i64)> },
+    /// So many iterations, perhaps for each of so many rows, which a variable counts from 0.
+    Planned { iterations: i64, rows: Option<(String, i64)> },
     /// The counter keeps so far from the start and from the end of these arrays.
     Within { arrays: Vec<String>, below: i64, above: i64 },
 }
@@ -142,37 +142,39 @@ impl Generator<'_> {
         let margin = self.choices.pick(&[0, 0, 0, 1, 1, 2, 4]);
         let most = ((length - margin + step.abs() - 1) / step.abs()).max(0);
         let some = self.choices.between(0, most);
-        let turns =
+        let iterations =
             self.choices.weighted(&[(if self.habits.bare { 500 } else { 75 }, most), (10, most / 2), (15, some)]);
 
         let greatest = i64::MAX >> (64 - ty.bits());
         let (ahead, behind) = if step > 0 { (greatest, !greatest) } else { (!greatest, greatest) };
         let start = match self.choices.below(20) {
-            // The last turn, or the step after it, meets the end of the type.
+            // The last iteration, or the step after it, meets the end of the type.
             0 | 1 => {
-                ahead - (turns - self.choices.between(0, 1)).max(0) * step - self.choices.between(0, 2) * step.signum()
+                ahead
+                    - (iterations - self.choices.between(0, 1)).max(0) * step
+                    - self.choices.between(0, 2) * step.signum()
             }
             2 => behind + self.choices.between(0, 2) * step.signum(),
             3 => self.choices.between(-length, length),
-            4 if ty == Type::Long => self.choices.pick(&[1 << 31, -(1 << 31), 1 << 32]) - turns / 2 * step,
+            4 if ty == Type::Long => self.choices.pick(&[1 << 31, -(1 << 31), 1 << 32]) - iterations / 2 * step,
             _ if step > 0 => self.choices.between(0, margin),
             _ => length - 1 - self.choices.between(0, margin),
         };
-        let mut sweep = self.new_sweep(step, start, ty, Reach::Planned { turns, rows });
+        let mut sweep = self.new_sweep(step, start, ty, Reach::Planned { iterations, rows });
         if self.chance(15) {
             let (ty, step) = (self.counter_type(), self.choices.pick(&[1, 1, -1, 2]));
             let start = if step > 0 { 0 } else { length - 1 };
             sweep.courses.push(Course { name: self.new_name("j"), ty, start, step });
         }
 
-        // The bound lies past the planned turns, which only a `break` or a trap keeps the loop to.
+        // The bound lies past the planned iterations, which only a `break` or a trap keeps the loop to.
         let beyond =
             if !self.habits.textbook && self.chance(15) { self.choices.pick(&[1, 5, 1 << 20, 1 << 62]) } else { 0 };
-        let end = i128::from(start) + i128::from(turns + beyond) * i128::from(step);
+        let end = i128::from(start) + i128::from(iterations + beyond) * i128::from(step);
         let head = Head { start: self.number(ty, start), condition: self.sweep_condition(&mut sweep, end, greatest) };
         let wraps = !(i128::from(!greatest)..=greatest.into()).contains(&end);
         let stop = ((beyond > 0 || wraps) && self.chance(80))
-            .then_some(turns + self.choices.between(-1, 0) * i64::from(turns > 0));
+            .then_some(iterations + self.choices.between(-1, 0) * i64::from(iterations > 0));
         self.write_sweep(sweep, head, stop, depth);
     }
 
@@ -220,7 +222,7 @@ impl Generator<'_> {
         }
     }
 
-    /// Writes the loop in one of the ways that people do. It is left by `break` at the turn `stop`.
+    /// Writes the loop in one of the ways that people do. It is left by `break` at the iteration `stop`.
     fn write_sweep(&mut self, mut sweep: Sweep, head: Head, stop: Option<i64>, depth: u32) {
         let (Head { start, condition }, courses) = (head, sweep.courses.clone());
         let (Course { name, ty, .. }, advance) = (&courses[0], self.advance(&courses[0]));
@@ -251,8 +253,8 @@ impl Generator<'_> {
             if advances_first {
                 generator.line(format!("{advance};"));
             }
-            if let Some(turn) = stop {
-                let last = generator.number(*ty, sweep.courses[0].at(turn));
+            if let Some(iteration_number) = stop {
+                let last = generator.number(*ty, sweep.courses[0].at(iteration_number));
                 generator.braces(format!("if ({name} = {last})"), |generator| generator.line("break;"));
             }
             generator.scope(|generator| generator.sweep_body(sweep, depth));

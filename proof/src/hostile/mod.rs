@@ -1,9 +1,10 @@
 //! The bodies of the fuzz targets. Each takes any bytes, and panics if a promise is broken.
 //!
-//! Each also says whether its input got past the checks at the door, so that tests can tell a target that goes nowhere.
+//! Each also says whether its input got past the first checks, so that tests can tell a target that goes nowhere.
 
 mod checkpoints;
 mod mutations;
+mod network;
 mod snapshots;
 
 use std::sync::{Arc, OnceLock};
@@ -20,6 +21,7 @@ use crate::{Case, Choices};
 
 pub use checkpoints::checkpoint;
 pub use mutations::mutation;
+pub use network::{json_message, session};
 pub use snapshots::snapshot;
 
 /// The generated programs that forgeries start from.
@@ -109,7 +111,7 @@ fn mend(bytes: &mut [u8]) {
 }
 
 /// Changes a few places from `start` on. Numbers are stored with a variable length, so some get longer or shorter.
-fn forge(bytes: &mut Vec<u8>, start: usize, may_resize: bool, choices: &mut Choices<'_>) {
+pub(crate) fn forge(bytes: &mut Vec<u8>, start: usize, may_resize: bool, choices: &mut Choices<'_>) {
     for _ in 0..choices.pick(&[1, 1, 1, 2, 2, 3, 6]) {
         let length = bytes.len().saturating_sub(start) as u64;
         // The structure comes first, and then bulk.

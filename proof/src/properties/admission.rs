@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use cmm_vm::snapshot::Snapshot;
-use cmm_vm::{Entrant, Executable, Gang, GangStop, Instance, LaneCode, LanePlan, NoLanes};
+use cmm_vm::{Executable, Gang, GangStop, Instance, LaneCode, LanePlan, NoLanes, ResumedTask};
 
-use super::lanes::Delivered;
+use super::delivered::Delivered;
 use crate::engines::Cpu;
 
 /// Gives lanes those of the microtasks that go with the first one that they can take, and counts those that end in them.
@@ -20,7 +20,7 @@ pub fn resume_in_lanes(
         let compile = |plan: LanePlan| LaneCode::new(Arc::clone(instance.module()), plan);
         let mut gang = Gang::new(compile(plan.clone())?, Arc::clone(instance), interpreter.clone())?;
         while !gang.prepare(microtasks[0].0, u64::MAX)? {}
-        let (mut entrants, mut taken) = (Vec::<Entrant>::new(), Vec::new());
+        let (mut entrants, mut taken) = (Vec::<ResumedTask>::new(), Vec::new());
         for microtask @ (parameters, snapshot) in microtasks.iter().take(gang.code().lanes()) {
             let entrant = gang.entrant(interpreter, parameters, &snapshot.image(instance).expect("it fits"));
             if let Some(entrant) =

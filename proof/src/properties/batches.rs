@@ -3,19 +3,20 @@
 use cmm_vm::snapshot::Identity;
 use cmm_vm::{Batch, Executable, Machine, Stop};
 
-use super::{Fault, Subject, require};
+use super::Subject;
+use super::fault::{Fault, require};
 use crate::Choices;
 use crate::engines::{Cpu, End, JOB, Stretch};
 
 const PROPERTY: &str = "a batch does what its microtasks do alone";
 
-const MOST_MICROTASKS: u64 = 24;
+const MAX_MICROTASKS: u64 = 24;
 const STEPS_OF_ALL: u64 = 5000;
 
 impl Subject<'_> {
     pub(super) fn batches_agree(&self, jit: &Executable) -> Result<(), Fault> {
         let mut choices = Choices::about(self.settings, "the batches");
-        let count = (STEPS_OF_ALL / (self.expected[0].steps + 1)).min(MOST_MICROTASKS);
+        let count = (STEPS_OF_ALL / (self.expected[0].steps + 1)).min(MAX_MICROTASKS);
         let mut limits = if choices.chance(40) { self.tight_limits(&mut choices) } else { self.limits };
         limits.steps = limits.steps.min(STEPS_OF_ALL);
         // Limits that each microtask just keeps to, but that any two together pass.

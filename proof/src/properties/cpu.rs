@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use cmm_vm::{Executable, WideLoops};
 
-use super::{Fault, Subject, require};
+use super::Subject;
+use super::fault::{Fault, require};
 use crate::Choices;
 use crate::engines::{Cpu, End, Stretch};
 
 /// Runs are repeated with other limits or pauses until they have taken about so many steps, or this often.
 const REPEATED_STEPS: u64 = 100_000;
-const MOST_REPEATS: u64 = 8;
+const MAX_REPEATS: u64 = 8;
 
 impl Subject<'_> {
     /// Batches, and going on after a pause, make the JIT compile again, so they are only checked if `dear` is set.
@@ -30,7 +31,7 @@ impl Subject<'_> {
     }
 
     fn repeats(&self) -> u64 {
-        (REPEATED_STEPS / (self.expected[0].steps + 1)).clamp(1, MOST_REPEATS)
+        (REPEATED_STEPS / (self.expected[0].steps + 1)).clamp(1, MAX_REPEATS)
     }
 
     fn whole_runs_agree(&self, jit: &Executable) -> Result<(), Fault> {

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use cmm_gpu::{Executor, Fallback, KernelKind, Options};
 
-use super::{Fault, Subject, require};
+use super::Subject;
+use super::fault::{Fault, require};
 use crate::Choices;
 use crate::engines::{Cpu, End, JOB, drain};
 
@@ -12,7 +13,7 @@ const RUNS: &str = "the device runs the module";
 
 /// Enough lanes side by side that they go different ways, and more microtasks than lanes.
 const LANES: u32 = 8;
-const MOST_MICROTASKS: u64 = 12;
+const MAX_MICROTASKS: u64 = 12;
 const STEPS_OF_ALL: u64 = 200_000;
 
 impl Subject<'_> {
@@ -40,7 +41,7 @@ impl Subject<'_> {
             Some(fallback) => return Err(Fault::new("the kernel builds", fallback)),
         }
 
-        let count = (STEPS_OF_ALL / (self.expected[0].steps + 1)).clamp(1, MOST_MICROTASKS);
+        let count = (STEPS_OF_ALL / (self.expected[0].steps + 1)).clamp(1, MAX_MICROTASKS);
         let expected = self.run(&self.interpreter, limits, count);
         executor.submit(0, expected.len(), &(0..count).flat_map(|number| self.parameters(number)).collect::<Vec<_>>());
         let got = drain(&mut executor, None).map_err(|error| Fault::new(RUNS, error))?;

@@ -6,13 +6,14 @@ use std::num::NonZeroUsize;
 use cmm_job::{Engine, Item, Output};
 use cmm_runtime::{LaneOptions, Outcome, RunConfig, Sink};
 
-use super::{Fault, Subject, require};
+use super::Subject;
+use super::fault::{Fault, require};
 use crate::Choices;
 use crate::engines::{End, Stretch};
 
 const PROPERTY: &str = "a job gives what its microtasks give in order";
 
-const MOST_MICROTASKS: u64 = 150;
+const MAX_MICROTASKS: u64 = 150;
 const STEPS_OF_ALL: u64 = 100_000;
 
 /// Keeps the records, without the notes of which microtask a `debug` comes from.
@@ -44,7 +45,7 @@ impl Subject<'_> {
         let mut choices = Choices::about(self.settings, "the job");
         let mut limits = if choices.chance(20) { self.tight_limits(&mut choices) } else { self.limits };
         limits.steps = limits.steps.min(STEPS_OF_ALL);
-        let count = 1 + choices.below((STEPS_OF_ALL / (self.expected[0].steps + 1)).min(MOST_MICROTASKS));
+        let count = 1 + choices.below((STEPS_OF_ALL / (self.expected[0].steps + 1)).min(MAX_MICROTASKS));
 
         let mut expected = Stretch::default();
         let mut trapped = None;

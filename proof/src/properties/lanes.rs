@@ -4,12 +4,12 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use cmm_vm::ir::Instr;
-use cmm_vm::snapshot::{Identity, Progress};
-use cmm_vm::{
-    Gang, GangOutput, GangStop, HandedOver, Instance, LaneCode, LanePlan, Limits, NoLanes, Table, VectorTarget,
-};
+use cmm_vm::snapshot::Identity;
+use cmm_vm::{Gang, GangStop, HandedOver, Instance, LaneCode, LanePlan, Limits, NoLanes, VectorTarget};
 
-use super::{Fault, Subject, require};
+use super::Subject;
+use super::delivered::Delivered;
+use super::fault::{Fault, require};
 use crate::Choices;
 use crate::engines::{Cpu, End, JOB, Stretch};
 
@@ -21,28 +21,6 @@ const STEPS_OF_ALL: u64 = 150_000;
 const MODEST_STEPS: u64 = 4000;
 /// The most times that one gang's lanes are compared in mid-run.
 const MAX_HANDOVERS: u32 = 3;
-
-/// The deliveries of a gang, each with the number of its microtasks.
-pub(super) struct Delivered {
-    pub takes_tables: bool,
-    pub stretches: Vec<(usize, Stretch)>,
-}
-
-impl GangOutput for Delivered {
-    fn takes_tables(&self) -> bool {
-        self.takes_tables
-    }
-
-    fn table(&mut self, table: &Table) {
-        let mut stretch = Stretch { steps: table.steps(), ..Stretch::default() };
-        table.write_records(&mut stretch.output);
-        self.stretches.push((table.rows(), stretch));
-    }
-
-    fn microtask(&mut self, records: &[u8], progress: Progress) {
-        self.stretches.push((1, Stretch { output: records.to_vec(), steps: progress.steps, end: End::Finished }));
-    }
-}
 
 /// Some microtasks, and what the interpreter makes of them.
 struct Trial {
@@ -141,7 +119,7 @@ impl Subject<'_> {
             .map_err(|error| error.to_string())?;
         // The microtasks that have not been delivered, of which the gang holds the first.
         let mut left: VecDeque<usize> = (0..trial.rows.len()).collect();
-        let (mut ended, mut handovers, most_fuel) = (0, 0, choices.pick(&[10, 300, 100_000]));
+        let (mut ended, mut handovers, max_fuel) = (0, 0, choices.pick(&[10, 300, 100_000]));
 
         let mut delivered = Delivered { takes_tables: choices.chance(70), stretches: Vec::new() };
         while !left.is_empty() {
@@ -162,7 +140,7 @@ impl Subject<'_> {
                         .for_each(|(cell, microtask)| *cell = trial.rows[*microtask][at]);
                 });
             }
-            let stop = gang.run(choices.below(most_fuel), &mut delivered);
+            let stop = gang.run(choices.below(max_fuel), &mut delivered);
             for (count, got) in delivered.stretches.drain(..) {
                 let (mut expected, first) = (Stretch::default(), left[0]);
                 for stretch in left.drain(..count).map(|microtask| &trial.expected[microtask]) {

@@ -3,14 +3,15 @@
 mod admission;
 mod batches;
 mod cpu;
+mod delivered;
 mod devices;
+mod fault;
 mod jobs;
 mod lanes;
 mod source;
 mod tools;
 mod undecided;
 
-use std::fmt;
 use std::sync::Arc;
 
 pub(crate) use admission::resume_in_lanes;
@@ -18,6 +19,10 @@ use bincode::{Decode, Encode};
 use cmm_gpu::KernelKind;
 use cmm_vm::{Executable, Instance, Limits, VerifiedModule};
 
+pub use self::fault::Fault;
+use self::fault::require;
+pub(crate) use self::fault::{CONSTANTS, SPELLING};
+pub use crate::case::Scope;
 use crate::engines::{Cpu, End, Stretch};
 use crate::files::{Files, LIBRARY};
 use crate::trace::{Cause, Ending};
@@ -29,7 +34,7 @@ const FUEL: u64 = 300_000;
 
 /// Later microtasks are run while all earlier ones together took less.
 const FUEL_FOR_MORE: u64 = 3_000;
-const MOST_MICROTASKS: u64 = 3;
+const MAX_MICROTASKS: u64 = 3;
 
 /// The steps that a microtask is given if the evaluator gave up on it: mostly few, but now and then enough for endless
 /// recursion to reach the limit on depth.
@@ -38,31 +43,10 @@ const STEPS_IF_UNDECIDED: &[(u64, u64)] = &[(3, 100_000), (1, 5_000_000)];
 /// Far more than the bytecode for any one node of the tree is charged.
 const STEPS_PER_FUEL: u64 = 100_000;
 
-/// Only a generated program can break this property, by an assertion that it makes.
-pub(crate) const CONSTANTS: &str = "a constant has the value of its expression";
-
-/// Only a generated program is sure to have this property: another may declare `log10` or `logII` itself.
-pub(crate) const SPELLING: &str = "another spelling changes nothing";
-
 /// The steps that a microtask of a split job is given.
 const SPLIT_STEPS: u64 = 100_000;
 const MEMORY: u64 = 64 << 20;
 const OUTPUT: u64 = 4 << 20;
-
-/// Which engines to check, and how hard.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, clap::ValueEnum)]
-pub enum Scope {
-    /// The interpreter and the JIT, with each of the dearer properties on a share of the programs.
-    Cpu,
-    /// The same with every property on every program.
-    CpuFull,
-    /// Split jobs in lanes, at every width that the processor has.
-    Lanes,
-    /// The kernel interpreter.
-    GpuInterp,
-    /// The compiled kernel.
-    Gpu,
-}
 
 /// What a check found.
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
@@ -93,31 +77,6 @@ pub enum Fate {
     Trapped,
     /// The evaluator gave up, so it vouches only for the start of the output. Past that, the two modules are compared.
     Undecided,
-}
-
-/// A broken property.
-#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
-pub struct Fault {
-    /// What should hold.
-    pub property: String,
-    /// What happened instead.
-    pub detail: String,
-}
-
-impl Fault {
-    pub(crate) fn new(property: &str, detail: impl ToString) -> Fault {
-        Fault { property: property.to_owned(), detail: detail.to_string() }
-    }
-}
-
-impl fmt::Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "it does not hold that {}:\n{}", self.property, self.detail)
-    }
-}
-
-fn require(property: &str, circumstances: impl fmt::Display, difference: Option<String>) -> Result<(), Fault> {
-    difference.map_or(Ok(()), |difference| Err(Fault::new(property, format!("{circumstances}: {difference}"))))
 }
 
 /// A module with work to do, and the interpreter that the other engines are held to.
@@ -211,7 +170,7 @@ fn check_correct(case: &Case, files: &Files, tree: &cmm_lang::typed::Program, sc
     let mut sampled = |percent| choices.chance(percent) || scope == Scope::CpuFull;
 
     let (mut meanings, mut fuel) = (Vec::new(), 0);
-    while fuel < FUEL_FOR_MORE && (meanings.len() as u64) < MOST_MICROTASKS {
+    while fuel < FUEL_FOR_MORE && (meanings.len() as u64) < MAX_MICROTASKS {
         let (trace, used) = evaluate::run(tree, &work.microtask(meanings.len() as u64), work.debug, FUEL);
         fuel += if trace.ending == Ending::Cut { FUEL } else { used };
         meanings.push(trace);

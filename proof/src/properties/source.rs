@@ -8,7 +8,7 @@ use cmm_lang::Source;
 use cmm_vm::VerifiedModule;
 use cmm_vm::bytecode::Module;
 
-use super::{Fault, SPELLING, require};
+use super::fault::{Fault, SPELLING, require};
 use crate::Choices;
 use crate::files::{Files, MAIN};
 use crate::respell::respell;

@@ -3,7 +3,8 @@
 use cmm_compiler::Options;
 use cmm_vm::{Executable, Profiler};
 
-use super::{Fault, Subject, require, source};
+use super::fault::{Fault, require};
+use super::{Subject, source};
 use crate::files::Files;
 use crate::trace::{Cause, Ending, Trace};
 

@@ -1,6 +1,7 @@
 //! Where the evaluator has given up, the plain and the optimised module are held to each other.
 
-use super::{Fault, Subject, require};
+use super::Subject;
+use super::fault::{Fault, require};
 use crate::engines::Cpu;
 
 /// Many times what the evaluator got through.

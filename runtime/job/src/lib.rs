@@ -29,7 +29,7 @@ pub use codec::DecodeError;
 pub use common_type::CommonType;
 pub use engine::Engine;
 pub use error::JobError;
-pub use job::{Each, InputValue, Job, JobBuilder, Parameters, Sameness};
+pub use job::{Each, InputValue, Job, JobBuilder, JobComparison, Parameters};
 pub use name::Name;
 pub use number::{Number, Range};
 pub use output::{Columns, Item, Items, Output};

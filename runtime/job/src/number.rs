@@ -10,7 +10,7 @@ use crate::decimal::{Decimal, is_written_as_integer};
 use crate::text::ParseError;
 
 /// The most digits in a number, and the largest exponent. Doubles need fewer of either.
-const MOST_DIGITS: usize = 1000;
+const MAX_DIGITS: usize = 1000;
 
 /// An exact decimal number, such as `1_000`, `1e9` or `-0.25`.
 #[derive(Clone, Debug)]
@@ -89,7 +89,7 @@ impl FromStr for Number {
         let text = text.trim();
         let malformed = || ParseError::new(text, "a number such as 12, 1_000, 1e9 or 0.25");
         let Decimal { is_negative, digits, fraction_digits, exponent } = Decimal::read(text).ok_or_else(malformed)?;
-        if digits.len() > MOST_DIGITS || exponent.unsigned_abs() as usize > MOST_DIGITS {
+        if digits.len() > MAX_DIGITS || exponent.unsigned_abs() as usize > MAX_DIGITS {
             return Err(ParseError::new(text, "a number with at most 1000 digits and an exponent within ±1000"));
         }
         let digits: BigInt = digits.parse().map_err(|_| malformed())?;

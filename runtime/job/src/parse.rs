@@ -14,8 +14,8 @@ use crate::output::Columns;
 use crate::reduce::Reducer;
 use crate::text::{ParseError, excerpt};
 
-const MOST_THREADS: u64 = 1024;
-const MOST_REPLICAS: u64 = 100;
+const MAX_THREADS: u64 = 1024;
+const MAX_REPLICAS: u64 = 100;
 
 /// Reads a value in its own type. It is rounded once at most, and only if it has a point or an exponent. A `char` is
 /// given by its code.
@@ -96,7 +96,7 @@ pub fn seed(text: &str) -> Result<u64, String> {
 
 /// Reads a number of threads.
 pub fn threads(text: &str) -> Result<NonZeroUsize, String> {
-    count_between(text, 1, MOST_THREADS).map(|count| NonZeroUsize::MIN.saturating_add(count as usize - 1))
+    count_between(text, 1, MAX_THREADS).map(|count| NonZeroUsize::MIN.saturating_add(count as usize - 1))
 }
 
 /// Reads the number of an OpenCL device.
@@ -106,7 +106,7 @@ pub fn device(text: &str) -> Result<usize, String> {
 
 /// Reads how many providers must agree.
 pub fn replicas(text: &str) -> Result<NonZeroU32, String> {
-    count_between(text, 1, MOST_REPLICAS).map(|count| NonZeroU32::MIN.saturating_add(count as u32 - 1))
+    count_between(text, 1, MAX_REPLICAS).map(|count| NonZeroU32::MIN.saturating_add(count as u32 - 1))
 }
 
 /// Reads steps per second.

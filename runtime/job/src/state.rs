@@ -10,7 +10,8 @@ use crate::error::JobError;
 use crate::job::Job;
 use crate::options::ServerOptions;
 use crate::placement::{Placement, PlacementError};
-use crate::results::{ResultCollector, Results, encode};
+use crate::results::Results;
+use crate::results::{ResultCollector, encode};
 use crate::version::Version;
 
 /// The results that have not been delivered yet, and the snapshots of the microtasks that were running.

@@ -46,9 +46,8 @@ impl Rotation {
 
     /// Whether a worker's microtask should yield to one that has taken so many steps.
     pub fn should_yield(&self, worker: &Worker, waiting: u64) -> bool {
-        let least_lead = worker.speed as f64 * worker.profile.span_time.as_secs_f64() * LEAD_SPANS;
+        let min_lead = worker.speed as f64 * worker.profile.span_time.as_secs_f64() * LEAD_SPANS;
         let is_usual = self.ended.0 == 0 || (worker.steps_taken as f64) < OUTLIER * self.ended.1 / self.ended.0 as f64;
-        is_usual
-            && worker.steps_taken.saturating_sub(waiting) > (worker.steps_taken / LEAD_PARTS).max(least_lead as u64)
+        is_usual && worker.steps_taken.saturating_sub(waiting) > (worker.steps_taken / LEAD_PARTS).max(min_lead as u64)
     }
 }

@@ -12,7 +12,7 @@ const GROWTH: u64 = 16;
 const SPAN_BYTES: u64 = 512 << 10;
 
 /// Shorter stretches of work say more about the clock than about the worker.
-const LEAST_MEASURABLE: Duration = Duration::from_micros(500);
+const MIN_MEASURABLE: Duration = Duration::from_micros(500);
 
 pub(crate) struct Worker {
     pub profile: WorkerProfile,
@@ -76,7 +76,7 @@ impl Worker {
 
     /// Learns from a report.
     pub fn measure(&mut self, busy: Duration, steps: u64, finished: u64, bytes: u64) {
-        if busy >= LEAST_MEASURABLE && steps > 0 {
+        if busy >= MIN_MEASURABLE && steps > 0 {
             self.speed = (steps as f64 / busy.as_secs_f64()) as u64;
             self.measurements = self.measurements.saturating_add(1);
         }

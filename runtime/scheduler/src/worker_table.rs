@@ -11,12 +11,12 @@ pub(crate) struct WorkerTable {
     /// Nothing goes through these in order, and a tree would cost a large fleet several misses of the cache.
     workers: HashMap<WorkerId, Box<Worker>>,
     next: u64,
-    index: Index,
+    index: TableIndex,
 }
 
 /// Orders and counts that are derived from the workers.
 #[derive(Default)]
-pub(crate) struct Index {
+pub(crate) struct TableIndex {
     /// The busy workers by their lowest microtasks.
     pub busy: BTreeSet<(u64, WorkerId)>,
     /// For each size filter, those that want more, the fastest first.
@@ -37,7 +37,7 @@ pub(crate) struct Index {
 
 /// What the index has of one worker. The default is that of one that is not there.
 #[derive(Clone, Copy, Default)]
-struct Entry {
+struct IndexEntry {
     busy: Option<u64>,
     wanting_work: Option<Reverse<u64>>,
     by_speed: Option<u64>,
@@ -50,9 +50,9 @@ struct Entry {
     held: u64,
 }
 
-impl Entry {
-    fn of(worker: &Worker) -> Entry {
-        Entry {
+impl IndexEntry {
+    fn of(worker: &Worker) -> IndexEntry {
+        IndexEntry {
             busy: worker.held.lowest(),
             wanting_work: worker.wants_work().then_some(Reverse(worker.speed)),
             by_speed: (!worker.held.is_empty() && !worker.profile.wide && !worker.evacuating)
@@ -74,8 +74,8 @@ fn leading_bits(speed: u64) -> u64 {
     speed >> dropped << dropped
 }
 
-impl Index {
-    fn update(&mut self, id: WorkerId, size_filter: SizeFilter, old: Entry, new: Entry) {
+impl TableIndex {
+    fn update(&mut self, id: WorkerId, size_filter: SizeFilter, old: IndexEntry, new: IndexEntry) {
         fn replace<T: Ord>(set: &mut BTreeSet<T>, [old, new]: [Option<T>; 2]) {
             if old != new {
                 if let Some(old) = old {
@@ -108,7 +108,7 @@ impl WorkerTable {
         self.workers.len()
     }
 
-    pub fn index(&self) -> &Index {
+    pub fn index(&self) -> &TableIndex {
         &self.index
     }
 
@@ -129,27 +129,27 @@ impl WorkerTable {
     pub fn add(&mut self, profile: WorkerProfile) -> WorkerId {
         let (id, worker) = (WorkerId(self.next), Worker::new(profile));
         self.next += 1;
-        self.index.update(id, profile.size_filter, Entry::default(), Entry::of(&worker));
+        self.index.update(id, profile.size_filter, IndexEntry::default(), IndexEntry::of(&worker));
         self.workers.insert(id, Box::new(worker));
         id
     }
 
     pub fn remove(&mut self, id: WorkerId) -> Option<Worker> {
         let worker = *self.workers.remove(&id)?;
-        self.index.update(id, worker.profile.size_filter, Entry::of(&worker), Entry::default());
+        self.index.update(id, worker.profile.size_filter, IndexEntry::of(&worker), IndexEntry::default());
         Some(worker)
     }
 
     /// Changes a worker, if it is still here.
     pub fn change<T>(&mut self, id: WorkerId, change: impl FnOnce(&mut Worker) -> T) -> Option<T> {
         let worker = self.workers.get_mut(&id)?;
-        let before = Entry::of(worker);
+        let before = IndexEntry::of(worker);
         let result = change(worker);
         // One that has nothing left has done what it was asked, whether or not it has heard.
         worker.evacuating &= !worker.held.is_empty();
         worker.is_yielding &= worker.evacuating;
         worker.owes_snapshots &= !worker.held.is_empty();
-        self.index.update(id, worker.profile.size_filter, before, Entry::of(worker));
+        self.index.update(id, worker.profile.size_filter, before, IndexEntry::of(worker));
         Some(result)
     }
 }

@@ -36,7 +36,7 @@ impl Header {
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Header, Error> {
-        let mut fields = Fields(bytes.strip_prefix(&MAGIC).ok_or(Error::NotACheckpoint)?);
+        let mut fields = FieldReader(bytes.strip_prefix(&MAGIC).ok_or(Error::NotACheckpoint)?);
         let version = fields.u32().ok_or(Error::Truncated)?;
         if !(1..=FORMAT_VERSION).contains(&version) {
             return Err(Error::UnknownVersion(version));
@@ -78,7 +78,7 @@ impl Index {
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Option<Index> {
-        let mut fields = Fields(bytes);
+        let mut fields = FieldReader(bytes);
         let index = Index { job: fields.stream()?, output: fields.stream()?, state: fields.stream()? };
         fields.0.is_empty().then_some(index)
     }
@@ -90,9 +90,9 @@ fn write_extent(bytes: &mut Vec<u8>, extent: &Extent) {
 }
 
 /// The bytes that are still to be read.
-struct Fields<'a>(&'a [u8]);
+struct FieldReader<'a>(&'a [u8]);
 
-impl Fields<'_> {
+impl FieldReader<'_> {
     fn take<const N: usize>(&mut self) -> Option<[u8; N]> {
         self.0.split_off(..N)?.try_into().ok()
     }

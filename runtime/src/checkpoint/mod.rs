@@ -7,12 +7,13 @@ mod error;
 mod format;
 mod lock;
 mod memory;
+mod replay;
 mod space;
 mod staged;
 mod store;
 
 use std::fs::File;
-use std::io::{self, BufReader, Read, Seek};
+use std::io::{self, Seek};
 use std::path::{Path, PathBuf};
 
 use same_file::Handle;
@@ -22,6 +23,7 @@ pub use self::format::{FORMAT_VERSION, MAGIC};
 pub use self::lock::Unlocked;
 use self::lock::lock;
 pub use self::memory::{from_bytes, to_bytes};
+pub use self::replay::Replay;
 #[doc(hidden)]
 pub use self::staged::StagedFile;
 use self::store::Store;
@@ -66,7 +68,7 @@ pub struct Checkpoint {
     path: PathBuf,
     /// A new file, until its first save gives it its name.
     unnamed: Option<StagedFile>,
-    saved: Option<Milestone>,
+    saved: Option<SavedProgress>,
     /// The process that has taken it.
     holder: u32,
     unlocked: Option<Unlocked>,
@@ -83,7 +85,7 @@ impl Drop for Checkpoint {
 
 /// How far a state has come. Between equal ones with no output in between, there is nothing to save.
 #[derive(Debug, PartialEq, Eq)]
-struct Milestone {
+struct SavedProgress {
     steps: u64,
     finished: u64,
     snapshots: usize,
@@ -91,11 +93,11 @@ struct Milestone {
     placement: Option<Placement>,
 }
 
-impl Milestone {
-    fn of(state: &JobState) -> Option<Milestone> {
+impl SavedProgress {
+    fn of(state: &JobState) -> Option<SavedProgress> {
         let (steps, finished, is_final) = (state.steps(), state.finished(), state.is_final());
         let (snapshots, placement) = (state.snapshots().count(), state.placement().cloned());
-        Some(Milestone { steps, finished, snapshots, is_final, placement })
+        Some(SavedProgress { steps, finished, snapshots, is_final, placement })
     }
 }
 
@@ -127,7 +129,7 @@ impl Checkpoint {
                 store,
                 path: path.into(),
                 unnamed: None,
-                saved: Milestone::of(&contents.state),
+                saved: SavedProgress::of(&contents.state),
                 holder: std::process::id(),
                 unlocked,
             },
@@ -153,14 +155,14 @@ impl Checkpoint {
         if state.job().version() == Version::V1 {
             private::restrict(&self.store.file);
         }
-        if self.saved != Milestone::of(state) || self.store.has_new_output() {
+        if self.saved != SavedProgress::of(state) || self.store.has_new_output() {
             self.store.commit(|writer| state.write_to(writer)).map_err(Error::Write)?;
         }
         if let Some(staged) = &self.unnamed {
             self.store.file = staged.publish_locked(&self.path)?;
             self.unnamed = None;
         }
-        self.saved = Milestone::of(state);
+        self.saved = SavedProgress::of(state);
         self.keep_name()
     }
 
@@ -201,44 +203,6 @@ impl Checkpoint {
     /// The output up to the last save.
     pub fn replay(&mut self) -> Replay<'_, &File> {
         Replay::new(self.store.committed_output(), &self.store.file)
-    }
-}
-
-/// Reads a checkpoint's output, in the pieces that it was added in.
-#[derive(Debug)]
-pub struct Replay<'a, F> {
-    reader: BufReader<space::Reader<'a, F>>,
-    left: u64,
-    piece: Vec<u8>,
-    /// Where there are no locks, another run may have written over the output since it was added.
-    read: crc32fast::Hasher,
-    checksum: u32,
-}
-
-impl<'a, F: Read + Seek> Replay<'a, F> {
-    fn new(output: &'a space::Stream, file: F) -> Self {
-        let reader = BufReader::with_capacity(space::PIECE, output.reader(file));
-        Replay { reader, left: output.len(), piece: Vec::new(), read: Default::default(), checksum: output.checksum }
-    }
-
-    /// The next piece, if there is one.
-    pub fn next_output(&mut self) -> Result<Option<Output<'_>>, Error> {
-        if self.left == 0 {
-            return Ok(None);
-        }
-        let mut length = [0; 8];
-        self.left = self.left.checked_sub(length.len() as u64).ok_or(Error::MalformedOutput)?;
-        self.reader.read_exact(&mut length).map_err(Error::Read)?;
-        self.read.update(&length);
-        let length = u64::from_le_bytes(length);
-        self.left = self.left.checked_sub(length).ok_or(Error::MalformedOutput)?;
-        self.piece.clear();
-        store::read_onto(&mut self.piece, &mut self.reader, length).map_err(Error::Read)?;
-        self.read.update(&self.piece);
-        if self.left == 0 && self.read.clone().finalize() != self.checksum {
-            return Err(Error::Damaged("output"));
-        }
-        Output::from_bytes(&self.piece).map(Some).ok_or(Error::MalformedOutput)
     }
 }
 

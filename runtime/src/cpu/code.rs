@@ -70,10 +70,10 @@ impl CodeRequest {
 
 /// Keeps a module's code from one run to the next. All those runs must be of one module on one engine.
 #[derive(Clone, Default)]
-pub struct CodeCache(Arc<Translations>);
+pub struct CodeCache(Arc<CachedCode>);
 
 #[derive(Default)]
-struct Translations {
+struct CachedCode {
     /// The error is why the JIT, which was asked for, has failed.
     first: OnceLock<Result<Code, String>>,
     /// What the JIT has compiled while the interpreter ran.

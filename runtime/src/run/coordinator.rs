@@ -55,7 +55,7 @@ pub(super) struct Coordinator<'a> {
 }
 
 /// What the coordinator finds in one look at the dispatcher.
-struct Poll {
+struct RoundStatus {
     results: Option<Results>,
     tie_breaks: Vec<WorkUnit<Snapshot>>,
     is_complete: bool,
@@ -231,7 +231,7 @@ impl<'a> Coordinator<'a> {
         }
     }
 
-    fn poll(&self, wants_snapshots: bool) -> Poll {
+    fn poll(&self, wants_snapshots: bool) -> RoundStatus {
         let wants_pause = self.config.control.wants_pause() || (self.interruption.is_some() && self.saves());
         self.context.with(|state, now| {
             state.dispatcher.handle_timeout(now);
@@ -242,7 +242,7 @@ impl<'a> Coordinator<'a> {
             if wants_snapshots {
                 scheduler.request_snapshots();
             }
-            Poll {
+            RoundStatus {
                 results: scheduler.deliver(),
                 is_complete: scheduler.ledger().is_complete(),
                 is_pausing: scheduler.is_pausing(),

@@ -42,7 +42,7 @@ const MAX_SAMPLE_STEPS: u64 = 40_000_000;
 
 /// The mean cost of a job's microtasks.
 #[derive(Clone, Copy, Debug)]
-struct Cost {
+struct MeanCost {
     nanos: f64,
     steps: f64,
     /// Those of the steps that do not grow with the grain.
@@ -64,12 +64,12 @@ pub(super) fn advise(job: &Job, engines: &[EngineStats]) -> Option<Warning> {
     }
     let steps = engines.iter().map(|engine| engine.steps as f64).sum::<f64>() / microtasks as f64;
     let nanos = engines.iter().map(|engine| engine.busy.as_nanos() as f64).sum::<f64>() / microtasks as f64;
-    let cost = Cost { nanos, steps, fixed_steps: fixed_steps(job, steps)? };
+    let cost = MeanCost { nanos, steps, fixed_steps: fixed_steps(job, steps)? };
     Some(Warning::SmallGrain { better: grain.checked_mul(factor(cost, max_factor)?)? })
 }
 
 /// The power of ten, up to `max_factor`, by which the grain should grow, if most of the time is overhead.
-fn factor(Cost { nanos, steps, fixed_steps }: Cost, max_factor: u64) -> Option<u64> {
+fn factor(MeanCost { nanos, steps, fixed_steps }: MeanCost, max_factor: u64) -> Option<u64> {
     let work = (steps - fixed_steps).max(1.0);
     // Set-up that runs once for many microtasks is charged to each in steps, but takes none of their time.
     let is_repeated = nanos >= fixed_steps * MIN_STEP_NANOS;
@@ -129,7 +129,7 @@ mod tests {
             ("set-up that runs once", [150.0, 1e6 + 200.0, 1e6], 1 << 30, None),
             ("set-up that runs each time", [2e5, 1e6 + 200.0, 1e6], 1 << 30, Some(1_000_000)),
         ] {
-            assert_eq!(factor(Cost { nanos, steps, fixed_steps }, max_factor), expected, "{why}");
+            assert_eq!(factor(MeanCost { nanos, steps, fixed_steps }, max_factor), expected, "{why}");
         }
     }
 

@@ -12,24 +12,24 @@ use cmm_job::results::{OutputCursor, ResultRecorder};
 use cmm_scheduler::OutputPosition;
 
 /// Past this much output, or this many ended microtasks for each lane, everything is recorded.
-const MOST_BYTES: usize = 4 << 20;
-const MOST_PER_LANE: usize = 4;
+const MAX_BYTES: usize = 4 << 20;
+const MAX_PER_LANE: usize = 4;
 
-enum Ending {
+enum TaskEnd {
     Finished,
     Trapped(Box<Trap>),
 }
 
 /// A microtask that has been begun, and not recorded to its end.
-struct Entry {
+struct StartedTask {
     cursor: OutputCursor,
     steps: u64,
     /// Its output that has not been recorded.
     output: Range<usize>,
-    ending: Option<Ending>,
+    ending: Option<TaskEnd>,
 }
 
-impl Entry {
+impl StartedTask {
     fn microtask(&self) -> u64 {
         self.cursor.written.microtask
     }
@@ -38,10 +38,10 @@ impl Entry {
 #[derive(Default)]
 pub(super) struct DeviceBacklog {
     /// In order, unless some have been added since the last slice.
-    entries: Vec<Entry>,
+    entries: Vec<StartedTask>,
     bytes: Vec<u8>,
     /// The buffers that the next slice is merged into.
-    spare: (Vec<Entry>, Vec<u8>),
+    spare: (Vec<StartedTask>, Vec<u8>),
     ended: usize,
 }
 
@@ -59,14 +59,14 @@ impl DeviceBacklog {
     /// Adds microtasks that were begun elsewhere, each with its steps.
     pub fn add(&mut self, partial: impl IntoIterator<Item = (OutputCursor, u64)>) {
         let count = self.entries.len();
-        self.entries.extend(partial.into_iter().map(|(cursor, steps)| Entry {
+        self.entries.extend(partial.into_iter().map(|(cursor, steps)| StartedTask {
             cursor,
             steps,
             output: 0..0,
             ending: None,
         }));
         if self.entries.len() > count {
-            self.entries.sort_by_key(Entry::microtask);
+            self.entries.sort_by_key(StartedTask::microtask);
         }
     }
 
@@ -75,7 +75,7 @@ impl DeviceBacklog {
         let (merged, bytes) = &mut self.spare;
         bytes.clear();
         let (mut steps, ended_before) = (0_u64, self.ended);
-        let mut keep = |mut entry: Entry, more: &[u8]| {
+        let mut keep = |mut entry: StartedTask, more: &[u8]| {
             let start = bytes.len();
             if !entry.output.is_empty() {
                 bytes.extend_from_slice(&self.bytes[entry.output]);
@@ -89,13 +89,14 @@ impl DeviceBacklog {
             while let Some(untouched) = old.next_if(|entry| entry.microtask() < update.microtask) {
                 keep(untouched, &[]);
             }
-            let new = || Entry { cursor: OutputCursor::new(update.microtask), steps: 0, output: 0..0, ending: None };
+            let new =
+                || StartedTask { cursor: OutputCursor::new(update.microtask), steps: 0, output: 0..0, ending: None };
             let mut entry = old.next_if(|entry| entry.microtask() == update.microtask).unwrap_or_else(new);
             steps = steps.saturating_add(update.steps.saturating_sub(entry.steps));
             entry.steps = update.steps;
             entry.ending = match update.status {
-                TaskStatus::Finished => Some(Ending::Finished),
-                TaskStatus::Trapped(trap) => Some(Ending::Trapped(trap.clone())),
+                TaskStatus::Finished => Some(TaskEnd::Finished),
+                TaskStatus::Trapped(trap) => Some(TaskEnd::Trapped(trap.clone())),
                 TaskStatus::Running | TaskStatus::Paused(_) | TaskStatus::TooLarge(_) => None,
             };
             self.ended += usize::from(entry.ending.is_some());
@@ -108,7 +109,7 @@ impl DeviceBacklog {
     }
 
     pub fn is_overfull(&self, lanes: usize) -> bool {
-        self.bytes.len() > MOST_BYTES || self.ended > MOST_PER_LANE * lanes
+        self.bytes.len() > MAX_BYTES || self.ended > MAX_PER_LANE * lanes
     }
 
     /// Records everything, or only as far as the lowest running microtask has come.
@@ -127,8 +128,8 @@ impl DeviceBacklog {
                 return true;
             }
             match ending {
-                Some(Ending::Finished) => recorder.finish(1, entry.steps),
-                Some(Ending::Trapped(trap)) => recorder.trap(trap, entry.steps),
+                Some(TaskEnd::Finished) => recorder.finish(1, entry.steps),
+                Some(TaskEnd::Trapped(trap)) => recorder.trap(trap, entry.steps),
                 None => {
                     open = everything;
                     if recorder.failed().is_none() {
@@ -144,7 +145,7 @@ impl DeviceBacklog {
 
     /// Where a running microtask stands, once everything has been recorded.
     pub fn place(&self, microtask: u64) -> OutputPosition {
-        let found = self.entries.binary_search_by_key(&microtask, Entry::microtask);
+        let found = self.entries.binary_search_by_key(&microtask, StartedTask::microtask);
         found.map_or(OutputPosition::start_of(microtask), |index| self.entries[index].cursor.written)
     }
 

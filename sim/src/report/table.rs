@@ -5,7 +5,7 @@ use std::fmt;
 use super::{Figures, SimulationReport};
 
 /// The most links that are listed.
-const MOST_LINKS: usize = 12;
+const MAX_LINKS: usize = 12;
 
 /// Four significant digits, or all of the whole part.
 fn figure(value: f64) -> String {
@@ -78,7 +78,7 @@ impl fmt::Display for SimulationReport {
         });
         let mut links: Vec<_> = self.links.iter().collect();
         links.sort_by(|one, other| other.bytes.total_cmp(&one.bytes));
-        let others = links.split_off(links.len().min(MOST_LINKS));
+        let others = links.split_off(links.len().min(MAX_LINKS));
         let others = (!others.is_empty())
             .then(|| vec![format!("{} more", others.len()), size(others.iter().map(|link| link.bytes).sum())]);
         let links = links.iter().map(|link| vec![shown(&link.name), size(link.bytes)]).chain(others);

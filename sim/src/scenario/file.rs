@@ -43,7 +43,7 @@ pub(super) struct Group {
     pub memory: Option<Size>,
     pub zone: Option<String>,
     pub site: Option<Spanned<String>>,
-    pub joins: Option<Window>,
+    pub joins: Option<TimeRange>,
     pub leaves_every: Option<Interval>,
     pub trace: Option<Spanned<FileOr<Vec<Spanned<Absence>>>>>,
     pub drop_rate: Option<Spanned<Share>>,
@@ -69,7 +69,7 @@ pub(super) struct Absence {
 pub(super) struct Job {
     pub name: Option<String>,
     pub microtasks: Option<Spanned<Count>>,
-    pub steps: Option<Spanned<Effort>>,
+    pub steps: Option<Spanned<CostModel>>,
     pub trace: Option<Spanned<String>>,
     pub rounds: Option<Count>,
     pub input: Option<Size>,

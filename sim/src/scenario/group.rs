@@ -5,10 +5,11 @@ use std::ops::Range;
 
 use toml::Spanned;
 
-use super::values::{FileOr, Share, Window};
-use super::{Files, Map, SpannedError, file};
+use super::source::{Files, SpannedError};
+use super::values::{FileOr, Share, TimeRange};
+use super::{Map, file};
 
-const MOST_CORES_EACH: f64 = 1024.0;
+const MAX_CORES_EACH: f64 = 1024.0;
 
 /// At higher rates, an assignment would fail almost for ever.
 const MAX_FAULT_RATE: f64 = 0.95;
@@ -57,10 +58,10 @@ impl Group {
         let speed = speed.ok_or_else(|| {
             SpannedError::at(place, "missing field `speed`, which only a job's trace can stand in for")
         })?;
-        if group.cores.get_ref().0 > MOST_CORES_EACH {
+        if group.cores.get_ref().0 > MAX_CORES_EACH {
             return Err(SpannedError::at(
                 &group.cores,
-                format_args!("a provider can have {MOST_CORES_EACH} cores at most"),
+                format_args!("a provider can have {MAX_CORES_EACH} cores at most"),
             ));
         }
         let rate = |rate: &Option<Spanned<Share>>| match rate {
@@ -72,7 +73,8 @@ impl Group {
         if let (Some(trace), Some(_)) = (&group.trace, group.leaves_every) {
             return Err(SpannedError::at(trace, "providers leave by a `trace` or by `leaves_every`, not by both"));
         }
-        let (count, Window(first, last)) = (group.count.get_ref().0 as usize, group.joins.unwrap_or(Window(0.0, 0.0)));
+        let (count, TimeRange(first, last)) =
+            (group.count.get_ref().0 as usize, group.joins.unwrap_or(TimeRange(0.0, 0.0)));
         Ok(Group {
             name: group.name.clone().unwrap_or_else(|| format!("group {}", number + 1)),
             count,

@@ -6,19 +6,20 @@ use std::time::Duration;
 use cmm_protocol::timing::{REPORT_BYTES, has_room_for};
 use toml::Spanned;
 
-use super::values::{Distribution, Effort};
-use super::{Files, Group, Map, SpannedError, file};
+use super::source::{Files, SpannedError};
+use super::values::{CostModel, Distribution};
+use super::{Group, Map, file};
 use crate::Trace;
 use crate::costs::CostCurve;
 use crate::random::Random;
 
 /// Each takes memory of its own.
-const MOST_DRAWN: u64 = 10_000_000;
+const MAX_DRAWN: u64 = 10_000_000;
 
 /// Above this many steps, a `double` could no longer tell one slice of work from the next.
-const MOST_STEPS: f64 = 1e20;
+const MAX_STEPS: f64 = 1e20;
 
-const MOST_REPLICAS: f64 = 100.0;
+const MAX_REPLICAS: f64 = 100.0;
 
 /// About those of a small program, and of a few variables.
 const INPUT_BYTES: f64 = 1000.0;
@@ -62,8 +63,8 @@ impl Job {
         if sites.len() > 1 {
             return Err(SpannedError::at(place, "a job's site cannot have copies"));
         }
-        if job.replicas.is_some_and(|replicas| replicas.0 > MOST_REPLICAS) {
-            return Err(SpannedError::at(place, format_args!("there can be {MOST_REPLICAS} replicas at most")));
+        if job.replicas.is_some_and(|replicas| replicas.0 > MAX_REPLICAS) {
+            return Err(SpannedError::at(place, format_args!("there can be {MAX_REPLICAS} replicas at most")));
         }
         let traced = |part: fn(&Trace) -> u64| trace.as_ref().map(|trace| part(trace) as f64);
         let snapshot =
@@ -82,8 +83,8 @@ impl Job {
             starts: job.starts.map_or(0.0, |time| time.0),
             traced_speed: traced(|trace| trace.speed).filter(|&speed| speed > 0.0),
         };
-        match job.expected_steps() > MOST_STEPS {
-            true => Err(SpannedError::at(place, format_args!("a job can have {MOST_STEPS:e} steps at most"))),
+        match job.expected_steps() > MAX_STEPS {
+            true => Err(SpannedError::at(place, format_args!("a job can have {MAX_STEPS:e} steps at most"))),
             false => Ok(job),
         }
     }
@@ -164,18 +165,18 @@ fn work(place: &Spanned<file::Job>, trace: Option<&Trace>) -> Result<Work, Spann
     };
     let (microtasks, output) = (written.get_ref().0 as u64, output.unwrap_or(0.0));
     match steps.get_ref() {
-        Effort::Profile(parts) if parts.len() as u64 > microtasks => {
+        CostModel::Profile(parts) if parts.len() as u64 > microtasks => {
             Err(SpannedError::at(steps, "the list is longer than the job"))
         }
-        Effort::Profile(parts) => {
+        CostModel::Profile(parts) => {
             let start = |part: usize| (u128::from(microtasks) * part as u128 / parts.len() as u128) as u64;
             let stretches =
                 parts.iter().enumerate().map(|(part, steps)| (start(part + 1) - start(part), steps.0, output));
             Ok(Work::Known(Arc::new(CostCurve::new(stretches))))
         }
-        Effort::Drawn(_) if microtasks > MOST_DRAWN => {
-            Err(SpannedError::at(written, format_args!("steps can be drawn for {MOST_DRAWN} microtasks at most")))
+        CostModel::Drawn(_) if microtasks > MAX_DRAWN => {
+            Err(SpannedError::at(written, format_args!("steps can be drawn for {MAX_DRAWN} microtasks at most")))
         }
-        Effort::Drawn(distribution) => Ok(Work::Drawn { microtasks, distribution: *distribution, output }),
+        CostModel::Drawn(distribution) => Ok(Work::Drawn { microtasks, distribution: *distribution, output }),
     }
 }

@@ -7,13 +7,14 @@ use std::sync::OnceLock;
 
 use toml::Spanned;
 
-use super::{SpannedError, file};
+use super::file;
+use super::source::SpannedError;
 
 /// Where jobs and providers are that do not say.
 const HOME: &str = "home";
 
-const MOST_SITES: usize = 2000;
-const MOST_LINKS: usize = 20_000;
+const MAX_SITES: usize = 2000;
+const MAX_LINKS: usize = 20_000;
 
 pub(crate) struct Link {
     pub name: String,
@@ -58,8 +59,8 @@ impl Map {
                     latency: latency.map_or(0.0, |latency| latency.0),
                 });
             }
-            if map.links.len() > MOST_LINKS {
-                return Err(SpannedError::at(place, format_args!("there can be {MOST_LINKS} links at most")));
+            if map.links.len() > MAX_LINKS {
+                return Err(SpannedError::at(place, format_args!("there can be {MAX_LINKS} links at most")));
             }
         }
         Ok(map)
@@ -67,8 +68,8 @@ impl Map {
 
     fn add<T>(&mut self, name: &str, count: usize, place: &Spanned<T>) -> Result<Range<usize>, SpannedError> {
         if !self.names.contains_key(name) {
-            if count > MOST_SITES - self.ways.len() {
-                return Err(SpannedError::at(place, format_args!("there can be {MOST_SITES} sites at most")));
+            if count > MAX_SITES - self.ways.len() {
+                return Err(SpannedError::at(place, format_args!("there can be {MAX_SITES} sites at most")));
             }
             self.names.insert(name.to_owned(), self.ways.len()..self.ways.len() + count);
             self.ways.resize_with(self.ways.len() + count, OnceLock::new);

@@ -4,36 +4,29 @@ mod file;
 mod group;
 mod job;
 mod map;
+mod source;
 mod values;
 
-use std::fmt::Display;
-use std::ops::Range;
 use std::str::FromStr;
 
 use cmm_protocol::timing::REPORT_TIME;
-use toml::Spanned;
 
 pub(crate) use self::group::{Absence, Group};
 pub(crate) use self::job::Job;
 pub(crate) use self::map::Map;
 
+pub use self::source::Files;
+use self::source::SpannedError;
+
 const SEEDS: u64 = 5;
-const MOST_SEEDS: u64 = 1000;
-const MOST_CORES: usize = 1_000_000;
+const MAX_SEEDS: u64 = 1000;
+const MAX_CORES: usize = 1_000_000;
 
 /// The most pairs of a job and a core, and the most reports in all seeds together, which would take some minutes.
 const MAX_WORKERS: usize = 2_000_000;
-const MOST_REPORTS: f64 = 1e9;
+const MAX_REPORTS: f64 = 1e9;
 
 const LIST_EXPECTED: &str = "expected a list: its tables have double brackets, as in [[jobs]]";
-
-/// Reads the files that a scenario names. An error says why one cannot be read, and names it.
-pub trait Files {
-    /// A whole file.
-    fn text(&mut self, name: &str) -> Result<String, String>;
-    /// The numbers in one column of a table.
-    fn column(&mut self, name: &str, column: &str) -> Result<Vec<f64>, String>;
-}
 
 /// What is wrong with a scenario, and where.
 #[derive(Debug, thiserror::Error)]
@@ -43,15 +36,6 @@ pub struct ScenarioError {
     pub line: usize,
     /// It may quote the file.
     pub cause: String,
-}
-
-/// A mistake, at these bytes of the text.
-struct SpannedError(Range<usize>, String);
-
-impl SpannedError {
-    fn at<T>(place: &Spanned<T>, cause: impl Display) -> SpannedError {
-        SpannedError(place.span(), cause.to_string())
-    }
 }
 
 /// A rule of the scheduler that a scenario can do without.
@@ -115,8 +99,8 @@ impl Scenario {
             }
         }
         let seeds = match seeds {
-            Some(seeds) if seeds.get_ref().0 > MOST_SEEDS as f64 => {
-                return Err(SpannedError::at(seeds, format_args!("there can be {MOST_SEEDS} seeds at most")));
+            Some(seeds) if seeds.get_ref().0 > MAX_SEEDS as f64 => {
+                return Err(SpannedError::at(seeds, format_args!("there can be {MAX_SEEDS} seeds at most")));
             }
             _ => seeds.as_ref().map_or(SEEDS, |seeds| seeds.get_ref().0 as u64),
         };
@@ -138,9 +122,9 @@ impl Scenario {
         for (number, written) in providers.iter().enumerate() {
             let group = Group::new(written, number, &map, traced_speed, files)?;
             cores = cores.saturating_add(group.count.saturating_mul(group.cores));
-            if cores > MOST_CORES || cores.saturating_mul(jobs.len()) > MAX_WORKERS {
+            if cores > MAX_CORES || cores.saturating_mul(jobs.len()) > MAX_WORKERS {
                 let cause =
-                    format_args!("there can be {MOST_CORES} cores at most, and {MAX_WORKERS} for all jobs together");
+                    format_args!("there can be {MAX_CORES} cores at most, and {MAX_WORKERS} for all jobs together");
                 return Err(SpannedError::at(&written.get_ref().count, cause));
             }
             groups.push(group);
@@ -149,7 +133,7 @@ impl Scenario {
         let mut reports = 0.0;
         for (job, place) in scenario.jobs.iter().zip(jobs) {
             reports += scenario.reports_of(job).map_err(|cause| SpannedError::at(place, cause))?;
-            if reports * if scenario.has_chance() { seeds as f64 } else { 1.0 } > MOST_REPORTS {
+            if reports * if scenario.has_chance() { seeds as f64 } else { 1.0 } > MAX_REPORTS {
                 let cause =
                     "this is too much to simulate: take fewer seeds, or a part of the job, and scale the time up";
                 return Err(SpannedError::at(place, cause));

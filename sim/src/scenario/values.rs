@@ -12,36 +12,36 @@ const LARGEST: f64 = 1e18;
 const LONGEST: f64 = 1e9;
 
 /// A number, a text, a list or a table, as it stands in the file.
-enum Written<L, T> {
+enum RawValue<L, T> {
     Number(f64),
     Text(String),
     List(L),
     Table(T),
 }
 
-impl<'de, L: Deserialize<'de>, T: Deserialize<'de>> Deserialize<'de> for Written<L, T> {
+impl<'de, L: Deserialize<'de>, T: Deserialize<'de>> Deserialize<'de> for RawValue<L, T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct Any<L, T>(std::marker::PhantomData<(L, T)>);
         impl<'de, L: Deserialize<'de>, T: Deserialize<'de>> Visitor<'de> for Any<L, T> {
-            type Value = Written<L, T>;
+            type Value = RawValue<L, T>;
 
             fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
                 f.write_str("a number")
             }
             fn visit_i64<E>(self, number: i64) -> Result<Self::Value, E> {
-                Ok(Written::Number(number as f64))
+                Ok(RawValue::Number(number as f64))
             }
             fn visit_f64<E>(self, number: f64) -> Result<Self::Value, E> {
-                Ok(Written::Number(number))
+                Ok(RawValue::Number(number))
             }
             fn visit_str<E>(self, text: &str) -> Result<Self::Value, E> {
-                Ok(Written::Text(text.trim().to_owned()))
+                Ok(RawValue::Text(text.trim().to_owned()))
             }
             fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Self::Value, A::Error> {
-                L::deserialize(SeqAccessDeserializer::new(list)).map(Written::List)
+                L::deserialize(SeqAccessDeserializer::new(list)).map(RawValue::List)
             }
             fn visit_map<A: MapAccess<'de>>(self, table: A) -> Result<Self::Value, A::Error> {
-                T::deserialize(MapAccessDeserializer::new(table)).map(Written::Table)
+                T::deserialize(MapAccessDeserializer::new(table)).map(RawValue::Table)
             }
         }
         deserializer.deserialize_any(Any(std::marker::PhantomData))
@@ -56,11 +56,11 @@ macro_rules! quantity {
         pub(super) struct $name(pub f64);
 
         impl $name {
-            fn of<L, T, E: de::Error>(written: Written<L, T>) -> Result<Self, E> {
+            fn of<L, T, E: de::Error>(written: RawValue<L, T>) -> Result<Self, E> {
                 let number = match written {
-                    Written::Number(number) => Some(number),
-                    Written::Text(text) => $read(text.as_str()),
-                    Written::List(_) | Written::Table(_) => None,
+                    RawValue::Number(number) => Some(number),
+                    RawValue::Text(text) => $read(text.as_str()),
+                    RawValue::List(_) | RawValue::Table(_) => None,
                 };
                 number.filter($fits).map($name).ok_or_else(|| E::custom(concat!("expected ", $expected)))
             }
@@ -68,7 +68,7 @@ macro_rules! quantity {
 
         impl<'de> Deserialize<'de> for $name {
             fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                $name::of(Written::<de::IgnoredAny, de::IgnoredAny>::deserialize(deserializer)?)
+                $name::of(RawValue::<de::IgnoredAny, de::IgnoredAny>::deserialize(deserializer)?)
             }
         }
     };
@@ -147,16 +147,16 @@ quantity!(
 
 /// One time, or any between two.
 #[derive(Clone, Copy)]
-pub(super) struct Window(pub f64, pub f64);
+pub(super) struct TimeRange(pub f64, pub f64);
 
-impl<'de> Deserialize<'de> for Window {
+impl<'de> Deserialize<'de> for TimeRange {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        match Written::<Vec<Time>, de::IgnoredAny>::deserialize(deserializer)? {
-            Written::List(times) => match times[..] {
-                [Time(first), Time(last)] if first <= last => Ok(Window(first, last)),
+        match RawValue::<Vec<Time>, de::IgnoredAny>::deserialize(deserializer)? {
+            RawValue::List(times) => match times[..] {
+                [Time(first), Time(last)] if first <= last => Ok(TimeRange(first, last)),
                 _ => Err(de::Error::custom("expected a time, or an earliest and a latest")),
             },
-            other => Time::of(other).map(|Time(time)| Window(time, time)),
+            other => Time::of(other).map(|Time(time)| TimeRange(time, time)),
         }
     }
 }
@@ -170,22 +170,22 @@ pub(super) enum Distribution {
 }
 
 /// What each microtask costs.
-pub(super) enum Effort {
+pub(super) enum CostModel {
     /// The job is cut into so many equal parts, whose microtasks take these steps each.
     Profile(Vec<Steps>),
     Drawn(Distribution),
 }
 
-impl<'de> Deserialize<'de> for Effort {
+impl<'de> Deserialize<'de> for CostModel {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        match Written::<Vec<Steps>, Distribution>::deserialize(deserializer)? {
-            Written::List(steps) if steps.is_empty() => Err(de::Error::custom("the list is empty")),
-            Written::List(steps) => Ok(Effort::Profile(steps)),
-            Written::Table(Distribution::Uniform { min, max }) if min.0 > max.0 => {
+        match RawValue::<Vec<Steps>, Distribution>::deserialize(deserializer)? {
+            RawValue::List(steps) if steps.is_empty() => Err(de::Error::custom("the list is empty")),
+            RawValue::List(steps) => Ok(CostModel::Profile(steps)),
+            RawValue::Table(Distribution::Uniform { min, max }) if min.0 > max.0 => {
                 Err(de::Error::custom("`min` is above `max`"))
             }
-            Written::Table(distribution) => Ok(Effort::Drawn(distribution)),
-            other => Steps::of(other).map(|steps| Effort::Profile(vec![steps])),
+            RawValue::Table(distribution) => Ok(CostModel::Drawn(distribution)),
+            other => Steps::of(other).map(|steps| CostModel::Profile(vec![steps])),
         }
     }
 }
@@ -198,9 +198,9 @@ pub(super) enum FileOr<L> {
 
 impl<'de, L: Deserialize<'de>> Deserialize<'de> for FileOr<L> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        match Written::<L, de::IgnoredAny>::deserialize(deserializer)? {
-            Written::Text(name) => Ok(FileOr::File(name)),
-            Written::List(list) => Ok(FileOr::Inline(list)),
+        match RawValue::<L, de::IgnoredAny>::deserialize(deserializer)? {
+            RawValue::Text(name) => Ok(FileOr::File(name)),
+            RawValue::List(list) => Ok(FileOr::Inline(list)),
             _ => Err(de::Error::custom("expected a file's name, or a list")),
         }
     }

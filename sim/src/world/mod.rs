@@ -21,13 +21,13 @@ use crate::report::{Counters, SeedOutcome, Timeline};
 use crate::scenario::{Absence, Scenario};
 
 /// A run is given up once it has taken this many times its jobs' steps, or providers have left so often.
-const MOST_WASTE: f64 = 100.0;
-const MOST_LEAVES: u64 = 1_000_000;
+const MAX_WASTE: f64 = 100.0;
+const MAX_LEAVES: u64 = 1_000_000;
 
 /// Why a simulated job does not end.
 #[derive(Debug, thiserror::Error)]
 #[error("with the seed {seed}, `{job}` does not end: {cause}")]
-pub struct Stuck {
+pub struct StuckJob {
     seed: u64,
     job: String,
     cause: &'static str,
@@ -125,7 +125,7 @@ impl<'a> World<'a> {
         self.event_queue.add(self.now + delay, event);
     }
 
-    pub fn run(mut self) -> Result<SeedOutcome, Stuck> {
+    pub fn run(mut self) -> Result<SeedOutcome, StuckJob> {
         for (index, group) in self.providers.iter().map(|provider| provider.group).enumerate().collect::<Vec<_>>() {
             let time = self.providers[index].joining_time(&self.scenario.groups[group]);
             self.after(time, Event::Join(index));
@@ -139,10 +139,10 @@ impl<'a> World<'a> {
             if self.failed_job.is_some() {
                 return Err(self.stuck("all its providers have crashed three times at one of its microtasks"));
             }
-            if self.counters.leaves > MOST_LEAVES {
+            if self.counters.leaves > MAX_LEAVES {
                 return Err(self.stuck("its providers have left a million times, which is the most that is simulated"));
             }
-            if self.counters.steps > MOST_WASTE * needed {
+            if self.counters.steps > MAX_WASTE * needed {
                 return Err(self.stuck("its providers leave before their work is saved"));
             }
         }
@@ -222,8 +222,8 @@ impl<'a> World<'a> {
         self.scenario.groups.iter().map(|group| group.speed).fold(0.0, f64::max)
     }
 
-    fn stuck(&self, cause: &'static str) -> Stuck {
+    fn stuck(&self, cause: &'static str) -> StuckJob {
         let job = self.failed_job.or(self.consumers.iter().position(|consumer| consumer.ended.is_none())).unwrap_or(0);
-        Stuck { seed: self.seed, job: self.scenario.jobs[job].name.escape_debug().to_string(), cause }
+        StuckJob { seed: self.seed, job: self.scenario.jobs[job].name.escape_debug().to_string(), cause }
     }
 }

@@ -7,7 +7,7 @@ use cmm_protocol::{CloseReason, Envelope, ToProvider};
 
 use super::workload::{Results, Snapshot};
 use super::{Event, SessionId, World};
-use crate::network::{Goal, RouteId};
+use crate::network::{RouteId, TransferEnd};
 
 /// About what a message takes beside its output and snapshots, with its subjects and its frame.
 const HEAD_BYTES: f64 = 200.0;
@@ -34,7 +34,7 @@ pub(super) struct Pipe {
     route: RouteId,
     /// The first is on its way, as the transfer with this goal.
     queue: VecDeque<(Message, f64)>,
-    goal: Option<Goal>,
+    goal: Option<TransferEnd>,
     queued: f64,
     /// Of those, the bytes that came while it was full.
     unread: f64,

@@ -35,7 +35,7 @@ enum Fault {
 
 /// What a worker does next, if nothing comes between.
 #[derive(Clone, Copy)]
-enum Next {
+enum WorkerStep {
     Nothing,
     /// It ends the microtasks before this one, and reports.
     Reach(u64),
@@ -63,7 +63,7 @@ pub(super) struct Worker {
     /// Its steps per second, which are 0 while it does not work, and the time that all this is of.
     rate: f64,
     since: f64,
-    next: Next,
+    next: WorkerStep,
     /// Counts the plans, so that the event of an old one is ignored.
     plan: u32,
     /// Since its last report.
@@ -86,7 +86,7 @@ impl Worker {
             writing_until: 0.0,
             rate: 0.0,
             since: 0.0,
-            next: Next::Nothing,
+            next: WorkerStep::Nothing,
             plan: 0,
             unreported_seconds: 0.0,
             unreported_steps: 0.0,
@@ -120,7 +120,7 @@ impl World<'_> {
         if steps <= 0.0 {
             return;
         }
-        let limit = if let Next::Reach(limit) = worker.next { limit } else { worker.span.end() };
+        let limit = if let WorkerStep::Reach(limit) = worker.next { limit } else { worker.span.end() };
         worker.span.work(steps, limit, &self.consumers[session.job].costs);
         worker.unreported_seconds += seconds;
         worker.unreported_steps += steps;
@@ -142,12 +142,12 @@ impl World<'_> {
         let Some(position) = self.position(id) else { return };
         let session = &mut self.sessions[id.session];
         let (worker, costs) = (&mut session.workers[position], &*self.consumers[session.job].costs);
-        (worker.plan, worker.rate, worker.next) = (worker.plan.wrapping_add(1), 0.0, Next::Nothing);
+        (worker.plan, worker.rate, worker.next) = (worker.plan.wrapping_add(1), 0.0, WorkerStep::Nothing);
         let mut delay = worker.writing_until - self.now;
         if !worker.has_work() || worker.is_blocked {
             return;
         } else if delay > 0.0 {
-            worker.next = Next::GoOn;
+            worker.next = WorkerStep::GoOn;
         } else {
             let rate = self.scenario.groups[session.group].speed * session.share;
             let stop = worker.span.after_output(if worker.unit.is_some() { UNIT_BYTES } else { REPORT_BYTES }, costs);
@@ -156,16 +156,18 @@ impl World<'_> {
             let due = session.host.as_ref().and_then(|host| host.work_until_due(id.id)).unwrap_or_default();
             // Of those that fall together, the first here counts.
             let choices = [
-                Some((worker.span.steps_to(stop, costs) / rate, Next::Reach(stop))),
-                worker.fault.map(|(fault, share, taken)| (to_fault(share, taken) / rate, Next::Fail(fault))),
-                worker.unit.map(|(_, left)| (left / rate, Next::EndUnit)),
+                Some((worker.span.steps_to(stop, costs) / rate, WorkerStep::Reach(stop))),
+                worker.fault.map(|(fault, share, taken)| (to_fault(share, taken) / rate, WorkerStep::Fail(fault))),
+                worker.unit.map(|(_, left)| (left / rate, WorkerStep::EndUnit)),
                 Some(match worker.unit {
-                    Some(_) => (UNIT_PROGRESS_EVERY.as_secs_f64(), Next::NoteUnitProgress),
-                    None => (due.as_secs_f64() - worker.unreported_seconds, Next::Report(due)),
+                    Some(_) => (UNIT_PROGRESS_EVERY.as_secs_f64(), WorkerStep::NoteUnitProgress),
+                    None => (due.as_secs_f64() - worker.unreported_seconds, WorkerStep::Report(due)),
                 }),
             ];
-            let earlier = |first: (f64, Next), other: (f64, Next)| if other.0 < first.0 - 1e-9 { other } else { first };
-            (delay, worker.next) = choices.into_iter().flatten().fold((f64::INFINITY, Next::Nothing), earlier);
+            let earlier = |first: (f64, WorkerStep), other: (f64, WorkerStep)| {
+                if other.0 < first.0 - 1e-9 { other } else { first }
+            };
+            (delay, worker.next) = choices.into_iter().flatten().fold((f64::INFINITY, WorkerStep::Nothing), earlier);
             worker.rate = rate;
         }
         let plan = worker.plan;
@@ -180,21 +182,21 @@ impl World<'_> {
         self.catch_up(id);
         let (now, worker) = (self.clock(), self.worker(id));
         match worker.next {
-            Next::Reach(microtask) => {
+            WorkerStep::Reach(microtask) => {
                 worker.span.go_to(microtask);
                 if worker.unit.is_some() { self.report_unit(id) } else { self.report(id, WorkerReport::default()) }
             }
-            Next::Report(busy) => self.report(id, WorkerReport { busy, ..WorkerReport::default() }),
-            Next::NoteUnitProgress => _ = self.tell_host(id.session, |host| host.note_unit_progress(id.id, now)),
-            Next::EndUnit => self.report_unit(id),
-            Next::Fail(Fault::Drop) => {
+            WorkerStep::Report(busy) => self.report(id, WorkerReport { busy, ..WorkerReport::default() }),
+            WorkerStep::NoteUnitProgress => _ = self.tell_host(id.session, |host| host.note_unit_progress(id.id, now)),
+            WorkerStep::EndUnit => self.report_unit(id),
+            WorkerStep::Fail(Fault::Drop) => {
                 let core = worker.core;
                 return self.drop_worker(id, core);
             }
-            Next::Fail(Fault::Stall) => worker.has_stalled = true,
-            Next::Fail(Fault::Crash) => return self.crash(id.session),
-            Next::GoOn => worker.writing_until = 0.0,
-            Next::Nothing => {}
+            WorkerStep::Fail(Fault::Stall) => worker.has_stalled = true,
+            WorkerStep::Fail(Fault::Crash) => return self.crash(id.session),
+            WorkerStep::GoOn => worker.writing_until = 0.0,
+            WorkerStep::Nothing => {}
         }
         self.go_on(id);
     }

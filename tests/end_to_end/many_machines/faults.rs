@@ -1,7 +1,5 @@
 //! Providers, servers, consumers and networks that fail, and jobs that end with the local output all the same.
-
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+//! What only a timeout brings about is tested on a fake clock, in `proof/tests/protocol.rs`.
 
 use super::client::Client;
 use super::proxy::{Proxy, Published};
@@ -35,18 +33,6 @@ fn rescued_after(rig: &Rig, harm: impl FnOnce(&Logged)) -> Ended {
 #[test]
 fn a_killed_provider_s_work_goes_on_from_its_last_snapshot() {
     rescued_after(&Rig::new(HEAVY), |victim| victim.signal("KILL"));
-}
-
-#[test]
-fn a_stopped_provider_s_work_goes_on_from_its_last_snapshot() {
-    rescued_after(&Rig::new(HEAVY), |victim| victim.signal("STOP"));
-}
-
-#[test]
-fn a_provider_with_a_heartbeat_but_no_progress_loses_its_work() {
-    let mut rig = Rig::new(HEAVY);
-    rig.workers_time_out = true;
-    rescued_after(&rig, |victim| victim.signal_workers("STOP")).fails(0, "victim has made no progress for 10s");
 }
 
 #[test]
@@ -150,12 +136,10 @@ fn a_killed_consumer_s_work_stops_and_it_resumes() {
     let provider = rig.provider("a", SLOW);
     let words = "n=1e8 --range 0..8";
     rig.folder.cmmc(&format!("run p.cmm {words} --checkpoint c --pause-after 1e9")).fails(75, "cmmc resume c");
-    for signal in ["KILL", "STOP"] {
-        let consumer = rig.start("resume c --no-local");
-        rig.await_busy(1);
-        consumer.signal(signal);
-        wait_for("its work to stop", || provider.workers().is_empty().then_some(()));
-    }
+    let consumer = rig.start("resume c --no-local");
+    rig.await_busy(1);
+    consumer.signal("KILL");
+    wait_for("its work to stop", || provider.workers().is_empty().then_some(()));
     let _fast = rig.provider("b", "");
     rig.assert_as_local(&rig.cmmc("resume c --no-local --stats"), words);
 }
@@ -179,19 +163,4 @@ fn doubled_and_late_messages_change_nothing() {
     for (words, how) in [("n=1000 --range 0..200000", ""), ("n=1e8 --range 0..4", "--replicas 2")] {
         rig.assert_as_local(&rig.job(&format!("{words} {how} {}", proxy.server)).finish(), words);
     }
-}
-
-#[test]
-fn a_lost_message_costs_only_time() {
-    let rig = Rig::new(CHURN);
-    let is_lost = Arc::new(AtomicBool::new(false));
-    let (lose, mut reports) = (Arc::clone(&is_lost), 0);
-    let proxy = Proxy::meddling(&rig, move |message| {
-        reports += u32::from(message.work_start().is_some());
-        if reports == 4 && !lose.swap(true, Ordering::Relaxed) { Vec::new() } else { vec![message] }
-    });
-    let _provider = rig.provider("a", &proxy.server);
-    let words = "n=1e6 --range 0..300";
-    rig.assert_as_local(&rig.job(words).finish(), words);
-    assert!(is_lost.load(Ordering::Relaxed));
 }

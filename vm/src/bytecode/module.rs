@@ -1,7 +1,8 @@
 //! A module as plain data, which nobody has checked yet. Numbers in it index its own tables.
 
+use super::operands::InputType;
 use super::{Keyword, Layout, Op};
-use crate::{Scalar, Type};
+use crate::Type;
 
 /// A compiled program.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -41,32 +42,6 @@ pub struct Input {
     pub ty: InputType,
     /// The packed value or elements to use when the job gives none. Without it the input is required.
     pub default: Option<Vec<u8>>,
-}
-
-/// The type of an input.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum InputType {
-    /// One value.
-    Scalar(Scalar),
-    /// An array of any length.
-    Array(Scalar),
-}
-
-impl InputType {
-    /// The type of the value, or of each element.
-    pub fn scalar(self) -> Scalar {
-        let (InputType::Scalar(scalar) | InputType::Array(scalar)) = self;
-        scalar
-    }
-}
-
-impl std::fmt::Display for InputType {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            InputType::Scalar(scalar) => write!(f, "{scalar}"),
-            InputType::Array(scalar) => write!(f, "{scalar}[]"),
-        }
-    }
 }
 
 /// An array that is fixed at compile time.

@@ -245,7 +245,8 @@ impl UnaryOp {
         match self {
             UnaryOp::Not | UnaryOp::Clz | UnaryOp::Popcount => Type::I32,
             UnaryOp::ToBits | UnaryOp::FromBits => operand.reinterpreted(),
-            _ => operand,
+            UnaryOp::Neg | UnaryOp::Abs | UnaryOp::Sqrt => operand,
+            UnaryOp::Floor | UnaryOp::Ceil | UnaryOp::Trunc | UnaryOp::Round => operand,
         }
     }
 }

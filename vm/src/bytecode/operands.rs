@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use crate::Scalar;
 use crate::Type;
 
 /// An array, as an instruction names it. Arrays never stand on the operand stack.
@@ -90,5 +91,31 @@ impl DebugMark {
 impl fmt::Display for DebugMark {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(["open", "close", "end"][*self as usize])
+    }
+}
+
+/// The type of an input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum InputType {
+    /// One value.
+    Scalar(Scalar),
+    /// An array of any length.
+    Array(Scalar),
+}
+
+impl InputType {
+    /// The type of the value, or of each element.
+    pub fn scalar(self) -> Scalar {
+        let (InputType::Scalar(scalar) | InputType::Array(scalar)) = self;
+        scalar
+    }
+}
+
+impl std::fmt::Display for InputType {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            InputType::Scalar(scalar) => write!(f, "{scalar}"),
+            InputType::Array(scalar) => write!(f, "{scalar}[]"),
+        }
     }
 }

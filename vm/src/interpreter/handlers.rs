@@ -5,8 +5,8 @@
 use super::registers::{Cell, Context, Outcome, Registers};
 use crate::bytecode::rules::MAX_CALL_DEPTH;
 use crate::bytecode::{BinaryOp, UnaryOp};
-use crate::machine::Array;
-use crate::machine::state::Frame;
+use crate::state::Array;
+use crate::state::Frame;
 use crate::{Scalar, Type, Value, arithmetic};
 
 macro_rules! handlers {
@@ -155,7 +155,8 @@ handlers! {
         branch_if(r, KIND, arithmetic::binary(op, ty!(T), r.read(A, ty!(T), a), r.read(B, ty!(T), b)) == Some(1))
     }
 
-    /// The end of a counted loop: adds the high half of `a` to the `i32` slot in its low half, and goes back on `that op b`.
+    /// The end of a counted loop: adds the high half of `a` to the `i32` slot in its low half, and goes back on `that
+    /// op b`.
     fn count<OP, B>(r, Cell { a, b, .. }) {
         let slot = a as u32;
         let counter = (r.read(super::registers::SLOT, Type::I32, slot.into()) as u32).wrapping_add((a >> 32) as u32).into();

@@ -12,19 +12,11 @@ use std::sync::Arc;
 
 use registers::{Cell, Context, Outcome, Registers};
 
+use self::translate::Code;
 use crate::ir::Pc;
-use crate::machine::Exit;
-use crate::machine::state::State;
+use crate::state::Exit;
+use crate::state::State;
 use crate::{TrapKind, VerifiedModule};
-
-/// A module as threaded code.
-struct Code {
-    cells: Vec<Cell>,
-    /// For each cell, the instruction of the verified form that a trap or stop there belongs to.
-    origins: Vec<Pc>,
-    /// For each function and instruction, its first cell.
-    entries: Vec<Vec<u32>>,
-}
 
 /// One thread's use of a module's threaded code.
 #[derive(Clone)]

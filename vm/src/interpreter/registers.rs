@@ -1,8 +1,8 @@
 //! What travels from handler to handler in the processor's registers, and how a handler reaches the next.
 
 use crate::Type;
-use crate::machine::Array;
-use crate::machine::state::State;
+use crate::state::Array;
+use crate::state::State;
 
 /// Its arguments are the fields of [`Registers`].
 pub(super) type Handler = unsafe fn(*const Cell, *mut u64, *mut Context, i64, *mut Array, u64, f32, f64) -> Outcome;

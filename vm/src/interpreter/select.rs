@@ -35,6 +35,15 @@ macro_rules! pick {
     ($handler:ident, $($choices:tt)*) => { pick!(@ $handler [] $($choices)*) };
 }
 
+/// The same for groups of operations. It is a `match` on the operation, so one that no group lists does not compile.
+macro_rules! pick_operation {
+    ($handler:ident, $op:ident: $([$($option:path),+] with ($($choices:tt)*)),+) => {
+        match $op {
+            $($($option)|+ => pick!($handler, $op => [$($option),+], $($choices)*),)+
+        }
+    };
+}
+
 pub(super) fn jump(kind: u8) -> Handler {
     pick!(jump, kind => [IF_TRUE, BACK_IF_TRUE])
 }
@@ -68,12 +77,11 @@ pub(super) fn copy(ty: Type, a: u8) -> Handler {
 
 /// `a` is not a constant.
 pub(super) fn unary(op: U, ty: Type, a: u8) -> Handler {
-    if ty.is_integer() {
-        pick!(unary, op => [U::Neg, U::Abs, U::Not, U::Clz, U::Popcount, U::FromBits], ty => integers, a => [SLOT, LAST])
-    } else {
-        pick!(unary, op => [U::Neg, U::Abs, U::Sqrt, U::Floor, U::Ceil, U::Trunc, U::Round, U::ToBits], ty => floating,
-            a => [SLOT, LAST])
-    }
+    pick_operation!(unary, op:
+        [U::Neg, U::Abs] with (ty => types, a => [SLOT, LAST]),
+        [U::Not, U::Clz, U::Popcount, U::FromBits] with (ty => integers, a => [SLOT, LAST]),
+        [U::Sqrt, U::Floor, U::Ceil, U::Trunc, U::Round, U::ToBits] with (ty => floating, a => [SLOT, LAST])
+    )
 }
 
 /// Whether there are handlers of `op` for every place of the operands. Otherwise the rule of [`branch`] holds.
@@ -82,19 +90,13 @@ pub(super) fn takes_any_places(op: B) -> bool {
 }
 
 pub(super) fn binary(op: B, ty: Type, a: u8, b: u8) -> Handler {
-    match op {
-        B::Sub | B::Div => pick!(binary, op => [B::Sub, B::Div], ty => types, a => places, b => places),
-        _ if takes_any_places(op) => {
-            pick!(binary, op => [B::Rem, B::Shl, B::Shr, B::Ushr, B::Rotl], ty => integers, a => places, b => places)
-        }
-        B::And | B::Or | B::Xor => {
-            pick!(binary, op => [B::And, B::Or, B::Xor], ty => integers, a => [SLOT, LAST], b => [SLOT, CONSTANT])
-        }
-        _ => {
-            pick!(binary, op => [B::Add, B::Mul, B::Min, B::Max, B::Eq, B::Ne, B::Lt, B::Le, B::Gt, B::Ge], ty => types,
-            a => [SLOT, LAST], b => [SLOT, CONSTANT])
-        }
-    }
+    pick_operation!(binary, op:
+        [B::Sub, B::Div] with (ty => types, a => places, b => places),
+        [B::Rem, B::Shl, B::Shr, B::Ushr, B::Rotl] with (ty => integers, a => places, b => places),
+        [B::And, B::Or, B::Xor] with (ty => integers, a => [SLOT, LAST], b => [SLOT, CONSTANT]),
+        [B::Add, B::Mul, B::Min, B::Max, B::Eq, B::Ne, B::Lt, B::Le, B::Gt, B::Ge]
+            with (ty => types, a => [SLOT, LAST], b => [SLOT, CONSTANT])
+    )
 }
 
 /// The factors follow the rule of [`branch`].

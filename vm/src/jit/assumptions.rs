@@ -8,24 +8,18 @@
 use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
 
+use super::plan::Assumptions;
 use super::plan::{Kind, Unit};
+use crate::VerifiedModule;
 use crate::bytecode::ArrayRef;
-use crate::ir::{Field, Instr, Pc, Slot};
-use crate::machine::state::State;
-use crate::{Type, VerifiedModule};
+use crate::ir::{Field, Instr, Pc};
+use crate::state::State;
 
 /// More would take long to compare at each entry.
 const MAX_LOCALS: usize = 32;
 const MAX_LENGTHS: usize = 16;
 /// Longer loops are not looked through for each of their many regions.
 const MAX_SCANNED: usize = 10_000;
-
-#[derive(Clone, Debug, Default)]
-pub(super) struct Assumptions {
-    /// Integer locals, with their bits.
-    pub locals: Vec<(Slot, Type, u64)>,
-    pub lengths: Vec<(ArrayRef, u32)>,
-}
 
 impl Assumptions {
     /// Takes from a state that is about to enter a unit what the loops in and around it read and leave alone.

@@ -9,16 +9,16 @@ use cranelift_frontend::FunctionBuilderContext;
 use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{FuncId, Module, ModuleError};
 
-use super::assumptions::Assumptions;
+use super::plan::Assumptions;
 use super::plan::{self, Unit};
 use super::{WideLoops, helpers, passes, translate};
 use crate::VerifiedModule;
 use crate::ir::{Instr, Pc};
-use crate::machine::OutOfMemory;
-use crate::machine::state::{Frame, State};
+use crate::state::OutOfMemory;
+use crate::state::{Frame, State};
 
 /// A return address and a frame pointer.
-const LEAST_NATIVE_FRAME: u64 = 16;
+const MIN_NATIVE_FRAME: u64 = 16;
 
 /// Why a module could not be compiled to machine code.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -51,7 +51,7 @@ pub(super) struct Code {
     compiler: Mutex<Compiler>,
     largest_frame: u64,
     frame_ratio_log2: u32,
-    least_caller: u64,
+    min_caller: u64,
 }
 
 impl Code {
@@ -60,7 +60,7 @@ impl Code {
             (0..).zip(module.functions()).map(|(index, function)| plan::function(index, function)).collect();
         let mut compiler = Compiler::new(wide)?;
         compiler.declare(&module, &units).map_err(JitError::new)?;
-        let (mut largest_frame, mut ratio, mut least_caller) = (0, 1, u64::from(u32::MAX));
+        let (mut largest_frame, mut ratio, mut min_caller) = (0, 1, u64::from(u32::MAX));
         for unit in units.iter().flatten() {
             let function = &module.functions()[unit.function as usize];
             let counted = function.frame_bytes();
@@ -68,7 +68,7 @@ impl Code {
             largest_frame = counted.max(largest_frame);
             ratio = counted.div_ceil(native).max(ratio);
             if function.code().iter().any(|instr| matches!(instr, Instr::Call(_))) {
-                least_caller = native.min(least_caller);
+                min_caller = native.min(min_caller);
             }
         }
 
@@ -88,7 +88,7 @@ impl Code {
             compiler: Mutex::new(compiler),
             largest_frame,
             frame_ratio_log2,
-            least_caller,
+            min_caller,
         })
     }
 
@@ -112,8 +112,8 @@ impl Code {
     }
 
     /// The least stack that a function takes while it makes a call.
-    pub fn least_caller(&self) -> u64 {
-        self.least_caller
+    pub fn min_caller(&self) -> u64 {
+        self.min_caller
     }
 
     /// The region that starts where the innermost frame stands, and does not run past [`State::halt`].
@@ -265,7 +265,7 @@ impl Compiler {
         passes::optimise(&mut self.context, &*self.optimiser).map_err(ModuleError::Compilation)?;
         jit.define_function(id, &mut self.context)?;
         let layout = self.context.compiled_code().and_then(|code| code.buffer.frame_layout());
-        Ok((id, LEAST_NATIVE_FRAME + layout.map_or(0, |layout| layout.frame_to_fp_offset.into())))
+        Ok((id, MIN_NATIVE_FRAME + layout.map_or(0, |layout| layout.frame_to_fp_offset.into())))
     }
 
     fn region(&mut self, module: &VerifiedModule, function: u32, pc: Pc, halt: Pc) -> Result<Region, Box<ModuleError>> {

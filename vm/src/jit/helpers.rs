@@ -4,8 +4,8 @@
 //! done nothing, and then the instruction is left to `State::serve`.
 
 use crate::ir::{Channel, Source};
-use crate::machine::Array;
-use crate::machine::state::{Obstacle, State};
+use crate::state::Array;
+use crate::state::{Obstacle, State};
 
 const DECLINED: i64 = -1;
 

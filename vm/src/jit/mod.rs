@@ -29,8 +29,8 @@ pub use wide::WideLoops;
 
 use crate::bytecode::rules::MAX_CALL_DEPTH;
 use crate::ir::Instr;
-use crate::machine::state::State;
-use crate::machine::{Exit, OutOfMemory};
+use crate::state::State;
+use crate::state::{Exit, OutOfMemory};
 use crate::{TrapKind, VerifiedModule};
 
 /// Native frames may take the thread's stack but for this, which is for the last frame and the helpers that it calls.
@@ -41,28 +41,6 @@ const BLIND_STACK_BYTES: usize = 256 << 10;
 
 /// What native frames may count towards the memory limit, which also bounds what they write down on an exit.
 const RESERVE_BYTES: u64 = 16 << 20;
-
-/// The part of the state that only machine code uses. Addresses hold for one entry into it.
-#[derive(Default)]
-pub(crate) struct Native {
-    /// The innermost frame's slots.
-    frame: usize,
-    cells: usize,
-    arrays: usize,
-    array_count: usize,
-    /// How far below a region's stack pointer calls may still be made; negative if none may.
-    stack_room: i64,
-    stack_limit: usize,
-    /// An upper bound on what native frames count towards the memory limit.
-    reserve: u64,
-    /// Where the next native frame writes itself down.
-    spill: usize,
-    /// Of an access out of bounds.
-    index: i64,
-    /// How far a copy has come.
-    cursor: u32,
-    debug: bool,
-}
 
 /// One thread's use of a compiled module.
 pub(crate) struct Runner {
@@ -168,7 +146,7 @@ impl Runner {
         let memory = ((state.memory_limit - state.memory) / 2).min(RESERVE_BYTES).checked_sub(largest);
         let depth = u64::from(MAX_CALL_DEPTH).checked_sub(state.frames.len() as u64);
         let stack = stacker::remaining_stack().map_or(BLIND_STACK_BYTES, |left| left.saturating_sub(SPARE_STACK_BYTES));
-        let room = memory.zip(depth).map(|(memory, depth)| (memory >> shift).min(depth * self.code.least_caller()));
+        let room = memory.zip(depth).map(|(memory, depth)| (memory >> shift).min(depth * self.code.min_caller()));
         let room = room.map(|room| room.min(stack as u64));
         state.native.stack_room = room.map_or(-1, |room| room as i64);
         state.native.reserve = room.map_or(0, |room| (room << shift) + largest);

@@ -3,22 +3,24 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::assumptions::Assumptions;
+use crate::Type;
 use crate::VerifiedModule;
+use crate::bytecode::ArrayRef;
+use crate::ir::Slot;
 use crate::ir::{Function, Instr, Pc};
 
 /// The most instructions and operands in a unit.
-const MOST_SIZE: usize = 12_000;
+const MAX_SIZE: usize = 12_000;
 /// The most slots that all exits of a unit write down together.
-const MOST_SAVED: usize = 20_000;
+const MAX_SAVED: usize = 20_000;
 /// A region that starts in mid-function ends at the first place outside a loop after this many instructions.
 const RESUMED_LENGTH: Pc = 200;
 /// The instructions of a region within one huge statement.
 const STATEMENT_PIECE: Pc = 500;
 /// The most that a function called by machine code takes and gives.
-const MOST_PASSED: usize = 128;
+const MAX_PASSED: usize = 128;
 /// The most that its frame counts towards the memory limit.
-const MOST_FRAME_BYTES: u64 = 64 << 10;
+const MAX_FRAME_BYTES: u64 = 64 << 10;
 
 /// What is compiled in one go.
 #[derive(Clone, Debug)]
@@ -44,8 +46,8 @@ pub(super) fn function(index: u32, function: &Function) -> Option<Unit> {
     let passed = (function.parameters() + function.array_parameters()) as usize + function.results().len();
     let range = 0..function.code().len() as Pc;
     let fits = index != 0
-        && passed <= MOST_PASSED
-        && function.frame_bytes() <= MOST_FRAME_BYTES
+        && passed <= MAX_PASSED
+        && function.frame_bytes() <= MAX_FRAME_BYTES
         && fitting_end(function, range.clone(), function.parameters() as usize + function.starts_zero().len())
             == range.end;
     fits.then_some(Unit { function: index, range, kind: Kind::Function, assumptions: Assumptions::default() })
@@ -95,14 +97,14 @@ fn fitting_end(function: &Function, range: Range<Pc>, held: usize) -> Pc {
     let mut start = range.start;
     for end in ends {
         let block = &function.code()[start as usize..end as usize];
-        for instr in block.iter().take(MOST_SIZE) {
+        for instr in block.iter().take(MAX_SIZE) {
             size += 1 + instr.operands().count() + instr.writes().len();
-            written.extend(instr.writes().iter().take(MOST_SIZE).copied());
+            written.extend(instr.writes().iter().take(MAX_SIZE).copied());
         }
         let count = block.iter().filter(|instr| may_exit(instr, &range)).count();
         exits += count;
         alive += count * function.liveness.count_at(start);
-        if start >= range.end || size > MOST_SIZE || alive.min(exits * (held + written.len())) > MOST_SAVED {
+        if start >= range.end || size > MAX_SIZE || alive.min(exits * (held + written.len())) > MAX_SAVED {
             break;
         }
         start = end;
@@ -113,5 +115,12 @@ fn fitting_end(function: &Function, range: Range<Pc>, held: usize) -> Pc {
 fn may_exit(instr: &Instr, range: &Range<Pc>) -> bool {
     instr.may_stop_before()
         || matches!(instr, Instr::Safepoint { .. } | Instr::Share { .. })
-        || instr.target().is_some_and(|target| !range.contains(&target) || target - range.start > MOST_SIZE as Pc / 4)
+        || instr.target().is_some_and(|target| !range.contains(&target) || target - range.start > MAX_SIZE as Pc / 4)
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Assumptions {
+    /// Integer locals, with their bits.
+    pub locals: Vec<(Slot, Type, u64)>,
+    pub lengths: Vec<(ArrayRef, u32)>,
 }

@@ -1,8 +1,8 @@
 //! Runs a *gang* of microtasks side by side, each in one *lane* of the vector registers.
 //!
 //! [`LaneCode`] is the part of a module after its set-up, with all calls inlined, translated to a vector IR in which
-//! masks stand for control flow, and compiled for one [`VectorTarget`](crate::VectorTarget). A [`Gang`] drives that code on one thread. No
-//! operation is reordered within a microtask, so no bit changes.
+//! masks stand for control flow, and compiled for one [`VectorTarget`](crate::VectorTarget). A [`Gang`] drives that
+//! code on one thread. No operation is reordered within a microtask, so no bit changes.
 //!
 //! Lanes decide nothing rare. At a trap, a limit or a recursive call the code *gives up*, and scalar code runs the
 //! microtasks that were in it again from their start. For a pause it writes every lane's state down, from which the
@@ -14,11 +14,13 @@ mod code;
 mod context;
 mod gang;
 mod inline;
+mod plan;
 mod rows;
 mod translate;
 
-pub use code::{LaneCode, LanePlan};
-pub use gang::{Entrant, Gang, GangOutput, GangStop, GangWork, HandedOver, Handover, Table};
+pub use self::plan::LanePlan;
+pub use code::LaneCode;
+pub use gang::{Gang, GangOutput, GangStop, GangWork, HandedOver, Handover, ResumedTask, Table};
 
 /// Why a job cannot run in lanes.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

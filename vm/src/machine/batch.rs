@@ -1,9 +1,10 @@
 //! Runs many microtasks back to back. The JIT goes from one to the next in machine code, so a cheap one costs no call.
 
 use super::reuse::Reuse;
-use super::state::State;
-use super::{Exit, Machine, Stop};
+use super::{Machine, Stop};
 use crate::Setup;
+use crate::state::Exit;
+use crate::state::{BatchCursor, Counts};
 
 /// Microtasks to run in order from their start, and when to end early.
 #[derive(Clone, Copy, Debug)]
@@ -33,33 +34,6 @@ pub struct BatchEnd {
     pub output: usize,
     /// Why the next one stopped, if it was begun. The machine then holds it, as after [`Machine::run`].
     pub stop: Option<Stop>,
-}
-
-/// Lets an engine start further microtasks by itself. Their steps and output then count on as if they were one, which
-/// can only make the engine stop early: it decides no trap of a limit, and the counts are set right when it is back.
-#[derive(Default)]
-#[cfg_attr(not(feature = "jit"), allow(dead_code, reason = "only machine code reads most of it"))]
-pub(crate) struct Sequel {
-    /// The address of the running microtask's parameters. Those of the next follow them.
-    pub parameters: usize,
-    /// How many more may be started.
-    pub left: usize,
-    pub enough: u64,
-    /// The steps to add for each set-up that is skipped. `enough` is low enough that the fuel covers them.
-    pub setup_steps: u64,
-    pub output: usize,
-    /// The values in a row, or 0 if it has just one.
-    pub row: u64,
-    pub before: Counts,
-}
-
-/// The state's counts when the running microtask started.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Counts {
-    pub steps: u64,
-    pub values: u64,
-    pub used: usize,
-    pub correction: u64,
 }
 
 /// A batch that is being run.
@@ -151,7 +125,7 @@ impl Machine {
             return stop;
         }
         let runs_setup = self.state.halt > 0;
-        if runs_setup || sharers == 0 || !self.executable.code.runs_sequels() {
+        if runs_setup || sharers == 0 || !self.executable.code.runs_batches() {
             cursor.uncounted += if runs_setup { 0 } else { uncounted };
             let exit = self.enter_engine();
             return self.conclude(exit);
@@ -159,7 +133,7 @@ impl Machine {
 
         let enough = cursor.rest_of(batch.enough.min(batch.allowance)).saturating_add(uncounted);
         let counted = setup_steps - uncounted;
-        let sequel = Sequel {
+        let batch_cursor = BatchCursor {
             parameters: batch.parameters[cursor.end.finished * cursor.width..].as_ptr().expose_provenance(),
             left: sharers,
             enough: enough.min(self.state.horizon - counted + 1),
@@ -168,13 +142,13 @@ impl Machine {
             row: if batch.row > 1 { batch.row } else { 0 },
             before: Counts::default(),
         };
-        let alone = std::mem::replace(&mut self.state.sequel, sequel);
+        let alone = std::mem::replace(&mut self.state.batch_cursor, batch_cursor);
         let mut exit = self.enter_engine();
-        let sequel = std::mem::replace(&mut self.state.sequel, alone);
-        let finished = sharers - sequel.left;
+        let batch_cursor = std::mem::replace(&mut self.state.batch_cursor, alone);
+        let finished = sharers - batch_cursor.left;
         if finished > 0 {
             // The state has counted the uncounted steps only once, and they now stand for the running microtask's.
-            let before = Counts { steps: sequel.before.steps - uncounted, ..sequel.before };
+            let before = Counts { steps: batch_cursor.before.steps - uncounted, ..batch_cursor.before };
             self.skipped_steps = self.skipped_steps.wrapping_add(finished as u64 * setup_steps);
             cursor.uncounted += finished as u64 * uncounted;
             cursor.end.finished += finished;
@@ -191,16 +165,5 @@ impl Machine {
         }
         cursor.uncounted += uncounted;
         self.conclude(exit)
-    }
-}
-
-impl State {
-    /// Makes the counts and parameters those of the running microtask alone.
-    fn single_out(&mut self, before: Counts, parameters: &[u64]) {
-        self.horizon = self.horizon.wrapping_sub(before.steps);
-        let counted = (before.used as u64).wrapping_sub(before.values).wrapping_add(before.correction);
-        self.output.set_counts(self.output.values - before.values, self.output.counted() - counted);
-        let globals = self.cells.len() - parameters.len();
-        self.cells[globals..].copy_from_slice(parameters);
     }
 }

@@ -1,35 +1,19 @@
 //! Runs microtasks on a CPU, one at a time and in slices.
 
-mod array;
 mod batch;
-mod buffer;
 pub(crate) mod profile;
 mod reuse;
-mod services;
-pub(crate) mod state;
 
 use std::sync::Arc;
 
-pub(crate) use array::Array;
+use crate::state::{Exit, OutOfMemory};
+use crate::state::{Obstacle, State};
 pub use batch::{Batch, BatchEnd};
-pub(crate) use buffer::OutputBuffer;
 use reuse::Reuse;
-use state::{Obstacle, State};
 
 use crate::ir::Pc;
 use crate::snapshot::{Identity, Image, Progress, Snapshot};
 use crate::{Instance, Trap, TrapKind, VerifiedModule, interpreter};
-
-/// The host has no memory for what a microtask needs within its limits. That is no trap: another host may have.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("this machine is out of memory")]
-pub struct OutOfMemory;
-
-impl From<std::collections::TryReserveError> for OutOfMemory {
-    fn from(_: std::collections::TryReserveError) -> Self {
-        OutOfMemory
-    }
-}
 
 /// Why [`Machine::run`] came back.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,23 +32,6 @@ pub enum Stop {
     OutOfMemory,
 }
 
-/// Why an engine came back, with the innermost frame's `pc` at the instruction in question.
-pub(crate) enum Exit {
-    /// The top level has returned; its frame is still there.
-    Finished,
-    /// A safepoint has taken its steps and found no fuel.
-    Safepoint,
-    /// [`State::serve`] is to carry the instruction out.
-    Serve,
-    /// The top level has come to [`State::halt`].
-    Halted,
-    /// The instruction traps.
-    Trap(TrapKind),
-    /// The host had no memory for the engine's own needs, and the microtask cannot go on.
-    #[cfg(feature = "jit")]
-    Lost,
-}
-
 /// A module translated for one engine. Clones share the code, also between threads.
 #[derive(Clone)]
 pub struct Executable {
@@ -81,7 +48,7 @@ enum Code {
 }
 
 impl Code {
-    fn runs_sequels(&self) -> bool {
+    fn runs_batches(&self) -> bool {
         !matches!(self, Code::Interpreter(_) | Code::Profiled(_))
     }
 

@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::format::{self, Array, Frame, List, Slots, State};
-use super::{ArrayImage, FrameImage, Identity, Image};
+use super::format::{self, Array, Frame, List, Slots, StoredState};
+use super::image::Identity;
+use super::{ArrayImage, FrameImage, Image};
 use crate::bytecode::Layout;
 use crate::ir::{Slot, Source};
 use crate::{Instance, Scalar, Type, Value, VerifiedModule};
@@ -29,7 +30,7 @@ pub(super) fn write(instance: &Instance, identity: Identity, image: &Image<'_>) 
         }
     });
 
-    let state = State {
+    let state = StoredState {
         frames: List(frames.collect()),
         globals: slots(0..module.globals.len() as Slot, &module.globals, &image.globals),
         arrays: List(arrays.collect()),

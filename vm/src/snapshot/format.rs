@@ -9,12 +9,12 @@ use bincode::enc::write::SizeWriter;
 use bincode::error::{DecodeError, EncodeError};
 use bincode::{BorrowDecode, Encode};
 
-use super::{Identity, Progress, SnapshotError};
+use super::Progress;
+use super::error::SnapshotError;
+use super::image::Identity;
+use super::version::SNAPSHOT_VERSION;
 
 const MAGIC: [u8; 4] = *b"\xC2cms";
-
-/// The version of the snapshot format that this release writes.
-pub const SNAPSHOT_VERSION: u32 = 1;
 
 const CONFIG: Configuration = standard();
 const PREFIX_BYTES: usize = 8;
@@ -31,7 +31,7 @@ struct Header {
 }
 
 #[derive(Encode, BorrowDecode)]
-pub(super) struct State<'a> {
+pub(super) struct StoredState<'a> {
     pub frames: List<Frame>,
     pub globals: Slots,
     pub arrays: List<Array<'a>>,
@@ -70,7 +70,7 @@ impl<'de, Context, T: BorrowDecode<'de, Context>> BorrowDecode<'de, Context> for
 }
 
 /// The error is the size that the host has no memory for.
-pub(super) fn seal(identity: Identity, progress: Progress, state: &State<'_>) -> Result<Vec<u8>, usize> {
+pub(super) fn seal(identity: Identity, progress: Progress, state: &StoredState<'_>) -> Result<Vec<u8>, usize> {
     let Progress { steps, values, output_bytes } = progress;
     let header = Header { job: identity.job, microtask: identity.microtask, steps, values, output_bytes };
     let mut counter = SizeWriter::default();
@@ -100,9 +100,9 @@ pub(super) fn open(bytes: &[u8]) -> Result<(Identity, Progress), SnapshotError> 
 }
 
 /// The state in bytes that [`open`] has accepted.
-pub(super) fn state(bytes: &[u8]) -> Result<State<'_>, SnapshotError> {
+pub(super) fn state(bytes: &[u8]) -> Result<StoredState<'_>, SnapshotError> {
     let body = &bytes[PREFIX_BYTES..bytes.len() - CHECKSUM_BYTES];
-    match bincode::borrow_decode_from_slice::<(Header, State<'_>), _>(body, CONFIG) {
+    match bincode::borrow_decode_from_slice::<(Header, StoredState<'_>), _>(body, CONFIG) {
         Ok(((_, state), used)) if used == body.len() => Ok(state),
         _ => Err(MALFORMED),
     }

@@ -68,3 +68,12 @@ pub enum ArrayImage<'a> {
         stretches: Vec<(u64, &'a [u8])>,
     },
 }
+
+/// Which microtask of which job a snapshot is of. The VM only stores these; the host must compare them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Identity {
+    /// The job's hash.
+    pub job: [u8; 32],
+    /// The microtask's number.
+    pub microtask: u64,
+}

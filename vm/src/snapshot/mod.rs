@@ -1,44 +1,21 @@
 //! Snapshots: a stopped microtask in bytecode terms, as bytes that any engine on any machine can go on from.
 
 mod capture;
+mod error;
 mod format;
 mod image;
 mod restore;
+mod version;
 
 use std::alloc::{Layout, handle_alloc_error};
 use std::sync::Arc;
 
-pub use format::SNAPSHOT_VERSION;
+pub use self::version::SNAPSHOT_VERSION;
 pub use image::{ArrayImage, FrameImage, Image, Progress};
 
+pub use self::error::SnapshotError;
+pub use self::image::Identity;
 use crate::{CallStack, Instance};
-
-/// Why bytes are not a snapshot that a job can go on from.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum SnapshotError {
-    /// The magic is missing.
-    #[error("this is not a snapshot of a C-- microtask")]
-    NotASnapshot,
-    /// It has a format version that this release does not know.
-    #[error("the snapshot has format version {0}, but this release reads only up to version {SNAPSHOT_VERSION}")]
-    UnknownVersion(u32),
-    /// The checksum does not match.
-    #[error("the snapshot is damaged or cut short: its checksum does not match")]
-    Damaged,
-    /// It holds a state that the module cannot be in.
-    #[error("the snapshot does not fit the program: {0}")]
-    Invalid(&'static str),
-}
-
-/// Which microtask of which job a snapshot is of. The VM only stores these; the host must compare them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Identity {
-    /// The job's hash.
-    pub job: [u8; 32],
-    /// The microtask's number.
-    pub microtask: u64,
-}
 
 /// The bytes of a snapshot, with a good checksum. Cloning it is cheap.
 #[derive(Clone, PartialEq, Eq)]

@@ -1,6 +1,6 @@
 //! Proves that the state in an untrusted snapshot is one that engines can run safely.
 
-use super::format::{Array, Frame, Slots, State};
+use super::format::{Array, Frame, Slots, StoredState};
 use super::{ArrayImage, FrameImage, Image, Progress};
 use crate::bytecode::rules::MAX_CALL_DEPTH;
 use crate::bytecode::{ArrayRef, InputType};
@@ -10,16 +10,16 @@ use crate::{Instance, Type};
 type Refusal = &'static str;
 
 /// No run gets this far, and counting on from here cannot overflow.
-const MOST_COUNTED: u64 = 1 << 62;
+const MAX_COUNTED: u64 = 1 << 62;
 
 fn require(condition: bool, refusal: Refusal) -> Result<(), Refusal> {
     if condition { Ok(()) } else { Err(refusal) }
 }
 
-pub(super) fn read<'a>(instance: &Instance, progress: Progress, state: State<'a>) -> Result<Image<'a>, Refusal> {
+pub(super) fn read<'a>(instance: &Instance, progress: Progress, state: StoredState<'a>) -> Result<Image<'a>, Refusal> {
     let verified = instance.module();
     let module = verified.module();
-    require(progress.steps.max(progress.output_bytes) < MOST_COUNTED, "its counts are impossibly high")?;
+    require(progress.steps.max(progress.output_bytes) < MAX_COUNTED, "its counts are impossibly high")?;
     require(progress.values <= progress.output_bytes, "it has output more values than bytes")?;
     require(progress.output_bytes <= instance.limits().output, "it is past the output limit")?;
 
@@ -65,7 +65,7 @@ struct Memory {
 impl Memory {
     fn add(&mut self, bytes: u64) -> Result<(), Refusal> {
         self.used = self.used.saturating_add(bytes);
-        require(self.used <= self.limit.min(MOST_COUNTED), "it is past the memory limit")
+        require(self.used <= self.limit.min(MAX_COUNTED), "it is past the memory limit")
     }
 }
 

@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
+use super::error::VerifyError;
 use super::sharing::Sharing;
 use super::typing::{self, Refusal, Scope, WRONG_TYPE};
-use super::{Liveness, VerifyError};
 use crate::Type;
 use crate::bytecode::rules::{FRAME_OVERHEAD_SLOTS, SLOT_BYTES};
 use crate::bytecode::{ArrayRef, Module, Op};
+use crate::ir::Liveness;
 use crate::ir::{Call, Channel, Function, Instr, Operand, Parameter, Pc, Point, Slot, Source};
 
 /// Numbers the parameters as the code first reads them.

@@ -1,38 +1,15 @@
 //! The verifier: the only way from an untrusted module to something that an engine accepts.
 
-mod liveness;
+mod error;
 mod lower;
 mod sharing;
 mod tables;
 mod typing;
 
-pub(crate) use liveness::Liveness;
-
-use crate::bytecode::{ArrayRef, DecodeError, Input, Keyword, Layout, Module};
+pub use self::error::VerifyError;
+use crate::bytecode::{ArrayRef, Input, Keyword, Layout, Module};
 use crate::ir::{Function, Parameter};
 use crate::{Setup, Type};
-
-/// Why a module is refused.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum VerifyError {
-    /// The bytes are not a module.
-    #[error(transparent)]
-    Decode(#[from] DecodeError),
-    /// A table breaks a rule.
-    #[error("the module is invalid: {0}")]
-    Table(String),
-    /// An instruction breaks a rule.
-    #[error("the module is invalid: function {function}, instruction {position}: {cause}")]
-    Code {
-        /// The function's number.
-        function: usize,
-        /// The instruction's number.
-        position: usize,
-        /// The rule.
-        cause: &'static str,
-    },
-}
 
 /// A module whose indices, types and structure are proven right, in the form that engines run.
 #[derive(Debug)]

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use cmm_job::options::{RunOptions, ServerOptions};
-use cmm_job::{Explain, Job, JobState, Output, Sameness, Spelling};
+use cmm_job::{Explain, Job, JobComparison, JobState, Output, Spelling};
 use cmm_protocol::RemoteOptions;
 use cmm_runtime::checkpoint::{self, Checkpoint};
 use cmm_runtime::{Outcome, Progress, Run, RunConfig, RunReport, Sink, Warning};
@@ -230,9 +230,9 @@ fn compare<C: Client>(stored: &Job, wanted: &Job, path: &Path, client: &mut C) -
     let mut warn = |difference: String| client.warning(format!("the job goes on {difference}"));
     let file = path.display();
     match stored.compare_with(wanted) {
-        Sameness::Same => {}
-        Sameness::EarlierRules(kept) => warn(format!("with {kept}, as an earlier release began it in {file}")),
-        Sameness::Different => return Err(DriverError::OtherJob(path.into())),
+        JobComparison::Same => {}
+        JobComparison::EarlierRules(kept) => warn(format!("with {kept}, as an earlier release began it in {file}")),
+        JobComparison::Different => return Err(DriverError::OtherJob(path.into())),
     }
     if stored.limits() != wanted.limits() {
         warn(format!("with the limits that {file} holds; for others, start it anew with another file"));

@@ -100,7 +100,7 @@ impl Walk<'_> {
         // A counter keeps its own step, even if the sum is at hand: that is how engines recognise a counted loop.
         if pure == Pure::Move
             && ty.is_integer()
-            && self.ends_a_round(position)
+            && self.ends_a_iteration(position)
             && let Some((step @ Pure::Binary(BinaryOp::Add), operands)) = self.values.computation(instr.operands[0])
             && operands[0] == local.into()
             && operands[1].as_integer().is_some()
@@ -131,7 +131,7 @@ impl Walk<'_> {
     }
 
     /// Whether only a few computations stand between an instruction and a branch back.
-    fn ends_a_round(&self, position: usize) -> bool {
+    fn ends_a_iteration(&self, position: usize) -> bool {
         let mut ahead = self.code[position..].iter().take(2 * MAX_STEPS);
         let next = ahead.find(|instr| !matches!(instr.kind, Kind::Set(..)));
         next.and_then(Instr::target).is_some_and(|label| self.labels[label.index()] < position)
@@ -188,7 +188,7 @@ impl Walk<'_> {
         }
     }
 
-    /// What holds at the start of every round of the loop that is being entered.
+    /// What holds at the start of every iteration of the loop that is being entered.
     fn tests_at_head(&mut self, body: &[Instr]) -> Vec<(Test, [Operand; 2])> {
         let [Instr { kind: Kind::Loop(head), .. }, rest @ .., latch] = body else { return Vec::new() };
         let (&Kind::Branch(test, target), &[a, b]) = (&latch.kind, &latch.operands[..]) else { return Vec::new() };
@@ -263,7 +263,8 @@ impl Walk<'_> {
         }
     }
 
-    /// Follows a jump from `position` through the branches that it is sure to take or not, and gives the label where it ends.
+    /// Follows a jump from `position` through the branches that it is sure to take or not, and gives the label where it
+    /// ends.
     fn leave_for(&mut self, label: Label, position: usize) -> Label {
         let (mut label, mut at) = (Some(label), self.labels[label.index()]);
         for _ in 0..MAX_STEPS {

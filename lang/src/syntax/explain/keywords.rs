@@ -1,8 +1,8 @@
 //! Recognises a statement that starts with a misspelt keyword, or with one that C-- lacks.
 
 use super::Site;
-use crate::check::nearest;
 use crate::diagnostic::Diagnostic;
+use crate::suggest::nearest;
 use crate::syntax::Token::*;
 
 const STATEMENT_KEYWORDS: [&str; 9] =

@@ -44,20 +44,20 @@ impl ReadError {
 }
 
 /// A line that the rules settle, but perhaps not as it was meant, and how it was read.
-pub type Doubt = (u64, String);
+pub type LineWarning = (u64, String);
 
 /// What a file gave.
-pub struct Loaded {
+pub struct LoadedArray {
     /// Its values, by row.
     pub elements: Elements,
     /// Its size, if it is a picture.
     pub picture: Option<PictureSize>,
-    pub(super) doubts: Vec<Doubt>,
+    pub(super) warnings: Vec<LineWarning>,
 }
 
-impl From<Elements> for Loaded {
-    fn from(elements: Elements) -> Loaded {
-        Loaded { elements, picture: None, doubts: Vec::new() }
+impl From<Elements> for LoadedArray {
+    fn from(elements: Elements) -> LoadedArray {
+        LoadedArray { elements, picture: None, warnings: Vec::new() }
     }
 }
 

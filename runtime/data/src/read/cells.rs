@@ -5,7 +5,7 @@ use std::io::BufRead;
 
 use csv_core::ReadFieldResult;
 
-use super::array::{Doubt, ReadError};
+use super::array::{LineWarning, ReadError};
 use super::separator::Separator;
 
 /// The longest cell, in bytes.
@@ -41,14 +41,14 @@ pub struct Cells<R> {
     /// Whether the row is a comment, once it has a cell.
     is_comment: Option<bool>,
     /// The first about a cell that may hold rows.
-    pub doubt: Option<Doubt>,
+    pub warning: Option<LineWarning>,
 }
 
 impl<R: BufRead> Cells<R> {
     pub fn new(source: R, separator: Separator) -> Self {
         let parser = csv_core::ReaderBuilder::new().delimiter(separator.byte()).build();
         let text = vec![0; MAX_CELL];
-        Cells { source, parser, separator, text, line: 1, after_return: false, gap: 0, is_comment: None, doubt: None }
+        Cells { source, parser, separator, text, line: 1, after_return: false, gap: 0, is_comment: None, warning: None }
     }
 
     /// Notes that the last cell or row held a number.
@@ -133,7 +133,7 @@ impl<R: BufRead> Cells<R> {
         }
         if spans_lines && text.contains(&self.separator.byte()) {
             let reading = "quotes join this line and those below into one row";
-            self.doubt.get_or_insert_with(|| (line, format!("{reading}; if they are several, {ABOUT_QUOTE}")));
+            self.warning.get_or_insert_with(|| (line, format!("{reading}; if they are several, {ABOUT_QUOTE}")));
         }
         Ok(Some(Field { length, line, ends_row, is_quoted }))
     }

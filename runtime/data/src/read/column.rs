@@ -4,7 +4,7 @@ use std::io::BufRead;
 
 use cmm_vm::Scalar;
 
-use super::array::{Loaded, ReadError};
+use super::array::{LoadedArray, ReadError};
 use super::cells::Cells;
 use super::notation::{is_number, is_unit, is_word};
 use super::separator::Separator;
@@ -19,7 +19,7 @@ const SEARCHED_ROWS: usize = 1000;
 const LISTED_NAMES: usize = 12;
 
 /// Reads the column `name` from `source`.
-pub fn read(source: impl BufRead, separator: Separator, name: &str, scalar: Scalar) -> Result<Loaded, ReadError> {
+pub fn read(source: impl BufRead, separator: Separator, name: &str, scalar: Scalar) -> Result<LoadedArray, ReadError> {
     let (mut cells, mut row) = (Cells::new(source, separator), Row::default());
     let (header, between) = find_header(&mut cells, &mut row, name, separator)?;
     // pandas ends a header of several rows with one that names only the index. Above dates, that can be no value's row.
@@ -54,7 +54,7 @@ pub fn read(source: impl BufRead, separator: Separator, name: &str, scalar: Scal
         }
         row.read(&mut cells)?;
     }
-    values.finish([about_header, cells.doubt])
+    values.finish([about_header, cells.warning])
 }
 
 /// A row of cells. The limit on the distance between two numbers bounds its size.

@@ -10,7 +10,7 @@ use clap_lex::OsStrExt;
 use cmm_vm::Scalar;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::array::{Elements, Loaded, MAX_ELEMENTS, ReadError};
+use super::array::{Elements, LoadedArray, MAX_ELEMENTS, ReadError};
 use super::json::Document;
 use super::separator::Separator;
 use super::{column, npy, picture, table};
@@ -58,12 +58,12 @@ impl InputFiles {
         source: &OsStr,
         scalar: Scalar,
         mut warn: impl FnMut(String),
-    ) -> Result<Loaded, FileError> {
+    ) -> Result<LoadedArray, FileError> {
         let (path, column) = locate(source);
         let mut loaded = self.read_numbers(path, column, scalar).map_err(|error| FileError::new(path, error))?;
         loaded.elements.bytes.shrink_to_fit();
-        for (line, doubt) in &loaded.doubts {
-            warn(format!("{}:{line}: {doubt}", shown(path).display()));
+        for (line, warning) in &loaded.warnings {
+            warn(format!("{}:{line}: {warning}", shown(path).display()));
         }
         if loaded.elements.bytes.is_empty() {
             warn(format!("{} holds no numbers", shown(path).display()));
@@ -80,7 +80,7 @@ impl InputFiles {
         if length > MAX_ELEMENTS { Err(ReadError::too_long()) } else { Ok(elements) }
     }
 
-    fn read_numbers(&mut self, path: &Path, column: Option<&str>, scalar: Scalar) -> Result<Loaded, ReadError> {
+    fn read_numbers(&mut self, path: &Path, column: Option<&str>, scalar: Scalar) -> Result<LoadedArray, ReadError> {
         let (start, rest) = self.open_text(path)?;
         if let Some(advice) = foreign(&start) {
             return Err(ReadError::file(advice));
@@ -93,8 +93,8 @@ impl InputFiles {
             }
             Some(name) => column::read(whole, Separator::of_column(&start, name), name, scalar),
             None if is_picture => picture::read(whole, scalar),
-            None if is_npy => npy::read(&start, whole, scalar).map(Loaded::from),
-            None if is_json(&start) => Document::read(whole)?.list(scalar).map(Loaded::from),
+            None if is_npy => npy::read(&start, whole, scalar).map(LoadedArray::from),
+            None if is_json(&start) => Document::read(whole)?.list(scalar).map(LoadedArray::from),
             None => table::read(whole, Separator::of_table(&start), scalar),
         }
     }

@@ -8,6 +8,7 @@ mod json;
 mod notation;
 mod npy;
 mod picture;
+mod request;
 mod separator;
 mod table;
 #[cfg(test)]
@@ -15,7 +16,8 @@ mod tests;
 mod totals;
 mod values;
 
-pub use self::array::{Elements, Loaded, PictureSize, ReadError};
+pub use self::array::{Elements, LoadedArray, PictureSize, ReadError};
 pub use self::file::{FileError, InputFiles, locate};
 pub use self::json::Document;
 pub use self::picture::scale_to_255;
+pub use self::request::Request;

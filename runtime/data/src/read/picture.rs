@@ -5,7 +5,7 @@ use std::io::{self, Cursor, Read};
 use cmm_vm::{Scalar, Value};
 use png::{BitDepth, Decoder, DecodingError, Limits, Transformations};
 
-use super::array::{Elements, Loaded, PictureSize, ReadError};
+use super::array::{Elements, LoadedArray, PictureSize, ReadError};
 
 pub const MAGIC: &[u8] = b"\x89PNG";
 
@@ -16,13 +16,13 @@ const MAX_PIXELS: u64 = 1 << 27;
 const MAX_BYTES: u64 = 1 << 30;
 
 /// Deflate makes at most this many bytes from one.
-const MOST_INFLATION: u64 = 1032;
+const MAX_INFLATION: u64 = 1032;
 
 /// The 16-bit levels from one 8-bit level to the next: 65,535 / 255.
 const LEVELS_PER_STEP: u16 = 257;
 
 /// Gives the levels from 0 to 65,535 if the picture has 16 bits, and else from 0 to 255.
-pub fn read(source: impl Read, scalar: Scalar) -> Result<Loaded, ReadError> {
+pub fn read(source: impl Read, scalar: Scalar) -> Result<LoadedArray, ReadError> {
     let level: fn(u16) -> Value = match scalar {
         Scalar::Int => |level| Value::Int(level.into()),
         Scalar::Long => |level| Value::Long(level.into()),
@@ -45,7 +45,7 @@ pub fn read(source: impl Read, scalar: Scalar) -> Result<Loaded, ReadError> {
         elements.reserve(bytes.len())?;
         bytes.into_iter().for_each(|byte| level(byte.into()).pack(&mut elements.bytes));
     }
-    Ok(Loaded { picture: Some(size), ..elements.into() })
+    Ok(LoadedArray { picture: Some(size), ..elements.into() })
 }
 
 /// Brings a picture's levels to the scale of 0 to 255. It fails if that needs fractions which their type cannot hold.
@@ -73,7 +73,7 @@ pub fn scale_to_255(elements: &mut Elements, size: PictureSize) -> Result<(), St
 }
 
 fn decode(file: Vec<u8>) -> Result<(Vec<u8>, PictureSize), ReadError> {
-    let most_bits = file.len() as u64 * 8 * MOST_INFLATION;
+    let max_bits = file.len() as u64 * 8 * MAX_INFLATION;
     let mut decoder = Decoder::new_with_limits(Cursor::new(file), Limits { bytes: MAX_BYTES as usize });
     decoder.set_transformations(Transformations::EXPAND);
     decoder.set_ignore_text_chunk(true);
@@ -87,7 +87,7 @@ fn decode(file: Vec<u8>) -> Result<(Vec<u8>, PictureSize), ReadError> {
             "it claims {width} by {height} pixels, and the limit is {MAX_PIXELS} in all"
         )));
     }
-    if pixels * info.bits_per_pixel() as u64 > most_bits {
+    if pixels * info.bits_per_pixel() as u64 > max_bits {
         return Err(ReadError::File(format!("it is cut short: it claims {width} by {height} pixels, and holds fewer")));
     }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use cmm_vm::Scalar;
 
-use super::array::{Doubt, Loaded, ReadError};
+use super::array::{LineWarning, LoadedArray, ReadError};
 use super::cells::{Cell, Cells};
 use super::notation::{is_missing, is_number, is_word};
 use super::separator::Separator;
@@ -19,7 +19,7 @@ const ABOUT_TITLE: &str = "if the row is a title, start it with `# `";
 const ABOUT_COLUMN: &str = "to read one column, name it: @FILE:COLUMN";
 
 /// Reads the table from `source`.
-pub fn read(source: impl BufRead, separator: Separator, scalar: Scalar) -> Result<Loaded, ReadError> {
+pub fn read(source: impl BufRead, separator: Separator, scalar: Scalar) -> Result<LoadedArray, ReadError> {
     let mut cells = Cells::new(source, separator);
     let mut table = Table::new(separator, scalar);
     let mut row = Row::default();
@@ -33,7 +33,7 @@ pub fn read(source: impl BufRead, separator: Separator, scalar: Scalar) -> Resul
             cells.found_number();
         }
     }
-    table.finish(cells.doubt)
+    table.finish(cells.warning)
 }
 
 #[derive(Default)]
@@ -65,7 +65,7 @@ struct Table {
     /// The last row above the numbers that has a word, and the first one after it that has none.
     header: Row,
     stray: Option<Row>,
-    about_header: Option<Doubt>,
+    about_header: Option<LineWarning>,
     has_names: bool,
     /// The first row of numbers, and the end of the widest.
     first: Option<Row>,
@@ -240,7 +240,7 @@ impl Table {
         self.is_odd |= is_single || self.header.filled.len() == 1 || row.has_leading_zero;
     }
 
-    fn finish(self, about_quotes: Option<Doubt>) -> Result<Loaded, ReadError> {
+    fn finish(self, about_quotes: Option<LineWarning>) -> Result<LoadedArray, ReadError> {
         self.refuse_stray()?;
         if let Some(text) = self.header.text.filter(|_| self.values.is_empty()) {
             let cause = format!("{} is not a number, and no row holds one", quoted(text));

@@ -2,18 +2,18 @@
 
 use cmm_vm::Scalar;
 
-use super::array::{Loaded, ReadError};
+use super::array::{LoadedArray, ReadError};
 use super::separator::Separator;
 use super::{column, table};
 
 /// The values, followed by each warning; or the error. Both start with their line.
-fn shown(read: Result<Loaded, ReadError>) -> String {
+fn shown(read: Result<LoadedArray, ReadError>) -> String {
     let loaded = match read {
         Ok(loaded) => loaded,
         Err(error) => return format!("error {error}"),
     };
     let values = loaded.elements.values().map(|value| value.to_string());
-    let warnings = loaded.doubts.iter().map(|(line, doubt)| format!("warning {line}: {doubt}"));
+    let warnings = loaded.warnings.iter().map(|(line, warning)| format!("warning {line}: {warning}"));
     values.chain(warnings).collect::<Vec<_>>().join(" ")
 }
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use cmm_vm::{Scalar, Value};
 
-use super::array::{Doubt, Elements, Loaded, ReadError};
+use super::array::{Elements, LineWarning, LoadedArray, ReadError};
 use super::notation::{MARKS, is_grouped, is_missing, plain};
 use super::separator::Separator;
 use cmm_job::parse;
@@ -99,7 +99,7 @@ impl Values {
     }
 
     /// Checks that the table as a whole bears out each assumed reading.
-    pub fn finish(self, doubts: [Option<Doubt>; 2]) -> Result<Loaded, ReadError> {
+    pub fn finish(self, warnings: [Option<LineWarning>; 2]) -> Result<LoadedArray, ReadError> {
         let usual = if self.separator == Separator::Semicolon { COMMA } else { POINT };
         for (mark, assumed) in self.assumed.iter().enumerate() {
             let Some((line, cell)) = assumed else { continue };
@@ -116,7 +116,10 @@ impl Values {
         let about_row = self.empty_row.filter(|&(_, is_followed)| is_followed).map(|(line, _)| {
             (line, "this row of empty cells is skipped, so later values move up; write NaN for a missing value".into())
         });
-        Ok(Loaded { doubts: doubts.into_iter().chain([about_row]).flatten().collect(), ..self.elements.into() })
+        Ok(LoadedArray {
+            warnings: warnings.into_iter().chain([about_row]).flatten().collect(),
+            ..self.elements.into()
+        })
     }
 }
 
@@ -126,6 +129,6 @@ pub fn empty_cell(line: u64, column: usize) -> ReadError {
 }
 
 /// Tells of a second row of names, which could also be a first row of values.
-pub fn skipped(line: u64, cell: &str) -> Doubt {
+pub fn skipped(line: u64, cell: &str) -> LineWarning {
     (line, format!("{} is skipped as part of the header: its row has no number", quoted(cell)))
 }

@@ -10,7 +10,7 @@ use super::error::WriteError;
 use super::numbers::Numbers;
 use super::picture::{self, Depth, MAX_SIDE, Palette};
 use super::shape::InputPicture;
-use super::{Finished, Shape, npy};
+use super::{Shape, npy};
 
 /// What the values will become.
 #[derive(Clone, Copy)]
@@ -18,7 +18,7 @@ pub enum Layout {
     /// A NumPy array, with rows of this width or with one dimension.
     Npy(Option<u64>),
     /// A picture of this width.
-    Picture(u64, Pixels),
+    Picture(u64, PixelLayout),
     /// A picture of the input picture's size and depth. The number of values tells its channels.
     LikeInput(InputPicture),
 }
@@ -47,20 +47,20 @@ impl Layout {
         let input = shape.picture.filter(|input| input.width == width);
         let input_pixels = input.and_then(|input| width.checked_mul(input.height));
         let depth = input.map_or(Depth::Eight, |input| input.depth);
-        Ok(Layout::Picture(width, Pixels { chosen, input_pixels, depth }))
+        Ok(Layout::Picture(width, PixelLayout { chosen, input_pixels, depth }))
     }
 }
 
 /// What decides how values make a pixel.
 #[derive(Clone, Copy)]
-pub struct Pixels {
+pub struct PixelLayout {
     chosen: Option<Palette>,
     /// How many the input picture has, if it is as wide as the output.
     input_pixels: Option<u64>,
     depth: Depth,
 }
 
-impl Pixels {
+impl PixelLayout {
     /// The channels with which `count` values make a picture of the input's size.
     fn fitting_channels(self, count: u64) -> Option<u64> {
         (1..=4).find(|channels| self.input_pixels.and_then(|pixels| pixels.checked_mul(*channels)) == Some(count))
@@ -178,4 +178,13 @@ impl Array {
         out.flush()?;
         Ok(Finished { is_empty: false, warning })
     }
+}
+
+/// What [`Encoder::finish`](super::Encoder::finish) has written.
+#[derive(Default)]
+pub struct Finished {
+    /// Whether the output has made no file at all, as a picture without one whole row does.
+    pub is_empty: bool,
+    /// What the user should know of the file.
+    pub warning: Option<String>,
 }

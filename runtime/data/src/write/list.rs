@@ -19,11 +19,11 @@ impl Default for JsonList {
 
 impl JsonList {
     /// Adds output, unless that would take the list past so many bytes; tells which.
-    pub fn write(&mut self, output: Output<'_>, most_bytes: usize) -> bool {
+    pub fn write(&mut self, output: Output<'_>, max_bytes: usize) -> bool {
         output.items().all(|item| {
             self.rows.item(item);
             self.gather();
-            self.bytes.len() <= most_bytes
+            self.bytes.len() <= max_bytes
         })
     }
 

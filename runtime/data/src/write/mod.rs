@@ -16,6 +16,7 @@ use std::path::PathBuf;
 
 use cmm_job::Output;
 
+pub use self::array::Finished;
 use self::array::{Array, Layout};
 pub use self::colormap::Colormap;
 pub use self::error::WriteError;
@@ -46,15 +47,6 @@ pub struct Encoder(Form);
 enum Form {
     Rows(Rows),
     Array(Array),
-}
-
-/// What [`Encoder::finish`] has written.
-#[derive(Default)]
-pub struct Finished {
-    /// Whether the output has made no file at all, as a picture without one whole row does.
-    pub is_empty: bool,
-    /// What the user should know of the file.
-    pub warning: Option<String>,
 }
 
 impl Encoder {

@@ -67,7 +67,7 @@ pub fn write(
     out: &mut impl Write,
 ) -> io::Result<Option<String>> {
     let (scalar, count) = (numbers.scalar().unwrap_or(Scalar::Double), width * height * palette.values_per_pixel());
-    let extent = Extent::of(numbers, count, depth.white())?;
+    let extent = ValueRange::of(numbers, count, depth.white())?;
 
     let mut encoder = Encoder::new(out, width as u32, height as u32);
     encoder.set_color(palette.colour_type());
@@ -107,7 +107,7 @@ fn io_error(error: EncodingError) -> io::Error {
 }
 
 /// What a picture's values span.
-struct Extent {
+struct ValueRange {
     /// The least and the greatest finite value.
     least: f64,
     greatest: f64,
@@ -117,9 +117,9 @@ struct Extent {
     white: f64,
 }
 
-impl Extent {
-    fn of(numbers: &mut Numbers, count: u64, white: f64) -> io::Result<Extent> {
-        let mut extent = Extent { least: f64::INFINITY, greatest: f64::NEG_INFINITY, nans: 0, outside: 0, white };
+impl ValueRange {
+    fn of(numbers: &mut Numbers, count: u64, white: f64) -> io::Result<ValueRange> {
+        let mut extent = ValueRange { least: f64::INFINITY, greatest: f64::NEG_INFINITY, nans: 0, outside: 0, white };
         numbers.replay(count, |batch| {
             for value in batch.iter().copied().map(as_double) {
                 extent.nans += u64::from(value.is_nan());
@@ -143,7 +143,7 @@ impl Extent {
     }
 
     fn warning(&self, palette: Palette, scalar: Scalar) -> Option<String> {
-        let Extent { least, greatest, nans, outside, white } = *self;
+        let ValueRange { least, greatest, nans, outside, white } = *self;
         let advice = match palette {
             Palette::Map(_) => return (nans > 0).then(|| format!("{nans} values are NaN, and their pixels are black")),
             Palette::Levels(1) => "; --colormap grey scales them",

@@ -10,7 +10,7 @@ use super::draws::Draws;
 use super::each::{Axis, Each};
 use super::pieces::Pieces;
 use super::rounds::Rounds;
-use super::{Binding, Job, Plan};
+use super::{InputBinding, Job, JobData};
 use crate::error::JobError;
 use crate::options::JobOptions;
 use crate::output::Columns;
@@ -37,7 +37,7 @@ pub struct JobBuilder {
     pub(super) version: Version,
     module: Arc<VerifiedModule>,
     numbers: HashMap<String, usize>,
-    given: Vec<Option<Binding>>,
+    given: Vec<Option<InputBinding>>,
     axes: Vec<Axis>,
 }
 
@@ -75,13 +75,13 @@ impl JobBuilder {
     pub fn input(&mut self, name: &str, value: InputValue) -> Result<(), JobError> {
         let (number, expected) = self.find(name)?;
         let (given, value) = match value {
-            InputValue::Scalar(value) => (InputType::Scalar(value.scalar()), Binding::Scalar(value)),
-            InputValue::Array(scalar, bytes) => (InputType::Array(scalar), Binding::Array(Arc::new(bytes))),
+            InputValue::Scalar(value) => (InputType::Scalar(value.scalar()), InputBinding::Scalar(value)),
+            InputValue::Array(scalar, bytes) => (InputType::Array(scalar), InputBinding::Array(Arc::new(bytes))),
         };
         if given != expected {
             return Err(JobError::WrongType { name: name.to_owned(), expected, given });
         }
-        if matches!(self.given[number], Some(Binding::Varied(_))) {
+        if matches!(self.given[number], Some(InputBinding::Varied(_))) {
             return Err(JobError::GivenTwice(name.to_owned()));
         }
         self.given[number] = Some(value);
@@ -113,7 +113,7 @@ impl JobBuilder {
     }
 
     fn vary(&mut self, axis: Axis) {
-        self.given[axis.input] = Some(Binding::Varied(self.axes.len()));
+        self.given[axis.input] = Some(InputBinding::Varied(self.axes.len()));
         self.axes.push(axis);
     }
 
@@ -167,7 +167,7 @@ impl JobBuilder {
         limits.memory = options.max_memory.unwrap_or(limits.memory);
         limits.output = options.max_output.unwrap_or(limits.output);
         let instance = Arc::new(Instance::new(module, |input| given[input].as_ref()?.array().cloned(), limits, debug)?);
-        Job::rebound(Plan {
+        Job::rebound(JobData {
             version,
             instance,
             given,
@@ -183,5 +183,12 @@ impl JobBuilder {
             fed: None,
             hash: Arc::default(),
         })
+    }
+}
+
+impl Job {
+    /// Starts a job of one microtask, with no inputs given.
+    pub fn builder(module: Arc<VerifiedModule>) -> JobBuilder {
+        JobBuilder::new(module)
     }
 }

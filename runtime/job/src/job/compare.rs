@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use super::draws::Draws;
 use super::pieces::Pieces;
-use super::{Job, Plan};
+use super::{Job, JobData};
 use crate::output::Columns;
 use crate::reduce::Reduction;
 use crate::version::Version;
 
 /// How a stored job compares with one that is asked for.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Sameness {
+pub enum JobComparison {
     /// They have the same hash.
     Same,
     /// The same settings began the stored job, when they meant something else. The text names what it keeps.
@@ -26,28 +26,28 @@ impl Job {
     }
 
     /// Whether this stored job may go on in place of `asked`.
-    pub fn compare_with(&self, asked: &Job) -> Sameness {
+    pub fn compare_with(&self, asked: &Job) -> JobComparison {
         if asked.columns().is_some_and(|columns| !self.can_take(columns)) {
-            return Sameness::Different;
+            return JobComparison::Different;
         }
         if self.hash() == asked.hash() {
-            return Sameness::Same;
+            return JobComparison::Same;
         }
         if self.0.version != Version::V1 || asked.in_version_1().is_none_or(|then| then.hash() != self.hash()) {
-            return Sameness::Different;
+            return JobComparison::Different;
         }
         let mut kept = Vec::new();
         if let Some(grain) = self.0.pieces.whole_grain().filter(|&grain| Some(grain) != asked.0.pieces.whole_grain()) {
             // A grain that was chosen is no earlier default, even if it has the same size.
             if self.0.options.grain.is_some() {
-                return Sameness::Different;
+                return JobComparison::Different;
             }
             kept.push(format!("a grain of {grain}"));
         }
         if self.repeats_draw_alike() {
             kept.push("the same draws for repeated values".to_owned());
         }
-        Sameness::EarlierRules(kept.join(" and "))
+        JobComparison::EarlierRules(kept.join(" and "))
     }
 
     /// Whether this stored job's output may be shown under other columns. Names need rows that do not straddle
@@ -70,6 +70,13 @@ impl Job {
         }
         let version = Version::V1;
         let pieces = Pieces::new(&self.0.options, self.module().keywords(), version).ok()?;
-        Job::rebound(Plan { version, pieces, draws: Draws::ByValue, hash: Arc::default(), ..Plan::clone(&self.0) }).ok()
+        Job::rebound(JobData {
+            version,
+            pieces,
+            draws: Draws::ByValue,
+            hash: Arc::default(),
+            ..JobData::clone(&self.0)
+        })
+        .ok()
     }
 }

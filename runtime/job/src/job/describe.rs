@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::draws::Draws;
 use super::pieces::{Bounds, Shape};
-use super::{Binding, Each, Job};
+use super::{Each, InputBinding, Job};
 use crate::output::Columns;
 use crate::text::excerpt;
 
@@ -54,11 +54,11 @@ impl fmt::Display for Job {
         for (input, given) in self.module().inputs().iter().zip(&plan.given) {
             let (name, ty) = (&input.name, input.ty);
             match given {
-                Some(Binding::Scalar(value)) => writeln!(f, "input: {ty} {name} = {value}")?,
-                Some(Binding::Array(bytes)) => {
+                Some(InputBinding::Scalar(value)) => writeln!(f, "input: {ty} {name} = {value}")?,
+                Some(InputBinding::Array(bytes)) => {
                     writeln!(f, "input: {ty} {name}, {} elements", bytes.len() / ty.scalar().size())?;
                 }
-                Some(Binding::Varied(_) | Binding::Round) | None => {}
+                Some(InputBinding::Varied(_) | InputBinding::Round) | None => {}
             }
         }
         for axis in &plan.axes {

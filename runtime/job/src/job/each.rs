@@ -35,12 +35,12 @@ pub(super) struct Axis {
     pub scalar: Scalar,
     pub count: u64,
     pub each: Each,
-    pub steps: Steps,
+    pub steps: RangeValues,
 }
 
 /// A range's values, as `(start + k·step) · 10^exponent`.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Steps {
+pub(super) struct RangeValues {
     pub start: BigInt,
     pub step: BigInt,
     pub exponent: i32,
@@ -53,10 +53,10 @@ impl Axis {
     pub fn new(input: usize, scalar: Scalar, each: Each) -> Result<Axis, String> {
         let (count, steps) = match &each {
             Each::List(given, bytes) if *given == scalar && bytes.len().is_multiple_of(scalar.size()) => {
-                ((bytes.len() / scalar.size()) as u64, Steps::default())
+                ((bytes.len() / scalar.size()) as u64, RangeValues::default())
             }
             Each::List(..) => return Err(format!("it needs values of the type {scalar}")),
-            Each::Range(range, step) => Steps::new(scalar, range, step.as_ref().unwrap_or(&Number::from(1)))?,
+            Each::Range(range, step) => RangeValues::new(scalar, range, step.as_ref().unwrap_or(&Number::from(1)))?,
         };
         Ok(Axis { input, scalar, count, each, steps })
     }
@@ -88,8 +88,8 @@ impl Axis {
     }
 }
 
-impl Steps {
-    fn new(scalar: Scalar, range: &Range, step: &Number) -> Result<(u64, Steps), String> {
+impl RangeValues {
+    fn new(scalar: Scalar, range: &Range, step: &Number) -> Result<(u64, RangeValues), String> {
         let ([start, end, stride], _) = aligned([&range.start, &range.end, step]);
         let distance = match stride.sign() {
             Sign::NoSign => return Err("the step is 0".to_owned()),
@@ -116,7 +116,7 @@ impl Steps {
             return Err(format!("the range {range} has values that its type, {scalar}, cannot hold"));
         }
         let small = i64::try_from(&last).and(i64::try_from(&start)).ok().zip(i64::try_from(&step).ok());
-        Ok((count as u64, Steps { start, step, exponent, small }))
+        Ok((count as u64, RangeValues { start, step, exponent, small }))
     }
 
     fn value(&self, scalar: Scalar, index: u64) -> Value {

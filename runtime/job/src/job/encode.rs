@@ -11,7 +11,7 @@ use cmm_vm::{Scalar, Value, VerifiedModule};
 
 use super::draws::Draws;
 use super::pieces::Shape;
-use super::{Binding, Each, InputValue, Job};
+use super::{Each, InputBinding, InputValue, Job};
 use crate::codec::{DecodeError, Reader, Writer};
 use crate::output::Columns;
 use crate::reduce::Reducer;
@@ -80,13 +80,13 @@ impl Job {
     fn write_inputs(&self, writer: &mut Writer<'_>) -> io::Result<()> {
         let mut inputs: Vec<_> = std::iter::zip(self.module().inputs(), &self.0.given)
             .filter_map(|(input, given)| match given.as_ref()? {
-                Binding::Scalar(value) => {
+                InputBinding::Scalar(value) => {
                     let mut bytes = Vec::new();
                     value.pack(&mut bytes);
                     Some((&input.name, Arc::new(bytes)))
                 }
-                Binding::Array(bytes) => Some((&input.name, Arc::clone(bytes))),
-                Binding::Varied(_) | Binding::Round => None,
+                InputBinding::Array(bytes) => Some((&input.name, Arc::clone(bytes))),
+                InputBinding::Varied(_) | InputBinding::Round => None,
             })
             .collect();
         inputs.sort_by_key(|(name, _)| *name);

@@ -17,7 +17,7 @@ use std::sync::{Arc, OnceLock};
 use cmm_vm::{Instance, Limits, Value, VerifiedModule};
 
 pub use self::builder::{InputValue, JobBuilder};
-pub use self::compare::Sameness;
+pub use self::compare::JobComparison;
 use self::draws::Draws;
 use self::each::Axis;
 pub use self::each::Each;
@@ -31,7 +31,7 @@ use crate::version::Version;
 
 /// What the job gives an input.
 #[derive(Clone, Debug)]
-enum Binding {
+enum InputBinding {
     Scalar(Value),
     Array(Arc<Vec<u8>>),
     /// The values of the axis with this number.
@@ -40,21 +40,21 @@ enum Binding {
     Round,
 }
 
-impl Binding {
+impl InputBinding {
     fn array(&self) -> Option<&Arc<Vec<u8>>> {
-        if let Binding::Array(bytes) = self { Some(bytes) } else { None }
+        if let InputBinding::Array(bytes) = self { Some(bytes) } else { None }
     }
 }
 
 /// A job's options and inputs, with all that has been worked out from them.
 #[derive(Clone, Debug)]
-struct Plan {
+struct JobData {
     version: Version,
     options: JobOptions,
     debug: bool,
     instance: Arc<Instance>,
     /// For each of the module's inputs.
-    given: Vec<Option<Binding>>,
+    given: Vec<Option<InputBinding>>,
     axes: Vec<Axis>,
     pieces: Pieces,
     combinations: u64,
@@ -69,14 +69,9 @@ struct Plan {
 
 /// All that decides a run's output, trap and steps. Cloning it is cheap.
 #[derive(Clone, Debug)]
-pub struct Job(Arc<Plan>);
+pub struct Job(Arc<JobData>);
 
 impl Job {
-    /// Starts a job of one microtask, with no inputs given.
-    pub fn builder(module: Arc<VerifiedModule>) -> JobBuilder {
-        JobBuilder::new(module)
-    }
-
     /// The program.
     pub fn module(&self) -> &Arc<VerifiedModule> {
         self.0.instance.module()
@@ -115,7 +110,7 @@ impl Job {
     /// The one value that a scalar input was given, if it was.
     pub fn scalar_input(&self, name: &str) -> Option<Value> {
         let input = self.module().inputs().iter().position(|input| input.name == name)?;
-        if let Some(Binding::Scalar(value)) = self.0.given[input] { Some(value) } else { None }
+        if let Some(InputBinding::Scalar(value)) = self.0.given[input] { Some(value) } else { None }
     }
 
     /// The columns as they were given.

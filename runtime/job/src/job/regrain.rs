@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::pieces::has_upper;
-use super::{Job, Plan};
+use super::{Job, JobData};
 use crate::error::JobError;
 use crate::options::JobOptions;
 
@@ -20,6 +20,13 @@ impl Job {
         let plan = &*self.alone(0, false)?.0;
         let pieces = plan.pieces.first(count, joined);
         let options = JobOptions { overall: false, only: None, ..plan.options.clone() };
-        Job::rebound(Plan { options, pieces, combinations: 1, reduction: None, hash: Arc::default(), ..plan.clone() })
+        Job::rebound(JobData {
+            options,
+            pieces,
+            combinations: 1,
+            reduction: None,
+            hash: Arc::default(),
+            ..plan.clone()
+        })
     }
 }

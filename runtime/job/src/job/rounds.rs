@@ -7,7 +7,7 @@ use std::sync::Arc;
 use cmm_vm::bytecode::InputType;
 use cmm_vm::{Instance, Scalar, VerifiedModule};
 
-use super::{Binding, Job, Plan};
+use super::{InputBinding, Job, JobData};
 use crate::convert::Exact;
 use crate::error::JobError;
 use crate::options::JobOptions;
@@ -28,12 +28,12 @@ impl Rounds {
     pub fn claim_counter(
         self,
         module: &VerifiedModule,
-        given: &mut [Option<Binding>],
+        given: &mut [Option<InputBinding>],
         version: Version,
     ) -> Result<(), JobError> {
         let found = module.inputs().iter().position(|input| input.name == COUNTER);
         let Some(counter) = found.filter(|&counter| counter != self.feed) else { return Ok(()) };
-        if given[counter].replace(Binding::Round).is_some() {
+        if given[counter].replace(InputBinding::Round).is_some() {
             return Err(JobError::RoundGiven);
         }
         let (ty, last) = (module.inputs()[counter].ty, self.count - 1);
@@ -70,7 +70,7 @@ impl Job {
         let rounds = self.0.rounds.map(|rounds| Rounds { count: self.round() + 1, ..rounds });
         let options =
             JobOptions { only: Some(microtask), rounds: rounds.map(|rounds| rounds.count), ..self.0.options.clone() };
-        Job::rebound(Plan { options, rounds, debug, hash: Arc::default(), ..Plan::clone(&self.0) })
+        Job::rebound(JobData { options, rounds, debug, hash: Arc::default(), ..JobData::clone(&self.0) })
     }
 
     /// The name and the element type of the input that this round's output goes to, unless it is the last.
@@ -86,11 +86,11 @@ impl Job {
 
     /// A round after the first, which the job must have.
     pub fn in_round(&self, round: u64, fed: Vec<u8>) -> Result<Job, JobError> {
-        Job::rebound(Plan { round, fed: Some(Arc::new(fed)), ..Plan::clone(&self.0) })
+        Job::rebound(JobData { round, fed: Some(Arc::new(fed)), ..JobData::clone(&self.0) })
     }
 
     /// Checks `only`, and makes the plan's instance anew from its arrays.
-    pub(super) fn rebound(mut plan: Plan) -> Result<Job, JobError> {
+    pub(super) fn rebound(mut plan: JobData) -> Result<Job, JobError> {
         let microtasks = plan.combinations * plan.pieces.count;
         if let Some(microtask) = plan.options.only.filter(|&only| only >= microtasks) {
             return Err(JobError::NoSuchMicrotask { microtask, microtasks });
@@ -105,7 +105,7 @@ impl Job {
     }
 }
 
-impl Plan {
+impl JobData {
     pub fn seed(&self) -> u64 {
         self.options.seed.unwrap_or(0)
     }

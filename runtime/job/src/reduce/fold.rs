@@ -6,7 +6,7 @@ use std::io;
 use super::cell::Cell;
 use super::reducer::{Accumulator, NewRows};
 use super::reduction::Reduction;
-use super::regular::{Regular, Values};
+use super::regular::{UniformRows, Values};
 use crate::codec::{DecodeError, Reader, Writer};
 use crate::version::Version;
 
@@ -96,7 +96,7 @@ impl Fold {
 
     /// Adds the rows that a record stream starts with, as long as their types repeat, and gives the rest of it.
     pub(crate) fn add_regular<'a>(&mut self, mut stream: &'a [u8], combination: u64) -> &'a [u8] {
-        while let Some(rows) = Regular::take(&mut stream, self.width()) {
+        while let Some(rows) = UniformRows::take(&mut stream, self.width()) {
             self.add_columns(rows.columns(), combination);
         }
         stream

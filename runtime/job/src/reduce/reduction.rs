@@ -7,7 +7,7 @@ use super::reducer::Reducer;
 use crate::error::JobError;
 
 /// The most columns in a reduced row. Every worker keeps a fold for each.
-const MOST_COLUMNS: usize = 1 << 20;
+const MAX_COLUMNS: usize = 1 << 20;
 
 /// A reducer for each column. One that picks a row stands in all.
 #[derive(Clone, Debug)]
@@ -18,7 +18,7 @@ impl Reduction {
         let columns = columns.unwrap_or(reducers.len());
         match reducers {
             [] => Ok(None),
-            _ if columns > MOST_COLUMNS => Err(JobError::TooManyColumns(MOST_COLUMNS)),
+            _ if columns > MAX_COLUMNS => Err(JobError::TooManyColumns(MAX_COLUMNS)),
             [for_all] => Ok(Some(Reduction(vec![*for_all; columns].into()))),
             _ if reducers.iter().any(|reducer| reducer.picked_side().is_some()) => Err(JobError::RowReducerNotAlone),
             _ if reducers.len() != columns => Err(JobError::ReducersAndColumns { reducers: reducers.len(), columns }),

@@ -14,7 +14,7 @@ const MIN_ROWS: usize = 4;
 
 /// Rows of a record stream in which each column has one type.
 #[derive(Clone, Copy)]
-pub(super) struct Regular<'a> {
+pub(super) struct UniformRows<'a> {
     bytes: &'a [u8],
     /// The bytes of a row.
     stride: usize,
@@ -23,25 +23,25 @@ pub(super) struct Regular<'a> {
 /// A column of one value or more.
 #[derive(Clone, Copy)]
 pub(crate) struct Values<'a> {
-    rows: Regular<'a>,
+    rows: UniformRows<'a>,
     /// Where its value starts in a row.
     offset: usize,
     scalar: Scalar,
 }
 
-impl<'a> Regular<'a> {
+impl<'a> UniformRows<'a> {
     /// Takes the run that a stream starts with, if it is long enough.
-    pub fn take(stream: &mut &'a [u8], width: usize) -> Option<Regular<'a>> {
+    pub fn take(stream: &mut &'a [u8], width: usize) -> Option<UniformRows<'a>> {
         let mut stride = 0;
         for _ in 0..width {
             stride += 1 + Scalar::ALL.get(usize::from(*stream.get(stride)?))?.size();
         }
         let mut count = Some((stream.len() / stride).min(MAX_ROWS)).filter(|&count| count >= MIN_ROWS)?;
-        for Values { offset, scalar, .. } in (Regular { bytes: stream, stride }).columns() {
+        for Values { offset, scalar, .. } in (UniformRows { bytes: stream, stride }).columns() {
             let mut rows = stream[..count * stride].chunks_exact(stride);
             count = rows.position(|row| row[offset - 1] != scalar as u8).unwrap_or(count);
         }
-        (count >= MIN_ROWS).then(|| stream.split_off(..count * stride))?.map(|bytes| Regular { bytes, stride })
+        (count >= MIN_ROWS).then(|| stream.split_off(..count * stride))?.map(|bytes| UniformRows { bytes, stride })
     }
 
     pub fn columns(self) -> impl Iterator<Item = Values<'a>> {
@@ -59,7 +59,7 @@ impl<'a> Regular<'a> {
 impl<'a> Values<'a> {
     /// Values that lie side by side, in four bytes at least.
     pub fn packed(scalar: Scalar, bytes: &'a [u8]) -> Values<'a> {
-        Values { rows: Regular { bytes, stride: scalar.size().max(4) }, offset: 0, scalar }
+        Values { rows: UniformRows { bytes, stride: scalar.size().max(4) }, offset: 0, scalar }
     }
 
     pub(super) fn count(self) -> usize {
@@ -75,7 +75,7 @@ impl<'a> Values<'a> {
         self.rows
             .bytes
             .chunks(count * self.rows.stride)
-            .map(move |bytes| Values { rows: Regular { bytes, ..self.rows }, ..self })
+            .map(move |bytes| Values { rows: UniformRows { bytes, ..self.rows }, ..self })
     }
 
     pub(super) fn get(self, row: usize) -> Cell {
@@ -122,7 +122,7 @@ impl<'a> Values<'a> {
     /// vectorised for each.
     #[inline(always)]
     pub(super) fn for_each(self, mut visit: impl FnMut(usize, Cell)) {
-        let Regular { bytes, stride } = self.rows;
+        let UniformRows { bytes, stride } = self.rows;
         macro_rules! loops {
             ($($scalar:ident: $packed:literal)+) => {
                 match self.scalar {$(

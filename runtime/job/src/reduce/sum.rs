@@ -14,7 +14,7 @@ pub(super) const UNIT_BITS: u32 = 1074;
 /// A bin takes the doubles of this many neighbouring exponents.
 const BIN_BITS: u32 = 32;
 /// More than the sum of 2⁶⁴ of the largest double needs.
-const MOST_BYTES: usize = 280;
+const MAX_BYTES: usize = 280;
 
 /// The kinds of stored sum. The last leaves out the zeros that units end in, of which a sum near 1 has a thousand.
 const WHOLE: u8 = 0;
@@ -103,7 +103,7 @@ pub(super) struct Sum {
 
 impl Sum {
     /// The most that a boxed one takes without bins.
-    pub const MAX_UNBINNED_BYTES: usize = size_of::<Sum>() + MOST_BYTES;
+    pub const MAX_UNBINNED_BYTES: usize = size_of::<Sum>() + MAX_BYTES;
 
     pub fn of_whole(whole: i128) -> Sum {
         Sum { whole, ..Sum::default() }
@@ -232,7 +232,7 @@ impl Sum {
             _ => return Err(DecodeError::Malformed("an unknown kind of sum")),
         };
         let digits: &[u8] = reader.get()?;
-        require(digits.len() + shift as usize / 8 <= MOST_BYTES, "a sum is too large")?;
+        require(digits.len() + shift as usize / 8 <= MAX_BYTES, "a sum is too large")?;
         Ok(Sum { whole, unbounded, units: BigInt::from_signed_bytes_le(digits) << shift, bins: None })
     }
 }

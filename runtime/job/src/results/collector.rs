@@ -2,7 +2,7 @@
 
 use cmm_vm::output::Record;
 
-use super::{JobFailure, ResultPart, Results};
+use super::parts::{JobFailure, ResultPart, Results};
 use crate::job::Job;
 use crate::reduce::{Cell, Fold};
 

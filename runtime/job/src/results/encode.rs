@@ -6,7 +6,8 @@ use std::sync::Arc;
 use cmm_scheduler::{OutputPosition, ResultChunk, ResumePoint};
 use cmm_vm::snapshot::{Identity, Snapshot};
 
-use super::{JobFailure, ResultCollector, ResultPart, Results};
+use super::ResultCollector;
+use super::parts::{JobFailure, ResultPart, Results};
 use crate::codec::{DecodeError, Reader, Writer, require};
 use crate::job::Job;
 use crate::output::Output;

@@ -7,7 +7,7 @@ use cmm_vm::snapshot::Snapshot;
 use cmm_vm::{Scalar, Trap};
 
 use super::collector::write_row;
-use super::{JobFailure, ResultPart, Results};
+use super::parts::{JobFailure, ResultPart, Results};
 use crate::job::Job;
 use crate::output::write_microtask;
 use crate::reduce::{Cell, Fold, Values};
@@ -48,7 +48,7 @@ impl OutputCursor {
 }
 
 /// The reduction of the open chunk.
-struct Folding {
+struct OpenFold {
     fold: Fold,
     /// The values of the current row that lie in the chunk.
     row: Vec<Cell>,
@@ -69,7 +69,7 @@ pub struct ResultRecorder {
     from: OutputPosition,
     results: Results,
     stream: Vec<u8>,
-    folding: Option<Folding>,
+    folding: Option<OpenFold>,
     chunks: Vec<ResultChunk<Results>>,
     /// The bytes of all that is in `chunks`.
     closed_size: usize,
@@ -79,7 +79,7 @@ pub struct ResultRecorder {
 
 impl ResultRecorder {
     pub fn new(job: &Job) -> ResultRecorder {
-        let folding = |fold| Folding { fold, row: Vec::new(), rows: Vec::new(), combination: 0, extent: 0..0 };
+        let folding = |fold| OpenFold { fold, row: Vec::new(), rows: Vec::new(), combination: 0, extent: 0..0 };
         ResultRecorder {
             job: job.clone(),
             width: job.microtask_row_width(),
@@ -187,7 +187,7 @@ impl ResultRecorder {
     }
 
     fn fold(&mut self, bytes: &[u8]) {
-        let Some(Folding { fold, row, combination, .. }) = &mut self.folding else { return };
+        let Some(OpenFold { fold, row, combination, .. }) = &mut self.folding else { return };
         *combination = self.cursor.written.microtask / self.job.pieces();
         let (width, combination) = (fold.width(), *combination);
         let (mut records, mut may_be_regular) = (Records::new(bytes), true);
@@ -221,7 +221,7 @@ impl ResultRecorder {
     /// from the start of the current microtask on.
     /// [`ResultRecorder::finish`] must count its microtasks next.
     pub fn fold_table<'a>(&mut self, columns: impl ExactSizeIterator<Item = (Scalar, &'a [u8])>) {
-        if let Some(Folding { fold, combination, .. }) = &mut self.folding {
+        if let Some(OpenFold { fold, combination, .. }) = &mut self.folding {
             *combination = self.cursor.written.microtask / self.job.pieces();
             let mut columns = columns.map(|(scalar, bytes)| Values::packed(scalar, bytes));
             while columns.len() > 0 {
@@ -287,7 +287,7 @@ impl ResultRecorder {
             // One huge text must not keep its memory for the rest of the job.
             self.stream.shrink_to(1 << 20);
         }
-        let Some(Folding { fold, row, rows, combination, .. }) = &mut self.folding else { return };
+        let Some(OpenFold { fold, row, rows, combination, .. }) = &mut self.folding else { return };
         if !rows.is_empty() {
             self.results.push(ResultPart::Rows(rows.as_slice().into()));
             rows.clear();

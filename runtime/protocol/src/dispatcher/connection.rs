@@ -42,6 +42,8 @@ pub(super) struct Connection {
     /// The last round that it has been sent. It is sent no other until it has answered.
     pub round: Option<u64>,
     pub has_answered: bool,
+    /// When it was sent that round, or last received part of the job or of the round's input.
+    pub offered: Duration,
     pub workers: BTreeMap<WorkerId, RemoteWorker>,
     pub warnings: u32,
 }

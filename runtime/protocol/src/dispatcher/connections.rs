@@ -34,6 +34,7 @@ impl<W: Workload> Dispatcher<W> {
             stall_timeout: health.stall_timeout(),
             round: None,
             has_answered: true,
+            offered: now,
             workers: BTreeMap::new(),
             warnings: 0,
         };
@@ -53,7 +54,7 @@ impl<W: Workload> Dispatcher<W> {
         if self.options.uses_local_cores && round.number > 0 && now < due {
             return self.set_timeout(due);
         }
-        (connection.round, connection.has_answered) = (Some(round.number), false);
+        (connection.round, connection.has_answered, connection.offered) = (Some(round.number), false, now);
         let settings = HostSettings {
             uses_work_units: needs_work_units || connection.info.only_work_units,
             safe_mode: self.providers[&connection.info.name].safe_mode,
@@ -61,6 +62,7 @@ impl<W: Workload> Dispatcher<W> {
         };
         let start = ToProvider::StartRound { round: round.number, input: round.input.clone(), settings };
         self.actions.push_back(Action::Transmit(id, start));
+        self.watch_start(id, now);
     }
 
     pub(super) fn offer_round_to_all(&mut self, now: Duration) {

@@ -13,6 +13,9 @@ use crate::workload::Workload;
 /// How long a run that is to pause waits for a worker that makes no progress.
 const PAUSE_TIMEOUT: Duration = Duration::from_secs(2);
 
+/// A provider that has the job may take this many times a worker's timeout to offer workers, as it may build a kernel.
+const START_TIMEOUT_FACTOR: u32 = 12;
+
 /// Looking for stalls walks over all workers, so it is not done more often than this.
 const MIN_CHECK_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -46,6 +49,7 @@ impl<W: Workload> Dispatcher<W> {
     /// Part of a large message has crossed a connection, so its workers have not stalled.
     pub fn note_transfer(&mut self, id: ConnectionId, now: Duration) {
         if let Some(connection) = self.connections.get_mut(&id) {
+            connection.offered = now;
             connection.workers.values_mut().for_each(|worker| worker.stall.reset(now));
         }
     }
@@ -72,16 +76,27 @@ impl<W: Workload> Dispatcher<W> {
         Some(left)
     }
 
+    /// Sets the timeout of a connection that has yet to answer its round. The result is that timeout, once it has passed.
+    pub(super) fn watch_start(&mut self, id: ConnectionId, now: Duration) -> Option<Duration> {
+        let connection =
+            self.connections.get(&id).filter(|connection| connection.info.may_stall && !connection.has_answered)?;
+        let timeout = START_TIMEOUT_FACTOR * connection.stall_timeout;
+        let due = connection.offered + timeout;
+        self.set_timeout(due.max(now + MIN_CHECK_INTERVAL));
+        (now >= due).then_some(timeout)
+    }
+
     fn close_stalled(&mut self, now: Duration) {
-        let workers =
-            self.connections.iter().flat_map(|(&id, connection)| connection.workers.keys().map(move |&key| (id, key)));
-        for id in workers.collect::<Vec<_>>() {
-            if self.watch_worker(id, now) == Some(Duration::ZERO) {
-                let connection = &self.connections[&id.0];
-                let (name, timeout) = (Arc::clone(&connection.info.name), self.stall_timeout(connection));
+        for id in self.connections.keys().copied().collect::<Vec<_>>() {
+            let workers: Vec<_> = self.connections[&id].workers.keys().copied().collect();
+            let has_stalled = workers.into_iter().any(|key| self.watch_worker((id, key), now) == Some(Duration::ZERO));
+            let passed =
+                if has_stalled { Some(self.stall_timeout(&self.connections[&id])) } else { self.watch_start(id, now) };
+            if let Some(timeout) = passed {
+                let name = Arc::clone(&self.connections[&id].info.name);
                 self.warn_about(&name, &format!("has made no progress for {timeout:?}; its work goes on elsewhere"));
                 self.providers.entry(name).or_default().note_stall(now);
-                self.close(id.0, CloseReason::Left, now);
+                self.close(id, CloseReason::Left, now);
             }
         }
     }

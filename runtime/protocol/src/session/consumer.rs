@@ -23,7 +23,7 @@ pub enum ConsumerEvent {
     PartWanted { part: PartId, direct: bool },
     /// An encoded [`Envelope`](crate::Envelope) has come.
     Work(Bytes),
-    /// Part of a large message has crossed.
+    /// Part of a large message has crossed, or the provider is still getting the job.
     Transfer,
     /// A message has come that cannot be read.
     Malformed,
@@ -39,6 +39,8 @@ pub struct ConsumerSession {
     opened: Option<Duration>,
     /// The parts that the provider has asked for, and whether directly. It gets each once in each way.
     wanted: HashSet<(PartId, bool)>,
+    /// Whether the provider has the whole job. Until then it may be fetching parts from the store.
+    is_ready: bool,
     is_closed: bool,
     events: VecDeque<ConsumerEvent>,
 }
@@ -53,6 +55,7 @@ impl ConsumerSession {
             parts,
             opened: Some(now),
             wanted: HashSet::new(),
+            is_ready: false,
             is_closed: false,
             events: VecDeque::new(),
         }
@@ -76,7 +79,7 @@ impl ConsumerSession {
     /// Takes a frame from the network.
     pub fn handle_frame(&mut self, frame: Bytes, now: Duration) {
         self.link.handle_frame(frame, now);
-        if self.link.take_transferred() && !self.is_closed {
+        if (self.link.take_transferred() || !self.is_ready) && !self.is_closed {
             self.events.push_back(ConsumerEvent::Transfer);
         }
         while !self.is_closed
@@ -101,6 +104,7 @@ impl ConsumerSession {
                 }
             }
             Ok(Some(ProviderMessage::Closing(reason))) => self.end(reason),
+            Ok(Some(ProviderMessage::Ready)) => self.is_ready = true,
             Ok(None) => self.events.push_back(ConsumerEvent::Malformed),
             Err(TooLarge) => self.end(CloseReason::Crashed("its report is too large to be held here".into())),
         }

@@ -31,6 +31,8 @@ pub enum ProviderMessage {
     Work(#[serde(skip)] Bytes),
     /// It has stopped working, and waits for the consumer to close the link.
     Closing(CloseReason),
+    /// It has the whole job, and starts a worker process.
+    Ready,
 }
 
 impl Message for ConsumerMessage {
@@ -46,7 +48,7 @@ impl Message for ProviderMessage {
     fn body_mut(&mut self) -> Option<&mut Bytes> {
         match self {
             ProviderMessage::Work(body) => Some(body),
-            ProviderMessage::NeedParts { .. } | ProviderMessage::Closing(_) => None,
+            ProviderMessage::NeedParts { .. } | ProviderMessage::Closing(_) | ProviderMessage::Ready => None,
         }
     }
 }

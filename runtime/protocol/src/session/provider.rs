@@ -57,13 +57,13 @@ pub enum ProviderAction {
 
 enum Stage {
     Offered,
-    Gathering(Gathering),
+    Receiving(PendingParts),
     Working,
     /// The reason is on its way to the consumer.
     Closing(CloseReason),
 }
 
-struct Gathering {
+struct PendingParts {
     parts: Vec<PartId>,
     missing: HashSet<PartId>,
     /// The parts that the store has been asked for.
@@ -115,19 +115,19 @@ impl ProviderSession {
 
     fn handle_message(&mut self, message: ConsumerMessage) {
         match (&mut self.stage, message) {
-            (Stage::Offered, ConsumerMessage::JobParts(parts)) => self.gather(parts),
-            (Stage::Gathering(gathering), ConsumerMessage::Part(bytes)) => {
+            (Stage::Offered, ConsumerMessage::JobParts(parts)) => self.start_receiving(parts),
+            (Stage::Receiving(pending), ConsumerMessage::Part(bytes)) => {
                 let part = PartId::of(&bytes);
-                if gathering.missing.contains(&part) {
+                if pending.missing.contains(&part) {
                     self.actions.push_back(ProviderAction::SavePart(part, bytes));
                 }
             }
-            (Stage::Gathering(gathering), ConsumerMessage::PartStored { part, object }) => {
-                if gathering.missing.contains(&part) && gathering.fetched.insert(part) {
+            (Stage::Receiving(pending), ConsumerMessage::PartStored { part, object }) => {
+                if pending.missing.contains(&part) && pending.fetched.insert(part) {
                     self.actions.push_back(ProviderAction::FetchPart { part, object });
                 }
             }
-            (Stage::Gathering(gathering), ConsumerMessage::Work(bytes)) => _ = gathering.start.get_or_insert(bytes),
+            (Stage::Receiving(pending), ConsumerMessage::Work(bytes)) => _ = pending.start.get_or_insert(bytes),
             (Stage::Working, ConsumerMessage::Work(bytes)) => {
                 self.actions.push_back(ProviderAction::SendToWorker(bytes))
             }
@@ -135,7 +135,7 @@ impl ProviderSession {
         }
     }
 
-    fn gather(&mut self, parts: Vec<PartId>) {
+    fn start_receiving(&mut self, parts: Vec<PartId>) {
         self.link.timeout = CONSUMER_TIMEOUT;
         let (size, memory) = (parts.iter().map(|part| part.size).fold(0, u64::saturating_add), self.limits.memory);
         if parts.len() > MAX_PARTS {
@@ -148,22 +148,22 @@ impl ProviderSession {
         }
         self.actions.push_back(ProviderAction::FindParts(parts.clone()));
         let missing = parts.iter().copied().collect();
-        self.stage = Stage::Gathering(Gathering { parts, missing, fetched: HashSet::new(), start: None });
+        self.stage = Stage::Receiving(PendingParts { parts, missing, fetched: HashSet::new(), start: None });
     }
 
     /// Asks the consumer for the parts that the cache does not have.
     pub fn request_missing_parts(&mut self, is_cached: impl Fn(&PartId) -> bool) {
-        let Stage::Gathering(gathering) = &mut self.stage else { return };
-        gathering.missing.retain(|part| !is_cached(part));
-        let parts = gathering.parts.iter().copied().filter(|part| gathering.missing.contains(part)).collect();
+        let Stage::Receiving(pending) = &mut self.stage else { return };
+        pending.missing.retain(|part| !is_cached(part));
+        let parts = pending.parts.iter().copied().filter(|part| pending.missing.contains(part)).collect();
         self.link.send(ProviderMessage::NeedParts { parts, direct: false }.encode());
         self.start_if_whole();
     }
 
     /// The driver has a part now.
     pub fn add_part(&mut self, part: PartId) {
-        if let Stage::Gathering(gathering) = &mut self.stage {
-            gathering.missing.remove(&part);
+        if let Stage::Receiving(pending) = &mut self.stage {
+            pending.missing.remove(&part);
             self.start_if_whole();
         }
     }
@@ -174,12 +174,13 @@ impl ProviderSession {
     }
 
     fn start_if_whole(&mut self) {
-        if let Stage::Gathering(gathering) = &mut self.stage
-            && gathering.missing.is_empty()
+        if let Stage::Receiving(pending) = &mut self.stage
+            && pending.missing.is_empty()
         {
-            self.actions.push_back(ProviderAction::StartWorker(std::mem::take(&mut gathering.parts)));
-            self.actions.extend(gathering.start.take().map(ProviderAction::SendToWorker));
+            self.actions.push_back(ProviderAction::StartWorker(std::mem::take(&mut pending.parts)));
+            self.actions.extend(pending.start.take().map(ProviderAction::SendToWorker));
             self.stage = Stage::Working;
+            self.link.send(ProviderMessage::Ready.encode());
         }
     }
 
@@ -207,7 +208,7 @@ impl ProviderSession {
         match self.stage {
             Stage::Offered => self.is_abandoned = true,
             Stage::Working => self.actions.push_back(ProviderAction::DrainWorker),
-            Stage::Gathering(_) | Stage::Closing(_) => self.close(CloseReason::Left),
+            Stage::Receiving(_) | Stage::Closing(_) => self.close(CloseReason::Left),
         }
     }
 

@@ -204,7 +204,7 @@ impl<K: Copy + Ord + Hash, S: Clone> Replicator<K, S> {
     /// Keeps as many slots as the workers can fill.
     fn fit_slots(&mut self, scheduler: &mut Scheduler<impl Payload, S>) {
         while !self.workers.suffice(self.slots.len(), self.replicas)
-            && let Some(slot) = self.tasks.least_invested()
+            && let Some(slot) = self.tasks.min_invested()
         {
             self.remove_slot(scheduler, slot);
         }

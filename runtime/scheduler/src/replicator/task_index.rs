@@ -57,7 +57,7 @@ impl TaskIndex {
     }
 
     /// The slot whose removal would waste the least.
-    pub fn least_invested(&self) -> Option<WorkerId> {
+    pub fn min_invested(&self) -> Option<WorkerId> {
         self.by_investment.first().map(|(_, id)| *id)
     }
 

@@ -46,14 +46,14 @@ pub struct Scheduler<P, S> {
     /// The size of the results that the driver took last.
     bytes_being_written: usize,
     is_pausing: bool,
-    origins: BTreeMap<u64, Origin>,
+    origins: BTreeMap<u64, SnapshotOrigin>,
     moved: u64,
     /// The highest ratio of an ordinary worker's measured speed to its guessed one.
     best_speed_ratio: f64,
 }
 
 /// Where a microtask's resume point was made.
-struct Origin {
+struct SnapshotOrigin {
     /// The pool of the worker that made it, until the microtask has gone on in another pool.
     pool: Option<u64>,
     /// About how many steps the microtask had taken.
@@ -178,8 +178,9 @@ impl<P: Payload, S: Clone> Scheduler<P, S> {
                     return Err(Violation);
                 }
                 let steps = if worker.profile.wide { 0 } else { worker.steps_taken };
-                origins.insert(microtask, Origin { pool: Some(worker.profile.pool), steps });
-                // Snapshots that nobody has asked for come only as often as their size allows, so rotating at them is cheap.
+                origins.insert(microtask, SnapshotOrigin { pool: Some(worker.profile.pool), steps });
+                // Snapshots that nobody has asked for come only as often as their size allows, so rotating at them is
+                // cheap.
                 worker.has_saved_unasked = report.snapshotted && !worker.owes_snapshots;
             }
             let were_large = worker.profile.size_filter == SizeFilter::Large;

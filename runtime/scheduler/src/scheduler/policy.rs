@@ -29,7 +29,7 @@ pub struct Ablation {
 
 /// How the undelivered results stand to their limits.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Pressure {
+enum BufferPressure {
     Low,
     /// Too many results wait for lower microtasks.
     OutOfOrder,
@@ -44,26 +44,26 @@ impl<P: Payload, S: Clone> Scheduler<P, S> {
             return;
         }
         let pressure = match self.ledger.ready() {
-            Some(ready) if ready > self.limits.ready => Pressure::SlowOutput,
-            _ if self.ledger.size() + self.bytes_being_written > self.limits.waiting => Pressure::OutOfOrder,
-            _ => Pressure::Low,
+            Some(ready) if ready > self.limits.ready => BufferPressure::SlowOutput,
+            _ if self.ledger.size() + self.bytes_being_written > self.limits.waiting => BufferPressure::OutOfOrder,
+            _ => BufferPressure::Low,
         };
-        if pressure != Pressure::Low {
+        if pressure != BufferPressure::Low {
             self.end_rotation();
         }
-        if pressure != Pressure::SlowOutput {
+        if pressure != BufferPressure::SlowOutput {
             while self.assign(true, pressure) || self.assign(false, pressure) || self.resume_one() {}
         }
-        if pressure == Pressure::OutOfOrder {
+        if pressure == BufferPressure::OutOfOrder {
             self.prioritise_lowest();
         }
         if let Some(id) = reporter.filter(|_| self.ablation.whole_shares.is_none()) {
             self.rebalance(id);
-            if pressure == Pressure::Low {
+            if pressure == BufferPressure::Low {
                 self.rotate(id);
             }
         }
-        if pressure == Pressure::Low {
+        if pressure == BufferPressure::Low {
             while let Some(&id) = self.workers.index().throttled.first() {
                 self.throttle(id, pressure);
             }
@@ -125,10 +125,10 @@ impl<P: Payload, S: Clone> Scheduler<P, S> {
     }
 
     /// Gives the lowest free span of one kind to a worker, and tells whether it did.
-    fn assign(&mut self, large: bool, pressure: Pressure) -> bool {
+    fn assign(&mut self, large: bool, pressure: BufferPressure) -> bool {
         let free = &self.free[usize::from(large)];
         let Some(first) = free.first() else { return false };
-        if pressure == Pressure::OutOfOrder && Some(first.start) != self.lowest() {
+        if pressure == BufferPressure::OutOfOrder && Some(first.start) != self.lowest() {
             return false;
         }
         let special = if large { SizeFilter::Large } else { SizeFilter::Small };
@@ -219,15 +219,15 @@ impl<P: Payload, S: Clone> Scheduler<P, S> {
         }
     }
 
-    fn throttle(&mut self, id: WorkerId, pressure: Pressure) {
+    fn throttle(&mut self, id: WorkerId, pressure: BufferPressure) {
         let lowest = self.lowest();
         let changed = self.workers.change(id, |worker| {
             let leading = lowest.filter(|_| worker.held.lowest() == lowest);
             let throttle = match (pressure, leading) {
-                (Pressure::Low, _) => Throttle::Open,
-                (Pressure::OutOfOrder, Some(lowest)) if worker.profile.wide => Throttle::Only(lowest),
+                (BufferPressure::Low, _) => Throttle::Open,
+                (BufferPressure::OutOfOrder, Some(lowest)) if worker.profile.wide => Throttle::Only(lowest),
                 // It works in order, so all that it writes can be delivered at once.
-                (Pressure::OutOfOrder, Some(_)) => Throttle::Open,
+                (BufferPressure::OutOfOrder, Some(_)) => Throttle::Open,
                 _ => Throttle::Closed,
             };
             (std::mem::replace(&mut worker.throttle, throttle) != throttle).then_some(Command::Throttle(throttle))

@@ -10,7 +10,7 @@ use super::*;
 use fleet::{Fleet, Model, SLICE, TICK, Task};
 
 const TIGHT: BufferLimits = BufferLimits { waiting: 30, ready: 10 };
-const MOST_WORKERS: usize = 5;
+const MAX_WORKERS: usize = 5;
 
 /// A worker waits while this many of its reports are under way.
 const WINDOW: usize = 2;
@@ -71,7 +71,7 @@ fn long_task() -> impl Strategy<Value = Task> {
 fn happen(fleet: &mut Fleet, event: Event) {
     let count = fleet.workers.len();
     match event {
-        Event::Join { wide } if count < MOST_WORKERS => {
+        Event::Join { wide } if count < MAX_WORKERS => {
             fleet.join(wide, if wide { SizeFilter::Small } else { SizeFilter::All })
         }
         Event::Deliver => fleet.deliver(),
@@ -132,7 +132,7 @@ proptest! {
         rescuer in prop::sample::select(&[SizeFilter::All, SizeFilter::Large][..]),
     ) {
         let mut fleet = Fleet::new(tasks, TIGHT);
-        let under_way = MOST_WORKERS * (WINDOW + 1) * SLICE as usize;
+        let under_way = MAX_WORKERS * (WINDOW + 1) * SLICE as usize;
         for event in events {
             happen(&mut fleet, event);
             prop_assert!(fleet.scheduler.ledger().size() <= TIGHT.waiting + TIGHT.ready + under_way);

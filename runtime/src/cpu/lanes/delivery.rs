@@ -9,7 +9,7 @@ use cmm_job::Job;
 use cmm_job::results::{OutputCursor, ResultRecorder};
 use cmm_scheduler::PartialTask;
 
-pub(super) struct Delivery<'a> {
+pub(super) struct GangRecorder<'a> {
     job: &'a Job,
     recorder: &'a mut ResultRecorder,
     /// The microtasks whose output has been reported in part.
@@ -26,7 +26,7 @@ pub(super) struct Delivery<'a> {
     records: &'a mut Vec<u8>,
 }
 
-impl<'a> Delivery<'a> {
+impl<'a> GangRecorder<'a> {
     /// With `takes_tables`, the gang's microtasks must be of one combination, and none begun.
     pub fn new(
         job: &'a Job,
@@ -35,10 +35,10 @@ impl<'a> Delivery<'a> {
         records: &'a mut Vec<u8>,
         next: u64,
         takes_tables: bool,
-    ) -> Delivery<'a> {
+    ) -> GangRecorder<'a> {
         let width = job.microtask_row_width() as u64;
         let combination_end = (next + 1).next_multiple_of(job.pieces());
-        Delivery { job, recorder, partial, takes_tables, width, next, combination_end, count: 0, steps: 0, records }
+        GangRecorder { job, recorder, partial, takes_tables, width, next, combination_end, count: 0, steps: 0, records }
     }
 
     /// Gives the first microtask that has not been delivered.
@@ -64,7 +64,7 @@ impl<'a> Delivery<'a> {
     }
 }
 
-impl GangOutput for Delivery<'_> {
+impl GangOutput for GangRecorder<'_> {
     fn takes_tables(&self) -> bool {
         self.takes_tables
     }

@@ -21,13 +21,13 @@ pub(super) type Kind = usize;
 pub(super) const SCALAR: Kind = 0;
 
 #[derive(Clone, Debug, Default)]
-struct Record {
+struct SpeedRecord {
     /// In steps per second.
     speed: Option<f64>,
     /// The work since the last measurement.
     pending: (u64, Duration),
     /// How long it ran the last time that it was in use, and all the time worked when that ended.
-    stint: Duration,
+    last_duration: Duration,
     left_at: Duration,
     /// Its measurements in a row that were below the best speed of another kind.
     losses: u32,
@@ -36,8 +36,8 @@ struct Record {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Selector {
-    records: Vec<Record>,
+pub(super) struct CodeSelector {
+    records: Vec<SpeedRecord>,
     /// The kind that worked last.
     last: Kind,
     worked: Duration,
@@ -45,16 +45,22 @@ pub(super) struct Selector {
     setup: Option<Duration>,
 }
 
-impl Default for Selector {
+impl Default for CodeSelector {
     fn default() -> Self {
-        Selector { records: vec![Record::default()], last: SCALAR, worked: Duration::ZERO, finished: 0, setup: None }
+        CodeSelector {
+            records: vec![SpeedRecord::default()],
+            last: SCALAR,
+            worked: Duration::ZERO,
+            finished: 0,
+            setup: None,
+        }
     }
 }
 
-impl Selector {
+impl CodeSelector {
     /// Adds a kind, which is tried next.
     pub fn add(&mut self) {
-        self.records.push(Record::default());
+        self.records.push(SpeedRecord::default());
     }
 
     /// A kind has taken so many steps, in which so many microtasks ended.
@@ -63,15 +69,15 @@ impl Selector {
             let last = &mut self.records[self.last];
             last.left_at = self.worked;
             last.lost_trials = if last.losses > 0 { (last.lost_trials + 1).min(MAX_HALVINGS) } else { 0 };
-            (self.records[kind].stint, self.records[kind].losses, self.last) = (Duration::ZERO, 0, kind);
+            (self.records[kind].last_duration, self.records[kind].losses, self.last) = (Duration::ZERO, 0, kind);
         }
         (self.worked, self.finished) = (self.worked + time, self.finished + finished);
         let rival =
             (0..self.records.len()).filter(|other| *other != kind).map(|other| self.speed(other)).fold(0.0, f64::max);
         let record = &mut self.records[kind];
         record.pending = (record.pending.0.saturating_add(steps), record.pending.1 + time);
-        let is_new_stint = record.stint + time <= record.pending.1;
-        record.stint += time;
+        let is_new_stint = record.last_duration + time <= record.pending.1;
+        record.last_duration += time;
         if record.pending.1 >= MIN_MEASURED {
             let (steps, time) = std::mem::take(&mut record.pending);
             let speed = steps as f64 / time.as_secs_f64();
@@ -94,12 +100,12 @@ impl Selector {
     pub fn choice(&self) -> Kind {
         let is_unmeasured = |kind: &Kind| {
             let record = &self.records[*kind];
-            record.speed.is_none() || *kind == self.last && record.stint < MIN_MEASURED
+            record.speed.is_none() || *kind == self.last && record.last_duration < MIN_MEASURED
         };
         let fastest = self.fastest();
         let is_due = |kind: &Kind| {
             let record = &self.records[*kind];
-            let loss = record.stint.as_secs_f64() * (1.0 - self.speed(*kind) / self.speed(fastest)).max(0.1);
+            let loss = record.last_duration.as_secs_f64() * (1.0 - self.speed(*kind) / self.speed(fastest)).max(0.1);
             let allowed = (self.worked - record.left_at).as_secs_f64() * TRIAL_SHARE / 2_f64.powi(record.lost_trials);
             *kind != self.last && *kind != fastest && loss <= allowed
         };
@@ -115,7 +121,7 @@ impl Selector {
     /// All the time so far may have gone into the set-up, which lanes will have to run too, and says nothing of the rest.
     pub fn note_setup(&mut self) {
         if self.setup.is_none() && self.records.len() == 1 {
-            *self = Selector { setup: Some(self.worked), ..Selector::default() };
+            *self = CodeSelector { setup: Some(self.worked), ..CodeSelector::default() };
         }
     }
 
@@ -147,7 +153,7 @@ mod tests {
     const SLICE: Duration = Duration::from_millis(2);
 
     /// Runs slices on the kinds that the selector chooses, and counts those of each.
-    fn run(selector: &mut Selector, speeds: &[u64], slices: usize) -> Vec<usize> {
+    fn run(selector: &mut CodeSelector, speeds: &[u64], slices: usize) -> Vec<usize> {
         let mut counts = vec![0; speeds.len()];
         for _ in 0..slices {
             let kind = selector.choice();
@@ -157,8 +163,8 @@ mod tests {
         counts
     }
 
-    fn with_kinds(count: usize) -> Selector {
-        let mut selector = Selector::default();
+    fn with_kinds(count: usize) -> CodeSelector {
+        let mut selector = CodeSelector::default();
         (1..count).for_each(|_| selector.add());
         selector
     }
@@ -192,7 +198,7 @@ mod tests {
 
     #[test]
     fn only_a_job_with_enough_ahead_repays_compiling() {
-        let (mut selector, cost) = (Selector::default(), Duration::from_millis(5));
+        let (mut selector, cost) = (CodeSelector::default(), Duration::from_millis(5));
         assert!(!selector.repays_lanes(cost, u64::MAX), "nothing is known yet");
         selector.note(SCALAR, 1000, 100, SLICE);
         assert!(selector.repays_lanes(cost, 10_000));

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use cmm_vm::{LaneCode, LanePlan, NoLanes, VerifiedModule};
 
-use super::selector::{Kind, SCALAR, Selector};
+use super::selector::{CodeSelector, Kind, SCALAR};
 use super::stopwatch::Stopwatch;
 
 /// Compiling takes about this long for each instruction, with our own back end and with Cranelift.
@@ -27,12 +27,12 @@ pub(in crate::cpu) struct LaneCache {
     /// An entry is empty while a thread compiles it.
     code: Mutex<HashMap<LanePlan, Compiled>>,
     /// What the last thread to end had found out, by its first plan.
-    findings: Mutex<HashMap<LanePlan, Findings>>,
+    findings: Mutex<HashMap<LanePlan, Measurements>>,
 }
 
 #[derive(Clone, Default)]
-struct Findings {
-    selector: Selector,
+struct Measurements {
+    selector: CodeSelector,
     /// The code of each kind after the scalar one.
     kinds: Vec<LaneCode>,
     /// How long the next will probably take to compile.
@@ -51,33 +51,33 @@ impl LaneCache {
     }
 }
 
-struct Wanted {
+struct WantedCode {
     plan: LanePlan,
     /// The kind that it is a variant of, and the share of its time that it may save.
     improves: Option<(Kind, f64)>,
 }
 
-pub(super) struct Tuner {
+pub(super) struct LaneTuner {
     module: Arc<VerifiedModule>,
     cache: Arc<LaneCache>,
     first_plan: LanePlan,
     always: bool,
-    findings: Findings,
+    findings: Measurements,
     /// The plan to compile next.
-    wanted: Option<Wanted>,
+    wanted: Option<WantedCode>,
     /// Those that could not be compiled.
     refused: Vec<LanePlan>,
 }
 
-impl Tuner {
-    pub fn new(module: Arc<VerifiedModule>, cache: Arc<LaneCache>, first_plan: LanePlan, always: bool) -> Tuner {
+impl LaneTuner {
+    pub fn new(module: Arc<VerifiedModule>, cache: Arc<LaneCache>, first_plan: LanePlan, always: bool) -> LaneTuner {
         let earlier = cache.findings.lock().unwrap_or_else(PoisonError::into_inner).get(&first_plan).cloned();
         let findings = earlier.unwrap_or_default();
-        let wanted = findings.kinds.is_empty().then(|| Wanted { plan: first_plan.clone(), improves: None });
-        Tuner { module, cache, first_plan, always, findings, wanted, refused: Vec::new() }
+        let wanted = findings.kinds.is_empty().then(|| WantedCode { plan: first_plan.clone(), improves: None });
+        LaneTuner { module, cache, first_plan, always, findings, wanted, refused: Vec::new() }
     }
 
-    pub fn selector(&mut self) -> &mut Selector {
+    pub fn selector(&mut self) -> &mut CodeSelector {
         &mut self.findings.selector
     }
 
@@ -98,7 +98,7 @@ impl Tuner {
 
     /// Thinks of another plan to try, after lanes have been seen to wait for this loop, in this share.
     pub fn propose(&mut self, costliest_loop: Option<(usize, f64)>) {
-        let Findings { selector, kinds, .. } = &self.findings;
+        let Measurements { selector, kinds, .. } = &self.findings;
         let Some(kind) = (1..=kinds.len()).max_by(|a, b| selector.speed(*a).total_cmp(&selector.speed(*b))) else {
             return;
         };
@@ -108,7 +108,7 @@ impl Tuner {
         let doubled = best.can_double().then(|| (best.plan().doubled(), SAVING_BY_DOUBLING));
         let is_new = |plan: &LanePlan| !self.refused.contains(plan) && kinds.iter().all(|code| code.plan() != plan);
         let variant = refilling.into_iter().chain(doubled).find(|(plan, _)| is_new(plan) && kinds.len() < MAX_KINDS);
-        self.wanted = variant.map(|(plan, saving)| Wanted { plan, improves: Some((kind, saving)) });
+        self.wanted = variant.map(|(plan, saving)| WantedCode { plan, improves: Some((kind, saving)) });
     }
 
     /// Compiles the plan that is wanted, if the job repays that with so many microtasks left. The error is why there
@@ -120,7 +120,7 @@ impl Tuner {
             return Ok(());
         }
         let cost = self.cost()?;
-        let Some(Wanted { plan, improves }) = &self.wanted else { return Ok(()) };
+        let Some(WantedCode { plan, improves }) = &self.wanted else { return Ok(()) };
         let repays = match *improves {
             None => self.findings.selector.repays_lanes(cost, remaining),
             Some((kind, saving)) => self.findings.selector.repays_variant(kind, saving, cost, remaining),
@@ -159,7 +159,7 @@ impl Tuner {
     }
 }
 
-impl Drop for Tuner {
+impl Drop for LaneTuner {
     fn drop(&mut self) {
         let mut all = self.cache.findings.lock().unwrap_or_else(PoisonError::into_inner);
         all.insert(self.first_plan.clone(), std::mem::take(&mut self.findings));

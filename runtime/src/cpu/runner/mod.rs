@@ -129,7 +129,8 @@ impl Runner {
         span
     }
 
-    /// Gives up all microtasks, with resume points for those that have begun in lanes. It counts any of them that have ended.
+    /// Gives up all microtasks, with resume points for those that have begun in lanes. It counts any of them that have
+    /// ended.
     pub fn evacuate(&mut self, report: &mut Report<Job>) -> u64 {
         self.evict();
         self.give_back(self.span.start, report)

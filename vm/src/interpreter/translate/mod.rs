@@ -6,10 +6,10 @@ use std::collections::HashMap;
 
 use super::handlers::{self, BACK_IF_TRUE, IF_FALSE, IF_TRUE, WIDE_SLOT, pair};
 use super::registers::{CONSTANT, Cell, Handler, LAST, SLOT};
-use super::{Code, select};
+use super::select;
 use crate::bytecode::{ArrayRef, BinaryOp};
 use crate::ir::{Call, Channel, Function, Instr, Operand, Pc, Slot};
-use crate::machine::state::{SCRATCH_SLOTS, fixed_handle, frame_length};
+use crate::state::{SCRATCH_SLOTS, fixed_handle, frame_length};
 use crate::{Type, VerifiedModule};
 
 /// Where an operand is, and the field that says so.
@@ -331,4 +331,13 @@ fn stored_place(operand: Operand) -> Place {
         Operand::Slot(slot) => (SLOT, slot.into()),
         Operand::Constant(_, bits) => (CONSTANT, bits),
     }
+}
+
+/// A module as threaded code.
+pub(super) struct Code {
+    pub(super) cells: Vec<Cell>,
+    /// For each cell, the instruction of the verified form that a trap or stop there belongs to.
+    pub(super) origins: Vec<Pc>,
+    /// For each function and instruction, its first cell.
+    pub(super) entries: Vec<Vec<u32>>,
 }

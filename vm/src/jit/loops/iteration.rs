@@ -1,4 +1,4 @@
-//! One turn of an innermost loop as a graph of values, and how each value moves from turn to turn.
+//! One iteration of an innermost loop as a graph of values, and how each value moves from one iteration to the next.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::{Index, Range};
@@ -19,7 +19,7 @@ pub(in crate::jit) type Id = usize;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(in crate::jit) enum Origin {
     Constant(u64),
-    /// What a local holds when the turn starts.
+    /// What a local holds when the iteration starts.
     Start(Slot),
     Unary(UnaryOp, Type),
     Binary(BinaryOp, Type),
@@ -38,9 +38,10 @@ pub(in crate::jit) enum Origin {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::jit) enum Motion {
-    /// The same in every turn. It can be computed before the loop, without a trap.
+    /// The same in every iteration. It can be computed before the loop, without a trap.
     Fixed,
-    /// An integer that grows by the same amount in every turn, and wraps. The amount is given if it is a small constant.
+    /// An integer that grows by the same amount in every iteration, and wraps. The amount is given if it is a small
+    /// constant.
     Linear(Option<i64>),
     Free,
 }
@@ -61,7 +62,7 @@ pub(in crate::jit) struct Action {
     pub pc: Pc,
     pub operands: SmallVec<[Id; 3]>,
     pub result: Option<Id>,
-    /// Whether every turn that reaches the loop's end runs it.
+    /// Whether every iteration that reaches the loop's end runs it.
     pub always: bool,
 }
 
@@ -70,7 +71,7 @@ pub(in crate::jit) struct Iteration {
     pub nodes: Vec<Node>,
     /// The body in order, without the safepoint at its head.
     pub actions: Vec<Action>,
-    /// What each local that the loop writes holds at the end of a turn.
+    /// What each local that the loop writes holds at the end of an iteration.
     pub ends: BTreeMap<Slot, Id>,
     numbers: HashMap<(Origin, Type, SmallVec<[Id; 3]>), Id>,
 }
@@ -144,7 +145,7 @@ impl Iteration {
         })
     }
 
-    /// The node for what a local holds when a turn starts, if the loop reads that.
+    /// The node for what a local holds when an iteration starts, if the loop reads that.
     pub fn start_of(&self, slot: Slot) -> Option<Id> {
         let ty = self[*self.ends.get(&slot)?].ty;
         self.numbers.get(&(Origin::Start(slot), ty, SmallVec::new())).copied()

@@ -1,5 +1,6 @@
-//! Decides whether the turns of a counted loop can run side by side in vector lanes with no bit changed: each operation
-//! is then done for several turns before the next. Floating sums keep their order, so they are never spread over lanes.
+//! Decides whether the iterations of a counted loop can run side by side in vector lanes with no bit changed: each
+//! operation is then done for several iterations before the next. Floating sums keep their order, so they are never
+//! spread over lanes.
 
 use super::{CountedLoop, Id, Iteration, Motion, Origin};
 use crate::bytecode::{ArrayRef, BinaryOp, UnaryOp};
@@ -7,12 +8,12 @@ use crate::ir::{Field, Function, Instr, Pc, Slot};
 use crate::{Type, VerifiedModule};
 
 /// Past this the guard would cost more than short loops gain.
-const MOST_HAZARDS: usize = 16;
+const MAX_HAZARDS: usize = 16;
 
 /// The lanes of a loop that only fills or copies bytes. Where bytes are computed with, each takes 32 bits.
 pub(in crate::jit) const BYTE_LANES: u32 = 16;
 
-/// A local that gathers one term from each turn, by an operation whose order does not matter.
+/// A local that gathers one term from each iteration, by an operation whose order does not matter.
 #[derive(Debug)]
 pub(in crate::jit) struct Reduction {
     pub slot: Slot,
@@ -34,33 +35,33 @@ impl Reduction {
 /// Two accesses, one of them a store, that may meet in memory. The guard must see that they do not.
 #[derive(Debug)]
 pub(in crate::jit) enum Hazard {
-    /// `later` follows `earlier` in the body, so it must not touch what `earlier` does a few turns on.
+    /// `later` follows `earlier` in the body, so it must not touch what `earlier` does a few iterations on.
     Overtaking { earlier: Pc, later: Pc },
-    /// `load` reads one element in all turns, so `store` must never reach it.
+    /// `load` reads one element in all iterations, so `store` must never reach it.
     Overwriting { load: Pc, store: Pc },
 }
 
 #[derive(Debug)]
 pub(in crate::jit) struct Lanes {
-    /// The turns in one go: as many as the narrowest value fits a vector.
+    /// The iterations in one go: as many as the narrowest value fits a vector.
     pub count: u32,
     /// How often the body is repeated between two tests.
     pub repeats: u32,
-    /// 1 if the loop goes up through its arrays, and -1 if down. Then a group's first turn is in its last lane.
+    /// 1 if the loop goes up through its arrays, and -1 if down. Then a group's first iteration is in its last lane.
     pub direction: i64,
     pub reductions: Vec<Reduction>,
     pub hazards: Vec<Hazard>,
-    /// The most turns that could run at once without one overtaking another in its own stream.
+    /// The most iterations that could run at once without one overtaking another in its own stream.
     pub max_count: u32,
     /// The fixed and linear values that the lanes use.
     pub inputs: Vec<Id>,
-    /// What a turn computes, loads and stores.
+    /// What an iteration computes, loads and stores.
     pub operations: u32,
 }
 
-impl Lanes {
-    pub(super) fn find(module: &VerifiedModule, function: &Function, counted: &CountedLoop) -> Option<Lanes> {
-        let iteration = &counted.iteration;
+impl CountedLoop {
+    pub(super) fn find_lanes(&self, module: &VerifiedModule, function: &Function) -> Option<Lanes> {
+        let iteration = &self.iteration;
         let (_, body) = iteration.actions.split_last()?;
         // What must be computed lane by lane. Indices and the test are not.
         let mut needed = vec![false; iteration.nodes.len()];
@@ -79,20 +80,20 @@ impl Lanes {
         }
 
         let mut reductions = Vec::new();
-        let outlives_loop = function.liveness.test_at(counted.range.end);
-        let outlives_turn = function.liveness.test_at(counted.range.start);
+        let outlives_loop = function.liveness.test_at(self.range.end);
+        let outlives_iteration = function.liveness.test_at(self.range.start);
         for (&slot, &end) in &iteration.ends {
-            if counted.counters.iter().any(|(counter, _)| *counter == slot) {
+            if self.counters.iter().any(|(counter, _)| *counter == slot) {
                 continue;
             }
             if let Some(start) = iteration.start_of(slot) {
                 reductions.push(Reduction { slot, start, op: gathering(iteration, start, end)? });
                 needed[end] = true;
-            } else if outlives_loop(slot) || outlives_turn(slot) {
+            } else if outlives_loop(slot) || outlives_iteration(slot) {
                 return None;
             }
         }
-        if !reductions.iter().all(|reduction| is_private(counted, function, reduction, &reductions)) {
+        if !reductions.iter().all(|reduction| is_private(self, function, reduction, &reductions)) {
             return None;
         }
 
@@ -116,9 +117,9 @@ impl Lanes {
             true => 4,
             false => 2,
         };
-        let goes_down = memory.iter().any(|(pc, ..)| motion(counted, *pc) == Some(Motion::Linear(Some(-1))));
+        let goes_down = memory.iter().any(|(pc, ..)| motion(self, *pc) == Some(Motion::Linear(Some(-1))));
         let direction = if goes_down { -1 } else { 1 };
-        let (hazards, max_count) = hazards(module, function, counted, &memory, direction)?;
+        let (hazards, max_count) = hazards(module, function, self, &memory, direction)?;
         let repeats = match operations {
             ..8 if count == 2 => 4,
             ..24 => 2,
@@ -143,17 +144,27 @@ fn cannot_trap(iteration: &Iteration, id: Id) -> bool {
 fn has_vector_form(iteration: &Iteration, id: Id) -> bool {
     let node = &iteration[id];
     match node.origin {
-        Origin::Unary(op, _) => !matches!(op, UnaryOp::Clz | UnaryOp::Popcount),
-        Origin::Binary(op, _) if op.is_shift() => iteration[node.operands[1]].motion == Motion::Fixed,
-        Origin::Binary(BinaryOp::Div | BinaryOp::Rem, Type::I32) => {
-            iteration.constant(node.operands[1]).is_some_and(|divisor| divisor > 1)
+        Origin::Unary(op, _) => {
+            use UnaryOp::*;
+            match op {
+                Neg | Abs | Not | Sqrt | Floor | Ceil | Trunc | Round | ToBits | FromBits => true,
+                Clz | Popcount => false,
+            }
         }
-        Origin::Binary(BinaryOp::Div | BinaryOp::Rem, Type::I64) => false,
+        Origin::Binary(op, ty) => {
+            use BinaryOp::*;
+            match op {
+                Shl | Shr | Ushr | Rotl => iteration[node.operands[1]].motion == Motion::Fixed,
+                Div | Rem if ty == Type::I32 => iteration.constant(node.operands[1]).is_some_and(|divisor| divisor > 1),
+                Div | Rem => ty != Type::I64,
+                Add | Sub | Mul | Min | Max | And | Or | Xor | Eq | Ne | Lt | Le | Gt | Ge => true,
+            }
+        }
         Origin::Convert(from) => {
             matches!((from, node.ty), (Type::I32, _) | (Type::F32, Type::I32 | Type::F64) | (Type::F64, Type::F32))
                 || (from.is_wide() && node.ty == Type::I32)
         }
-        Origin::Binary(..) | Origin::Fma | Origin::Select => true,
+        Origin::Fma | Origin::Select => true,
         _ => false,
     }
 }
@@ -202,8 +213,8 @@ fn motion(counted: &CountedLoop, access: Pc) -> Option<Motion> {
     Some(counted.iteration[counted.streams[counted.accesses.get(&access)?.stream].index].motion)
 }
 
-/// What the guard must rule out, and [`Lanes::max_count`], unless some access cannot be made in lanes. Each comes with whether
-/// it is a store.
+/// What the guard must rule out, and [`Lanes::max_count`], unless some access cannot be made in lanes. Each comes with
+/// whether it is a store.
 fn hazards(
     module: &VerifiedModule,
     function: &Function,
@@ -242,5 +253,5 @@ fn hazards(
             }
         }
     }
-    (hazards.len() <= MOST_HAZARDS).then_some((hazards, max_count))
+    (hazards.len() <= MAX_HAZARDS).then_some((hazards, max_count))
 }

@@ -1,4 +1,4 @@
-//! Finds the innermost loops whose turns can be counted beforehand, so that one guard can stand for the checks of
+//! Finds the innermost loops whose iterations can be counted beforehand, so that one guard can stand for the checks of
 //! steps and bounds in all of them. The guard tests the values in hand, so it holds for a resumed frame as well.
 
 mod iteration;
@@ -18,12 +18,12 @@ use crate::{Scalar, Type, VerifiedModule};
 
 /// A longer loop gains little, and would be compiled twice.
 const LONGEST: usize = 400;
-/// With no more steps in a turn, the cost of all turns fits 64 bits.
-const MOST_STEPS: u32 = 1 << 24;
+/// With no more steps in an iteration, the cost of all iterations fits 64 bits.
+const MAX_STEPS: u32 = 1 << 24;
 /// Each stream takes a register, or a place on the stack.
-const MOST_STREAMS: usize = 12;
+const MAX_STREAMS: usize = 12;
 /// The checks that are saved must be one part in this many of the loop.
-const LEAST_GAIN: usize = 12;
+const MIN_GAIN: usize = 12;
 /// The most bytes between the accesses of one stream, which must fit a displacement.
 const WIDEST_STREAM: i64 = 1 << 28;
 
@@ -61,27 +61,27 @@ pub(super) struct Access {
 #[derive(Debug)]
 pub(super) struct CountedLoop {
     pub range: Range<Pc>,
-    /// What each turn is charged.
+    /// What each iteration is charged.
     pub steps: u32,
     pub iteration: Iteration,
     pub test: Test,
-    /// The locals that move linearly, each with the node of its value at the start of a turn.
+    /// The locals that move linearly, each with the node of its value at the start of an iteration.
     pub counters: Vec<(Slot, Id)>,
     pub streams: Vec<Stream>,
     pub accesses: BTreeMap<Pc, Access>,
     /// The arrays that must be longer than a limit, and the loads and stores that are then within bounds.
     pub limits: Vec<(ArrayRef, Limit)>,
     pub limited: BTreeSet<Pc>,
-    /// The arrays that must not be shared, since every turn writes them.
+    /// The arrays that must not be shared, since every iteration writes them.
     pub owned: Vec<ArrayRef>,
-    /// How several turns can run at once, if they can.
+    /// How several iterations can run at once, if they can.
     pub lanes: Option<Lanes>,
 }
 
 impl CountedLoop {
     /// The loop in `range`, if it is counted and a guard would pay.
     pub fn find(module: &VerifiedModule, function: &Function, range: Range<Pc>) -> Option<CountedLoop> {
-        if range.len() > LONGEST || function.steps_at(range.start)? > MOST_STEPS {
+        if range.len() > LONGEST || function.steps_at(range.start)? > MAX_STEPS {
             return None;
         }
         let [Instr::Safepoint { steps }, ref body @ .., Instr::Branch { when: true, target, .. }] =
@@ -117,12 +117,12 @@ impl CountedLoop {
         };
         counted.find_streams(function);
         counted.find_limits(function);
-        counted.lanes = Lanes::find(module, function, &counted);
+        counted.lanes = counted.find_lanes(module, function);
         let saved = 1 + counted.accesses.len() + counted.limited.len() + counted.owned.len();
-        (counted.lanes.is_some() || saved * LEAST_GAIN >= body.len()).then_some(counted)
+        (counted.lanes.is_some() || saved * MIN_GAIN >= body.len()).then_some(counted)
     }
 
-    /// Only what every turn does may start or widen a stream: a guard for more could fail in a correct program.
+    /// Only what every iteration does may start or widen a stream: a guard for more could fail in a correct program.
     fn find_streams(&mut self, function: &Function) {
         let iteration = &self.iteration;
         let mut members = Vec::new();
@@ -145,7 +145,7 @@ impl CountedLoop {
             if !action.always || !can_be_bounded {
                 continue;
             }
-            let has_room = self.streams.len() < MOST_STREAMS;
+            let has_room = self.streams.len() < MAX_STREAMS;
             match self.streams.iter_mut().find(|stream| (stream.array, stream.index) == (field.array, index)) {
                 Some(stream) => {
                     let wider = stream.offsets.start.min(offset)..stream.offsets.end.max(offset + 1);

@@ -1,5 +1,6 @@
 //! Cranelift's optimiser, and what it leaves undone, on a unit between translation and the back end.
 
+mod inspect;
 mod ranges;
 mod schedule;
 
@@ -11,6 +12,8 @@ use cranelift_codegen::entity::EntitySet;
 use cranelift_codegen::ir::{Block, Function, Inst, InstBuilder, InstructionData, Opcode, Value, types};
 use cranelift_codegen::isa::TargetIsa;
 use cranelift_codegen::{CodegenResult, Context};
+
+use self::inspect::{instructions, integer_constant};
 
 /// The name of the alias region whose stores only hold values in place for the optimiser.
 pub(super) const ANCHORS: &str = "anchors";
@@ -36,10 +39,6 @@ pub(super) fn optimise(context: &mut Context, optimiser: &dyn TargetIsa) -> Code
     Ok(())
 }
 
-fn instructions(function: &Function) -> Vec<Inst> {
-    function.layout.blocks().flat_map(|block| function.layout.block_insts(block)).collect()
-}
-
 fn drop_anchors(function: &mut Function) {
     for instruction in instructions(function) {
         let region =
@@ -47,13 +46,6 @@ fn drop_anchors(function: &mut Function) {
         if region.is_some_and(|region| function.dfg.alias_regions[region].description == ANCHORS) {
             function.layout.remove_inst(instruction);
         }
-    }
-}
-
-fn integer_constant(function: &Function, value: Value) -> Option<i64> {
-    match function.dfg.insts[function.dfg.value_def(value).inst()?] {
-        InstructionData::UnaryImm { opcode: Opcode::Iconst, imm } => Some(imm.bits()),
-        _ => None,
     }
 }
 
@@ -177,8 +169,8 @@ fn drop_unused(function: &mut Function) {
 }
 
 /// The optimiser repeats the addition of a constant in each block that uses the sum. For a counter or the fuel that keeps
-/// the old and the new value alive together, at the price of a move and a jump in every turn of a loop. So the translation
-/// writes those additions as `sadd_overflow`, which the optimiser leaves where it is.
+/// the old and the new value alive together, at the price of a move and a jump in every iteration of a loop. So the
+/// translation writes those additions as `sadd_overflow`, which the optimiser leaves where it is.
 fn make_additions_plain(function: &mut Function) {
     for instruction in instructions(function) {
         if let InstructionData::Binary { opcode: Opcode::SaddOverflow, args: [a, b] } = function.dfg.insts[instruction]

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{Function, InstructionData, Opcode, Value};
 
-use super::integer_constant;
+use super::inspect::integer_constant;
 
 /// How many instructions deep the origin of a value is followed.
 const MAX_DEPTH: u32 = 6;

@@ -9,7 +9,7 @@ use cranelift_codegen::flowgraph::ControlFlowGraph;
 use cranelift_codegen::ir::{Block, Function, Inst, Opcode, Value, ValueDef};
 use smallvec::SmallVec;
 
-use super::instructions;
+use super::inspect::instructions;
 
 /// A value with more readers than this is not followed, which keeps the pass linear.
 const MAX_READERS: usize = 16;

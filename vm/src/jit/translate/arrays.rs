@@ -14,8 +14,8 @@ use crate::ir::{Field, Instr, Operand, Pc, Source};
 use crate::jit::exit::Reason;
 use crate::jit::helpers;
 use crate::jit::plan::Kind;
-use crate::machine::Array;
-use crate::machine::state::{fixed_handle, handle};
+use crate::state::Array;
+use crate::state::{fixed_handle, handle};
 
 /// More arrays than this would not stay in registers anyway.
 const MAX_VIEWS: usize = 16;

@@ -10,7 +10,7 @@ use super::{Translator, clif_type};
 use crate::jit::helpers;
 
 /// More globals than this are reset by a helper.
-const MOST_GLOBALS_IN_LINE: usize = 16;
+const MAX_GLOBALS_IN_LINE: usize = 16;
 
 pub(super) struct BatchLoop {
     pub head: Block,
@@ -32,7 +32,7 @@ impl Translator<'_> {
     /// Starts the loop.
     pub(super) fn open_batch(&mut self) {
         let (head, parameters) = (self.b.create_block(), self.b.declare_var(types::I64));
-        let first = self.load_state(self.state, field!(sequel.parameters));
+        let first = self.load_state(self.state, field!(batch_cursor.parameters));
         self.b.def_var(parameters, first);
         self.b.ins().jump(head, &[]);
         self.b.switch_to_block(head);
@@ -52,14 +52,14 @@ impl Translator<'_> {
             this.branch(holds, true, last);
         };
 
-        let left = load(self, field!(sequel.left));
+        let left = load(self, field!(batch_cursor.left));
         self.branch(left, false, last);
         let (horizon, fuel) = (load(self, field!(horizon)), self.b.use_var(self.fuel));
         let steps = self.b.ins().isub(horizon, fuel);
-        stop_if(self, IntCC::UnsignedGreaterThanOrEqual, steps, field!(sequel.enough));
+        stop_if(self, IntCC::UnsignedGreaterThanOrEqual, steps, field!(batch_cursor.enough));
         let (used, values) = (load(self, field!(output.used)), load(self, field!(output.values)));
-        stop_if(self, IntCC::UnsignedGreaterThanOrEqual, used, field!(sequel.output));
-        let (earlier, row) = (load(self, field!(sequel.before.values)), load(self, field!(sequel.row)));
+        stop_if(self, IntCC::UnsignedGreaterThanOrEqual, used, field!(batch_cursor.output));
+        let (earlier, row) = (load(self, field!(batch_cursor.before.values)), load(self, field!(batch_cursor.row)));
         let own = self.b.ins().isub(values, earlier);
         // This is 0 if the microtask has output nothing or one row, or if any number of values will do.
         let missing = self.b.ins().isub(row, own);
@@ -79,12 +79,12 @@ impl Translator<'_> {
         let next = self.add_in_place(next, row_bytes as i64);
         self.b.def_var(parameters, next);
         for (field, value) in [
-            (field!(sequel.left), left),
-            (field!(sequel.parameters), next),
-            (field!(sequel.before.steps), steps),
-            (field!(sequel.before.values), values),
-            (field!(sequel.before.used), used),
-            (field!(sequel.before.correction), correction),
+            (field!(batch_cursor.left), left),
+            (field!(batch_cursor.parameters), next),
+            (field!(batch_cursor.before.steps), steps),
+            (field!(batch_cursor.before.values), values),
+            (field!(batch_cursor.before.used), used),
+            (field!(batch_cursor.before.correction), correction),
         ] {
             self.store_state(state, field, value);
         }
@@ -97,7 +97,7 @@ impl Translator<'_> {
     /// Puts back what the set-up has left, and charges its steps. It goes to `last` if there is no memory for that.
     fn skip_setup(&mut self, last: Block) {
         let (module, setup) = (self.module.module(), self.module.setup());
-        if !setup.arrays.is_empty() || setup.globals.len() > MOST_GLOBALS_IN_LINE {
+        if !setup.arrays.is_empty() || setup.globals.len() > MAX_GLOBALS_IN_LINE {
             let nothing = self.word(0);
             let fuel = self.helper_result(helpers::restore, nothing, &[]);
             let declined = self.b.ins().icmp_imm_s(IntCC::SignedLessThan, fuel, 0);
@@ -112,7 +112,7 @@ impl Translator<'_> {
                 self.set_global(global, value);
             }
         }
-        let (fuel, steps) = (self.b.use_var(self.fuel), self.load_state(self.state, field!(sequel.setup_steps)));
+        let (fuel, steps) = (self.b.use_var(self.fuel), self.load_state(self.state, field!(batch_cursor.setup_steps)));
         let fuel = self.b.ins().isub(fuel, steps);
         self.b.def_var(self.fuel, fuel);
     }
@@ -120,7 +120,7 @@ impl Translator<'_> {
     fn forget_microtask(&mut self) {
         let module = self.module.module();
         let has_arrays = !module.global_arrays.is_empty() || self.function.own_arrays() > 0;
-        if has_arrays || module.globals.len() > MOST_GLOBALS_IN_LINE {
+        if has_arrays || module.globals.len() > MAX_GLOBALS_IN_LINE {
             let globals = self.word(module.globals.len() as u64);
             return self.call_sure_helper(helpers::forget, globals, []);
         }

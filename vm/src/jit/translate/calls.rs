@@ -12,8 +12,8 @@ use crate::ir::{Call, Function, Operand};
 use crate::jit::exit::{ExitPoint, Reason};
 use crate::jit::helpers::{self, Helper};
 use crate::jit::plan::Kind;
-use crate::machine::Array;
-use crate::machine::state::ARRAYS_THAT_KEEP_BUFFERS;
+use crate::state::ARRAYS_THAT_KEEP_BUFFERS;
+use crate::state::Array;
 
 /// The fuel, the parameters, the addresses of the array parameters, and that of the first own array if there is one.
 pub(in crate::jit) fn signature(function: &Function) -> Signature {

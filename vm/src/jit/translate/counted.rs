@@ -1,8 +1,8 @@
 //! The second, fast copy of a counted loop, and the guard before it.
 //!
-//! The guard works out how many turns are sure to come, checks the bounds of every stream for all of them, and lowers
-//! the number to what the fuel covers. The copy runs those turns without checks. Whatever is left, such as a turn that
-//! pauses or traps, runs in the plain loop, so both give the same results, steps and exits.
+//! The guard works out how many iterations are sure to come, checks the bounds of every stream for all of them, and lowers
+//! the number to what the fuel covers. The copy runs those iterations without checks. Whatever is left, such as an
+//! iteration that pauses or traps, runs in the plain loop, so both give the same results, steps and exits.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -17,13 +17,13 @@ use crate::bytecode::{ArrayRef, BinaryOp};
 use crate::ir::{Instr, Operand, Pc};
 use crate::jit::loops::{CountedLoop, Id, Limit, Motion, Origin, Stream};
 
-/// A loop that counts in `i64` is guarded for this many turns at most, which keeps the guard's products in range.
-const MOST_TURNS: u64 = 1 << 32;
+/// A loop that counts in `i64` is guarded for this many iterations at most, which keeps the guard's products in range.
+const MAX_ITERATIONS: u64 = 1 << 32;
 
 /// Fewer iterations than this save less than the guard costs.
 const MIN_ITERATIONS: i64 = 4;
 
-/// What the guard has done for the instructions of the turn in hand.
+/// What the guard has done for the instructions of the iteration in hand.
 pub(super) struct Checked {
     /// The instruction after the loop.
     pub end: Pc,
@@ -39,19 +39,20 @@ pub(super) struct Checked {
 /// What is known once the guard has passed.
 pub(super) struct Course<'a> {
     pub counted: &'a Arc<CountedLoop>,
-    /// The value in the first turn of each node that is fixed or linear.
+    /// The value in the first iteration of each node that is fixed or linear.
     pub first: Vec<Option<Value>>,
     /// What each linear node grows by.
     pub steps: Vec<Option<Value>>,
-    /// For each stream, the address of its lowest element in the first turn, and the bytes that it moves in a turn.
+    /// For each stream, the address of its lowest element in the first iteration, and the bytes that it moves in an
+    /// iteration.
     pub streams: Vec<(Value, Value)>,
-    /// The turns to run, at least one.
-    pub turns: Value,
+    /// The iterations to run, at least one.
+    pub iterations: Value,
 }
 
 impl Translator<'_> {
     /// Ends the current block with the guard and the copy, which go to `plain`, the head of the plain loop, if more
-    /// turns are left.
+    /// iterations are left.
     pub(super) fn counted_loop(&mut self, counted: &Arc<CountedLoop>, plain: Block) {
         let (refused, done) = (self.b.create_block(), self.b.create_block());
         let (fuel, known) = (self.b.use_var(self.fuel), self.known.clone());
@@ -75,11 +76,11 @@ impl Translator<'_> {
         self.b.seal_block(done);
         self.b.switch_to_block(done);
         if let Some(iterations) = expected {
-            course.turns = self.word(iterations);
+            course.iterations = self.word(iterations);
         }
-        self.advance(&course, fuel, course.turns, 0);
-        let last = self.b.ins().iadd_imm_s(course.turns, -1);
-        let (value, bound) = (self.in_turn(&course, counted.test.value, last), course.value(counted.test.bound));
+        self.advance(&course, fuel, course.iterations, 0);
+        let last = self.b.ins().iadd_imm_s(course.iterations, -1);
+        let (value, bound) = (self.in_iteration(&course, counted.test.value, last), course.value(counted.test.bound));
         let more = self.b.ins().icmp(conditions(counted.test.written).0, value, bound);
         let after = self.block_for(counted.range.end);
         self.b.ins().brif(more, plain, &[], after, &[]);
@@ -129,7 +130,7 @@ impl Translator<'_> {
             for (_, offset, pace) in offsets {
                 arguments.push(self.b.ins().sadd_overflow(offset, pace).0.into());
             }
-            let more = self.b.ins().icmp(IntCC::UnsignedLessThan, next, course.turns);
+            let more = self.b.ins().icmp(IntCC::UnsignedLessThan, next, course.iterations);
             self.b.ins().brif(more, head, &arguments, done, &[]);
         }
         self.b.seal_block(head);
@@ -157,30 +158,30 @@ impl Translator<'_> {
         goes_on
     }
 
-    /// Sets the counters as they are at the start of a turn, and the fuel as it is after `charged` more safepoints.
+    /// Sets the counters as they are at the start of an iteration, and the fuel as it is after `charged` more safepoints.
     /// Cranelift computes them only where they are used, which for most is in an exit.
-    fn advance(&mut self, course: &Course, fuel: Value, turn: Value, charged: i64) {
+    fn advance(&mut self, course: &Course, fuel: Value, iteration_number: Value, charged: i64) {
         for &(slot, start) in &course.counted.counters {
-            let value = self.in_turn(course, start, turn);
+            let value = self.in_iteration(course, start, iteration_number);
             self.write(slot, value);
         }
         let steps = i64::from(course.counted.steps);
-        let spent = self.b.ins().imul_imm_s(turn, steps);
+        let spent = self.b.ins().imul_imm_s(iteration_number, steps);
         let fuel = self.b.ins().isub(fuel, spent);
         let fuel = self.b.ins().iadd_imm_s(fuel, -charged * steps);
         self.b.def_var(self.fuel, fuel);
     }
 
-    /// The value of a linear node in a turn.
-    pub(super) fn in_turn(&mut self, course: &Course, id: Id, turn: Value) -> Value {
-        let turn = self.convert(Type::I64, course.counted.iteration[id].ty, turn);
-        let grown = self.b.ins().imul(turn, course.steps[id].expect("the node is linear"));
+    /// The value of a linear node in an iteration.
+    pub(super) fn in_iteration(&mut self, course: &Course, id: Id, iteration_number: Value) -> Value {
+        let iteration_number = self.convert(Type::I64, course.counted.iteration[id].ty, iteration_number);
+        let grown = self.b.ins().imul(iteration_number, course.steps[id].expect("the node is linear"));
         self.b.ins().iadd(course.value(id), grown)
     }
 
-    pub(super) fn stream_addresses(&mut self, course: &Course, turn: Value) -> Vec<Value> {
+    pub(super) fn stream_addresses(&mut self, course: &Course, iteration_number: Value) -> Vec<Value> {
         let address = |&(first, pace): &(Value, Value)| {
-            let moved = self.b.ins().imul(turn, pace);
+            let moved = self.b.ins().imul(iteration_number, pace);
             self.b.ins().iadd(first, moved)
         };
         course.streams.iter().map(address).collect()
@@ -202,9 +203,9 @@ impl Translator<'_> {
             _ => None,
         };
         let steps = first.iter().zip(&second).enumerate().map(step).collect();
-        let mut course = Course { counted, first, steps, streams: Vec::new(), turns: fuel };
+        let mut course = Course { counted, first, steps, streams: Vec::new(), iterations: fuel };
 
-        let last = self.last_turn(&course, may_be_short, refused);
+        let last = self.last_iteration(&course, may_be_short, refused);
         for array in &counted.owned {
             let shared = self.view(*array).shared;
             self.branch(shared, true, refused);
@@ -220,27 +221,28 @@ impl Translator<'_> {
             self.branch(inside, false, refused);
         }
         course.streams = counted.streams.iter().map(|stream| self.bound(&course, stream, last, refused)).collect();
-        let turns = self.b.ins().iadd_imm_u(last, 1);
-        course.turns = self.affordable(turns, counted.steps, fuel, refused);
+        let iterations = self.b.ins().iadd_imm_u(last, 1);
+        course.iterations = self.affordable(iterations, counted.steps, fuel, refused);
         course
     }
 
-    /// Lowers a number of turns to what the fuel covers, unless that is none.
-    fn affordable(&mut self, turns: Value, steps: u32, fuel: Value, refused: Block) -> Value {
+    /// Lowers a number of iterations to what the fuel covers, unless that is none.
+    fn affordable(&mut self, iterations: Value, steps: u32, fuel: Value, refused: Block) -> Value {
         let settled = self.b.create_block();
-        let cost = self.b.ins().imul_imm_u(turns, i64::from(steps));
+        let cost = self.b.ins().imul_imm_u(iterations, i64::from(steps));
         let is_short = self.b.ins().icmp(IntCC::UnsignedGreaterThan, cost, fuel);
         self.rarely(is_short, |this| {
             let covered = this.b.ins().udiv_imm_u(fuel, i64::from(steps));
             this.b.ins().brif(covered, settled, &[covered.into()], refused, &[]);
         });
-        self.b.ins().jump(settled, &[turns.into()]);
+        self.b.ins().jump(settled, &[iterations.into()]);
         self.b.seal_block(settled);
         self.b.switch_to_block(settled);
         self.b.append_block_param(settled, types::I64)
     }
 
-    /// The values of the fixed and linear nodes in the first turn, or in the turn after that with the values `before`.
+    /// The values of the fixed and linear nodes in the first iteration, or in the iteration after that with the values
+    /// `before`.
     fn evaluate(&mut self, counted: &CountedLoop, before: Option<&[Option<Value>]>) -> Vec<Option<Value>> {
         let iteration = &counted.iteration;
         let mut values: Vec<Option<Value>> = Vec::with_capacity(iteration.nodes.len());
@@ -272,9 +274,9 @@ impl Translator<'_> {
         values
     }
 
-    /// The number, from 0, of a turn that is sure to come unless the loop is left early. The test holds in all turns
-    /// before it, so the value has not wrapped in those.
-    fn last_turn(&mut self, course: &Course, may_be_short: bool, refused: Block) -> Value {
+    /// The number, from 0, of an iteration that is sure to come unless the loop is left early. The test holds in all
+    /// iterations before it, so the value has not wrapped in those.
+    fn last_iteration(&mut self, course: &Course, may_be_short: bool, refused: Block) -> Value {
         let test = &course.counted.test;
         let (value, bound) = (course.value(test.value), course.value(test.bound));
         let goes_on = self.b.ins().icmp(conditions(test.op).0, value, bound);
@@ -310,13 +312,13 @@ impl Translator<'_> {
             }
         };
         if course.counted.iteration[test.value].ty.is_wide() {
-            let most = self.word(MOST_TURNS - 1);
+            let most = self.word(MAX_ITERATIONS - 1);
             further = self.b.ins().umin(further, most);
         }
         self.b.ins().iadd_imm_u(further, 1)
     }
 
-    /// Checks a stream's indices up to the turn `last`, and gives its entry of [`Course::streams`]. An index moves in
+    /// Checks a stream's indices up to the iteration `last`, and gives its entry of [`Course::streams`]. An index moves in
     /// one direction, so if the exact first and last ones are within bounds, all are, and none has wrapped.
     fn bound(&mut self, course: &Course, stream: &Stream, last: Value, refused: Block) -> (Value, Value) {
         let node = &course.counted.iteration[stream.index];
@@ -357,7 +359,7 @@ impl Translator<'_> {
 }
 
 impl Course<'_> {
-    /// The value in the first turn of a fixed or linear node.
+    /// The value in the first iteration of a fixed or linear node.
     pub fn value(&self, id: Id) -> Value {
         self.first[id].expect("the node is fixed or linear")
     }

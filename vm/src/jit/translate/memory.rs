@@ -8,7 +8,7 @@ use crate::jit::passes;
 /// The offset of a field of the state.
 macro_rules! field {
     ($($name:ident).+) => {
-        std::mem::offset_of!(crate::machine::state::State, $($name).+) as i32
+        std::mem::offset_of!(crate::state::State, $($name).+) as i32
     };
 }
 pub(super) use field;

@@ -4,11 +4,11 @@ mod arithmetic;
 mod arrays;
 mod batch;
 mod calls;
-mod chains;
 mod copy;
 mod counted;
 mod division;
 mod exits;
+mod jump_tables;
 mod memory;
 mod output;
 mod resize;
@@ -93,7 +93,7 @@ pub(super) fn unit(
         heads: Vec::new(),
         batch: None,
         checked: None,
-        links: HashSet::new(),
+        table_tests: HashSet::new(),
         masks: HashMap::new(),
         known: Known::default(),
         callees: HashMap::new(),
@@ -181,8 +181,8 @@ struct Translator<'a> {
     batch: Option<batch::BatchLoop>,
     /// Present in the fast copy of a counted loop.
     checked: Option<counted::Checked>,
-    /// The tests that a chain's jump stands for.
-    links: HashSet<Pc>,
+    /// The tests that a jump table stands for.
+    table_tests: HashSet<Pc>,
     /// The masks that the results of comparisons in lanes were made from.
     masks: HashMap<Value, vector::Vector>,
     known: Known,
@@ -271,7 +271,7 @@ impl Translator<'_> {
                 let sum = self.add_in_place(value, by as i64);
                 self.write(dst, sum);
             }
-            Instr::Binary { op: BinaryOp::Eq | BinaryOp::Ne, .. } if self.jump_through_chain() => return false,
+            Instr::Binary { op: BinaryOp::Eq | BinaryOp::Ne, .. } if self.jump_through_table() => return false,
             Instr::Emit { .. } | Instr::EmitText { .. } | Instr::Mark(_) => self.emit(instr),
             Instr::Move { dst, .. }
             | Instr::Unary { dst, .. }

@@ -14,7 +14,7 @@ use crate::bytecode::rules::BYTES_PER_STEP;
 use crate::ir::{Function, Instr, Operand};
 use crate::jit::helpers;
 use crate::jit::plan::Kind;
-use crate::machine::Array;
+use crate::state::Array;
 
 /// An array shrinks in line only while it then has fewer spare bytes than this, so that it gives large buffers back.
 const MAX_SPARE_BYTES: i64 = 4096;

@@ -117,7 +117,7 @@ impl Translator<'_> {
     pub(super) fn parameter(&mut self, index: u32, ty: Type) -> Value {
         let row = match &self.batch {
             Some(batch) => self.b.use_var(batch.parameters),
-            None => self.fixed(field!(sequel.parameters)),
+            None => self.fixed(field!(batch_cursor.parameters)),
         };
         let (base, offset) = self.nth_word(row, index as usize);
         self.b.ins().load(clif_type(ty), FIXED, base, offset)

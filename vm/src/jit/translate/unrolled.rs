@@ -62,7 +62,7 @@ impl Translator<'_> {
 
     /// Ends the current block with so many iterations, if the guard has allowed just those.
     pub(super) fn unrolled_copy(&mut self, course: &Course, fuel: Value, iterations: u64, refused: Block, done: Block) {
-        let differs = self.b.ins().icmp_imm_u(IntCC::NotEqual, course.turns, iterations as i64);
+        let differs = self.b.ins().icmp_imm_u(IntCC::NotEqual, course.iterations, iterations as i64);
         self.branch(differs, true, refused);
         for iteration in 0..iterations {
             let iteration = self.word(iteration);

@@ -10,7 +10,7 @@ use crate::bytecode::{BinaryOp, UnaryOp};
 use crate::jit::loops::{BYTE_LANES, Origin};
 use crate::{NAN_F32, NAN_F64, Scalar, Type};
 
-/// A value in two or four turns. Four wide values take two registers; narrow values come four at a time,
+/// A value in two or four iterations. Four wide values take two registers; narrow values come four at a time,
 /// and bytes that are only moved sixteen.
 pub(super) type Vector = SmallVec<[Value; 2]>;
 

@@ -1,4 +1,4 @@
-//! The copy of a counted loop that runs several turns at once, in 128-bit vectors.
+//! The copy of a counted loop that runs several iterations at once, in 128-bit vectors.
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{Block, BlockArg, InstBuilder, Value, types};
@@ -10,25 +10,25 @@ use crate::bytecode::BinaryOp;
 use crate::ir::{Instr, Operand, Pc};
 use crate::jit::loops::{Hazard, Id, Lanes, Motion, Origin};
 
-/// The values of one group of turns.
+/// The values of one group of iterations.
 struct Group<'a> {
     course: &'a Course<'a>,
     lanes: u32,
     direction: i64,
-    /// The turn in the first lane.
-    turn: Value,
+    /// The iteration in the first lane.
+    iteration_number: Value,
     vectors: Vec<Option<Vector>>,
 }
 
 impl Translator<'_> {
-    /// Ends the current block with the whole groups of turns, and goes on to `scalar` with the number of the next turn,
-    /// or to `done` if none is left.
+    /// Ends the current block with the whole groups of iterations, and goes on to `scalar` with the number of the next
+    /// iteration, or to `done` if none is left.
     pub(super) fn vector_loop(&mut self, course: &Course, lanes: &Lanes, scalar: Block, done: Block) {
         let iteration = &course.counted.iteration;
         let (unfit, head, after) = (self.b.create_block(), self.b.create_block(), self.b.create_block());
         let zero = self.word(0);
         let stride = i64::from(lanes.count * lanes.repeats);
-        let end = self.b.ins().band_imm_s(course.turns, -stride);
+        let end = self.b.ins().band_imm_s(course.iterations, -stride);
         self.branch(end, false, unfit);
         for hazard in &lanes.hazards {
             let meets = self.meets(course, hazard, lanes.count, lanes.direction);
@@ -37,7 +37,7 @@ impl Translator<'_> {
         let first = self.wide_loop(course, lanes, end);
 
         let mut arguments: Vec<BlockArg> = vec![first.into()];
-        let turn = self.b.append_block_param(head, types::I64);
+        let iteration_number = self.b.append_block_param(head, types::I64);
         let mut partials = Vec::new();
         for reduction in &lanes.reductions {
             let ty = iteration[reduction.start].ty;
@@ -52,11 +52,12 @@ impl Translator<'_> {
         self.b.ins().jump(head, &arguments);
 
         self.b.switch_to_block(head);
-        let addresses = self.stream_addresses(course, turn);
+        let addresses = self.stream_addresses(course, iteration_number);
         for repeat in 0..lanes.repeats {
             let ahead = i64::from(repeat * lanes.count + if lanes.direction < 0 { lanes.count - 1 } else { 0 });
-            let (turn, vectors) = (self.b.ins().iadd_imm_u(turn, ahead), vec![None; iteration.nodes.len()]);
-            let mut group = Group { course, lanes: lanes.count, direction: lanes.direction, turn, vectors };
+            let (iteration_number, vectors) =
+                (self.b.ins().iadd_imm_u(iteration_number, ahead), vec![None; iteration.nodes.len()]);
+            let mut group = Group { course, lanes: lanes.count, direction: lanes.direction, iteration_number, vectors };
             for (reduction, partial) in lanes.reductions.iter().zip(partials) {
                 group.vectors[reduction.start] = Some(partial);
             }
@@ -64,7 +65,7 @@ impl Translator<'_> {
             let ends = lanes.reductions.iter().map(|reduction| iteration.ends[&reduction.slot]);
             partials = ends.map(|end| self.vector(&mut group, end)).collect();
         }
-        let next = self.add_in_place(turn, stride);
+        let next = self.add_in_place(iteration_number, stride);
         let more = self.b.ins().icmp(IntCC::UnsignedLessThan, next, end);
         let arguments: Vec<BlockArg> =
             [&next].into_iter().chain(partials.iter().flatten()).map(|&v| v.into()).collect();
@@ -84,7 +85,7 @@ impl Translator<'_> {
             }
             self.write(reduction.slot, total);
         }
-        let more = self.b.ins().icmp(IntCC::UnsignedLessThan, end, course.turns);
+        let more = self.b.ins().icmp(IntCC::UnsignedLessThan, end, course.iterations);
         self.b.ins().brif(more, scalar, &[end.into()], done, &[]);
 
         self.b.seal_block(unfit);
@@ -92,7 +93,7 @@ impl Translator<'_> {
         self.b.ins().jump(scalar, &[zero.into()]);
     }
 
-    /// Whether the two accesses of a hazard meet when so many turns run at once.
+    /// Whether the two accesses of a hazard meet when so many iterations run at once.
     pub(super) fn meets(&mut self, course: &Course, hazard: &Hazard, count: u32, direction: i64) -> Value {
         let mut place = |pc: &Pc| {
             let access = course.counted.accesses[pc];
@@ -107,14 +108,14 @@ impl Translator<'_> {
             }
             Hazard::Overwriting { load, store } => {
                 let ((load, _), (store, pace)) = (place(load), place(store));
-                (self.b.ins().isub(load, store), self.b.ins().imul(pace, course.turns))
+                (self.b.ins().isub(load, store), self.b.ins().imul(pace, course.iterations))
             }
         };
         let [distance, reach] = [distance, reach].map(|bytes| self.b.ins().imul_imm_s(bytes, direction));
         self.b.ins().icmp(IntCC::UnsignedLessThan, distance, reach)
     }
 
-    /// Makes a group's loads and stores in their order. Its first lane is so many turns past the streams' `addresses`.
+    /// Makes a group's loads and stores in their order. Its first lane is so many iterations past the streams' `addresses`.
     fn access_in_lanes(&mut self, group: &mut Group, addresses: &[Value], ahead: i64) {
         let counted = group.course.counted;
         for action in &counted.iteration.actions {
@@ -138,7 +139,7 @@ impl Translator<'_> {
         }
     }
 
-    /// A node's values in the group's turns. The depth of this recursion is bounded by the length of the loop.
+    /// A node's values in the group's iterations. The depth of this recursion is bounded by the length of the loop.
     fn vector(&mut self, group: &mut Group, id: Id) -> Vector {
         if let Some(vector) = &group.vectors[id] {
             return vector.clone();
@@ -149,7 +150,7 @@ impl Translator<'_> {
         let vector = match (node.motion, node.origin, &node.operands[..]) {
             (Motion::Fixed, ..) => self.splat(node.ty, course.value(id), lanes),
             (Motion::Linear(_), ..) => {
-                let first = self.in_turn(course, id, group.turn);
+                let first = self.in_iteration(course, id, group.iteration_number);
                 let step = course.steps[id].expect("the node is linear");
                 let step = if group.direction < 0 { self.b.ins().ineg(step) } else { step };
                 self.ramp(node.ty, first, step, lanes)

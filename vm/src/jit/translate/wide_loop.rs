@@ -12,21 +12,22 @@ use crate::jit::loops::Lanes;
 use crate::jit::wide::{self, WideLoop, Word};
 
 impl Translator<'_> {
-    /// Runs fewer than `turns` turns, in whole groups, and gives their number.
-    pub(super) fn wide_loop(&mut self, course: &Course, lanes: &Lanes, turns: Value) -> Value {
+    /// Runs fewer than `iterations` iterations, in whole groups, and gives their number.
+    pub(super) fn wide_loop(&mut self, course: &Course, lanes: &Lanes, iterations: Value) -> Value {
         let none = self.word(0);
         let Some(wide) = WideLoop::new(course.counted, self.linked.wide_options).map(Arc::new) else { return none };
         self.linked.wide_loops.push(Arc::clone(&wide));
         let (after, unfit) = (self.b.create_block(), self.b.create_block());
         self.b.set_cold_block(unfit);
-        let is_long = self.b.ins().icmp_imm_u(IntCC::UnsignedGreaterThanOrEqual, turns, i64::from(wide.min_turns));
+        let is_long =
+            self.b.ins().icmp_imm_u(IntCC::UnsignedGreaterThanOrEqual, iterations, i64::from(wide.min_iterations));
         self.rarely(is_long, |this| {
             for hazard in &lanes.hazards {
                 let meets = this.meets(course, hazard, wide.min_distance, lanes.direction);
                 this.branch(meets, true, unfit);
                 this.mark_cold();
             }
-            let done = this.call_wide_loop(course, lanes, &wide, turns);
+            let done = this.call_wide_loop(course, lanes, &wide, iterations);
             this.b.ins().jump(after, &[done.into()]);
         });
         self.b.ins().jump(after, &[none.into()]);
@@ -36,7 +37,7 @@ impl Translator<'_> {
         self.b.append_block_param(after, types::I64)
     }
 
-    fn call_wide_loop(&mut self, course: &Course, lanes: &Lanes, wide: &Arc<WideLoop>, turns: Value) -> Value {
+    fn call_wide_loop(&mut self, course: &Course, lanes: &Lanes, wide: &Arc<WideLoop>, iterations: Value) -> Value {
         let slot = StackSlotData::new(StackSlotKind::ExplicitSlot, 8 * wide.words.len() as u32, 3);
         let slot = self.b.create_sized_stack_slot(slot);
         let offsets = (0..).step_by(8);
@@ -52,7 +53,7 @@ impl Translator<'_> {
             }
             self.b.ins().stack_store(types::I64, value, slot, offset);
         }
-        let fewer = self.b.ins().iadd_imm_s(turns, -1);
+        let fewer = self.b.ins().iadd_imm_s(iterations, -1);
         let whole = self.b.ins().band_imm_s(fewer, -i64::from(wide.count));
         let address = self.word(Arc::as_ptr(wide).expose_provenance() as u64);
         let words = self.b.ins().stack_addr(types::I64, slot, 0);

@@ -1,6 +1,7 @@
 //! Translates a vectorised loop to the vector IR.
 
-use super::{TURNS, WORDS, WideLoop, Word};
+use super::WideLoop;
+use super::words::{ITERATIONS, WORDS, Word};
 use crate::Type;
 use crate::bytecode::BinaryOp;
 use crate::jit::loops::{Access, Id, Motion, Origin, Reduction};
@@ -8,54 +9,56 @@ use crate::simd::context::{LINE, Layout, Offset};
 use crate::simd::ir::{Address, Binary, Condition, Graph, Op, Test, Value, Width};
 use crate::simd::values::{Parts, Val, ValueBuilder};
 
-/// Gives the graph, and for each reduction where it leaves a register whose elements are still to be gathered.
-pub(super) fn build(wide: &WideLoop, layout: &mut Layout) -> (Graph, Vec<Offset>) {
-    let (lanes, iteration) = (wide.lanes(), &wide.counted.iteration);
-    let mask_width = if lanes.count == 2 { Width::Wide } else { Width::Narrow };
-    let b = ValueBuilder::new(wide.target, wide.count as usize, mask_width);
-    let mut this = Translator { b, wide, values: vec![None; iteration.nodes.len()] };
+impl WideLoop {
+    /// Gives the graph, and for each reduction where it leaves a register whose elements are still to be gathered.
+    pub(super) fn build_graph(&self, layout: &mut Layout) -> (Graph, Vec<Offset>) {
+        let (lanes, iteration) = (self.lanes(), &self.counted.iteration);
+        let mask_width = if lanes.count == 2 { Width::Wide } else { Width::Narrow };
+        let b = ValueBuilder::new(self.target, self.count as usize, mask_width);
+        let mut this = Translator { b, wide: self, values: vec![None; iteration.nodes.len()] };
 
-    // What goes from one group of turns to the next: the linear values, then the reductions.
-    let linear: Vec<_> = lanes.inputs.iter().copied().filter(|id| iteration[*id].motion != Motion::Fixed).collect();
-    let mut starts: Vec<_> = linear.iter().map(|id| (*id, this.ramp(*id))).collect();
-    starts.extend((0..lanes.reductions.len()).map(|index| (lanes.reductions[index].start, this.neutral(index))));
-    let (zero, turns) = (this.b.ir.integer(0), this.field(TURNS));
-    let end = this.b.ir.scalar_with(Binary::Mul, turns, lanes.direction);
-    let arguments = starts.iter().flat_map(|(_, parts)| parts.clone()).chain([zero]).collect();
+        // What goes from one group of iterations to the next: the linear values, then the reductions.
+        let linear: Vec<_> = lanes.inputs.iter().copied().filter(|id| iteration[*id].motion != Motion::Fixed).collect();
+        let mut starts: Vec<_> = linear.iter().map(|id| (*id, this.ramp(*id))).collect();
+        starts.extend((0..lanes.reductions.len()).map(|index| (lanes.reductions[index].start, this.neutral(index))));
+        let (zero, iterations) = (this.b.ir.integer(0), this.field(ITERATIONS));
+        let end = this.b.ir.scalar_with(Binary::Mul, iterations, lanes.direction);
+        let arguments = starts.iter().flat_map(|(_, parts)| parts.clone()).chain([zero]).collect();
 
-    let (head, parameters) = this.b.ir.open_loop(arguments);
-    let mut parameters = parameters.into_iter();
-    for (id, parts) in &starts {
-        this.values[*id] = Some(Val::Lanes(parameters.by_ref().take(parts.len()).collect()));
+        let (head, parameters) = this.b.ir.open_loop(arguments);
+        let mut parameters = parameters.into_iter();
+        for (id, parts) in &starts {
+            this.values[*id] = Some(Val::Lanes(parameters.by_ref().take(parts.len()).collect()));
+        }
+        let index = parameters.next().expect("the index comes last");
+        this.accesses(index);
+        let mut nexts: Vec<_> = linear.iter().map(|id| this.advanced(*id)).collect();
+        for reduction in &lanes.reductions {
+            let partial = this.value(iteration.ends[&reduction.slot]);
+            nexts.push(this.b.parts(&partial, iteration[reduction.start].ty));
+        }
+        let index = this.b.ir.scalar_with(Binary::Add, index, lanes.direction * i64::from(self.count));
+        let after = this.b.ir.branch_off(Test::Scalars(Condition::Eq), &[index, end], true);
+        this.b.ir.jump(head, nexts.iter().flatten().copied().chain([index]).collect());
+        this.b.ir.close_loop();
+
+        this.b.ir.current = after;
+        let save = |(reduction, parts): (&Reduction, &Parts)| {
+            let (ty, offset) = (iteration[reduction.start].ty, layout.reserve(LINE));
+            let everywhere = |part: &Value| Val::Lanes(Parts::from_elem(*part, parts.len()));
+            let gathered = parts.iter().map(everywhere).reduce(|a, b| this.b.binary(reduction.op, ty, &a, &b));
+            this.b.ir.save(offset, gathered.expect("a value takes a register").registers()[0]);
+            offset
+        };
+        let partials = lanes.reductions.iter().zip(&nexts[linear.len()..]).map(save).collect();
+        (Graph { is_one_loop: true, ..this.b.ir.finish() }, partials)
     }
-    let index = parameters.next().expect("the index comes last");
-    this.accesses(index);
-    let mut nexts: Vec<_> = linear.iter().map(|id| this.advanced(*id)).collect();
-    for reduction in &lanes.reductions {
-        let partial = this.value(iteration.ends[&reduction.slot]);
-        nexts.push(this.b.parts(&partial, iteration[reduction.start].ty));
-    }
-    let index = this.b.ir.scalar_with(Binary::Add, index, lanes.direction * i64::from(wide.count));
-    let after = this.b.ir.branch_off(Test::Scalars(Condition::Eq), &[index, end], true);
-    this.b.ir.jump(head, nexts.iter().flatten().copied().chain([index]).collect());
-    this.b.ir.close_loop();
-
-    this.b.ir.current = after;
-    let save = |(reduction, parts): (&Reduction, &Parts)| {
-        let (ty, offset) = (iteration[reduction.start].ty, layout.reserve(LINE));
-        let everywhere = |part: &Value| Val::Lanes(Parts::from_elem(*part, parts.len()));
-        let gathered = parts.iter().map(everywhere).reduce(|a, b| this.b.binary(reduction.op, ty, &a, &b));
-        this.b.ir.save(offset, gathered.expect("a value takes a register").registers()[0]);
-        offset
-    };
-    let partials = lanes.reductions.iter().zip(&nexts[linear.len()..]).map(save).collect();
-    (Graph { is_one_loop: true, ..this.b.ir.finish() }, partials)
 }
 
 struct Translator<'a> {
     b: ValueBuilder,
     wide: &'a WideLoop,
-    /// Each node's values in the group of turns in hand.
+    /// Each node's values in the group of iterations in hand.
     values: Vec<Option<Val>>,
 }
 
@@ -75,16 +78,16 @@ impl Translator<'_> {
         self.b.uniform_from_bits(ty, bits)
     }
 
-    /// A linear node in the first group, whose first turn is in the last lane if the loop goes down.
+    /// A linear node in the first group, whose first iteration is in the last lane if the loop goes down.
     fn ramp(&mut self, id: Id) -> Parts {
-        let (ty, mut turns) = (self.wide.counted.iteration[id].ty, self.b.lane_numbers());
+        let (ty, mut iterations) = (self.wide.counted.iteration[id].ty, self.b.lane_numbers());
         if self.wide.lanes().direction < 0 {
             let last = self.b.constant(Type::I32, (self.wide.count - 1).into());
-            turns = self.b.binary(BinaryOp::Sub, Type::I32, &last, &turns);
+            iterations = self.b.binary(BinaryOp::Sub, Type::I32, &last, &iterations);
         }
         let (first, step) = (self.uniform(Word::First(id), ty), self.uniform(Word::Step(id), ty));
-        let turns = self.b.convert(Type::I32, ty, &turns);
-        let grown = self.b.binary(BinaryOp::Mul, ty, &turns, &step);
+        let iterations = self.b.convert(Type::I32, ty, &iterations);
+        let grown = self.b.binary(BinaryOp::Mul, ty, &iterations, &step);
         let ramp = self.b.binary(BinaryOp::Add, ty, &first, &grown);
         self.b.parts(&ramp, ty)
     }
@@ -109,7 +112,7 @@ impl Translator<'_> {
         self.b.parts(&neutral, ty)
     }
 
-    /// Makes a group's loads and stores in their order. Its first turn is `index` elements from the loop's first.
+    /// Makes a group's loads and stores in their order. Its first iteration is `index` elements from the loop's first.
     fn accesses(&mut self, index: Value) {
         let counted = &self.wide.counted;
         for action in &counted.iteration.actions {

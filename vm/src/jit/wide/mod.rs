@@ -1,34 +1,34 @@
 //! Runs the bulk of a long vectorised loop in registers wider than Cranelift's 128 bits.
 //!
 //! Such a loop is a function of its own, which is compiled once the loop has done enough work to repay that. Its caller
-//! passes it [`Word`]s, and goes on in 128 bits after the turns that it has run.
+//! passes it [`Word`]s, and goes on in 128 bits after the iterations that it has run.
 
 mod graph;
+mod words;
 
 use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use super::loops::{CountedLoop, Id, Lanes, Motion, Origin};
+pub(super) use self::words::Word;
+use self::words::{ITERATIONS, WORDS};
+use super::loops::{CountedLoop, Lanes, Motion, Origin};
 use crate::arithmetic;
-use crate::machine::state::State;
-use crate::simd::context::{COMMON, COMMON_END, LINE, Layout, Offset};
+use crate::simd::context::{COMMON, LINE, Layout, Offset};
 use crate::simd::ir::Width;
 use crate::simd::{MachineCode, VectorTarget};
+use crate::state::State;
 
-/// A call with fewer operations than this in all its turns costs more than it saves.
+/// A call with fewer operations than this in all its iterations costs more than it saves.
 const MIN_OPERATIONS: u32 = 16 << 10;
-/// A load that overlaps two stores of the last so many turns waits until both are in the cache, which wide ones often do.
+/// A load that overlaps two stores of the last so many iterations waits until both are in the cache, which wide ones
+/// often do.
 const MIN_DISTANCE: u32 = 128;
 /// So many operations in 128 bits take about as long as compiling.
 const OPERATIONS_BEFORE_COMPILING: u64 = 4 << 20;
 /// A loop with fewer operations gets two registers for a narrow value, so that its own steps count for less.
 const FEW_OPERATIONS: u32 = 12;
 
-/// The address of the caller's words.
-const WORDS: Offset = COMMON_END;
-/// The turns to run, which fill the lanes a whole number of times.
-const TURNS: Offset = WORDS + 8;
 /// A loop that needs a larger context stays in 128 bits.
 const CONTEXT_BYTES: usize = 16 << 10;
 
@@ -56,28 +56,15 @@ impl Default for WideLoops {
     }
 }
 
-/// What the caller puts into 64 bits. An `int` is extended with its sign.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Word {
-    /// The address of a stream's lowest element in the first turn.
-    Stream(usize),
-    /// A fixed or linear value in the first turn.
-    First(Id),
-    /// What a linear value grows by.
-    Step(Id),
-    /// A reduction's result so far, which the loop replaces.
-    Reduction(usize),
-}
-
 /// One loop.
 pub(super) struct WideLoop {
     counted: Arc<CountedLoop>,
     target: VectorTarget,
-    /// The turns in one go.
+    /// The iterations in one go.
     pub count: u32,
-    /// The fewest turns that are worth a call.
-    pub min_turns: u32,
-    /// The fewest turns between two accesses to one element, of which one is a store. It is at least the count.
+    /// The fewest iterations that are worth a call.
+    pub min_iterations: u32,
+    /// The fewest iterations between two accesses to one element, of which one is a store. It is at least the count.
     pub min_distance: u32,
     pub words: Vec<Word>,
     /// How many more operations it takes to repay compiling.
@@ -110,7 +97,7 @@ impl WideLoop {
         }
         words.extend((0..lanes.reductions.len()).map(Word::Reduction));
         let repaying = (MIN_OPERATIONS / lanes.operations.max(1)).max(4 * count);
-        let (min_turns, min_distance, debt) = match options.always {
+        let (min_iterations, min_distance, debt) = match options.always {
             true => (0, count, 0),
             false => (repaying, MIN_DISTANCE.max(count), OPERATIONS_BEFORE_COMPILING),
         };
@@ -118,7 +105,7 @@ impl WideLoop {
             counted: Arc::clone(counted),
             target,
             count,
-            min_turns: min_turns.max(count + 1),
+            min_iterations: min_iterations.max(count + 1),
             min_distance,
             words,
             debt: AtomicU64::new(debt),
@@ -135,29 +122,29 @@ impl WideLoop {
     }
 
     /// The code, once it has been repaid and unless there is no room for it.
-    fn code(&self, turns: u64) -> Option<&Compiled> {
+    fn code(&self, iterations: u64) -> Option<&Compiled> {
         if let Some(compiled) = self.compiled.get() {
             return compiled.as_ref();
         }
-        let work = turns * u64::from(self.lanes().operations);
+        let work = iterations * u64::from(self.lanes().operations);
         if self.debt.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |debt| debt.checked_sub(work)).is_ok() {
             return None;
         }
         let compile = || {
-            let mut layout = Layout::after(TURNS + LINE as Offset);
-            let (graph, partials) = graph::build(self, &mut layout);
+            let mut layout = Layout::after(ITERATIONS + LINE as Offset);
+            let (graph, partials) = self.build_graph(&mut layout);
             let code = MachineCode::new(&graph, self.target, &mut layout).ok()?;
             (layout.size() <= CONTEXT_BYTES).then_some(Compiled { code, partials })
         };
         self.compiled.get_or_init(compile).as_ref()
     }
 
-    /// Runs so many turns, or none, and gives their number.
+    /// Runs so many iterations, or none, and gives their number.
     ///
     /// # Safety
-    /// The guard of the counted loop must hold for these turns, and no hazard may meet within [`Self::count`] of them.
-    unsafe fn run(&self, words: &mut [u64], turns: u64) -> u64 {
-        let Some(compiled) = self.code(turns) else { return 0 };
+    /// The guard of the counted loop must hold for these iterations, and no hazard may meet within [`Self::count`] of them.
+    unsafe fn run(&self, words: &mut [u64], iterations: u64) -> u64 {
+        let Some(compiled) = self.code(iterations) else { return 0 };
         let mut context = Context([MaybeUninit::uninit(); _]);
         let base = context.0.as_mut_ptr().cast::<u8>();
         // SAFETY: the context is aligned, and holds the code's layout. The code reads only these fields and what it has
@@ -165,7 +152,7 @@ impl WideLoop {
         unsafe {
             base.cast::<[u32; _]>().write(COMMON);
             base.add(WORDS as usize).cast::<usize>().write(words.as_ptr().expose_provenance());
-            base.add(TURNS as usize).cast::<u64>().write(turns);
+            base.add(ITERATIONS as usize).cast::<u64>().write(iterations);
             (compiled.code.entry)(base.expose_provenance() as u64);
         }
         let totals = words.len() - compiled.partials.len();
@@ -182,17 +169,18 @@ impl WideLoop {
                 *total = arithmetic::binary(reduction.op, ty, *total, term).expect("only a division fails");
             }
         }
-        turns
+        iterations
     }
 }
 
-/// The helper that machine code calls, with the addresses of a loop and of its words. It gives the turns that have run.
-pub(super) extern "C" fn run(_: &mut State, _: i64, wide: usize, words: u64, turns: u64) -> i64 {
+/// The helper that machine code calls, with the addresses of a loop and of its words. It gives the iterations that have
+/// run.
+pub(super) extern "C" fn run(_: &mut State, _: i64, wide: usize, words: u64, iterations: u64) -> i64 {
     // SAFETY: the compiler keeps the loop for as long as the caller's code, which has filled a slot of its frame with the
     // words, and has checked the guard and the hazards.
     unsafe {
         let wide = &*std::ptr::with_exposed_provenance::<WideLoop>(wide);
         let words = std::ptr::with_exposed_provenance_mut(words as usize);
-        wide.run(std::slice::from_raw_parts_mut(words, wide.words.len()), turns) as i64
+        wide.run(std::slice::from_raw_parts_mut(words, wide.words.len()), iterations) as i64
     }
 }

@@ -7,15 +7,16 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::results::Begun;
+use super::results::StartedTask;
 use super::{Gang, arrays};
 use crate::bytecode::ArrayRef;
-use crate::lanes::code::Start;
 use crate::lanes::inline::{ArrayId, FrameId, Kind, Position, Storage};
-use crate::lanes::translate::{Elements, Variable, source_code};
+use crate::lanes::plan::Start;
+use crate::lanes::plan::Variable;
+use crate::lanes::translate::{Elements, source_code};
 use crate::lanes::{LanePlan, NoLanes};
-use crate::machine::state::State;
 use crate::snapshot::{Image, Progress};
+use crate::state::State;
 use crate::{Executable, Machine, Stop};
 
 /// A microtask that passes so many safepoints without coming to an outermost loop's head stays on scalar code.
@@ -25,7 +26,7 @@ const MAX_RECORDS: usize = 256 << 10;
 
 /// A microtask that stands at the head of an outermost loop, in the terms of a gang's code.
 #[derive(Debug)]
-pub struct Entrant {
+pub struct ResumedTask {
     head: Position,
     parameters: Vec<u64>,
     variables: BTreeMap<Variable, u64>,
@@ -36,16 +37,16 @@ pub struct Entrant {
     records: Vec<u8>,
 }
 
-impl Entrant {
+impl ResumedTask {
     /// Whether one gang can take both.
-    pub fn goes_with(&self, other: &Entrant) -> bool {
+    pub fn goes_with(&self, other: &ResumedTask) -> bool {
         self.head == other.head
     }
 }
 
 impl LanePlan {
     /// The plan for code that takes these microtasks, which go with each other, in place of new ones.
-    pub fn admitting(&self, entrants: &[Entrant]) -> LanePlan {
+    pub fn admitting(&self, entrants: &[ResumedTask]) -> LanePlan {
         let first = &entrants[0];
         let is_uniform = |variable: &Variable| {
             entrants.iter().all(|entrant| entrant.variables.get(variable) == first.variables.get(variable))
@@ -57,7 +58,7 @@ impl LanePlan {
 
 impl Gang {
     /// Runs a microtask on from an image, to where a prepared gang could take it, if it soon comes to such a place.
-    pub fn entrant(&self, engine: &Executable, parameters: &[u64], image: &Image<'_>) -> Option<Entrant> {
+    pub fn entrant(&self, engine: &Executable, parameters: &[u64], image: &Image<'_>) -> Option<ResumedTask> {
         let (code, own) = (&self.code.0, self.parameters.as_ref().filter(|_| self.is_bound)?);
         if (0..own.len()).any(|at| !code.plan.varies[at] && own[at] != parameters[at]) {
             return None;
@@ -80,7 +81,7 @@ impl Gang {
                 let top = machine.state.top();
                 progress.steps -= u64::from(code.module.functions()[top.function as usize].steps_at(top.pc - 1)?);
                 let (variables, arrays, parameters) = (BTreeMap::new(), Vec::new(), parameters.to_vec());
-                let mut entrant = Entrant { head, parameters, variables, arrays, progress, records };
+                let mut entrant = ResumedTask { head, parameters, variables, arrays, progress, records };
                 return self.read_state(&machine.state, &frames, &mut entrant).then_some(entrant);
             }
         }
@@ -108,7 +109,7 @@ impl Gang {
     }
 
     /// Fills in the variables and arrays, and tells whether the rest of the state is as the set-up has left it.
-    fn read_state(&self, state: &State, frames: &[FrameId], entrant: &mut Entrant) -> bool {
+    fn read_state(&self, state: &State, frames: &[FrameId], entrant: &mut ResumedTask) -> bool {
         let (code, setup) = (&*self.code.0, &self.setup.state);
         let tables = code.module.module();
         for (global, ty) in (0..).zip(&tables.globals) {
@@ -159,7 +160,7 @@ impl Gang {
     }
 
     /// Queues microtasks in an empty gang that is prepared, with code that was [planned](LanePlan::admitting) for them.
-    pub fn admit(&mut self, entrants: Vec<Entrant>) -> Result<(), NoLanes> {
+    pub fn admit(&mut self, entrants: Vec<ResumedTask>) -> Result<(), NoLanes> {
         let code = Arc::clone(&self.code.0);
         let plan = &code.plan;
         assert!(self.begun() == 0 && entrants.len() <= code.interface.lanes, "the gang has no room");
@@ -186,8 +187,11 @@ impl Gang {
         self.fill_queue(entrants.len(), false, |parameter, column| {
             column.iter_mut().zip(&entrants).for_each(|(cell, entrant)| *cell = entrant.parameters[parameter]);
         });
-        let begun =
-            |entrant: Entrant| Begun { records: entrant.records.into(), progress: entrant.progress, has_ended: false };
+        let begun = |entrant: ResumedTask| StartedTask {
+            records: entrant.records.into(),
+            progress: entrant.progress,
+            has_ended: false,
+        };
         self.results.entrants = entrants.into_iter().map(begun).collect();
         Ok(())
     }

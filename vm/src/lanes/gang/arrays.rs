@@ -7,8 +7,8 @@ use crate::lanes::code::Compiled;
 use crate::lanes::inline::{ArrayId, Storage};
 use crate::lanes::rows::Rows;
 use crate::lanes::translate::Elements;
-use crate::machine::Array;
-use crate::machine::state::State;
+use crate::state::Array;
+use crate::state::State;
 
 /// The most that the lanes' own arrays take together. Far below this, the caches make scalar code the faster.
 pub(super) const MAX_BYTES: u64 = 32 << 20;

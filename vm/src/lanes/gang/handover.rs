@@ -8,7 +8,8 @@ use crate::bytecode::ArrayRef;
 use crate::lanes::buffer::element;
 use crate::lanes::context;
 use crate::lanes::inline::{ArrayId, FrameId, Kind};
-use crate::lanes::translate::{Elements, SavedGroup, Suspension, Variable, source_of_code};
+use crate::lanes::plan::Variable;
+use crate::lanes::translate::{Elements, SavedGroup, Suspension, source_of_code};
 use crate::snapshot::{ArrayImage, FrameImage, Identity, Image, Progress, Snapshot};
 use crate::{Executable, Machine, Stop};
 
@@ -30,7 +31,8 @@ pub enum HandedOver {
     Finished(u64),
     /// At a safepoint.
     Paused(Snapshot),
-    /// Where the gang took it, with no records: it was not worth saving, is about to trap, or there was no memory to save it.
+    /// Where the gang took it, with no records: it was not worth saving, is about to trap, or there was no memory to
+    /// save it.
     Restarted,
 }
 
@@ -75,7 +77,7 @@ impl Gang {
         min_steps: u64,
         identity: impl Fn(usize) -> Identity,
     ) -> Vec<Handover> {
-        let finished = |microtask: &super::results::Begun| Handover {
+        let finished = |microtask: &super::results::StartedTask| Handover {
             records: microtask.records.to_vec(),
             state: HandedOver::Finished(microtask.progress.steps),
             further_steps: 0,

@@ -10,13 +10,14 @@ mod table;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub use admission::Entrant;
+pub use admission::ResumedTask;
 use arrays::Arrays;
 pub use handover::{HandedOver, Handover};
 pub use results::GangOutput;
 use results::Results;
 pub use table::Table;
 
+pub use self::results::GangWork;
 use super::buffer::{Buffer, element};
 use super::code::Compiled;
 use super::context::{self, QUEUE_LENGTH};
@@ -45,19 +46,6 @@ pub enum GangStop {
     /// Something has happened that lanes do not decide. The gang is empty, and scalar code must run this many of the
     /// microtasks that it has not delivered.
     GaveUp(usize),
-}
-
-/// What a gang has done since it was made.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct GangWork {
-    /// The steps that its lanes have taken.
-    pub steps: u64,
-    /// The steps that they would have taken, had every lane been at work all the time.
-    pub capacity: u64,
-    /// The steps that microtasks were charged for the set-up.
-    pub skipped_steps: u64,
-    /// Those of `steps` that were lost, as their microtasks had to start again.
-    pub lost_steps: u64,
 }
 
 /// Runs microtasks in lanes, and delivers them in the order in which they were queued.
@@ -250,7 +238,7 @@ impl Gang {
         assert!(self.is_bound, "the gang is not prepared");
         let (code, fuel) = (Arc::clone(&self.code.0), fuel.min(MAX_FUEL));
         self.context.set_word(context::FUEL, fuel);
-        self.context.set_word(context::PATIENCE, code.patience);
+        self.context.set_word(context::PATIENCE, code.wait_budget);
         self.context.set_word(context::LOG_LIMIT, self.log.address() + LOG_BYTES as u64);
         let stop = loop {
             if let Some(stop) = self.enter(&code, output) {

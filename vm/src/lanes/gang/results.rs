@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 
 use smallvec::SmallVec;
 
+use super::Table;
 use super::log::{Run, lanes_of, take_entry};
-use super::{GangWork, Table};
 use crate::lanes::buffer::element;
 use crate::lanes::context::Entry;
 use crate::lanes::inline::ArrayId;
@@ -36,7 +36,7 @@ pub trait GangOutput {
 
 /// A microtask that a lane has taken.
 #[derive(Default)]
-pub(super) struct Begun {
+pub(super) struct StartedTask {
     pub records: SmallVec<[u8; 24]>,
     pub progress: Progress,
     pub has_ended: bool,
@@ -46,9 +46,9 @@ pub(super) struct Results {
     limits: Limits,
     pub setup_steps: u64,
     /// The microtasks that have not been delivered.
-    pub window: VecDeque<Begun>,
+    pub window: VecDeque<StartedTask>,
     /// Those in the queue, if they have begun elsewhere.
-    pub entrants: VecDeque<Begun>,
+    pub entrants: VecDeque<StartedTask>,
     /// How many have been delivered.
     delivered: usize,
     /// A bit for each lane that has a microtask, and for each such lane how many came before that one.
@@ -113,7 +113,7 @@ impl Results {
         self.numbers[lane] - self.delivered
     }
 
-    fn of_lane(&mut self, lane: usize) -> &mut Begun {
+    fn of_lane(&mut self, lane: usize) -> &mut StartedTask {
         let place = self.place_of(lane);
         &mut self.window[place]
     }
@@ -163,7 +163,10 @@ impl Results {
             self.numbers[lane] = self.delivered + self.window.len();
             let microtask = self.entrants.pop_front().unwrap_or_else(|| {
                 work.skipped_steps = work.skipped_steps.wrapping_add(self.setup_steps);
-                Begun { progress: Progress { steps: self.setup_steps, ..Progress::default() }, ..Begun::default() }
+                StartedTask {
+                    progress: Progress { steps: self.setup_steps, ..Progress::default() },
+                    ..StartedTask::default()
+                }
             });
             self.held_bytes += microtask.records.len();
             self.window.push_back(microtask);
@@ -185,7 +188,7 @@ impl Results {
             self.has_failed = true;
             return;
         }
-        let Begun { records, progress, .. } = self.of_lane(lane);
+        let StartedTask { records, progress, .. } = self.of_lane(lane);
         let before = records.len();
         record.write_with(|part| records.extend_from_slice(part));
         progress.values += 1;
@@ -247,10 +250,10 @@ impl Results {
         output: &mut dyn GangOutput,
         work: &mut GangWork,
     ) -> bool {
-        let ((steps, most_steps), rows) = (run.steps(interface), run.microtasks());
+        let ((steps, max_steps), rows) = (run.steps(interface), run.microtasks());
         let scalars = || run.columns.iter().map(|(scalar, _)| *scalar);
         let bytes: usize = scalars().map(Scalar::size).sum();
-        if self.setup_steps + most_steps > self.limits.steps || bytes as u64 > self.limits.output {
+        if self.setup_steps + max_steps > self.limits.steps || bytes as u64 > self.limits.output {
             return false;
         }
         if !scalars().eq(self.table.scalars.iter().copied()) {
@@ -267,4 +270,17 @@ impl Results {
         (work.steps, work.skipped_steps) = (work.steps + steps, work.skipped_steps.wrapping_add(skipped));
         true
     }
+}
+
+/// What a gang has done since it was made.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct GangWork {
+    /// The steps that its lanes have taken.
+    pub steps: u64,
+    /// The steps that they would have taken, had every lane been at work all the time.
+    pub capacity: u64,
+    /// The steps that microtasks were charged for the set-up.
+    pub skipped_steps: u64,
+    /// Those of `steps` that were lost, as their microtasks had to start again.
+    pub lost_steps: u64,
 }

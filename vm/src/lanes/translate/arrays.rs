@@ -3,13 +3,14 @@
 //! The host sees to it that the arrays fit the memory limit even at their full capacity, so no lane counts its memory.
 
 use super::elements::Place;
-use super::{Elements, Input, Translator, Variable, source_code};
+use super::{Elements, Input, Translator, source_code};
 use crate::Type::I32;
 use crate::bytecode::rules::{BYTES_PER_STEP, bulk_steps, copy_piece};
 use crate::bytecode::{ArrayRef, BinaryOp};
 use crate::ir::{Field, Source};
 use crate::lanes::context::{TOO_SMALL, WANTED};
 use crate::lanes::inline::{ArrayId, Storage};
+use crate::lanes::plan::Variable;
 use crate::simd::ir::{Binary, Condition, Test, Value};
 use crate::simd::values::{Mask, Val};
 

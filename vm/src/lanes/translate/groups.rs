@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::{Translator, Variable};
+use super::Translator;
 use crate::ir::Instr;
 use crate::lanes::inline::{Kind, Position};
+use crate::lanes::plan::Variable;
 use crate::simd::ir::{Binary, BlockId, Op, Test, Value};
 use crate::simd::values::{Mask, Parts, Val};
 

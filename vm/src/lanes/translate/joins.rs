@@ -5,14 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 
+use super::Translator;
 use super::groups::{Flow, Group};
-use super::{Translator, Variable};
 use crate::lanes::inline::Position;
+use crate::lanes::plan::Variable;
 use crate::simd::ir::{BlockId, Value};
 use crate::simd::values::{Mask, Parts, Val};
 
 /// The block that the ways lead to.
-struct Joint {
+struct JoinBlock {
     block: BlockId,
     predecessors: Vec<BlockId>,
     /// What each way passes for each parameter, or none if any value will do.
@@ -31,7 +32,7 @@ impl Translator<'_> {
         }
         let (predecessors, flows): (Vec<_>, Vec<_>) = edges.into_iter().unzip();
         let block = self.b.ir.block_after(&predecessors);
-        let mut joint = Joint { block, predecessors, arguments: Vec::new(), complete: FxHashMap::default() };
+        let mut joint = JoinBlock { block, predecessors, arguments: Vec::new(), complete: FxHashMap::default() };
 
         self.flow.fuel = self.join_registers(&mut joint, flows.iter().map(|flow| Some(flow.fuel)).collect());
         self.flow.log = self.join_registers(&mut joint, flows.iter().map(|flow| Some(flow.log)).collect());
@@ -64,7 +65,7 @@ impl Translator<'_> {
         self.b.ir.current = block;
     }
 
-    fn join_groups(&mut self, joint: &mut Joint, groups: &[Option<&Group>]) -> Group {
+    fn join_groups(&mut self, joint: &mut JoinBlock, groups: &[Option<&Group>]) -> Group {
         let empty = self.b.empty_mask();
         let masks: Vec<_> =
             groups.iter().map(|group| Some(&group.map_or(&empty, |group| &group.mask).parts[..])).collect();
@@ -79,7 +80,7 @@ impl Translator<'_> {
         Group { mask, variables, is_occupied: groups.iter().all(|group| group.is_some_and(|group| group.is_occupied)) }
     }
 
-    fn join_values(&mut self, joint: &mut Joint, variable: Variable, mut values: Vec<Option<Val>>) -> Val {
+    fn join_values(&mut self, joint: &mut JoinBlock, variable: Variable, mut values: Vec<Option<Val>>) -> Val {
         let first = values.iter().flatten().next().expect("some way has the variable").clone();
         let is_alike = values.iter().flatten().all(|value| *value == first || value.is_uniform() && first.is_uniform());
         if !is_alike {
@@ -93,14 +94,14 @@ impl Translator<'_> {
         if is_alike { first.with_registers(registers) } else { Val::Lanes(registers) }
     }
 
-    fn join_parts(&mut self, joint: &mut Joint, ways: &[Option<&[Value]>]) -> Parts {
+    fn join_parts(&mut self, joint: &mut JoinBlock, ways: &[Option<&[Value]>]) -> Parts {
         let count = ways.iter().flatten().next().map_or(0, |parts| parts.len());
         (0..count)
             .map(|part| self.join_registers(joint, ways.iter().map(|way| way.map(|way| way[part])).collect()))
             .collect()
     }
 
-    fn join_registers(&mut self, joint: &mut Joint, passed: Vec<Option<Value>>) -> Value {
+    fn join_registers(&mut self, joint: &mut JoinBlock, passed: Vec<Option<Value>>) -> Value {
         let first = *passed.iter().flatten().next().expect("some way has the value");
         let is_same = passed.iter().flatten().all(|value| *value == first);
         if is_same && self.b.ir.dominates(self.b.ir.graph.definition(first).block, joint.block) {

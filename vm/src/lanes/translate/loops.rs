@@ -6,12 +6,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::Translator;
 use super::groups::{Flow, Group};
 use super::suspensions::{SavedGroup, SavedValue};
-use super::{Translator, Variable};
 use crate::ir::Instr;
 use crate::lanes::context::{COUNT, HAS_MORE, NEXT, PARKED, PATIENCE};
 use crate::lanes::inline::{Kind, Position};
+use crate::lanes::plan::Variable;
 use crate::simd::ir::{Binary, BlockId, Builder, Condition, Op, Test, Value, Width};
 use crate::simd::values::{Mask, Parts, Val};
 
@@ -39,7 +40,7 @@ struct Refill {
     /// How many lanes have entered the loop.
     entered: Value,
     /// How many more iterations lanes may wait in all.
-    patience: Value,
+    wait_budget: Value,
 }
 
 impl Translator<'_> {
@@ -105,11 +106,11 @@ impl Translator<'_> {
 
         let flow = self.flow.clone();
         let mut arguments = self.loop_arguments(head, &flow, &flow);
-        arguments.extend(refill.map(|refill| refill.patience));
+        arguments.extend(refill.map(|refill| refill.wait_budget));
         let (block, parameters) = self.b.ir.open_loop(arguments);
         let mut remaining = parameters.iter().copied();
         self.take_parameters(head, &mut remaining);
-        let refill = refill.zip(remaining.next()).map(|(refill, patience)| Refill { patience, ..refill });
+        let refill = refill.zip(remaining.next()).map(|(refill, wait_budget)| Refill { wait_budget, ..refill });
         if self.plan.refill.is_some_and(|refill| (head..latch).contains(&refill)) {
             self.next_epoch();
         }
@@ -163,14 +164,14 @@ impl Translator<'_> {
         let Some(open) = self.loops.pop_if(|open| open.latch == self.position) else { return };
         if self.active.is_some() {
             self.skip_if_empty();
-            let patience = open.refill.map(|refill| self.park_if_due(refill));
+            let wait_budget = open.refill.map(|refill| self.park_if_due(refill));
             let mut flow = self.flow.clone();
             flow.waiting.extend(self.active.take().map(|group| (open.latch, group)));
             if self.learn(&open, &flow) {
                 self.has_learnt = true;
             } else {
                 let mut arguments = self.loop_arguments(open.head, &flow, &open.flow);
-                arguments.extend(patience);
+                arguments.extend(wait_budget);
                 self.b.ir.jump(open.block, arguments);
             }
         }
@@ -230,13 +231,13 @@ impl Translator<'_> {
         group.mask = self.b.combine(Binary::Or, &parked, &group.mask);
 
         // Lanes are only parked while there are microtasks that can come and take them along.
-        let [next, count, has_more, patience] =
+        let [next, count, has_more, wait_budget] =
             [NEXT, COUNT, HAS_MORE, PATIENCE].map(|field| self.b.ir.load_field(field));
         let left = self.b.ir.scalar(Binary::Sub, count, next);
         let (left, endless) = (self.b.ir.scalar(Binary::Or, left, has_more), self.b.ir.integer(i64::MAX));
         Refill {
             entered: self.count(&group.mask),
-            patience: self.b.ir.pure(Op::SelectScalar, &[left, patience, endless]),
+            wait_budget: self.b.ir.pure(Op::SelectScalar, &[left, wait_budget, endless]),
         }
     }
 
@@ -246,15 +247,15 @@ impl Translator<'_> {
     }
 
     /// At the latch, parks the active lanes if the others have waited long enough. It gives the patience that is left.
-    fn park_if_due(&mut self, Refill { entered, patience }: Refill) -> Value {
+    fn park_if_due(&mut self, Refill { entered, wait_budget }: Refill) -> Value {
         if self.flow.waiting.is_empty() {
-            return patience;
+            return wait_budget;
         }
         let mask = self.mask();
         let staying = self.count(&mask);
         let idle = self.b.ir.scalar(Binary::Sub, entered, staying);
-        let (patience, zero) = (self.b.ir.scalar(Binary::Sub, patience, idle), self.b.ir.integer(0));
-        let parking = self.b.ir.branch_off(Test::Scalars(Condition::Lt), &[patience, zero], true);
+        let (wait_budget, zero) = (self.b.ir.scalar(Binary::Sub, wait_budget, idle), self.b.ir.integer(0));
+        let parking = self.b.ir.branch_off(Test::Scalars(Condition::Lt), &[wait_budget, zero], true);
         let looping = std::mem::replace(&mut self.b.ir.current, parking);
         let bits = self.b.bits(&mask);
         self.b.ir.save(PARKED, bits);
@@ -267,6 +268,6 @@ impl Translator<'_> {
         self.next_epoch();
         self.add_edge(parking, self.flow.clone());
         self.b.ir.current = looping;
-        patience
+        wait_budget
     }
 }

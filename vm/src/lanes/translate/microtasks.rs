@@ -1,12 +1,13 @@
 //! The outermost loop, in which free lanes take microtasks from the queue and start them from the set-up's state.
 
 use super::groups::Group;
-use super::{Column, Input, SavedValue, Translator, Variable};
+use super::{Column, Input, SavedValue, Translator};
 use crate::Type;
 use crate::bytecode::BinaryOp;
 use crate::lanes::NoLanes;
-use crate::lanes::code::Start;
 use crate::lanes::context::{COUNT, Entry, FUEL, LOG, NEXT, PARKED, QUEUE_LENGTH};
+use crate::lanes::plan::Start;
+use crate::lanes::plan::Variable;
 use crate::simd::context::MAX_LANES;
 use crate::simd::ir::{Address, Binary, Builder, Condition, Op, Test, Value, Width};
 use crate::simd::values::{Mask, Parts, Val};

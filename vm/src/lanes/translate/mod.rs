@@ -23,6 +23,7 @@ mod tables;
 
 use std::collections::BTreeMap;
 
+use super::plan::Variable;
 use crate::simd::values::{Mask, Parts, Val, ValueBuilder};
 use groups::{Flow, Group};
 use rustc_hash::FxHashMap;
@@ -39,16 +40,6 @@ use crate::{Type, VerifiedModule};
 const MAX_PASSES: usize = 40;
 /// A larger graph would take too long to compile.
 const MAX_VALUES: usize = 150_000;
-
-/// Something of a microtask's state that has a value in each lane.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) enum Variable {
-    Slot(FrameId, Slot),
-    Global(u32),
-    Length(ArrayId),
-    /// The [`source_code`] of what the array is shared with.
-    Sharing(ArrayId),
-}
 
 /// A word that the host puts into the context before the code starts. An `int` is extended with its sign.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -1,5 +1,5 @@
 //! Gathers from a shared array that a loop repeats, as when each microtask compares its own row with all others. What
-//! one has loaded is kept in the context, and later turns take it from there.
+//! one has loaded is kept in the context, and later iterations take it from there.
 
 use super::elements::Place;
 use super::{Elements, Translator};
@@ -18,7 +18,7 @@ const MAX_DEPTH: u32 = 6;
 /// The builder counts the first block and the loop over microtasks as loops too.
 const OUTER_LOOPS: usize = 2;
 
-/// An index that is the sum of a vector, which a loop does not change, and a scalar that comes again in each turn.
+/// An index that is the sum of a vector, which a loop does not change, and a scalar that comes again in each iteration.
 pub(super) struct Repeat {
     /// The block before that loop. What was kept is out of date each time that it runs.
     preheader: BlockId,
@@ -105,7 +105,7 @@ impl Translator<'_> {
         Val::Lanes(self.quickly_unless(&is_stale, take, fill))
     }
 
-    /// Other lanes may be active in a later turn, so all are loaded. The scalar is not zero if one lies outside.
+    /// Other lanes may be active in a later iteration, so all are loaded. The scalar is not zero if one lies outside.
     fn gather_for_all_lanes(
         &mut self,
         elements: Elements,

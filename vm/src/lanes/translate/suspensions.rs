@@ -2,11 +2,12 @@
 
 use rustc_hash::FxHashMap;
 
+use super::Translator;
 use super::groups::Group;
-use super::{Translator, Variable};
 use crate::Type;
 use crate::lanes::context::{FUEL, LOG, LOG_LIMIT, STEPS, SUSPENSION};
 use crate::lanes::inline::Position;
+use crate::lanes::plan::Variable;
 use crate::simd::context::Offset;
 use crate::simd::ir::{Binary, BlockId, Condition, Op, Test, Value, Width};
 use crate::simd::values::Val;

@@ -11,15 +11,16 @@ use std::sync::{Arc, Mutex, PoisonError};
 pub use shares::{Profile, Share};
 use trace::Counts;
 
-use super::state::State;
-use super::{Code, Executable, Exit};
+use super::{Code, Executable};
 use crate::VerifiedModule;
+use crate::state::Exit;
+use crate::state::State;
 
 /// The steps that a machine counts one by one before it starts to sample.
 const EXACT_STEPS: u64 = 1 << 24;
 /// The steps of a burst, and the most between two bursts.
 const BURST_STEPS: u64 = 1 << 12;
-const MOST_SKIPPED_STEPS: u64 = 1 << 19;
+const MAX_SKIPPED_STEPS: u64 = 1 << 19;
 
 /// What one machine has seen.
 struct Record {
@@ -117,20 +118,20 @@ impl Sampler {
         let mut record = lock(&record);
         let last = state.horizon;
         loop {
-            let (before, overdraft) = (state.steps(), state.overdraft);
+            let (before, excess_steps) = (state.steps(), state.excess_steps);
             state.set_horizon(last.min(before.saturating_add(self.left)));
             let exit = self.take_turn(state, &mut record);
             self.left = self.left.saturating_sub(state.steps() - before);
             if self.left == 0 {
                 self.next_phase();
             }
-            let overdraft = overdraft + state.overdraft;
+            let excess_steps = excess_steps + state.excess_steps;
             let is_at_safepoint = matches!(exit, Exit::Safepoint);
             let goes_on = is_at_safepoint && state.steps() <= last;
             if goes_on || !is_at_safepoint {
                 state.set_horizon(last);
             }
-            state.overdraft = overdraft;
+            state.excess_steps = excess_steps;
             if !goes_on {
                 return exit;
             }
@@ -153,7 +154,7 @@ impl Sampler {
                     }
                 };
                 // Bulk work that outlasts the phase would drown out the bursts' proportions.
-                let excess = if state.frames.is_empty() { 0 } else { state.overdraft };
+                let excess = if state.frames.is_empty() { 0 } else { state.excess_steps };
                 record.exact.charge_recent_bulk_work(module, state, excess);
                 record.skipped += state.steps() - before - excess;
                 exit
@@ -166,7 +167,7 @@ impl Sampler {
             Phase::Exact | Phase::Skip => (Phase::Burst, BURST_STEPS),
             Phase::Burst => {
                 self.random = self.random.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
-                (Phase::Skip, 1 + (self.random >> 32) % MOST_SKIPPED_STEPS)
+                (Phase::Skip, 1 + (self.random >> 32) % MAX_SKIPPED_STEPS)
             }
         };
     }

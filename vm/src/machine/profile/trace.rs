@@ -1,8 +1,8 @@
 //! The plain engine that counts each instruction as it runs it.
 
 use crate::ir::{Field, Function, Instr, Operand, Pc};
-use crate::machine::Exit;
-use crate::machine::state::{Frame, State};
+use crate::state::Exit;
+use crate::state::{Frame, State};
 use crate::{TrapKind, VerifiedModule, arithmetic};
 
 /// What happened at one instruction.
@@ -82,14 +82,14 @@ pub(super) fn run(
             }
         };
         state.set_pc(frame.pc);
-        let (steps, overdraft) = (state.steps(), state.overdraft);
+        let (steps, excess_steps) = (state.steps(), state.excess_steps);
         // What cannot be served here cannot be served by the machine either, which then knows what to do.
         if !matches!(exit, Exit::Serve) || state.serve(module).is_err() {
             return exit;
         }
         let mut bulk = state.steps() - steps;
         if let Some(excess) = &mut excess {
-            let uncovered = state.overdraft - overdraft;
+            let uncovered = state.excess_steps - excess_steps;
             excess.charge(module, &[frame], uncovered);
             bulk -= uncovered;
         }

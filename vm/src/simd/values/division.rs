@@ -97,7 +97,7 @@ impl ValueBuilder {
         })
     }
 
-    /// With a reciprocal that is a little too small, each round finds 44 bits of the quotient and never overshoots.
+    /// With a reciprocal that is a little too small, each iteration finds 44 bits of the quotient and never overshoots.
     /// After two, at most one divisor is left over.
     fn in_two_rounds(&mut self, a: &Val, b: &Val) -> Parts {
         let (under_one, divisor) = (self.constant(F64, (1.0 - 2_f64.powi(-45)).to_bits()), self.convert(I64, F64, b));

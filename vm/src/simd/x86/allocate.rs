@@ -5,8 +5,8 @@ use regalloc2::{
 };
 use smallvec::SmallVec;
 
-use super::emit::{CONTEXT, GENERAL_REGISTERS};
 use super::encode::Register;
+use super::registers::{CONTEXT, GENERAL_REGISTERS};
 use crate::simd::context::{Layout, Offset};
 use crate::simd::ir::{Binary, BlockId, Class, Graph, Op, Terminator, Test, Value, Width};
 use crate::simd::target::VectorTarget;
@@ -134,13 +134,13 @@ impl<'a> Function<'a> {
         let environment = MachineEnv {
             preferred_regs_by_class: [
                 set(RegClass::Int, &mut GENERAL_REGISTERS.into_iter().map(usize::from)),
-                set(RegClass::Float, &mut (0..super::emit::vector_scratch(self.target).into())),
+                set(RegClass::Float, &mut (0..super::registers::vector_scratch(self.target).into())),
                 set(RegClass::Vector, &mut (1..8)),
             ],
             non_preferred_regs_by_class: [PRegSet::empty(); 3],
             scratch_by_class: [
-                Some(PReg::new(super::emit::SCRATCH.into(), RegClass::Int)),
-                Some(PReg::new(super::emit::vector_scratch(self.target).into(), RegClass::Float)),
+                Some(PReg::new(super::registers::SCRATCH.into(), RegClass::Int)),
+                Some(PReg::new(super::registers::vector_scratch(self.target).into(), RegClass::Float)),
                 Some(PReg::new(0, RegClass::Vector)),
             ],
             fixed_stack_slots: Vec::new(),

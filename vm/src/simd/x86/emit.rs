@@ -6,28 +6,19 @@ use smallvec::SmallVec;
 use super::allocate::{Action, Function, Instruction, Source, class_of};
 use super::encode::{Assembler, Label, Length, Memory, Place, Register};
 use super::opcodes;
+use super::registers::{CONTEXT, GENERAL_REGISTERS, SCRATCH, vector_scratch};
 use crate::simd::context::{LINE, Layout, Offset, RESUME};
 use crate::simd::ir::{BlockId, Class, Op, Terminator, Test};
 use crate::simd::target::VectorTarget;
 
-/// `rax`, which any instruction may overwrite.
-pub(super) const SCRATCH: Register = 0;
 /// `r11`, likewise.
 pub(super) const SECOND_SCRATCH: Register = 11;
-/// `rdi`.
-pub(super) const CONTEXT: Register = 7;
-pub(super) const GENERAL_REGISTERS: [Register; 12] = [1, 2, 3, 5, 6, 8, 9, 10, 12, 13, 14, 15];
 /// Those that either calling convention preserves.
 const PRESERVED: [Register; 8] = [3, 5, 6, 7, 12, 13, 14, 15];
 /// Where the argument comes: `rcx` or `rdi`.
 const ARGUMENT: Register = if cfg!(windows) { 1 } else { 7 };
 /// The vector registers whose low 128 bits the calling convention preserves.
 const PRESERVED_VECTORS: std::ops::Range<Register> = if cfg!(windows) { 6..16 } else { 0..0 };
-
-/// The last vector register, which any instruction may overwrite.
-pub(super) fn vector_scratch(target: VectorTarget) -> Register {
-    if target.has_mask_registers() { 31 } else { 15 }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Operand {

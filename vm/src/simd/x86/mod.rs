@@ -6,6 +6,7 @@ mod allocate;
 mod emit;
 mod encode;
 mod opcodes;
+mod registers;
 mod scalars;
 mod vectors;
 

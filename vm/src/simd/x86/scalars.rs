@@ -1,8 +1,9 @@
 //! The instructions on general registers.
 
-use super::emit::{Emitter, Operand, SCRATCH};
+use super::emit::{Emitter, Operand};
 use super::encode::{Length, Memory, Place, Register};
 use super::opcodes;
+use super::registers::SCRATCH;
 use crate::simd::ir::{Address, Binary, Class, Condition};
 
 /// The place that an address and its two operands name.

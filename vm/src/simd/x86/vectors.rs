@@ -1,8 +1,9 @@
 //! Chooses the instructions for each operation, and writes those on vectors and masks.
 
-use super::emit::{Emitter, Operand, SCRATCH, SECOND_SCRATCH, in_context, vector_scratch};
+use super::emit::{Emitter, Operand, SECOND_SCRATCH, in_context};
 use super::encode::{Length, Masking, Memory, Opcode, Place, Register};
 use super::opcodes;
+use super::registers::{SCRATCH, vector_scratch};
 use super::scalars::memory;
 use crate::Type;
 use crate::simd::context::{EVEN_NUMBERS, LINE, Offset};

@@ -10,7 +10,7 @@ use cmm_vm::{Type, Value, mix};
 
 use super::draws::{Draws, widened};
 use super::pieces::{Pieces, Shape};
-use super::{Binding, Job};
+use super::{InputBinding, Job};
 use crate::convert::Exact;
 
 /// The parameters of one microtask after another. Those that a combination's pieces share are worked out once.
@@ -50,14 +50,14 @@ impl Parameters {
                         (plan.given[input as usize].is_some() || plan.fed_to(input as usize).is_some()).into();
                 }
                 Parameter::Input(input) => match &plan.given[input as usize] {
-                    Some(Binding::Scalar(value)) => bits[place] = value.to_bits(),
-                    Some(Binding::Varied(axis)) => varied.push((place, *axis)),
-                    Some(Binding::Round) => {
+                    Some(InputBinding::Scalar(value)) => bits[place] = value.to_bits(),
+                    Some(InputBinding::Varied(axis)) => varied.push((place, *axis)),
+                    Some(InputBinding::Round) => {
                         let scalar = module.inputs()[input as usize].ty.scalar();
                         bits[place] =
                             Exact::Whole(plan.round.into()).to_value_in(plan.version, scalar).map_or(0, Value::to_bits);
                     }
-                    Some(Binding::Array(_)) | None => {
+                    Some(InputBinding::Array(_)) | None => {
                         let input = &module.inputs()[input as usize];
                         let default = input.default.as_ref().and_then(|bytes| Value::unpack(input.ty.scalar(), bytes));
                         bits[place] = default.map_or(0, Value::to_bits);

@@ -1,6 +1,6 @@
 //! Takes microtasks that have snapshots back into lanes.
 
-use cmm_vm::{Entrant, Gang};
+use cmm_vm::{Gang, ResumedTask};
 
 use super::{Lanes, RunnerState};
 use crate::cpu::lanes::selector::SCALAR;
@@ -11,7 +11,7 @@ const WORTH_ADMITTING: u64 = 1_000_000;
 impl Lanes {
     /// Queues as many as it can of so many microtasks that have snapshots, and tells whether that was worth it.
     pub(super) fn admit(&mut self, gang: &mut Gang, count: usize, runner: &mut RunnerState<'_>) -> bool {
-        let (first, mut entrants) = (runner.span.start, Vec::<Entrant>::new());
+        let (first, mut entrants) = (runner.span.start, Vec::<ResumedTask>::new());
         let end = if self.mixes_combinations { u64::MAX } else { (first + 1).next_multiple_of(self.job.pieces()) };
         for (microtask, partial) in (first..end).zip(&*runner.partial).take(count.min(gang.code().lanes())) {
             let snapshot = partial.resume_point.as_ref().map(|resume_point| &resume_point.snapshot);

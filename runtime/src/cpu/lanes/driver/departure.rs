@@ -20,7 +20,7 @@ const WITHHELD_PER_BYTE: Duration = Duration::from_nanos(20);
 
 /// The gang's first microtask, which all later output waits for.
 #[derive(Default)]
-pub(super) struct First {
+pub(super) struct FirstTask {
     pub microtask: u64,
     /// Its steps after the last slice, if the gang has any microtask, and how long they have been the same.
     steps: Option<u64>,
@@ -30,12 +30,12 @@ pub(super) struct First {
     withheld: Duration,
 }
 
-impl First {
+impl FirstTask {
     /// After a slice that took so long, and that leaves this microtask the first.
     pub fn watch(&mut self, microtask: u64, gang: &Gang, time: Duration) {
         let steps = gang.steps_of_first();
         if microtask != self.microtask || steps.is_none() {
-            *self = First { microtask, ..First::default() };
+            *self = FirstTask { microtask, ..FirstTask::default() };
         }
         self.standstill = if steps.is_some() && steps == self.steps { self.standstill + time } else { Duration::ZERO };
         (self.steps, self.withheld) = (steps, self.withheld + time);
@@ -64,8 +64,9 @@ impl Lanes {
     /// The gang's first microtask and all its output so far, if some of that has waited long enough.
     pub fn overdue_output(&mut self) -> Option<(u64, &[u8])> {
         let (records, reported) = (self.gang.as_ref()?.0.records_of_first(), self.first.reported);
-        let patience = if self.always { Duration::ZERO } else { MAX_WITHHELD.max(WITHHELD_PER_BYTE * reported as u32) };
-        (records.len() > reported && self.first.withheld >= patience).then(|| {
+        let wait_budget =
+            if self.always { Duration::ZERO } else { MAX_WITHHELD.max(WITHHELD_PER_BYTE * reported as u32) };
+        (records.len() > reported && self.first.withheld >= wait_budget).then(|| {
             (self.first.reported, self.first.withheld) = (records.len(), Duration::ZERO);
             (self.first.microtask, records)
         })
@@ -76,8 +77,9 @@ impl Lanes {
         if self.wants_out {
             return self.evict();
         }
-        let patience = if self.always { Duration::ZERO } else { MAX_WAIT.max(WAIT_PER_SCALAR_TIME * self.scalar_time) };
-        if self.first.standstill <= patience {
+        let wait_budget =
+            if self.always { Duration::ZERO } else { MAX_WAIT.max(WAIT_PER_SCALAR_TIME * self.scalar_time) };
+        if self.first.standstill <= wait_budget {
             return Vec::new();
         }
         let (engine, identity) = (self.interpreter().clone(), self.identity(0));

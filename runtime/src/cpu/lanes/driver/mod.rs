@@ -12,11 +12,11 @@ use std::time::Duration;
 
 use cmm_vm::snapshot::Snapshot;
 use cmm_vm::{Executable, Gang, LanePlan, NoLanes, VectorTarget};
-use departure::First;
+use departure::FirstTask;
 
 use super::selector::{Kind, SCALAR};
 use super::settings::LaneOptions;
-use super::tuner::{LaneCache, Tuner};
+use super::tuner::{LaneCache, LaneTuner};
 use crate::stats::LaneStats;
 use cmm_job::Job;
 use cmm_job::Parameters;
@@ -43,7 +43,7 @@ pub(in crate::cpu) struct Lanes {
     /// Whether a gang may hold microtasks of several combinations.
     mixes_combinations: bool,
     /// None once there can be no lanes.
-    tuner: Option<Tuner>,
+    tuner: Option<LaneTuner>,
     /// With the kind of its code.
     gang: Option<(Gang, Kind)>,
     /// Microtasks before this one are left to scalar code.
@@ -53,7 +53,7 @@ pub(in crate::cpu) struct Lanes {
     scalar_microtasks: u64,
     /// In this span.
     scalar_time: Duration,
-    first: First,
+    first: FirstTask,
     backoff: u32,
     /// Whether the microtasks in the gang are to be handed over.
     wants_out: bool,
@@ -74,7 +74,7 @@ impl Lanes {
         };
         let tuner = target.ok().map(|target| {
             let plan = LanePlan::new(target, Parameters::new(job).varies(mixes_combinations));
-            Tuner::new(Arc::clone(job.module()), Arc::clone(cache), plan, options.always)
+            LaneTuner::new(Arc::clone(job.module()), Arc::clone(cache), plan, options.always)
         });
         Lanes {
             job: job.clone(),
@@ -86,7 +86,7 @@ impl Lanes {
             scalar_debt: 0,
             scalar_microtasks: 0,
             scalar_time: Duration::ZERO,
-            first: First::default(),
+            first: FirstTask::default(),
             backoff: 0,
             wants_out: false,
             interpreter: OnceCell::new(),

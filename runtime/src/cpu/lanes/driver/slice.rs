@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use cmm_vm::{Gang, GangStop, NoLanes};
 
 use super::{Lanes, RunnerState, fresh_end};
-use crate::cpu::lanes::delivery::Delivery;
+use crate::cpu::lanes::delivery::GangRecorder;
 use crate::cpu::lanes::selector::Kind;
 use crate::cpu::lanes::stopwatch::Stopwatch;
 use crate::stats::LaneStats;
@@ -62,7 +62,7 @@ impl Lanes {
                     .partial
                     .front()
                     .is_none_or(|partial| partial.received.microtask >= next + gang.queued() as u64);
-            let mut delivery = Delivery::new(
+            let mut delivery = GangRecorder::new(
                 &self.job,
                 runner.recorder,
                 runner.partial,

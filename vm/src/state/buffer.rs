@@ -1,6 +1,6 @@
 //! Where a machine gathers output records until its host takes them.
 
-use super::OutOfMemory;
+use super::exit::OutOfMemory;
 use crate::Value;
 use crate::output::Record;
 

@@ -3,18 +3,17 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use cmm_data::read::Document;
 use cmm_job::options::{self, AllOptions, RemoteAccess, TABLE};
 use cmm_job::{Columns, quoted};
 use serde_json::value::RawValue;
 
-use crate::failure::{Failure, Result};
+use super::json::Document;
 
-/// Nobody tells a provider that a caller has gone, so no request may run for long.
-pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_TIMEOUT: Duration = Duration::from_secs(3600);
 
+/// What a caller asks for.
 #[derive(Default)]
+#[allow(missing_docs, reason = "each field is the member with its name")]
 pub struct Request {
     pub source: Option<String>,
     pub id: Option<String>,
@@ -24,7 +23,11 @@ pub struct Request {
 }
 
 impl Request {
-    pub fn read(json: &[u8]) -> Result<Request> {
+    /// Nobody tells a provider that a caller has gone, so no request may run for long.
+    pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+
+    /// The bytes need not be trusted. The error is a whole message.
+    pub fn read(json: &[u8]) -> Result<Request, String> {
         if !json.trim_ascii_start().starts_with(b"{") {
             return Err(bad("expected a JSON object with `source` or `id`"));
         }
@@ -41,24 +44,25 @@ impl Request {
                 _ => request.set_option(&name, json)?,
             }
         }
-        request.options.check().map_err(Failure::refused)?;
+        request.options.check().map_err(|error| error.to_string())?;
         if request.timeout() > MAX_TIMEOUT {
-            return Err(Failure::refused("`timeout` can be one hour at most; `cmmc run --server` has no such limit"));
+            return Err("`timeout` can be one hour at most; `cmmc run --server` has no such limit".into());
         }
         Ok(request)
     }
 
+    /// How long it may take.
     pub fn timeout(&self) -> Duration {
-        self.options.run.timeout.unwrap_or(DEFAULT_TIMEOUT)
+        self.options.run.timeout.unwrap_or(Request::DEFAULT_TIMEOUT)
     }
 
     /// Reads a member as it would be typed: a number as it is written, a text as itself, and texts between commas.
-    fn set_option(&mut self, name: &str, json: &RawValue) -> Result<()> {
+    fn set_option(&mut self, name: &str, json: &RawValue) -> Result<(), String> {
         let row = options::find(name).ok_or_else(|| unknown(name))?;
         if row.info.remote_access() == RemoteAccess::Denied {
-            return Err(Failure::refused(format_args!(
+            return Err(format!(
                 "a request cannot give `{name}`: the provider's owner decides on files, servers and devices"
-            )));
+            ));
         }
         let (json, texts) = (json.get(), serde_json::from_str::<Vec<String>>(json.get()).ok());
         match (name, texts) {
@@ -69,22 +73,22 @@ impl Request {
                 if !json.starts_with(|first: char| first == '"' || first == '-' || first.is_ascii_digit()) =>
             {
                 let cause = "expected one number, which is the width of a row, or names that are texts";
-                return Err(Failure::refused(format_args!("`columns` cannot be {}: {cause}", quoted(json))));
+                return Err(format!("`columns` cannot be {}: {cause}", quoted(json)));
             }
             (_, texts) => {
                 let text = texts.map(|texts| texts.join(",")).or_else(|| serde_json::from_str(json).ok());
-                row.set_keyword(&mut self.options, text.as_deref().unwrap_or(json)).map_err(Failure::refused)?;
+                row.set_keyword(&mut self.options, text.as_deref().unwrap_or(json))?;
             }
         }
         Ok(())
     }
 }
 
-fn bad(cause: impl std::fmt::Display) -> Failure {
-    Failure::refused(format_args!("bad request: {cause}"))
+fn bad(cause: impl std::fmt::Display) -> String {
+    format!("bad request: {cause}")
 }
 
-fn unknown(name: &str) -> Failure {
+fn unknown(name: &str) -> String {
     let allowed = TABLE.iter().filter(|row| row.info.remote_access() != RemoteAccess::Denied);
     let names: Vec<_> = ["source", "id", "inputs", "each"].into_iter().chain(allowed.map(|row| row.name)).collect();
     bad(format_args!("unknown field {}, expected one of `{}`", quoted(name), names.join("`, `")))

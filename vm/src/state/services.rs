@@ -1,17 +1,17 @@
 //! The work that both CPU engines leave to one piece of Rust: memory, texts, and calls or output near a limit.
 
-use super::state::{Obstacle, State};
+use super::{Obstacle, State};
 use crate::bytecode::rules::{bulk_steps, copy_piece};
 use crate::ir::{Channel, Instr, Source};
 use crate::output::Record;
 use crate::{TrapKind, Value, VerifiedModule};
 
 /// After so many steps of bulk work past its target, a machine gives its host a turn even without a safepoint.
-const MOST_OVERDRAFT: u64 = 1 << 22;
+const MAX_EXCESS_STEPS: u64 = 1 << 22;
 
 impl State {
     /// Carries out the instruction that the innermost frame stands at, whose operands are in their slots.
-    pub(super) fn serve(&mut self, module: &VerifiedModule) -> Result<(), Obstacle> {
+    pub fn serve(&mut self, module: &VerifiedModule) -> Result<(), Obstacle> {
         let frame = self.top();
         let function = &module.functions()[frame.function as usize];
         let index = |array| self.array_index(module, frame, array);
@@ -78,7 +78,7 @@ impl State {
         let (old, new) = (self.arrays[index].size(), u64::from(elements) * u64::from(stride));
         let memory = self.memory - old + new;
         self.check_memory(memory + unseen)?;
-        if self.overdraft > MOST_OVERDRAFT {
+        if self.excess_steps > MAX_EXCESS_STEPS {
             return Err(Obstacle::Yield);
         }
         let worked_on = if self.arrays[index].shared { new } else { new.saturating_sub(old) };

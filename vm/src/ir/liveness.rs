@@ -1,6 +1,6 @@
 //! Which locals matter at the start of each basic block.
 
-use crate::ir::{Instr, Pc, Point, Slot};
+use super::instr::{Instr, Pc, Point, Slot};
 
 /// Long straight code is cut into blocks about this long, so that an engine can compile it in parts.
 const LONGEST_BLOCK: Pc = 200;
@@ -21,7 +21,7 @@ pub(crate) struct Liveness {
 }
 
 impl Liveness {
-    pub(super) fn new(code: &[Instr], locals: u32, stops: &[Point], statements: &[Pc]) -> Liveness {
+    pub(crate) fn new(code: &[Instr], locals: u32, stops: &[Point], statements: &[Pc]) -> Liveness {
         let mut starts = vec![0];
         starts.extend(stops.iter().map(|stop| stop.pc));
         for (pc, instr) in (0..).zip(code) {

@@ -1,4 +1,4 @@
-//! C-- has no `switch`, so programs test one variable against constants in a chain of `else if`. That becomes one jump.
+//! C-- has no `switch`, so programs test one variable against constants in a chain of `else if`. That becomes a jump table.
 
 use std::collections::BTreeMap;
 
@@ -10,10 +10,10 @@ use crate::ir::{Instr, Operand, Pc, Slot};
 use crate::jit::plan::Kind;
 
 /// A shorter chain is as fast as a jump through a table.
-const FEWEST_LINKS: usize = 6;
+const MIN_CASES: usize = 6;
 
 /// A comparison of a local with a constant, the branch on it, and where the two lead.
-struct Link {
+struct Case {
     local: Slot,
     constant: u64,
     equal: Pc,
@@ -22,19 +22,21 @@ struct Link {
 
 impl Translator<'_> {
     /// If a chain starts at the instruction in hand, ends the current block with its jump. Tells whether it did.
-    pub(super) fn jump_through_chain(&mut self) -> bool {
-        let is_plain = self.checked.is_none() && self.unit.kind != Kind::Piece && !self.links.contains(&self.pc);
-        let Some(Link { local, .. }) = self.link_at(self.pc).filter(|_| is_plain) else { return false };
+    pub(super) fn jump_through_table(&mut self) -> bool {
+        let is_plain = self.checked.is_none() && self.unit.kind != Kind::Piece && !self.table_tests.contains(&self.pc);
+        let Some(Case { local, .. }) = self.case_at(self.pc).filter(|_| is_plain) else { return false };
         let (mut cases, mut passed, mut rest) = (BTreeMap::new(), Vec::new(), self.pc);
-        while let Some(link) = self.link_at(rest).filter(|link| link.local == local && !self.links.contains(&rest)) {
-            cases.entry(link.constant).or_insert(link.equal);
-            passed.push(std::mem::replace(&mut rest, link.unequal));
+        while let Some(case) =
+            self.case_at(rest).filter(|case| case.local == local && !self.table_tests.contains(&rest))
+        {
+            cases.entry(case.constant).or_insert(case.equal);
+            passed.push(std::mem::replace(&mut rest, case.unequal));
         }
-        if passed.len() < FEWEST_LINKS {
+        if passed.len() < MIN_CASES {
             return false;
         }
         // Another way may lead into the chain. It gets plain tests, or the code could grow as the square.
-        self.links.extend(passed);
+        self.table_tests.extend(passed);
         let mut switch = Switch::new();
         for (constant, target) in cases {
             switch.set_entry(constant.into(), self.block_for(target));
@@ -44,7 +46,7 @@ impl Translator<'_> {
         true
     }
 
-    fn link_at(&self, pc: Pc) -> Option<Link> {
+    fn case_at(&self, pc: Pc) -> Option<Case> {
         let [
             Instr::Binary { op, ty, dst, a: Operand::Slot(local), b: Operand::Constant(_, constant) },
             Instr::Branch { condition, when, target },
@@ -61,6 +63,6 @@ impl Translator<'_> {
             _ => return None,
         };
         let constant = if ty.is_wide() { constant } else { (constant as u32).into() };
-        (is_test && target > pc).then_some(Link { local, constant, equal, unequal })
+        (is_test && target > pc).then_some(Case { local, constant, equal, unequal })
     }
 }

@@ -1,10 +1,22 @@
 //! The state of a microtask on a CPU, which the interpreter and the JIT both work on.
 
+mod array;
+mod batch_cursor;
+mod buffer;
+mod exit;
+#[cfg(feature = "jit")]
+mod native;
+mod saved_setup;
+mod services;
+
 use std::sync::Arc;
 
-use super::batch::Sequel;
-use super::reuse::SavedSetup;
-use super::{Array, OutOfMemory, OutputBuffer};
+pub(crate) use self::array::Array;
+pub(crate) use self::batch_cursor::{BatchCursor, Counts};
+pub(crate) use self::buffer::OutputBuffer;
+pub(crate) use self::exit::Exit;
+pub use self::exit::OutOfMemory;
+use self::saved_setup::SavedSetup;
 use crate::bytecode::ArrayRef;
 use crate::bytecode::rules::MAX_CALL_DEPTH;
 use crate::ir::{Function, Operand, Pc, Source};
@@ -71,7 +83,7 @@ pub(crate) struct State {
     /// The step count at which the fuel is 0.
     pub horizon: u64,
     /// The steps of bulk work that the fuel did not cover, since the host last had a turn.
-    pub overdraft: u64,
+    pub excess_steps: u64,
     /// What the frames and arrays count towards the limit.
     pub memory: u64,
     pub memory_limit: u64,
@@ -85,13 +97,13 @@ pub(crate) struct State {
     pub arrays: Vec<Array>,
     pub arrays_used: usize,
     pub output: OutputBuffer,
-    pub sequel: Sequel,
-    /// If it is not 0, the engine stops with [`Exit::Halted`](super::Exit::Halted) when the top level gets here. It is
+    pub batch_cursor: BatchCursor,
+    /// If it is not 0, the engine stops with [`Exit::Halted`](Exit::Halted) when the top level gets here. It is
     /// the [end of a set-up](crate::setup::end), and changes only while no call is open.
     pub halt: Pc,
     pub saved: SavedSetup,
     #[cfg(feature = "jit")]
-    pub native: crate::jit::Native,
+    pub native: native::Native,
     /// How many of `arrays` are constants.
     constants: usize,
 }
@@ -111,11 +123,11 @@ impl State {
         State {
             fuel: 0,
             horizon: 0,
-            overdraft: 0,
+            excess_steps: 0,
             memory: 0,
             memory_limit: instance.memory_limit(),
             cells,
-            sequel: Sequel { parameters, ..Sequel::default() },
+            batch_cursor: BatchCursor { parameters, ..BatchCursor::default() },
             halt: 0,
             saved: SavedSetup::default(),
             frames: Vec::new(),
@@ -178,7 +190,7 @@ impl State {
     pub fn set_horizon(&mut self, last: u64) {
         let steps = self.steps();
         let fuel = last.saturating_sub(steps).min(1 << 62);
-        (self.fuel, self.horizon, self.overdraft) = (fuel as i64, steps + fuel, 0);
+        (self.fuel, self.horizon, self.excess_steps) = (fuel as i64, steps + fuel, 0);
     }
 
     /// Adds steps away from a safepoint.
@@ -187,7 +199,7 @@ impl State {
         let covered = steps.min(self.fuel as u64);
         self.fuel -= covered as i64;
         self.horizon += steps - covered;
-        self.overdraft += steps - covered;
+        self.excess_steps += steps - covered;
     }
 
     #[inline]

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 /// The steps for each lane in the first launch, and the fewest in any.
 const FIRST_BUDGET: u32 = 1 << 12;
-const LEAST_BUDGET: u32 = 1 << 8;
+const MIN_BUDGET: u32 = 1 << 8;
 
-const LEAST_OUTBOX_WORDS: u32 = 64;
+const MIN_OUTBOX_WORDS: u32 = 64;
 
 /// The words of all outboxes together, and as many again for the log.
 const ALL_OUTBOX_WORDS: u32 = 15 << 20;
@@ -14,7 +14,7 @@ const ALL_OUTBOX_WORDS: u32 = 15 << 20;
 /// What one lane may do in a launch however short the last ones were. A program can turn from cheap steps to dear ones
 /// at any moment, and these bound how long that launch then lasts.
 #[derive(Clone, Copy)]
-pub(super) struct Ceilings {
+pub(super) struct LaneLimits {
     budget: u32,
     effort: u32,
     outbox_words: u32,
@@ -23,11 +23,11 @@ pub(super) struct Ceilings {
     sure_speed: u32,
 }
 
-impl Ceilings {
-    pub const CPU: Ceilings = Ceilings { budget: 1 << 26, effort: 1 << 22, outbox_words: 1 << 19, sure_speed: 50 };
-    pub const GPU: Ceilings = Ceilings { budget: 1 << 23, effort: 1 << 16, outbox_words: 1 << 15, sure_speed: 0 };
+impl LaneLimits {
+    pub const CPU: LaneLimits = LaneLimits { budget: 1 << 26, effort: 1 << 22, outbox_words: 1 << 19, sure_speed: 50 };
+    pub const GPU: LaneLimits = LaneLimits { budget: 1 << 23, effort: 1 << 16, outbox_words: 1 << 15, sure_speed: 0 };
     /// Scattered reads by all lanes at once are the dearest steps, and a desktop resets its GPU after about 2 s.
-    pub const GPU_WITH_ARRAYS: Ceilings = Ceilings { budget: 1 << 21, ..Ceilings::GPU };
+    pub const GPU_WITH_ARRAYS: LaneLimits = LaneLimits { budget: 1 << 21, ..LaneLimits::GPU };
 }
 
 /// What a launch did.
@@ -43,9 +43,9 @@ pub(super) struct Measurement {
     pub spent_effort: bool,
 }
 
-pub(super) struct Pace {
+pub(super) struct LaunchSizer {
     slice: Duration,
-    ceilings: Ceilings,
+    lane_limits: LaneLimits,
     /// The least budget and effort.
     floor: u32,
     budget: u32,
@@ -56,12 +56,21 @@ pub(super) struct Pace {
     offer: usize,
 }
 
-impl Pace {
-    pub fn new(slice: Duration, ceilings: Ceilings) -> Pace {
-        let sure = slice.as_micros().saturating_mul(ceilings.sure_speed.into());
-        let floor = sure.clamp(LEAST_BUDGET.into(), ceilings.effort.into()) as u32;
+impl LaunchSizer {
+    pub fn new(slice: Duration, lane_limits: LaneLimits) -> LaunchSizer {
+        let sure = slice.as_micros().saturating_mul(lane_limits.sure_speed.into());
+        let floor = sure.clamp(MIN_BUDGET.into(), lane_limits.effort.into()) as u32;
         let (budget, effort) = (FIRST_BUDGET.max(floor), FIRST_BUDGET.max(floor));
-        Pace { slice, ceilings, floor, budget, effort, lanes: u32::MAX, outbox_words: LEAST_OUTBOX_WORDS, offer: 0 }
+        LaunchSizer {
+            slice,
+            lane_limits,
+            floor,
+            budget,
+            effort,
+            lanes: u32::MAX,
+            outbox_words: MIN_OUTBOX_WORDS,
+            offer: 0,
+        }
     }
 
     /// Prepares for a launch on so many lanes. With many more than were measured, each may be that much slower.
@@ -81,7 +90,7 @@ impl Pace {
     }
 
     pub fn outbox_words(&self, lanes: u32) -> u32 {
-        self.outbox_words.min(ALL_OUTBOX_WORDS / lanes).max(LEAST_OUTBOX_WORDS)
+        self.outbox_words.min(ALL_OUTBOX_WORDS / lanes).max(MIN_OUTBOX_WORDS)
     }
 
     /// How many microtasks to offer to so many lanes.
@@ -98,15 +107,15 @@ impl Pace {
         self.lanes = launch.lanes;
 
         if launch.filled_outbox && (ratio > 1.0 || 4 * self.outbox_words < self.floor) {
-            self.outbox_words = (4 * self.outbox_words).min(self.ceilings.outbox_words);
+            self.outbox_words = (4 * self.outbox_words).min(self.lane_limits.outbox_words);
         }
         self.offer = if launch.taken < launch.offered { 2 * launch.taken } else { self.offer.max(4 * launch.taken) };
     }
 
     fn scale(&mut self, budget: f64, effort: f64) {
         let scaled = |amount: u32, factor, most| ((f64::from(amount) * factor) as u32).clamp(self.floor, most);
-        self.budget = scaled(self.budget, budget, self.ceilings.budget);
-        self.effort = scaled(self.effort, effort, self.ceilings.effort);
+        self.budget = scaled(self.budget, budget, self.lane_limits.budget);
+        self.effort = scaled(self.effort, effort, self.lane_limits.effort);
     }
 }
 
@@ -117,13 +126,13 @@ mod tests {
     const SLICE: Duration = Duration::from_millis(10);
 
     /// The budget after many launches on 100 lanes whose steps take 100 ns.
-    fn settled(spent_budget: bool) -> Pace {
-        let mut pace = Pace::new(SLICE, Ceilings::GPU);
+    fn settled(spent_budget: bool) -> LaunchSizer {
+        let mut launch_sizer = LaunchSizer::new(SLICE, LaneLimits::GPU);
         for _ in 0..10 {
-            let elapsed = Duration::from_nanos(100) * pace.budget();
-            pace.learn(Measurement { elapsed, lanes: 100, spent_budget, ..Measurement::default() });
+            let elapsed = Duration::from_nanos(100) * launch_sizer.budget();
+            launch_sizer.learn(Measurement { elapsed, lanes: 100, spent_budget, ..Measurement::default() });
         }
-        pace
+        launch_sizer
     }
 
     #[test]
@@ -138,17 +147,17 @@ mod tests {
 
     #[test]
     fn a_busy_cpu_does_not_shrink_launches_to_nothing() {
-        let mut pace = Pace::new(SLICE, Ceilings::CPU);
+        let mut launch_sizer = LaunchSizer::new(SLICE, LaneLimits::CPU);
         let launch = Measurement { elapsed: 10 * SLICE, lanes: 2, filled_outbox: true, ..Measurement::default() };
-        (0..20).for_each(|_| pace.learn(launch));
-        assert_eq!(pace.budget(), 500_000);
-        assert!(pace.outbox_words(2) > 100_000);
+        (0..20).for_each(|_| launch_sizer.learn(launch));
+        assert_eq!(launch_sizer.budget(), 500_000);
+        assert!(launch_sizer.outbox_words(2) > 100_000);
     }
 
     #[test]
     fn many_more_lanes_start_with_a_smaller_budget() {
-        let mut pace = settled(true);
-        pace.expect(1000);
-        assert!(pace.budget().abs_diff(10_000) <= 1);
+        let mut launch_sizer = settled(true);
+        launch_sizer.expect(1000);
+        assert!(launch_sizer.budget().abs_diff(10_000) <= 1);
     }
 }

@@ -1,6 +1,6 @@
 //! An array of a running microtask: bytes of its own, or a view of a constant or an input.
 
-use super::OutOfMemory;
+use super::exit::OutOfMemory;
 use crate::Instance;
 use crate::ir::Source;
 use crate::snapshot::ArrayImage;

@@ -1,0 +1,28 @@
+//! Keeps what a gang delivers.
+
+use cmm_vm::snapshot::Progress;
+use cmm_vm::{GangOutput, Table};
+
+use crate::engines::{End, Stretch};
+
+/// The deliveries of a gang, each with the number of its microtasks.
+pub(super) struct Delivered {
+    pub takes_tables: bool,
+    pub stretches: Vec<(usize, Stretch)>,
+}
+
+impl GangOutput for Delivered {
+    fn takes_tables(&self) -> bool {
+        self.takes_tables
+    }
+
+    fn table(&mut self, table: &Table) {
+        let mut stretch = Stretch { steps: table.steps(), ..Stretch::default() };
+        table.write_records(&mut stretch.output);
+        self.stretches.push((table.rows(), stretch));
+    }
+
+    fn microtask(&mut self, records: &[u8], progress: Progress) {
+        self.stretches.push((1, Stretch { output: records.to_vec(), steps: progress.steps, end: End::Finished }));
+    }
+}

@@ -1,0 +1,119 @@
+//! The results of consecutive microtasks.
+
+use std::collections::LinkedList;
+use std::sync::Arc;
+
+use cmm_scheduler::Payload;
+use cmm_vm::Trap;
+
+use crate::reduce::{Cell, Fold};
+
+/// Why a job ends early. Like its output, this follows from the job alone.
+#[derive(Clone, Debug)]
+pub enum JobFailure {
+    Trap {
+        microtask: u64,
+        trap: Box<Trap>,
+    },
+    /// A text was to be reduced.
+    Text,
+    /// A microtask ended with so many values of a row.
+    PartialRow {
+        microtask: u64,
+        values: usize,
+    },
+    /// The reduction of this combination needs a row, and had none.
+    NoRows {
+        combination: u64,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum ResultPart {
+    /// Output that is not reduced: all of it, or the debug records of a reduced job.
+    Stream(Arc<[u8]>),
+    /// The results of whole combinations.
+    Rows(Arc<[u8]>),
+    /// Rows of a combination that reaches beyond the chunk.
+    Fold(Fold),
+    /// Values of a row that reaches beyond the chunk, and its combination.
+    Loose(Vec<Cell>, u64),
+    /// The end, in this combination, of a fold that began before the chunk.
+    Close(u64),
+    JobFailure(JobFailure),
+}
+
+impl ResultPart {
+    fn size(&self) -> usize {
+        const OVERHEAD: usize = size_of::<ResultPart>() + 128;
+        OVERHEAD
+            + match self {
+                ResultPart::Stream(bytes) | ResultPart::Rows(bytes) => bytes.len(),
+                ResultPart::Fold(fold) => fold.heap_size(),
+                ResultPart::Loose(cells, _) => size_of_val(cells.as_slice()),
+                ResultPart::Close(_) | ResultPart::JobFailure(_) => 0,
+            }
+    }
+}
+
+/// The results of consecutive microtasks.
+#[derive(Clone, Debug, Default)]
+pub struct Results {
+    /// Results are joined at both ends, which a linked list does without moving either.
+    pub(super) parts: LinkedList<ResultPart>,
+    pub(super) size: usize,
+    /// All the steps of the microtasks that end in it.
+    pub(super) steps: u64,
+}
+
+impl Results {
+    pub fn steps(&self) -> u64 {
+        self.steps
+    }
+
+    /// The bytes of their values and finished rows.
+    pub fn output_bytes(&self) -> u64 {
+        self.parts
+            .iter()
+            .map(
+                |part| {
+                    if let ResultPart::Stream(bytes) | ResultPart::Rows(bytes) = part { bytes.len() as u64 } else { 0 }
+                },
+            )
+            .sum()
+    }
+
+    /// Whether they end with a text that was to be reduced.
+    pub fn ends_in_text(&self) -> bool {
+        matches!(self.parts.back(), Some(ResultPart::JobFailure(JobFailure::Text)))
+    }
+
+    pub(super) fn push(&mut self, part: ResultPart) {
+        match (self.parts.back_mut(), part) {
+            (Some(ResultPart::Fold(last)), ResultPart::Fold(next)) => {
+                self.size -= last.heap_size();
+                last.merge(next);
+                self.size += last.heap_size();
+            }
+            (_, part) => {
+                self.size += part.size();
+                self.parts.push_back(part);
+            }
+        }
+    }
+}
+
+impl Payload for Results {
+    fn size(&self) -> usize {
+        self.size
+    }
+
+    fn append(&mut self, mut next: Results) {
+        self.steps = self.steps.saturating_add(next.steps);
+        if let Some(first) = next.parts.pop_front() {
+            self.size += next.size - first.size();
+            self.push(first);
+            self.parts.append(&mut next.parts);
+        }
+    }
+}
