@@ -43,20 +43,20 @@ FAULTS = {
     "lane-store": Fault(
         "a masked lane writes to its own array",
         "vm/src/lanes/translate/elements.rs",
-        "let element = self.blend(I32, mask, &element, &spare);",
-        "let element = self.binary(BinaryOp::Max, I32, &element, &spare);",
+        "let element = self.b.blend(I32, mask, &element, &spare);",
+        "let element = self.b.binary(BinaryOp::Max, I32, &element, &spare);",
     ),
     "lane-steps": Fault(
         "lanes are charged the steps of a loop that they have left",
         "vm/src/lanes/translate/mod.rs",
-        "self.b.select(width, mask.parts[part], steps, zero);",
-        "if self.loops.is_empty() { self.b.select(width, mask.parts[part], steps, zero) } else { steps };",
+        "self.b.ir.select(width, mask.parts[part], steps, zero);",
+        "if self.loops.is_empty() { self.b.ir.select(width, mask.parts[part], steps, zero) } else { steps };",
     ),
     "lane-refill": Fault(
         "parked lanes lose their variables",
         "vm/src/lanes/translate/loops.rs",
-        "self.save_parts(saved.offset, &parts);",
-        "self.save_parts(saved.offset, &parts[1..]);",
+        "self.b.save_parts(saved.offset, &parts);",
+        "self.b.save_parts(saved.offset, &parts[1..]);",
     ),
     "lane-snapshot": Fault(
         "a lane's snapshot has the variables of the first lane",
@@ -90,13 +90,13 @@ FAULTS = {
         "PLUS => apply(BinaryOp::Add, p, c),",
     ),
     "slot": Fault(
-        "a snapshot lacks slots that only a loop's next turn reads",
-        "vm/src/verify/liveness.rs",
+        "a snapshot lacks slots that only a loop's next iteration reads",
+        "vm/src/ir/liveness.rs",
         "if !changed {",
         "if true {",
     ),
     "steps": Fault(
-        "the JIT does not charge the turn in which a counted loop is left early",
+        "the JIT does not charge the iteration in which a counted loop is left early",
         "vm/src/jit/translate/counted.rs",
         "self.advance(course, fuel, iteration, 1);",
         "self.advance(course, fuel, iteration, 0);",
