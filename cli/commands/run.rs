@@ -1,7 +1,7 @@
 //! `cmmc run` and `cmmc resume`: from arguments to a job that is ready to go.
 
 use cmm::internal::DriverError;
-use cmm_data::write::Shape;
+use cmm_data::write::OutputLayout;
 use cmm_job::options::ServerOptions;
 use cmm_job::{Columns, Job, JobState, Output};
 use cmm_runtime::checkpoint;
@@ -27,7 +27,7 @@ pub fn run(mut arguments: args::Run) -> Result<()> {
     input::bind(&mut job, &arguments.assignments, &arguments.each, arguments.inputs.as_deref())?;
     let job = job.build()?;
 
-    let mut terminal = Terminal::new(&job, target.start(Shape::from(&job))?, output, &watchdog);
+    let mut terminal = Terminal::new(&job, target.start(OutputLayout::from(&job))?, output, &watchdog);
     let state = execution.driver.begin(JobState::new(&job), Output::from_joined(&[]), &mut terminal)?;
     execution.unsaved_columns = options.job.columns.as_ref().filter(|_| job.columns() != state.job().columns());
     drop(job);
@@ -92,15 +92,17 @@ fn server_files(server: &ServerOptions) -> Protected {
 }
 
 /// The shape of a stored job's output, under the options of `cmmc resume`.
-fn shape(job: &Job, columns: Option<&Columns>) -> Result<Shape> {
+fn shape(job: &Job, columns: Option<&Columns>) -> Result<OutputLayout> {
     match columns {
-        None => Ok(Shape::from(job)),
+        None => Ok(OutputLayout::from(job)),
         Some(columns) if !job.is_reduced() && !job.can_take(columns) => Err(Failure::refused(
             "--columns cannot name these columns now: the job has not checked that each microtask outputs whole rows",
         )
         .note("note: give their number instead")),
-        Some(columns) if !job.is_reduced() => Ok(Shape { picture: Shape::from(job).picture, ..Shape::from(columns) }),
-        Some(columns) if job.columns() == Some(columns) => Ok(Shape::from(job)),
+        Some(columns) if !job.is_reduced() => {
+            Ok(OutputLayout { picture: OutputLayout::from(job).picture, ..OutputLayout::from(columns) })
+        }
+        Some(columns) if job.columns() == Some(columns) => Ok(OutputLayout::from(job)),
         Some(_) => Err(Failure::refused("--columns cannot change: the job's rows are reduced as they come")),
     }
 }

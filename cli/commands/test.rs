@@ -1,7 +1,7 @@
 //! `cmmc test`: finds the cases, runs them side by side, and reports those that fail.
 
+mod case;
 mod expectation;
-mod trial;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
@@ -13,7 +13,7 @@ use std::thread;
 use cmm_job::{Engine, parse};
 use walkdir::{DirEntry, WalkDir};
 
-use self::trial::{RunSettings, Setting};
+use self::case::{RunSettings, Setting};
 use crate::console;
 use crate::failure::{Failure, Result, Status};
 
@@ -76,7 +76,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     }
     let plan = plan(arguments);
     let mut failed = 0;
-    check_in_order(&plan, &cases, |case, verdict| match verdict {
+    check_in_order(&plan, &cases, |case, result| match result {
         Ok(warnings) => {
             warnings.iter().for_each(|warning| console::tell(format!("warning: {}: {warning}\n", case.display())));
             Ok(())
@@ -157,10 +157,10 @@ fn check_in_order(
         }
         drop(sender);
         let (mut waiting, mut due) = (BTreeMap::new(), 0);
-        for (number, verdict) in verdicts {
-            waiting.insert(number, verdict);
-            while let Some(verdict) = waiting.remove(&due) {
-                report(&cases[due], verdict)?;
+        for (number, result) in verdicts {
+            waiting.insert(number, result);
+            while let Some(result) = waiting.remove(&due) {
+                report(&cases[due], result)?;
                 due += 1;
             }
         }

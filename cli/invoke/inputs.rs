@@ -1,4 +1,4 @@
-//! Gives a job its inputs from a stranger's JSON, which can name no file.
+//! Gives a job its inputs from untrusted JSON, which can name no file.
 
 use std::collections::HashSet;
 use std::ffi::OsStr;

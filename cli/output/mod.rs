@@ -7,7 +7,7 @@ mod protected;
 
 use std::io::{self, IsTerminal};
 
-use cmm_data::write::{Encoder, Format, Palette, Shape, WriteError};
+use cmm_data::write::{Encoder, Format, OutputLayout, Palette, WriteError};
 use cmm_job::Output;
 
 pub use self::destination::{Destination, is_stream};
@@ -34,7 +34,7 @@ impl Target {
     }
 
     /// Fails if the format cannot take output of this shape.
-    pub fn start(self, shape: Shape) -> Result<Writer> {
+    pub fn start(self, shape: OutputLayout) -> Result<Writer> {
         let Target { destination, format, palette } = self;
         let encoder = Encoder::new(format, palette, shape, destination.scratch_folder());
         Ok(Writer { encoder: encoder.map_err(|error| failure(&destination, error))?, destination })

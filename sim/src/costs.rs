@@ -8,15 +8,15 @@ struct SegmentStart {
     bytes: f64,
 }
 
-pub(crate) struct CostCurve {
+pub(crate) struct CumulativeCosts {
     /// The last is the job's end.
     marks: Vec<SegmentStart>,
     longest: f64,
 }
 
-impl CostCurve {
+impl CumulativeCosts {
     /// From stretches: so many microtasks, with so many steps and bytes of output each.
-    pub fn new(stretches: impl IntoIterator<Item = (u64, f64, f64)>) -> CostCurve {
+    pub fn new(stretches: impl IntoIterator<Item = (u64, f64, f64)>) -> CumulativeCosts {
         let (mut marks, mut longest) = (vec![SegmentStart::default()], 0.0);
         for (count, steps, bytes) in stretches.into_iter().filter(|(count, ..)| *count > 0) {
             let (last, steps) = (marks[marks.len() - 1], steps.max(1.0));
@@ -24,7 +24,7 @@ impl CostCurve {
             marks.push(SegmentStart { microtask, steps: last.steps + steps * count as f64, bytes });
             longest = steps.max(longest);
         }
-        CostCurve { marks, longest }
+        CumulativeCosts { marks, longest }
     }
 
     pub fn microtasks(&self) -> u64 {
@@ -92,7 +92,7 @@ mod tests {
 
     #[test]
     fn totals_and_microtasks_are_found_from_each_other() {
-        let costs = CostCurve::new([(4, 10.0, 0.0), (0, 99.0, 0.0), (1, 50.0, 8.0), (2, 5.0, 1.0)]);
+        let costs = CumulativeCosts::new([(4, 10.0, 0.0), (0, 99.0, 0.0), (1, 50.0, 8.0), (2, 5.0, 1.0)]);
         assert_eq!(
             [0, 3, 4, 5, 6, 7].map(|microtask| costs.steps_before(microtask)),
             [0.0, 30.0, 40.0, 90.0, 95.0, 100.0]

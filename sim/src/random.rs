@@ -5,7 +5,7 @@ use cmm_vm::mix;
 /// What a series of numbers is for. Each has its own, so that a change to one thing leaves the others as they were.
 #[derive(Clone, Copy)]
 pub(crate) enum Purpose {
-    CostCurve,
+    CumulativeCosts,
     Presence,
     Drops,
     Faults,

@@ -1,7 +1,5 @@
 //! The file that `cmmc run --trace` writes, and that a scenario replays.
 
-use std::io::{self, Write};
-
 use cmm_job::Job;
 use cmm_runtime::TracedCosts;
 use serde::{Deserialize, Serialize};
@@ -21,26 +19,13 @@ pub struct Trace {
     pub(crate) stretches: Vec<(u64, u64, u64)>,
 }
 
-struct Counter(u64);
-
-impl Write for Counter {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0 += bytes.len() as u64;
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
 impl Trace {
     /// Of a job that has cost so much.
     pub fn new(job: &Job, TracedCosts { stretches, snapshot_bytes, speed, .. }: TracedCosts) -> Trace {
-        let mut size = Counter(0);
+        let mut size = cmm_job::ByteCounter::default();
         job.write_to(&mut size).expect("counting does not fail");
         let stretches = stretches.iter().map(|stretch| (stretch.microtasks, stretch.steps, stretch.bytes)).collect();
-        Trace { version: VERSION, speed, input_bytes: size.0, snapshot_bytes, rounds: job.rounds(), stretches }
+        Trace { version: VERSION, speed, input_bytes: size.0 as u64, snapshot_bytes, rounds: job.rounds(), stretches }
     }
 
     /// The file's contents.

@@ -36,6 +36,8 @@ fn the_command_line_rust_and_the_hosts_in_other_languages_read_each_option_alike
         }
         if row.is_of_job {
             assert_eq!(program.job().option(name, value).build().unwrap_err().to_string(), message);
+        } else {
+            assert_eq!(cmm::Options::new().option(name, value).unwrap_err().to_string(), message);
         }
     }
 }

@@ -185,6 +185,27 @@ fn replicas_keep_a_large_fleet_busy_and_do_not_wait_for_the_slow() {
 }
 
 #[test]
+fn providers_that_stall_crash_or_lie_cost_time_but_the_job_ends() {
+    let run = |faulty: &str, job: &str| {
+        simulated(
+            &["count = 2", &format!("count = 2, {faulty}")],
+            &[&format!("microtasks = 20, steps = 1000{job}")],
+            "",
+        )
+    };
+    let lost = |report: &Value| report["lost_steps"].as_f64().unwrap();
+    let sound = run("away = 0", "");
+    assert!(time(&sound) < 5.1 && lost(&sound) == 0.0, "{sound}");
+    // A stall is noticed after 10 s, and a crash at once.
+    assert!((10.0..25.0).contains(&time(&run("stall_rate = 0.95", ""))));
+    let crashing = run("crash_rate = 0.5", "");
+    assert!(time(&crashing) < 10.0 && lost(&crashing) > 0.0, "{crashing}");
+    // The liars are dropped, so the two others run all 20 s of work each.
+    assert!(time(&run("away = 0", ", replicas = 2")) < 12.0);
+    assert!((20.0..25.0).contains(&time(&run("lie_rate = 1", ", replicas = 2"))));
+}
+
+#[test]
 fn the_last_long_microtasks_take_turns() {
     let report = simulated(&["count = 16"], &["microtasks = 17, steps = 60000"], "");
     assert!(time(&report) < 1.05 * 60.0 * 17.0 / 16.0, "{report}");

@@ -6,10 +6,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use cmm_job::options::{RunOptions, ServerOptions};
+use cmm_job::options::{self, AllOptions, RunOptions, ServerOptions};
 
 use crate::driver::ExecutorHandle;
-use crate::{Engine, Progress, Server};
+use crate::floating::in_standard_mode;
+use crate::{Engine, Error, Progress, Server};
 
 /// Stops runs from any thread. A request stays, so a later run needs a new control.
 ///
@@ -33,12 +34,12 @@ impl Control {
         Control::default()
     }
 
-    /// Makes the run end with [`Error::Paused`](crate::Error::Paused), which holds the job as it stands.
+    /// Makes the run end with [`Error::Paused`], which holds the job as it stands.
     pub fn pause(&self) {
         self.0.pause();
     }
 
-    /// Makes the run end with [`Error::Cancelled`](crate::Error::Cancelled).
+    /// Makes the run end with [`Error::Cancelled`].
     pub fn cancel(&self) {
         self.0.cancel();
     }
@@ -64,6 +65,21 @@ impl Options {
         Options::default()
     }
 
+    /// Sets any option that says where or how a job runs, by its keyword and as the command line takes it.
+    ///
+    /// ```
+    /// let options = cmm::Options::new().option("timeout", "10ms")?;
+    /// assert!(matches!(cmm::compile("while (true) {}")?.job().build()?.run(&options), Err(cmm::Error::Timeout)));
+    /// # Ok::<(), cmm::Error>(())
+    /// ```
+    pub fn option(self, name: &str, value: &str) -> Result<Self, Error> {
+        let row = options::find(name).filter(|row| !row.is_of_job);
+        let row = row.ok_or_else(|| Error::Refused(format!("a run has no option {}", cmm_job::quoted(name))))?;
+        let mut all = AllOptions { run: self.run, server: self.server, ..AllOptions::default() };
+        in_standard_mode(|| row.set_keyword(&mut all, value)).map_err(Error::Refused)?;
+        Ok(Options { run: all.run, server: all.server, ..self })
+    }
+
     /// Chooses the engine.
     pub fn engine(mut self, engine: Engine) -> Self {
         self.run.engine = Some(engine);
@@ -87,7 +103,7 @@ impl Options {
         Options { server: server.0, ..self }
     }
 
-    /// Ends a run with [`Error::Timeout`](crate::Error::Timeout) after this time.
+    /// Ends a run with [`Error::Timeout`] after this time.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.run.timeout = Some(timeout);
         self

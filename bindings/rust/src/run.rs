@@ -3,6 +3,7 @@
 use std::io;
 
 use cmm_job::Output;
+use cmm_job::options::AllOptions;
 use cmm_runtime::{Outcome, RunConfig, RunReport};
 
 use crate::driver::{Client, Driver};
@@ -33,6 +34,10 @@ fn run(job: &Job, options: &Options, target: Target<'_>) -> Result<(u64, Vec<Str
         return Err(Error::refused(
             "a checkpoint holds a job's whole output, but part of this one's has been streamed",
         ));
+    }
+    if options.executor.is_none() {
+        // Only Rust can pause without a checkpoint, so the options for the run need nothing else.
+        AllOptions { server: options.server.clone(), ..AllOptions::default() }.check().map_err(Error::refused)?;
     }
     let base = RunConfig { control: options.control.0.clone(), ..RunConfig::default() };
     let mut driver = Driver::new(&options.run, &options.server, base);

@@ -11,6 +11,7 @@ use async_nats::{Client, Event, Message, Subject, Subscriber};
 use cmm_job::Name;
 use cmm_protocol::discovery::{Announcement, Id, Offer, Versions};
 use cmm_protocol::parts::PartId;
+use cmm_protocol::status::{JobStatus, StatusReply};
 use cmm_protocol::{CloseReason, ConsumerEvent, ConsumerMessage, ConsumerSession, ProviderInfo, RemoteOptions, codec};
 use cmm_runtime::{Outgoing, Progress, Run, Transport};
 use futures_util::StreamExt;
@@ -24,7 +25,6 @@ use crate::server::{
     workers_may_stall,
 };
 use crate::subjects::{self, ZoneSubjects};
-use cmm_protocol::status::{JobStatus, StatusReply};
 
 /// How often the sessions' timeouts are handled.
 const TICK: Duration = Duration::from_millis(100);
@@ -195,6 +195,7 @@ impl Consumer {
         if now >= self.next_announcement {
             self.announce();
         }
+        self.transport.handle_timeout();
         let intervals = self.transport.heartbeat_intervals(self.sessions.keys().copied());
         let mut due = Vec::new();
         for ((&number, open), &interval) in self.sessions.iter_mut().zip(&intervals) {
@@ -215,9 +216,10 @@ impl Consumer {
         if !is_genuine || !offer.suits(&self.options) || !self.transport.accepts(&offer.name.to_string()) {
             return;
         }
-        let Offer { session: id, name, speed, objection, .. } = offer;
-        if let Some(objection) = objection {
-            return self.warn_once(format!("provider {name} declines: {:.200}", objection.escape_debug().to_string()));
+        let Offer { session: id, name, speed, decline_reason, .. } = offer;
+        if let Some(decline_reason) = decline_reason {
+            return self
+                .warn_once(format!("provider {name} declines: {:.200}", decline_reason.escape_debug().to_string()));
         }
         if self.offered.len() >= MAX_SESSIONS {
             self.offered.clear();

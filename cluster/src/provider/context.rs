@@ -97,8 +97,8 @@ impl ProviderContext {
         self.speed.load(Ordering::Relaxed)
     }
 
-    pub fn offer(&self, session: Id, objection: Option<String>) -> Offer {
-        Offer { session, name: self.name.clone(), zone: self.config.zone.clone(), speed: self.speed(), objection }
+    pub fn offer(&self, session: Id, decline_reason: Option<String>) -> Offer {
+        Offer { session, name: self.name.clone(), zone: self.config.zone.clone(), speed: self.speed(), decline_reason }
     }
 
     pub fn log(&self, line: impl AsRef<str>) {

@@ -19,6 +19,7 @@ use async_nats::{Event, Message, Subscriber};
 use bytes::Bytes;
 use cmm_protocol::CloseReason;
 use cmm_protocol::discovery::{Announcement, Id};
+use cmm_protocol::status::{ProviderStatus, StatusReply};
 use futures_util::{StreamExt, stream};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -34,7 +35,6 @@ use crate::error::Error;
 use crate::pipe::{FromWorker, ToWorker};
 use crate::server::{Events, ServerConnection, confirm, lasting_problem, publish, reply, subscribe, to_json};
 use crate::subjects::{self, ZoneSubjects};
-use cmm_protocol::status::{ProviderStatus, StatusReply};
 
 const TICK: Duration = Duration::from_millis(100);
 
@@ -58,8 +58,8 @@ async fn measure_speed(provider: &Arc<ProviderContext>) -> Result<(), Error> {
             Ok(())
         }
         Err(CloseReason::Crashed(cause) | CloseReason::Unfit(cause)) => {
-            let is_cramped = config.engine.is_gpu() && config.memory.is_some();
-            let hint = if is_cramped { "; the device's driver needs some of --memory too" } else { "" };
+            let lacks_memory = config.engine.is_gpu() && config.memory.is_some();
+            let hint = if lacks_memory { "; the device's driver needs some of --memory too" } else { "" };
             Err(Error::Worker(cause + hint))
         }
         Ok(_) | Err(CloseReason::ShortOfMemory | CloseReason::Left) => Err(Error::Worker("it has left".into())),
@@ -207,8 +207,8 @@ impl ProviderState {
         if !has_room || self.jobs.contains_key(&announcement.job) || self.provider.speed() < announcement.min_speed {
             return;
         }
-        if let Some(objection) = announcement.versions.objection() {
-            let offer = self.provider.offer(subjects::new_id(client), Some(objection));
+        if let Some(decline_reason) = announcement.versions.decline_reason() {
+            let offer = self.provider.offer(subjects::new_id(client), Some(decline_reason));
             return publish(client, zone.offer(&announcement.job, Some(name)), None, to_json(&offer));
         }
         self.jobs.insert(announcement.job.clone(), None);

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use cmm_protocol::{CloseReason, timing};
+use cmm_protocol::CloseReason;
+use cmm_protocol::sharing;
 use tokio::sync::{mpsc, oneshot};
 
 use super::cache::CachedPart;
@@ -66,7 +67,7 @@ impl ResourceShares {
 
     fn divide(&mut self) {
         let demands: Vec<_> = self.processes.values().map(|process| process.demand).collect();
-        for (process, share) in self.processes.values_mut().zip(timing::shares(self.threads, &demands)) {
+        for (process, share) in self.processes.values_mut().zip(sharing::shares(self.threads, &demands)) {
             let share = self.limit * share;
             if std::mem::replace(&mut process.share, share) != share {
                 _ = process.input.send(WorkerInput::Message(ToWorker::DutyCycle(share)));

@@ -11,14 +11,14 @@ mod loops;
 mod tables;
 mod tidy;
 
+use cmm_vm::Type;
+use smallvec::SmallVec;
+
 pub use calls::CallGraph;
 pub use instruction::{Bounds, Call, Instr, Kind, Label, Local, Operand, Operands, Pure, Test};
 pub use live_ranges::{LiveRanges, Point, read_point, write_point};
 pub use loops::{Loop, OpenLoops, loops};
 pub use tables::{Interner, Tables};
-
-use cmm_vm::Type;
-use smallvec::SmallVec;
 
 /// A whole program. Its tables may hold entries that nothing uses.
 #[derive(Default)]

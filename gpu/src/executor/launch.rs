@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use cmm_vm::device::{SliceEntry, TaskStatus};
+
 use super::Executor;
 use super::launch_sizer::Measurement;
 use super::setup::FreshTasks;
@@ -10,7 +12,6 @@ use crate::build::{BuiltKernels, SLICE_BUFFERS};
 use crate::kernel::protocol::*;
 use crate::opencl::{Argument, Buffer};
 use crate::{Error, words};
-use cmm_vm::device::{SliceEntry, TaskStatus};
 
 /// The buffers of a launch, besides the lanes' own and the sources.
 pub(super) struct Buffers {

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use cmm_vm::Instance;
+use cmm_vm::device::{SliceEntry, TaskStatus};
 
 use super::Executor;
 use super::arena::{Arena, LaneCapacity, Stretch};
@@ -11,7 +12,6 @@ use super::codec::LaneWords;
 use crate::kernel::protocol::{LANE_FRAME, LANE_FREE_LISTS, LANE_HEAP_TOP, SHARED};
 use crate::layout::Layout;
 use crate::{Device, DeviceKind, Error, Options, words};
-use cmm_vm::device::{SliceEntry, TaskStatus};
 
 /// A GPU hides the latency of its memory behind many more lanes than it has arithmetic units.
 const LANES_PER_COMPUTE_UNIT: u32 = 512;

@@ -11,6 +11,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use cmm_lang::editing::Token;
+
 pub use nesting::Word;
 
 /// The scope of the file's top level.

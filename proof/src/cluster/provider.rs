@@ -129,7 +129,7 @@ impl Provider {
         while let Some(frame) = network.receive(address) {
             session.handle_frame(frame, now);
         }
-        if let Err(reason) = self.act(now).and_then(|()| self.work(network)) {
+        if let Err(reason) = self.act().and_then(|()| self.work(network)) {
             self.end_process(reason, now);
         }
         if let Some((_, session)) = self.session.take_if(|(_, session)| session.has_ended(now)) {
@@ -150,7 +150,7 @@ impl Provider {
         }
     }
 
-    fn act(&mut self, now: Duration) -> Result<(), CloseReason> {
+    fn act(&mut self) -> Result<(), CloseReason> {
         while let Some((_, session)) = &mut self.session
             && let Some(action) = session.poll_action()
         {
@@ -180,7 +180,7 @@ impl Provider {
                 }
                 (ProviderAction::StopWorker, _) => self.process = None,
                 (ProviderAction::SendToWorker(bytes), Some(process)) if !process.is_stalled => {
-                    process.host.handle_message(codec::decode_to_provider(&bytes, &process.job).map_err(unfit)?, now);
+                    process.host.handle_message(codec::decode_to_provider(&bytes, &process.job).map_err(unfit)?);
                     process.act(self.speed)?;
                 }
                 (ProviderAction::DrainWorker, Some(process)) if !process.is_stalled => {

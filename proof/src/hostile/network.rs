@@ -30,7 +30,7 @@ pub fn session(bytes: &[u8]) -> bool {
 pub fn json_message(bytes: &[u8]) -> bool {
     let mut names = Vec::new();
     if let Ok(announcement) = serde_json::from_slice::<Announcement>(bytes) {
-        announcement.versions.objection();
+        announcement.versions.decline_reason();
         names.push(announcement.job.to_string());
     }
     if let Ok(offer) = serde_json::from_slice::<Offer>(bytes) {

@@ -14,7 +14,6 @@ mod undecided;
 
 use std::sync::Arc;
 
-pub(crate) use admission::resume_in_lanes;
 use bincode::{Decode, Encode};
 use cmm_gpu::KernelKind;
 use cmm_vm::{Executable, Instance, Limits, VerifiedModule};
@@ -28,6 +27,7 @@ use crate::files::{Files, LIBRARY};
 use crate::trace::{Cause, Ending};
 use crate::work::Work;
 use crate::{Case, Choices, evaluate, generate};
+pub(crate) use admission::resume_in_lanes;
 
 /// What the evaluator may spend on the first microtask.
 const FUEL: u64 = 300_000;

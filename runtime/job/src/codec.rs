@@ -121,3 +121,18 @@ impl<'a> Reader<'a> {
         require(self.0.is_empty(), "bytes follow its end")
     }
 }
+
+/// Counts the bytes that are written to it.
+#[derive(Default)]
+pub struct ByteCounter(pub usize);
+
+impl io::Write for ByteCounter {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0 += bytes.len();
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -25,7 +25,7 @@ mod state;
 mod text;
 mod version;
 
-pub use codec::DecodeError;
+pub use codec::{ByteCounter, DecodeError};
 pub use common_type::CommonType;
 pub use engine::Engine;
 pub use error::JobError;

@@ -4,7 +4,7 @@
 //! Results and snapshots travel in their stored forms. Reading checks them against the job, so neither side need trust
 //! the other.
 
-use std::borrow::Cow;
+use std::cell::Cell;
 use std::convert::Infallible;
 use std::io::{self, Write};
 use std::ops::Range;
@@ -15,10 +15,13 @@ use cmm_job::results::{Results, read_snapshot};
 use cmm_job::{DecodeError, Job};
 use cmm_scheduler::{Command, Digest, PartialTask, ResultChunk, ResumePoint, WorkUnit, WorkerReport};
 use cmm_vm::snapshot::Snapshot;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Serialize, Serializer};
 
 use crate::work::{Envelope, Instruction, ToConsumer, ToProvider};
 use crate::workload::{Report, Workload};
+
+const UNREADABLE: DecodeError = DecodeError::Malformed("it is cut short or holds an impossible value");
+const TOO_LONG: DecodeError = DecodeError::Malformed("bytes follow its end");
 
 impl Workload for Job {
     type Results = Results;
@@ -38,9 +41,9 @@ impl Workload for Job {
         if !report.chunks.last().is_some_and(|chunk| chunk.results.ends_in_text()) {
             // A unit that has failed may have run on for a while.
             let steps = if report.failed.is_some() { 0 } else { report.steps };
-            let Ok(encoded) = map_report(report, encode_results, encode_snapshot);
-            postcard::to_io(&WorkerReport { busy: Duration::ZERO, steps, ..encoded }, &mut hasher)
-                .expect("a hasher takes any bytes");
+            let Ok(head) = map_report(report, measure_results, encode_snapshot);
+            let head = WorkerReport { busy: Duration::ZERO, steps, ..head };
+            write_with_results(&head, &report.chunks, &mut hasher).expect("a hasher takes any bytes");
         }
         hasher.finalize().into()
     }
@@ -74,14 +77,17 @@ pub fn encode_to_provider(message: &ToProvider<Snapshot>) -> Vec<u8> {
 
 /// Reads a consumer's message. `job` is the round that the provider is in.
 pub fn decode_to_provider(bytes: &[u8], job: &Job) -> Result<ToProvider<Snapshot>, DecodeError> {
-    let raw: ToProvider<&[u8]> = from_bytes(bytes)?;
+    let (raw, rest): (ToProvider<&[u8]>, _) = postcard::take_from_bytes(bytes).map_err(|_| UNREADABLE)?;
+    if !rest.is_empty() {
+        return Err(TOO_LONG);
+    }
     let message = map_to_provider(&raw, |point| read_snapshot(point.snapshot, job, point.position.microtask))?;
     if let ToProvider::Instruct { instruction, .. } = &message {
         match instruction {
             Instruction::Command(Command::Run { span, partial })
             | Instruction::WorkUnit(Some(WorkUnit { span, partial, .. })) => check_work(span, partial, job)?,
-            Instruction::Command(Command::Cancel(0) | Command::Shed { keep: 0 }) => {
-                return Err(DecodeError::Malformed("a command that the scheduler never gives"));
+            Instruction::Command(Command::Cancel(0) | Command::Shed { keep: 0 } | Command::Dismiss) => {
+                return Err(DecodeError::Malformed("a command that no dispatcher sends"));
             }
             _ => {}
         }
@@ -104,67 +110,85 @@ fn check_work(span: &Range<u64>, partial: &[PartialTask<Snapshot>], job: &Job) -
     Ok(())
 }
 
-/// A provider's message, ready to be written. It can be large, so its snapshots are not copied.
-pub struct EncodedEnvelope<'a>(Envelope<Blob<'a>, Blob<'a>>);
+/// A provider's message, ready to be written. It can be large, so neither its results nor its snapshots are copied.
+pub struct EncodedEnvelope<'a> {
+    /// With the lengths of the results, whose bytes follow it.
+    head: Envelope<usize, Blob<'a>>,
+    chunks: &'a [ResultChunk<Results>],
+}
 
 impl<'a> EncodedEnvelope<'a> {
     /// Prepares a message.
     pub fn new(envelope: &'a Envelope<Results, Snapshot>) -> Self {
-        let Ok(encoded) = map_envelope(envelope, encode_results, encode_snapshot);
-        EncodedEnvelope(encoded)
+        let Ok(head) = map_envelope(envelope, measure_results, encode_snapshot);
+        EncodedEnvelope { head, chunks: envelope.message.chunks() }
     }
 
     /// How many bytes it has.
     pub fn size(&self) -> usize {
-        postcard::serialize_with_flavor(&self.0, postcard::ser_flavors::Size::default())
-            .expect("counting does not fail")
+        let head: usize = postcard::serialize_with_flavor(&self.head, postcard::ser_flavors::Size::default())
+            .expect("counting does not fail");
+        head + self.head.message.chunks().iter().map(|chunk| chunk.results).sum::<usize>()
     }
 
     /// Writes its bytes.
-    pub fn write_to(&self, target: impl Write) -> io::Result<()> {
-        postcard::to_io(&self.0, target).map(drop).map_err(io::Error::other)
+    pub fn write_to(&self, mut target: impl Write) -> io::Result<()> {
+        write_with_results(&self.head, self.chunks, &mut target)
     }
 
     /// Its bytes.
     pub fn to_bytes(&self) -> Vec<u8> {
-        postcard::to_stdvec(&self.0).expect("writing to a Vec does not fail")
+        let mut bytes = Vec::with_capacity(self.size());
+        self.write_to(&mut bytes).expect("writing to a Vec does not fail");
+        bytes
     }
+}
+
+fn write_with_results(
+    head: &impl Serialize,
+    chunks: &[ResultChunk<Results>],
+    target: &mut impl Write,
+) -> io::Result<()> {
+    postcard::to_io(head, &mut *target).map_err(io::Error::other)?;
+    chunks.iter().try_for_each(|chunk| chunk.results.write_to(target))
 }
 
 /// Reads a provider's message. `job` is the round that the consumer is in. A report on another round cannot be checked
 /// and is of no use, so it gives nothing.
 pub fn decode_envelope(bytes: &[u8], job: &Job) -> Result<Option<Envelope<Results, Snapshot>>, DecodeError> {
-    let raw: Envelope<&[u8], &[u8]> = from_bytes(bytes)?;
+    let (raw, rest): (Envelope<usize, &[u8]>, _) = postcard::take_from_bytes(bytes).map_err(|_| UNREADABLE)?;
     if raw.round != job.round() && matches!(raw.message, ToConsumer::Report { .. } | ToConsumer::UnitReport { .. }) {
         return Ok(None);
     }
-    let results = |bytes: &&[u8]| Results::from_bytes(bytes, job);
-    map_envelope(&raw, results, |point| read_snapshot(point.snapshot, job, point.position.microtask)).map(Some)
-}
-
-fn from_bytes<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, DecodeError> {
-    match postcard::take_from_bytes(bytes) {
-        Ok((value, [])) => Ok(value),
-        Ok(_) => Err(DecodeError::Malformed("bytes follow its end")),
-        Err(_) => Err(DecodeError::Malformed("it is cut short or holds an impossible value")),
+    let rest = Cell::new(rest);
+    let results = |length: &usize| {
+        let (own, later) = rest.get().split_at_checked(*length).ok_or(UNREADABLE)?;
+        rest.set(later);
+        Results::from_bytes(own, job)
+    };
+    let mut envelope =
+        map_envelope(&raw, results, |point| read_snapshot(point.snapshot, job, point.position.microtask))?;
+    if let ToConsumer::UnitReport { report, digest, .. } = &mut envelope.message {
+        *digest = Some(Job::digest(report));
     }
+    if rest.get().is_empty() { Ok(Some(envelope)) } else { Err(TOO_LONG) }
 }
 
 /// Bytes that are written in one piece, and read as a `&[u8]`.
-struct Blob<'a>(Cow<'a, [u8]>);
+struct Blob<'a>(&'a [u8]);
 
 impl Serialize for Blob<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_bytes(&self.0)
+        serializer.serialize_bytes(self.0)
     }
 }
 
-fn encode_results(results: &Results) -> Result<Blob<'_>, Infallible> {
-    Ok(Blob(results.to_bytes().into()))
+fn measure_results(results: &Results) -> Result<usize, Infallible> {
+    Ok(results.stored_size())
 }
 
 fn encode_snapshot(point: &ResumePoint<Snapshot>) -> Result<Blob<'_>, Infallible> {
-    Ok(Blob(point.snapshot.as_bytes().into()))
+    Ok(Blob(point.snapshot.as_bytes()))
 }
 
 // The functions below copy a message, with its results and snapshots converted.
@@ -217,8 +241,8 @@ fn map_envelope<'a, P, S, Q, T, E>(
         Joined { worker, pool, wide, size_filter } => Joined { worker, pool, wide, size_filter },
         Report { worker, ref report } => Report { worker, report: map_report(report, results, snapshot)? },
         UnitProgress { worker } => UnitProgress { worker },
-        UnitReport { worker, unit, ref report } => {
-            UnitReport { worker, unit, report: map_report(report, results, snapshot)? }
+        UnitReport { worker, unit, ref report, .. } => {
+            UnitReport { worker, unit, report: map_report(report, results, snapshot)?, digest: None }
         }
         Draining { worker } => Draining { worker },
         Left { worker } => Left { worker },

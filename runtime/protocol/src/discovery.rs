@@ -50,7 +50,7 @@ impl Versions {
 
     /// Why this release cannot serve a job with these versions, if it cannot. It reads older formats, but speaks only
     /// its own protocol.
-    pub fn objection(self) -> Option<String> {
+    pub fn decline_reason(self) -> Option<String> {
         let Versions { protocol, module, snapshot } = Versions::OURS;
         if self.protocol != protocol {
             return Some(format!(
@@ -87,8 +87,9 @@ pub struct Offer {
     pub zone: Option<Name>,
     /// Its steps per second and thread.
     pub speed: u64,
-    /// Why it cannot serve the job, if it cannot.
-    pub objection: Option<String>,
+    /// Why it cannot serve the job, if it cannot. Every release knows it by the same name in JSON.
+    #[serde(rename = "objection")]
+    pub decline_reason: Option<String>,
 }
 
 impl Offer {

@@ -49,7 +49,8 @@ struct HostedWorker<W: Workload> {
     snapshot_interval: Duration,
     /// When it was asked for the snapshot that is under way, and that snapshot's size once it has come.
     snapshot_asked: Option<(Duration, Option<usize>)>,
-    /// When the consumer last heard of its work unit.
+    /// When it last told of progress in a work unit. That counts across units, as each of a slow worker's may be
+    /// overtaken before it ends.
     unit_reported: Duration,
 }
 
@@ -71,7 +72,7 @@ impl<W: Workload> Default for WorkerHost<W> {
 
 impl<W: Workload> WorkerHost<W> {
     /// Takes the consumer's next message.
-    pub fn handle_message(&mut self, message: ToProvider<W::Snapshot>, now: Duration) {
+    pub fn handle_message(&mut self, message: ToProvider<W::Snapshot>) {
         match message {
             ToProvider::StartRound { round, input, settings } => {
                 (self.round, self.settings, self.busy) = (Some(round), settings, 0);
@@ -79,8 +80,7 @@ impl<W: Workload> WorkerHost<W> {
                 self.actions.push_back(HostAction::StartRound { round, input, settings });
             }
             ToProvider::Instruct { worker: id, instruction } => {
-                if let Some(worker) = self.worker(id) {
-                    worker.unit_reported = now;
+                if self.position(id).is_some() {
                     self.actions.push_back(HostAction::Instruct(id, instruction));
                 }
             }
@@ -246,7 +246,7 @@ impl<W: Workload> WorkerHost<W> {
     /// A worker has run the work unit with this id.
     pub fn handle_unit_report(&mut self, id: WorkerId, unit: u64, report: Report<W>) {
         if self.position(id).is_some() {
-            self.transmit(ToConsumer::UnitReport { worker: id, unit, report });
+            self.transmit(ToConsumer::UnitReport { worker: id, unit, report, digest: None });
         }
     }
 }

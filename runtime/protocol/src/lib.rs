@@ -24,6 +24,7 @@ mod message;
 mod options;
 pub mod parts;
 mod session;
+pub mod sharing;
 pub mod status;
 pub mod timing;
 mod work;

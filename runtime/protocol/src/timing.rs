@@ -1,4 +1,4 @@
-//! The times and sizes by which consumers and providers batch their messages, and by which jobs share a provider.
+//! The times and sizes by which consumers and providers batch their messages.
 
 use std::time::Duration;
 
@@ -51,40 +51,4 @@ pub(crate) fn span_time(round_trip: Duration, workers: usize) -> Duration {
 /// the provider has died, so that provider's work waits for this long, which should be short beside a span.
 pub(crate) fn heartbeat_interval(round_trip: Duration, workers: usize) -> Duration {
     (span_time(round_trip, workers) / 2).min(HEARTBEAT_EVERY)
-}
-
-/// Whether a provider with so much memory takes a job of this size, which its worker holds twice while it checks it.
-pub fn has_room_for(job_bytes: u64, memory: u64) -> bool {
-    job_bytes <= memory / 2
-}
-
-/// The share of the time for each job's workers, when they would keep so many of a provider's threads busy. Each job
-/// gets what it demands, up to a level that is the same for all.
-pub fn shares(threads: usize, demands: &[usize]) -> impl Iterator<Item = f64> {
-    let mut sorted = demands.to_vec();
-    sorted.sort_unstable();
-    let (mut free, mut level) = (threads, f64::INFINITY);
-    for (served, &demand) in sorted.iter().enumerate() {
-        let even = free as f64 / (sorted.len() - served) as f64;
-        if demand as f64 > even {
-            level = even;
-            break;
-        }
-        free -= demand;
-    }
-    demands.iter().map(move |&demand| (level / demand.max(1) as f64).min(1.0))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn jobs_get_equal_shares_of_what_smaller_ones_leave() {
-        let shares = |threads, demands: &[usize]| shares(threads, demands).collect::<Vec<_>>();
-        assert_eq!(shares(8, &[8]), [1.0]);
-        assert_eq!(shares(8, &[8, 0, 8]), [0.5, 1.0, 0.5]);
-        assert_eq!(shares(8, &[8, 1, 8]), [3.5 / 8.0, 1.0, 3.5 / 8.0]);
-        assert_eq!(shares(1, &[1; 4]), [0.25; 4]);
-    }
 }

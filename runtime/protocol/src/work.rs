@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use cmm_scheduler::{Command, SizeFilter, WorkUnit, WorkerId, WorkerReport};
+use cmm_scheduler::{Command, Digest, ResultChunk, SizeFilter, WorkUnit, WorkerId, WorkerReport};
 use serde::{Deserialize, Serialize};
 
 /// How a provider is to work on a job.
@@ -47,8 +47,15 @@ pub enum ToConsumer<P, S> {
     Report { worker: WorkerId, report: WorkerReport<P, S> },
     /// A worker is still running its work unit.
     UnitProgress { worker: WorkerId },
-    /// A worker has run the work unit with this id.
-    UnitReport { worker: WorkerId, unit: u64, report: WorkerReport<P, S> },
+    /// A worker has run the work unit with this id. The digest is never sent: the receiver may work it out beforehand, so
+    /// that the dispatcher need not.
+    UnitReport {
+        worker: WorkerId,
+        unit: u64,
+        report: WorkerReport<P, S>,
+        #[serde(skip)]
+        digest: Option<Digest>,
+    },
     /// A worker is about to hand its work back, and wants no more.
     Draining { worker: WorkerId },
     /// A worker has ended.
@@ -59,6 +66,15 @@ pub enum ToConsumer<P, S> {
     Failed(String),
     /// The user should know this. It goes on a sentence that starts with the provider's name.
     Warning(String),
+}
+
+impl<P, S> ToConsumer<P, S> {
+    pub(crate) fn chunks(&self) -> &[ResultChunk<P>] {
+        match self {
+            ToConsumer::Report { report, .. } | ToConsumer::UnitReport { report, .. } => &report.chunks,
+            _ => &[],
+        }
+    }
 }
 
 /// A provider's message, and the round that it is about.

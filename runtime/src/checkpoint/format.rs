@@ -1,8 +1,9 @@
 //! The bytes of a checkpoint's header and index. `docs/formats.md` describes them.
 
+use cmm_job::Version;
+
 use super::error::Error;
 use super::space::{Extent, Stream};
-use cmm_job::Version;
 
 /// The first bytes of a checkpoint.
 pub const MAGIC: [u8; 4] = *b"\xC2cmk";

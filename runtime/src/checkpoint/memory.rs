@@ -2,11 +2,12 @@
 
 use std::io::{self, Cursor};
 
+use cmm_job::{Job, JobState, Output};
+
 use super::error::Error;
 use super::format::{HEADER_BYTES, Header, Index};
 use super::space::Stream;
 use super::store;
-use cmm_job::{Job, JobState, Output};
 
 /// What a sealed file holds after a save of this state, which follows this output.
 pub fn to_bytes(state: &JobState, output: Output<'_>) -> Vec<u8> {

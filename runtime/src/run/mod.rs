@@ -57,6 +57,11 @@ impl Run {
         Run { state, config, context, has_transports: false }
     }
 
+    /// Whether this machine works too.
+    pub fn uses_local_cores(&self) -> bool {
+        self.config.remote.uses_local_cores
+    }
+
     /// Adds a way to providers. `send` is called on any thread and under a lock, so it should only queue.
     pub fn add_transport(&mut self, send: impl Fn(Outgoing) + Send + 'static) -> Transport {
         self.has_transports = true;

@@ -75,6 +75,11 @@ impl Transport {
         self.context.with(|state, now| state.dispatcher.note_transfer(self.id(connection), now));
     }
 
+    /// Has the dispatcher look at its timeouts. The coordinator does so too, but not while it waits to write output.
+    pub fn handle_timeout(&self) {
+        self.context.with(|state, now| state.dispatcher.handle_timeout(now));
+    }
+
     /// A connection has ended.
     pub fn disconnect(&self, connection: u64, reason: CloseReason) {
         self.context.with(|state, now| state.dispatcher.disconnect(self.id(connection), reason, now));

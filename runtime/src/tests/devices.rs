@@ -107,7 +107,7 @@ fn run_unchanged(job: &Job, options: &RunConfig) -> (Stats, Vec<Warning>) {
 #[test]
 fn a_device_gives_what_the_interpreter_gives_also_under_tight_bounds() {
     for job in uneven_jobs() {
-        for options in [on_device(Engine::GpuInterp), cramped(on_device(Engine::GpuInterp))] {
+        for options in [on_device(Engine::GpuInterp), with_small_buffers(on_device(Engine::GpuInterp))] {
             let (stats, _) = run_unchanged(&job, &options);
             assert!(matches!(&stats.engines[..], [only] if only.name.starts_with("gpu-interp (")), "{stats:?}");
         }

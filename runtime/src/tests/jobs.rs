@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use cmm_job::options::JobOptions;
+use cmm_job::{Columns, Each, Explain, InputValue, Job, Parameters, Reducer, Spelling};
 use cmm_vm::{Scalar, Value};
 
 use crate::tests::support::{builder, job, output_of, try_job};
-use cmm_job::{Columns, Each, Explain, InputValue, Job, Parameters, Reducer, Spelling};
 
 const BOUNDS: &str = "<<rangeLowerBoundL, rangeUpperBoundL;";
 const DECIMAL_BOUNDS: &str = "<<rangeLowerBoundD, rangeUpperBoundD;";

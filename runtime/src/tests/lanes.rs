@@ -28,7 +28,7 @@ fn output_trap_and_steps_are_those_of_the_interpreter() {
             let (results, microtasks) = run_in_lanes(&job, &options);
             assert_eq!(results, expected, "{job}");
             assert!(microtasks > 0, "{job}");
-            assert_eq!(Results::of(&job, &cramped(options)), expected, "{job}");
+            assert_eq!(Results::of(&job, &with_small_buffers(options)), expected, "{job}");
         }
     }
 }

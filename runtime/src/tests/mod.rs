@@ -66,7 +66,7 @@ fn uneven_jobs() -> [Job; 6] {
 }
 
 /// Bounds that these small jobs run into all the time.
-fn cramped(options: RunConfig) -> RunConfig {
+fn with_small_buffers(options: RunConfig) -> RunConfig {
     RunConfig { buffer_limits: BufferLimits { waiting: 20_000, ready: 5000 }, ..options }
 }
 
@@ -81,7 +81,7 @@ fn output_trap_and_steps_are_the_same_on_any_engine_and_number_of_threads() {
         for &engine in CPU_ENGINES.iter().chain(&[Engine::Auto]) {
             for threads in [1, 2, 7] {
                 assert_eq!(Results::of(&job, &options(engine, threads)), expected, "{engine}, {threads}: {job}");
-                assert_eq!(Results::of(&job, &cramped(options(engine, threads))), expected);
+                assert_eq!(Results::of(&job, &with_small_buffers(options(engine, threads))), expected);
             }
         }
     }
@@ -188,7 +188,7 @@ fn endless_microtasks_stream_the_lowest_ones_output_until_the_sink_closes() {
         }
     }
     let job = job("while (true) { <<rangeLowerBound; }", "range=0..4");
-    let error = run(&job, &cramped(options(Engine::Interp, 3)), &mut Pipe(5_000_000)).unwrap_err();
+    let error = run(&job, &with_small_buffers(options(Engine::Interp, 3)), &mut Pipe(5_000_000)).unwrap_err();
     assert!(matches!(error, RunError::Sink(cause) if cause.kind() == io::ErrorKind::BrokenPipe));
 }
 

@@ -127,7 +127,7 @@ fn remote(replicas: u32) -> RemoteOptions {
 }
 
 /// What may not depend on where a job runs. A microtask's number may be repeated among its debug items.
-fn essence((report, kept): (Result<RunReport, RunError>, Kept)) -> (Outcome, u64, Vec<String>) {
+fn comparable_outcome((report, kept): (Result<RunReport, RunError>, Kept)) -> (Outcome, u64, Vec<String>) {
     let report = report.unwrap();
     let items = kept.text().split(' ').filter(|item| !item.starts_with("Microtask")).map(str::to_owned).collect();
     (report.outcome, report.stats.steps, items)
@@ -144,11 +144,11 @@ fn providers_give_the_local_result_with_and_without_replicas() {
         (">>int[] xs := {1, 2, 3}; >>int round; <<xs[rangeLowerBound] * 3 + xs[0] + round;", "range=0..3 rounds=20:xs");
     for (source, settings) in JOBS.into_iter().chain([rounds]) {
         let job = job(source, settings);
-        let expected = essence(locally(&job));
+        let expected = comparable_outcome(locally(&job));
         for replicas in [1, 2] {
             let providers = [(Engine::Auto, false), (Engine::Interp, false), (Engine::Auto, true)];
             let ran = run_on(&job, remote(replicas), &providers, |_| {});
-            assert!(essence(ran) == expected, "{settings} with {replicas} replicas");
+            assert!(comparable_outcome(ran) == expected, "{settings} with {replicas} replicas");
         }
     }
 }
@@ -161,7 +161,7 @@ fn local_cores_commands_and_work_units_share_one_run() {
         let options = RemoteOptions { uses_local_cores: true, ..remote(1) };
         let (report, kept) = run_on(&job, options, &[(Engine::Interp, false), (Engine::Interp, true)], |_| {});
         let stats = report.as_ref().unwrap().stats.clone();
-        assert!(essence((report, kept)) == essence(locally(&job)));
+        assert!(comparable_outcome((report, kept)) == comparable_outcome(locally(&job)));
         let counts: Vec<_> =
             stats.engines.iter().map(|engine| engine.microtasks).chain(stats.providers.into_values()).collect();
         assert_eq!(counts.iter().sum::<u64>(), job.microtasks());
@@ -179,5 +179,5 @@ fn a_provider_that_talks_nonsense_is_dropped() {
         matches!(&warnings[..], [only] if only.starts_with("provider 0 has sent what makes no sense")),
         "{warnings:?}"
     );
-    assert!(essence((report, kept)) == essence(locally(&job)));
+    assert!(comparable_outcome((report, kept)) == comparable_outcome(locally(&job)));
 }

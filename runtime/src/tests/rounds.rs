@@ -1,8 +1,9 @@
 //! Jobs whose rounds feed each other.
 
+use cmm_job::results::FeedError;
+
 use super::pauses::assert_pauses_change_nothing;
 use super::*;
-use cmm_job::results::FeedError;
 
 /// Each round is longer than the last, and reads all that it can: the array, the round's number and its seed.
 const GROWING: &str = "

@@ -14,7 +14,7 @@ use super::context::WorkerContext;
 use crate::warning::Warning;
 
 /// The round is over for this worker.
-pub(super) struct Dismissed;
+pub(super) struct RoundOver;
 
 /// Brings a worker its instructions, and takes its reports. When it is dropped the worker leaves, and its microtasks go
 /// on elsewhere.
@@ -49,13 +49,13 @@ impl WorkerHandle {
     }
 
     /// Waits for the next instruction.
-    pub fn wait(&mut self) -> Result<Instruction<Snapshot>, Dismissed> {
+    pub fn wait(&mut self) -> Result<Instruction<Snapshot>, RoundOver> {
         self.context.supervisor.worker_waits(self.id);
-        self.instructions.recv().map_err(|_| Dismissed)
+        self.instructions.recv().map_err(|_| RoundOver)
     }
 
     /// The next instruction, if one comes before the worker may work.
-    pub fn poll(&mut self) -> Result<Option<Instruction<Snapshot>>, Dismissed> {
+    pub fn poll(&mut self) -> Result<Option<Instruction<Snapshot>>, RoundOver> {
         if self.context.supervisor.worker_continues(self.id) {
             return Ok(Some(Instruction::Command(Command::Snapshot)));
         }
@@ -67,7 +67,7 @@ impl WorkerHandle {
         };
         match received {
             Ok(instruction) => Ok(Some(instruction)),
-            Err(is_disconnected) if is_disconnected => Err(Dismissed),
+            Err(is_disconnected) if is_disconnected => Err(RoundOver),
             Err(_) => Ok(None),
         }
     }

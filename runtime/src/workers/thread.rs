@@ -10,7 +10,7 @@ use cmm_scheduler::{Command, SizeFilter, Throttle, WorkUnit, WorkerProfile};
 use cmm_vm::snapshot::Snapshot;
 
 use super::context::WorkerContext;
-use super::handle::{Dismissed, WorkerHandle};
+use super::handle::{RoundOver, WorkerHandle};
 use crate::cpu::{Runner, Unfinished, run_work_unit};
 use crate::error::RunError;
 use crate::warning::Warning;
@@ -37,7 +37,7 @@ pub(super) fn work(context: &Arc<WorkerContext>, size_filter: SizeFilter) {
         let mut worker =
             ThreadWorker { context, handle, runner, is_throttled: false, has_failed_alone: false, has_warned: false };
         worker.use_lanes();
-        let Err(Dismissed) = worker.serve(first);
+        let Err(RoundOver) = worker.serve(first);
     }
 }
 
@@ -54,7 +54,7 @@ struct ThreadWorker<'a> {
 }
 
 impl ThreadWorker<'_> {
-    fn serve(&mut self, first: Instruction<Snapshot>) -> Result<std::convert::Infallible, Dismissed> {
+    fn serve(&mut self, first: Instruction<Snapshot>) -> Result<std::convert::Infallible, RoundOver> {
         let mut next = Some(first);
         loop {
             match next.take() {
@@ -107,7 +107,7 @@ impl ThreadWorker<'_> {
         }
     }
 
-    fn run_slice(&mut self) -> Result<(), Dismissed> {
+    fn run_slice(&mut self) -> Result<(), RoundOver> {
         if let Some(better) = self.context.code.better().filter(|better| better.engine != self.runner.code().engine) {
             self.runner.switch(better.clone());
             self.use_lanes();
@@ -130,13 +130,13 @@ impl ThreadWorker<'_> {
 
     /// All its memory is free again. It leaves the work to other threads. The last thread tries once more, as the others
     /// may have held some memory the first time.
-    fn handle_out_of_memory(&mut self, microtask: u64) -> Result<(), Dismissed> {
+    fn handle_out_of_memory(&mut self, microtask: u64) -> Result<(), RoundOver> {
         if self.handle.retire() {
-            return Err(Dismissed);
+            return Err(RoundOver);
         }
         if std::mem::replace(&mut self.has_failed_alone, true) {
             self.context.monitor.fail(RunError::OutOfMemory { microtask });
-            return Err(Dismissed);
+            return Err(RoundOver);
         }
         Ok(())
     }
@@ -152,7 +152,7 @@ impl ThreadWorker<'_> {
     }
 
     /// The result is the instruction that has cut the unit short, if one has.
-    fn run_unit(&mut self, unit: WorkUnit<Snapshot>) -> Result<Option<Instruction<Snapshot>>, Dismissed> {
+    fn run_unit(&mut self, unit: WorkUnit<Snapshot>) -> Result<Option<Instruction<Snapshot>>, RoundOver> {
         let (id, code) = (unit.id, self.context.code.better().unwrap_or(self.runner.code()).clone());
         let ran = run_work_unit(unit, &self.context.job, code, |busy| {
             self.handle.note_unit_progress(busy);
@@ -168,7 +168,7 @@ impl ThreadWorker<'_> {
                 if !self.handle.retire() {
                     self.context.monitor.fail(RunError::OutOfMemory { microtask });
                 }
-                return Err(Dismissed);
+                return Err(RoundOver);
             }
         }
         Ok(None)

@@ -3,14 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use cmm_protocol::timing::{REPORT_BYTES, has_room_for};
+use cmm_protocol::sharing::has_room_for;
+use cmm_protocol::timing::REPORT_BYTES;
 use toml::Spanned;
 
 use super::source::{Files, SpannedError};
 use super::values::{CostModel, Distribution};
 use super::{Group, Map, file};
 use crate::Trace;
-use crate::costs::CostCurve;
+use crate::costs::CumulativeCosts;
 use crate::random::Random;
 
 /// Each takes memory of its own.
@@ -26,7 +27,7 @@ const INPUT_BYTES: f64 = 1000.0;
 const SNAPSHOT_BYTES: f64 = 100.0;
 
 enum Work {
-    Known(Arc<CostCurve>),
+    Known(Arc<CumulativeCosts>),
     Drawn { microtasks: u64, distribution: Distribution, output: f64 },
 }
 
@@ -99,17 +100,19 @@ impl Job {
         if is_allowed { group.cores.min(((group.memory - self.input) / self.memory.max(1.0)) as usize) } else { 0 }
     }
 
-    pub fn costs(&self, mut random: Random) -> Arc<CostCurve> {
+    pub fn costs(&self, mut random: Random) -> Arc<CumulativeCosts> {
         match self.work {
             Work::Known(ref costs) => Arc::clone(costs),
-            Work::Drawn { microtasks, distribution, output } => Arc::new(CostCurve::new((0..microtasks).map(|_| {
-                let steps = match distribution {
-                    Distribution::Uniform { min, max } => random.between(min.0, max.0),
-                    Distribution::Exponential { mean } => random.exponential(mean.0),
-                    Distribution::Lognormal { mean, sigma } => random.lognormal(mean.0, sigma.0),
-                };
-                (1, steps.round(), output)
-            }))),
+            Work::Drawn { microtasks, distribution, output } => {
+                Arc::new(CumulativeCosts::new((0..microtasks).map(|_| {
+                    let steps = match distribution {
+                        Distribution::Uniform { min, max } => random.between(min.0, max.0),
+                        Distribution::Exponential { mean } => random.exponential(mean.0),
+                        Distribution::Lognormal { mean, sigma } => random.lognormal(mean.0, sigma.0),
+                    };
+                    (1, steps.round(), output)
+                })))
+            }
         }
     }
 
@@ -154,7 +157,7 @@ fn work(place: &Spanned<file::Job>, trace: Option<&Trace>) -> Result<Work, Spann
             let each = |&(count, steps, bytes): &(u64, u64, u64)| {
                 (count, steps as f64 / count as f64, output.unwrap_or(bytes as f64 / count as f64))
             };
-            return Ok(Work::Known(Arc::new(CostCurve::new(stretches.iter().map(each)))));
+            return Ok(Work::Known(Arc::new(CumulativeCosts::new(stretches.iter().map(each)))));
         }
         (Some(_), ..) => {
             return Err(SpannedError::at(place, "a job has a `trace`, or `microtasks` and `steps`, but not both"));
@@ -172,7 +175,7 @@ fn work(place: &Spanned<file::Job>, trace: Option<&Trace>) -> Result<Work, Spann
             let start = |part: usize| (u128::from(microtasks) * part as u128 / parts.len() as u128) as u64;
             let stretches =
                 parts.iter().enumerate().map(|(part, steps)| (start(part + 1) - start(part), steps.0, output));
-            Ok(Work::Known(Arc::new(CostCurve::new(stretches))))
+            Ok(Work::Known(Arc::new(CumulativeCosts::new(stretches))))
         }
         CostModel::Drawn(_) if microtasks > MAX_DRAWN => {
             Err(SpannedError::at(written, format_args!("steps can be drawn for {MAX_DRAWN} microtasks at most")))

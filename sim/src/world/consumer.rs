@@ -10,11 +10,11 @@ use cmm_scheduler::{Ablation, BufferLimits, Command, Ledger, Scheduler, WorkUnit
 use super::pipe::{Direction, Message};
 use super::workload::{Simulated, Snapshot};
 use super::{Event, SessionId, World};
-use crate::costs::CostCurve;
+use crate::costs::CumulativeCosts;
 use crate::scenario::{Group, Job, Scenario, Switch};
 
 pub(super) struct Consumer {
-    pub costs: Arc<CostCurve>,
+    pub costs: Arc<CumulativeCosts>,
     pub dispatcher: Dispatcher<Simulated>,
     round: u64,
     /// Those that are open, and some that have been.
@@ -26,7 +26,7 @@ pub(super) struct Consumer {
 }
 
 impl Consumer {
-    pub fn new(scenario: &Scenario, job: &Job, costs: Arc<CostCurve>) -> Consumer {
+    pub fn new(scenario: &Scenario, job: &Job, costs: Arc<CumulativeCosts>) -> Consumer {
         let add = |(count, speed), group: &Group| {
             let workers = job.workers_on(group) * group.count;
             (count + workers as u64, speed + workers as f64 * group.speed)

@@ -92,7 +92,7 @@ impl<'a> World<'a> {
             .flat_map(|(group, members)| (0..members.count).map(move |number| (group, number)));
         let providers = members.enumerate().map(|(index, (group, number))| Provider::new(seed, index, group, number));
         let consumers = scenario.jobs.iter().enumerate().map(|(number, job)| {
-            Consumer::new(scenario, job, job.costs(Random::new(seed, Purpose::CostCurve, number)))
+            Consumer::new(scenario, job, job.costs(Random::new(seed, Purpose::CumulativeCosts, number)))
         });
         let mut world = World {
             scenario,
@@ -180,7 +180,6 @@ impl<'a> World<'a> {
                 event
             }
         };
-        let clock = self.clock();
         match event {
             Event::Start(job) => self.start_job(job),
             Event::Join(provider) => self.join(provider),
@@ -188,7 +187,7 @@ impl<'a> World<'a> {
             Event::Announcement { provider, job, refusals } => self.offer(provider, job, refusals),
             Event::Offered(id, refusals) => self.handle_offer(id, refusals),
             Event::Arrival(id, Message::ToProvider(message)) => {
-                _ = self.tell_host(id, |host| host.handle_message(message, clock))
+                _ = self.tell_host(id, |host| host.handle_message(message))
             }
             Event::Arrival(id, Message::ToConsumer(envelope)) => {
                 self.tell_dispatcher(id, |dispatcher, id, now| dispatcher.handle_message(id, *envelope, now));

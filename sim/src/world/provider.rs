@@ -1,6 +1,7 @@
 //! Providers: they join, open a session with each job that fits, drive its host, share their cores out, and leave.
 
-use cmm_protocol::timing::{self, SILENCE_TIMEOUT};
+use cmm_protocol::sharing;
+use cmm_protocol::timing::SILENCE_TIMEOUT;
 use cmm_protocol::{CloseReason, HostAction, ToConsumer, WorkerHost};
 use cmm_scheduler::SizeFilter;
 use smallvec::SmallVec;
@@ -168,7 +169,7 @@ impl World<'_> {
         }
         let demand = |&id: &SessionId| self.sessions[id].workers.iter().filter(|worker| worker.has_work()).count();
         let (sessions, demands): (_, Vec<_>) = (sessions.clone(), sessions.iter().map(demand).collect());
-        for (id, share) in sessions.into_iter().zip(timing::shares(self.scenario.groups[*group].cores, &demands)) {
+        for (id, share) in sessions.into_iter().zip(sharing::shares(self.scenario.groups[*group].cores, &demands)) {
             if std::mem::replace(&mut self.sessions[id].share, share) != share {
                 for worker in self.workers_of(id) {
                     self.catch_up(worker);

@@ -5,7 +5,7 @@ use std::ops::Range;
 use cmm_scheduler::{OutputPosition, PartialTask, ResultChunk, ResumePoint};
 
 use super::workload::{Results, Snapshot};
-use crate::costs::CostCurve;
+use crate::costs::CumulativeCosts;
 
 #[derive(Default)]
 pub(super) struct Span {
@@ -39,15 +39,19 @@ impl Span {
     }
 
     /// The steps from here to the start of a later microtask.
-    pub fn steps_to(&self, microtask: u64, costs: &CostCurve) -> f64 {
+    pub fn steps_to(&self, microtask: u64, costs: &CumulativeCosts) -> f64 {
         let saved: f64 = self.partial.iter().filter(|(partial, _)| *partial < microtask).map(|(_, steps)| steps).sum();
         (costs.steps_before(microtask) - costs.steps_before(self.rest.start) - self.taken - saved).max(0.0)
     }
 
     /// The first microtask that begins with so many bytes of output unreported, or else the end.
-    pub fn after_output(&self, bytes: usize, costs: &CostCurve) -> u64 {
-        (costs.at_bytes(costs.bytes_before(self.unreported) + bytes as f64, self.unreported) + 1)
-            .clamp(self.rest.start + 1, self.rest.end)
+    pub fn after_output(&self, bytes: usize, costs: &CumulativeCosts) -> u64 {
+        let limit = costs.bytes_before(self.unreported) + bytes as f64;
+        // Most spans have far less output, and the search for a byte misses the cache.
+        if costs.bytes_before(self.rest.end) <= limit {
+            return self.rest.end;
+        }
+        (costs.at_bytes(limit, self.unreported) + 1).clamp(self.rest.start + 1, self.rest.end)
     }
 
     /// Ends all microtasks before this one.
@@ -59,7 +63,7 @@ impl Span {
     }
 
     /// Takes so many steps, but stops short of the end of the microtask before `most`.
-    pub fn work(&mut self, mut steps: f64, most: u64, costs: &CostCurve) {
+    pub fn work(&mut self, mut steps: f64, most: u64, costs: &CumulativeCosts) {
         while let Some(&(next, _)) =
             self.partial.last().filter(|(next, _)| *next < most && self.steps_to(*next, costs) <= steps)
         {
@@ -88,7 +92,7 @@ impl Span {
     }
 
     /// The microtasks that have ended since the last call.
-    pub fn chunk(&mut self, costs: &CostCurve) -> Option<ResultChunk<Results>> {
+    pub fn chunk(&mut self, costs: &CumulativeCosts) -> Option<ResultChunk<Results>> {
         let (from, to) = (std::mem::replace(&mut self.unreported, self.rest.start), self.rest.start);
         let results = || Results { bytes: costs.bytes_before(to) - costs.bytes_before(from), lie: 0 };
         (from < to).then(|| ResultChunk {

@@ -2,12 +2,12 @@
 
 use std::thread;
 
-use crate::options::bad_value;
 use cmm_job::options::TABLE;
 use serde_json::{Value, json};
 
 use super::client::Client;
 use super::rig::Rig;
+use crate::options::bad_value;
 use crate::support::ENDLESS;
 
 const SCALED: &str = ">>int n := 1;\n>>double[] xs := {1.0};\n<<rangeUpperBound * n;\n<<random(double) * xs[0];\n";

@@ -163,7 +163,7 @@ impl Driver {
             ..self.config.clone()
         };
         let mut run = Run::new(state, config);
-        let providers = server.map(|server| Providers::call(server, &mut run, remote)).transpose()?;
+        let providers = server.map(|server| Providers::announce(server, &mut run, remote)).transpose()?;
         if let Some(executor) = &self.executor {
             executor.attach(&mut run);
         }

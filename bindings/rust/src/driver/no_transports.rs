@@ -23,7 +23,7 @@ impl ExecutorHandle {
 pub struct Providers(Infallible);
 
 impl Providers {
-    pub(super) fn call<E>(server: Infallible, _: &mut Run, _: RemoteOptions) -> Result<Providers, DriverError<E>> {
+    pub(super) fn announce<E>(server: Infallible, _: &mut Run, _: RemoteOptions) -> Result<Providers, DriverError<E>> {
         match server {}
     }
 

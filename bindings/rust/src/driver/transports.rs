@@ -15,7 +15,7 @@ use super::error::DriverError;
 pub struct Providers(Arc<Mutex<ConsumerHandle>>);
 
 impl Providers {
-    pub(super) fn call<E>(
+    pub(super) fn announce<E>(
         server: ServerConnection,
         run: &mut Run,
         options: RemoteOptions,
@@ -23,7 +23,8 @@ impl Providers {
         on_own_thread(|| server.consume(run, options)).map(|consumer| Providers(Arc::new(Mutex::new(consumer))))
     }
 
-    /// Sends them away and takes the job's data off the server, from any thread. It gives a warning if data may be left.
+    /// Ends their sessions and takes the job's data off the server, from any thread. It gives a warning if data may be
+    /// left.
     pub fn disconnect(&self) -> Option<String> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).stop()
     }

@@ -2,6 +2,7 @@
 
 use std::io::BufRead;
 
+use cmm_job::quoted;
 use cmm_vm::Scalar;
 
 use super::array::{LoadedArray, ReadError};
@@ -10,7 +11,6 @@ use super::notation::{is_number, is_unit, is_word};
 use super::separator::Separator;
 use super::totals::Totals;
 use super::values::{Values, empty_cell, skipped};
-use cmm_job::quoted;
 
 /// The header is looked for in this many rows.
 const SEARCHED_ROWS: usize = 1000;

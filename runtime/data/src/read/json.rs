@@ -3,6 +3,8 @@
 use std::fmt;
 use std::io::Read;
 
+use cmm_job::parse;
+use cmm_job::quoted;
 use cmm_vm::bytecode::InputType;
 use cmm_vm::{Scalar, Value};
 use serde::de::{Deserializer as _, Error as _, MapAccess, SeqAccess, Visitor};
@@ -10,8 +12,6 @@ use serde_json::Deserializer;
 use serde_json::value::RawValue;
 
 use super::array::{Elements, ReadError};
-use cmm_job::parse;
-use cmm_job::quoted;
 
 /// The largest JSON file, in bytes.
 const MAX_BYTES: u64 = 2 << 30;

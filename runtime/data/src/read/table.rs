@@ -3,6 +3,7 @@
 use std::io::BufRead;
 use std::ops::Range;
 
+use cmm_job::quoted;
 use cmm_vm::Scalar;
 
 use super::array::{LineWarning, LoadedArray, ReadError};
@@ -10,7 +11,6 @@ use super::cells::{Cell, Cells};
 use super::notation::{is_missing, is_number, is_word};
 use super::separator::Separator;
 use super::values::{ABOUT_MARKS, Values, empty_cell, skipped};
-use cmm_job::quoted;
 
 /// A row of more bytes is not one number.
 const LONGEST_NUMBER: usize = 64;

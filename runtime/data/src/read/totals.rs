@@ -1,9 +1,9 @@
 //! Watches a column for a row that sums up the others, which would pass for a value.
 
+use cmm_job::quoted;
 use cmm_vm::Value;
 
 use super::array::ReadError;
-use cmm_job::quoted;
 
 /// The labels of such rows. A remark in brackets or a colon may follow, as in `Total (EUR)`.
 const LABELS: [&str; 7] = ["total", "totals", "subtotal", "grand total", "sum", "average", "mean"];

@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 
+use cmm_job::parse;
+use cmm_job::quoted;
 use cmm_vm::{Scalar, Value};
 
 use super::array::{Elements, LineWarning, LoadedArray, ReadError};
 use super::notation::{MARKS, is_grouped, is_missing, plain};
 use super::separator::Separator;
-use cmm_job::parse;
-use cmm_job::quoted;
 
 const POINT: usize = 0;
 const COMMA: usize = 1;

@@ -10,11 +10,11 @@ use super::error::WriteError;
 use super::numbers::Numbers;
 use super::picture::{self, Depth, MAX_SIDE, Palette};
 use super::shape::InputPicture;
-use super::{Shape, npy};
+use super::{OutputLayout, npy};
 
 /// What the values will become.
 #[derive(Clone, Copy)]
-pub enum Layout {
+pub enum ArrayKind {
     /// A NumPy array, with rows of this width or with one dimension.
     Npy(Option<u64>),
     /// A picture of this width.
@@ -23,13 +23,13 @@ pub enum Layout {
     LikeInput(InputPicture),
 }
 
-impl Layout {
-    pub fn npy(shape: &Shape) -> Layout {
-        Layout::Npy(shape.width.map(|width| width as u64))
+impl ArrayKind {
+    pub fn npy(shape: &OutputLayout) -> ArrayKind {
+        ArrayKind::Npy(shape.width.map(|width| width as u64))
     }
 
-    pub fn picture(shape: &Shape, chosen: Option<Palette>) -> Result<Layout, WriteError> {
-        if shape.may_be_led {
+    pub fn picture(shape: &OutputLayout, chosen: Option<Palette>) -> Result<ArrayKind, WriteError> {
+        if shape.may_have_each_columns {
             return Err(WriteError::advised(
                 "a picture cannot show reduced rows, which the values of --each lead",
                 "for a heat map, average inside the program, leave out --reduce, \
@@ -40,14 +40,14 @@ impl Layout {
             (Some(width), ..) => width as u64,
             (None, Some(input), Some(_)) if input.width <= MAX_SIDE => input.width,
             (None, Some(input), None) if input.width.max(input.height) <= MAX_SIDE => {
-                return Ok(Layout::LikeInput(input));
+                return Ok(ArrayKind::LikeInput(input));
             }
             _ => return Err(WriteError::unfit("a picture needs its width in pixels: add --columns WIDTH")),
         };
         let input = shape.picture.filter(|input| input.width == width);
         let input_pixels = input.and_then(|input| width.checked_mul(input.height));
         let depth = input.map_or(Depth::Eight, |input| input.depth);
-        Ok(Layout::Picture(width, PixelLayout { chosen, input_pixels, depth }))
+        Ok(ArrayKind::Picture(width, PixelLayout { chosen, input_pixels, depth }))
     }
 }
 
@@ -90,13 +90,13 @@ impl PixelLayout {
 
 /// Gathers the values, and writes them when the job ends.
 pub struct Array {
-    layout: Layout,
-    shape: Shape,
+    layout: ArrayKind,
+    shape: OutputLayout,
     numbers: Numbers,
 }
 
 impl Array {
-    pub fn new(layout: Layout, shape: Shape, scratch_folder: PathBuf) -> Array {
+    pub fn new(layout: ArrayKind, shape: OutputLayout, scratch_folder: PathBuf) -> Array {
         Array { layout, shape, numbers: Numbers::new(scratch_folder) }
     }
 
@@ -107,7 +107,7 @@ impl Array {
     /// Checks that a NumPy array would keep every digit of every integer.
     pub fn check_exact(&self) -> Result<(), WriteError> {
         match (self.layout, self.numbers.scalar()) {
-            (Layout::Npy(_), Err(integer)) => Err(WriteError::advised(
+            (ArrayKind::Npy(_), Err(integer)) => Err(WriteError::advised(
                 format_args!(
                     "an .npy array has one type, and the float64 that this output needs would round the integer {integer}"
                 ),
@@ -118,7 +118,7 @@ impl Array {
     }
 
     /// The output as it came, for another format.
-    pub fn into_output(self) -> (Spool, Shape) {
+    pub fn into_output(self) -> (Spool, OutputLayout) {
         (self.numbers.into_spool(), self.shape)
     }
 
@@ -126,9 +126,9 @@ impl Array {
     pub fn check_whole(&self) -> Result<(), WriteError> {
         let count = self.numbers.count();
         let cause = match self.layout {
-            Layout::Npy(Some(width)) if !count.is_multiple_of(width) => format!("do not fill rows of {width}"),
-            Layout::Picture(..) if count == 0 => "make no picture".into(),
-            Layout::Picture(width, pixels) => match pixels.palette(count).values_per_pixel() {
+            ArrayKind::Npy(Some(width)) if !count.is_multiple_of(width) => format!("do not fill rows of {width}"),
+            ArrayKind::Picture(..) if count == 0 => "make no picture".into(),
+            ArrayKind::Picture(width, pixels) => match pixels.palette(count).values_per_pixel() {
                 1 if !count.is_multiple_of(width) => format!("do not fill rows of {width} pixels"),
                 channels if !count.is_multiple_of(width * channels) => {
                     format!("do not fill rows of {width} pixels with {channels} values each")
@@ -136,7 +136,7 @@ impl Array {
                 channels if count / width / channels > MAX_SIDE => format!("make more than {MAX_SIDE} rows"),
                 _ => return Ok(()),
             },
-            Layout::LikeInput(InputPicture { width, height, .. })
+            ArrayKind::LikeInput(InputPicture { width, height, .. })
                 if !(1..=4).any(|channels| count == width * height * channels) =>
             {
                 format!(
@@ -153,13 +153,13 @@ impl Array {
         const EMPTY: Finished = Finished { is_empty: true, warning: None };
         let count = self.numbers.count();
         let warning = match self.layout {
-            Layout::Npy(width) => {
+            ArrayKind::Npy(width) => {
                 let Ok(scalar) = self.numbers.scalar() else { return Ok(EMPTY) };
                 let shape = width.map_or(vec![count], |width| vec![count / width, width]);
                 npy::write(&mut self.numbers, scalar, &shape, out)?;
                 None
             }
-            Layout::Picture(width, pixels) => {
+            ArrayKind::Picture(width, pixels) => {
                 let palette = pixels.palette(count);
                 let height = (count / width / palette.values_per_pixel()).min(MAX_SIDE);
                 if height == 0 {
@@ -169,8 +169,8 @@ impl Array {
                 pixels.warning(count).or(about_values)
             }
             // Part of such a picture does not tell its channels.
-            Layout::LikeInput(_) if self.check_whole().is_err() => return Ok(EMPTY),
-            Layout::LikeInput(InputPicture { width, height, depth }) => {
+            ArrayKind::LikeInput(_) if self.check_whole().is_err() => return Ok(EMPTY),
+            ArrayKind::LikeInput(InputPicture { width, height, depth }) => {
                 let palette = Palette::Levels(count / width / height);
                 picture::write(&mut self.numbers, (width, height), palette, depth, out)?
             }

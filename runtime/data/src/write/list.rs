@@ -2,8 +2,8 @@
 
 use cmm_job::Output;
 
-use super::Shape;
-use super::rows::{Rows, Syntax};
+use super::OutputLayout;
+use super::rows::{RowFormat, Rows};
 
 /// Gathers output as one flat JSON list.
 pub struct JsonList {
@@ -13,7 +13,7 @@ pub struct JsonList {
 
 impl Default for JsonList {
     fn default() -> Self {
-        JsonList { rows: Rows::new(Syntax::Json, Shape::default()), bytes: Vec::new() }
+        JsonList { rows: Rows::new(RowFormat::Json, OutputLayout::default()), bytes: Vec::new() }
     }
 }
 

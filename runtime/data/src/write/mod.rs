@@ -17,13 +17,13 @@ use std::path::PathBuf;
 use cmm_job::Output;
 
 pub use self::array::Finished;
-use self::array::{Array, Layout};
+use self::array::{Array, ArrayKind};
 pub use self::colormap::Colormap;
 pub use self::error::WriteError;
 pub use self::list::JsonList;
 pub use self::picture::Palette;
-use self::rows::{Rows, Syntax};
-pub use self::shape::Shape;
+use self::rows::{RowFormat, Rows};
+pub use self::shape::OutputLayout;
 
 /// Formatted text waits in memory up to this size, and never past the end of a call.
 const BUFFER: usize = 64 << 10;
@@ -54,16 +54,16 @@ impl Encoder {
     pub fn new(
         format: Format,
         palette: Option<Palette>,
-        shape: Shape,
+        shape: OutputLayout,
         scratch_folder: PathBuf,
     ) -> Result<Encoder, WriteError> {
         Ok(Encoder(match format {
-            Format::Text => Form::Rows(Rows::new(Syntax::Text, shape)),
-            Format::Csv => Form::Rows(Rows::new(Syntax::Csv, shape)),
-            Format::Tsv => Form::Rows(Rows::new(Syntax::Tsv, shape)),
-            Format::Json => Form::Rows(Rows::new(Syntax::Json, shape)),
-            Format::Npy => Form::Array(Array::new(Layout::npy(&shape), shape, scratch_folder)),
-            Format::Png => Form::Array(Array::new(Layout::picture(&shape, palette)?, shape, scratch_folder)),
+            Format::Text => Form::Rows(Rows::new(RowFormat::Text, shape)),
+            Format::Csv => Form::Rows(Rows::new(RowFormat::Csv, shape)),
+            Format::Tsv => Form::Rows(Rows::new(RowFormat::Tsv, shape)),
+            Format::Json => Form::Rows(Rows::new(RowFormat::Json, shape)),
+            Format::Npy => Form::Array(Array::new(ArrayKind::npy(&shape), shape, scratch_folder)),
+            Format::Png => Form::Array(Array::new(ArrayKind::picture(&shape, palette)?, shape, scratch_folder)),
         }))
     }
 
@@ -98,7 +98,7 @@ impl Encoder {
             // No array holds these values, but they may have taken hours to compute.
             Form::Array(array) if array.check_exact().is_err() => {
                 let (mut spool, shape) = array.into_output();
-                let mut rows = Rows::new(Syntax::Csv, shape);
+                let mut rows = Rows::new(RowFormat::Csv, shape);
                 spool.replay(identity, |output| write_rows(&mut rows, output, out))?;
                 rows
             }

@@ -6,10 +6,10 @@ use std::io::Write;
 use cmm_job::Item;
 use cmm_vm::Value;
 
-use super::Shape;
+use super::OutputLayout;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Syntax {
+pub enum RowFormat {
     Text,
     Csv,
     Tsv,
@@ -19,8 +19,8 @@ pub enum Syntax {
 /// Formats values into [`Rows::bytes`], which the caller drains.
 pub struct Rows {
     pub bytes: Vec<u8>,
-    syntax: Syntax,
-    shape: Shape,
+    syntax: RowFormat,
+    shape: OutputLayout,
     /// In JSON, what stands before each value of an object.
     keys: Vec<Vec<u8>>,
     column: usize,
@@ -28,14 +28,14 @@ pub struct Rows {
 }
 
 impl Rows {
-    pub fn new(syntax: Syntax, shape: Shape) -> Rows {
+    pub fn new(syntax: RowFormat, shape: OutputLayout) -> Rows {
         let key = |name: &String| {
             let mut key = Vec::new();
             json_string(&mut key, name.as_bytes());
             key.extend(b": ");
             key
         };
-        let keys = shape.names.iter().flatten().filter(|_| syntax == Syntax::Json).map(key).collect();
+        let keys = shape.names.iter().flatten().filter(|_| syntax == RowFormat::Json).map(key).collect();
         Rows { bytes: Vec::new(), syntax, shape, keys, column: 0, started: false }
     }
 
@@ -69,7 +69,7 @@ impl Rows {
 
     /// JSON has no number for NaN or an infinity, so there they are strings.
     fn floating(&mut self, value: impl Debug, is_finite: bool) {
-        let as_string = !is_finite && self.syntax == Syntax::Json;
+        let as_string = !is_finite && self.syntax == RowFormat::Json;
         self.cell(|bytes| {
             let written = if as_string { write!(bytes, "\"{value:?}\"") } else { write!(bytes, "{value:?}") };
             written.expect("writing to a Vec does not fail");
@@ -87,8 +87,8 @@ impl Rows {
             self.end_row();
         }
         match (self.syntax, self.started) {
-            (Syntax::Json, true) => self.bytes.extend(b"\n]\n"),
-            (Syntax::Json, false) => self.bytes.extend(b"[]\n"),
+            (RowFormat::Json, true) => self.bytes.extend(b"\n]\n"),
+            (RowFormat::Json, false) => self.bytes.extend(b"[]\n"),
             (_, true) => {}
             (_, false) => self.header(),
         }
@@ -96,7 +96,7 @@ impl Rows {
 
     #[inline]
     fn cell(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
-        if self.syntax == Syntax::Json {
+        if self.syntax == RowFormat::Json {
             self.start_json_cell();
         } else if self.column > 0 {
             self.bytes.push(self.separator());
@@ -127,7 +127,7 @@ impl Rows {
     fn end_row(&mut self) {
         self.column = 0;
         match self.syntax {
-            Syntax::Json => self.bytes.extend(self.json_brackets().map(|[_, close]| close)),
+            RowFormat::Json => self.bytes.extend(self.json_brackets().map(|[_, close]| close)),
             _ => self.bytes.push(b'\n'),
         }
     }
@@ -138,8 +138,8 @@ impl Rows {
 
     fn separator(&self) -> u8 {
         match self.syntax {
-            Syntax::Csv => b',',
-            Syntax::Tsv => b'\t',
+            RowFormat::Csv => b',',
+            RowFormat::Tsv => b'\t',
             _ => b' ',
         }
     }
@@ -155,11 +155,11 @@ impl Rows {
     }
 }
 
-fn write_text(bytes: &mut Vec<u8>, syntax: Syntax, text: &[u8]) {
+fn write_text(bytes: &mut Vec<u8>, syntax: RowFormat, text: &[u8]) {
     match syntax {
-        Syntax::Text => bytes.extend_from_slice(text),
-        Syntax::Csv | Syntax::Tsv => csv_field(bytes, text),
-        Syntax::Json => json_string(bytes, text),
+        RowFormat::Text => bytes.extend_from_slice(text),
+        RowFormat::Csv | RowFormat::Tsv => csv_field(bytes, text),
+        RowFormat::Json => json_string(bytes, text),
     }
 }
 
@@ -214,14 +214,14 @@ mod tests {
 
     use super::*;
 
-    fn written(syntax: Syntax, shape: Shape, fill: impl FnOnce(&mut Rows)) -> String {
+    fn written(syntax: RowFormat, shape: OutputLayout, fill: impl FnOnce(&mut Rows)) -> String {
         let mut rows = Rows::new(syntax, shape);
         fill(&mut rows);
         rows.end();
         String::from_utf8(rows.bytes).unwrap()
     }
 
-    fn named() -> Shape {
+    fn named() -> OutputLayout {
         (&Columns::Named(vec!["a".into(), "b\"".into()])).into()
     }
 
@@ -231,20 +231,23 @@ mod tests {
 
     #[test]
     fn a_short_last_row_is_closed_in_every_syntax() {
-        assert_eq!(written(Syntax::Text, named(), three_values), "a b\"\n-1 NaN\ntrue\n");
-        assert_eq!(written(Syntax::Csv, named(), three_values), "a,\"b\"\"\"\n-1,NaN\ntrue\n");
+        assert_eq!(written(RowFormat::Text, named(), three_values), "a b\"\n-1 NaN\ntrue\n");
+        assert_eq!(written(RowFormat::Csv, named(), three_values), "a,\"b\"\"\"\n-1,NaN\ntrue\n");
         assert_eq!(
-            written(Syntax::Json, named(), three_values),
+            written(RowFormat::Json, named(), three_values),
             "[\n{\"a\": -1, \"b\\\"\": \"NaN\"},\n{\"a\": true}\n]\n"
         );
-        assert_eq!(written(Syntax::Json, (&Columns::Count(2)).into(), three_values), "[\n[-1, \"NaN\"],\n[true]\n]\n");
-        assert_eq!(written(Syntax::Json, Shape::default(), three_values), "[\n-1,\n\"NaN\",\ntrue\n]\n");
+        assert_eq!(
+            written(RowFormat::Json, (&Columns::Count(2)).into(), three_values),
+            "[\n[-1, \"NaN\"],\n[true]\n]\n"
+        );
+        assert_eq!(written(RowFormat::Json, OutputLayout::default(), three_values), "[\n-1,\n\"NaN\",\ntrue\n]\n");
     }
 
     #[test]
     fn no_values_leave_the_header_or_an_empty_list() {
-        assert_eq!(written(Syntax::Text, named(), |_| {}), "a b\"\n");
-        assert_eq!(written(Syntax::Json, named(), |_| {}), "[]\n");
+        assert_eq!(written(RowFormat::Text, named(), |_| {}), "a b\"\n");
+        assert_eq!(written(RowFormat::Json, named(), |_| {}), "[]\n");
     }
 
     #[test]
@@ -260,21 +263,24 @@ mod tests {
             ("", "\"\""),
             ("two\nlines", "\"two\nlines\""),
         ] {
-            assert_eq!(written(Syntax::Csv, Shape::default(), |rows| rows.text(text.as_bytes())), format!("{field}\n"));
+            assert_eq!(
+                written(RowFormat::Csv, OutputLayout::default(), |rows| rows.text(text.as_bytes())),
+                format!("{field}\n")
+            );
         }
     }
 
     #[test]
     fn a_text_that_passes_for_a_value_is_quoted() {
         for text in ["TRUE", "NaN", "Jan 5", "SEPT2", "(5)", "$5", "€5", "1/2", "#N/A"] {
-            let field = written(Syntax::Csv, Shape::default(), |rows| rows.text(text.as_bytes()));
+            let field = written(RowFormat::Csv, OutputLayout::default(), |rows| rows.text(text.as_bytes()));
             assert_eq!(field, format!("\"{text}\"\n"));
         }
     }
 
     #[test]
     fn json_keeps_any_bytes() {
-        let json = written(Syntax::Json, Shape::default(), |rows| rows.text(b"\xFF\0\"\xC3\xA9\xC3"));
+        let json = written(RowFormat::Json, OutputLayout::default(), |rows| rows.text(b"\xFF\0\"\xC3\xA9\xC3"));
         assert_eq!(json, "[\n\"\\udcff\\u0000\\\"é\\udcc3\"\n]\n");
     }
 }

@@ -8,7 +8,7 @@ use super::picture::Depth;
 
 /// How many values make a row, and what they are called.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Shape {
+pub struct OutputLayout {
     /// The values in a row, if the output has rows.
     pub width: Option<usize>,
     /// The header.
@@ -16,7 +16,7 @@ pub struct Shape {
     /// The job's input pictures, if they have one size.
     pub picture: Option<InputPicture>,
     /// Whether the rows are reduced, and may be led by the values of `--each`.
-    pub may_be_led: bool,
+    pub may_have_each_columns: bool,
 }
 
 /// What an output picture can take over from the input.
@@ -27,20 +27,22 @@ pub struct InputPicture {
     pub depth: Depth,
 }
 
-impl From<&Job> for Shape {
-    fn from(job: &Job) -> Shape {
+impl From<&Job> for OutputLayout {
+    fn from(job: &Job) -> OutputLayout {
         let width = job.row_width();
-        let own_width = job.columns().and_then(|columns| Shape::from(columns).width);
-        let may_be_led = job.is_reduced() && width != own_width.or(Some(1));
-        Shape { width, names: job.header(), picture: input_picture(job), may_be_led }
+        let own_width = job.columns().and_then(|columns| OutputLayout::from(columns).width);
+        let may_have_each_columns = job.is_reduced() && width != own_width.or(Some(1));
+        OutputLayout { width, names: job.header(), picture: input_picture(job), may_have_each_columns }
     }
 }
 
-impl From<&Columns> for Shape {
-    fn from(columns: &Columns) -> Shape {
+impl From<&Columns> for OutputLayout {
+    fn from(columns: &Columns) -> OutputLayout {
         match columns {
-            Columns::Count(count) => Shape { width: Some(*count), ..Shape::default() },
-            Columns::Named(names) => Shape { width: Some(names.len()), names: Some(names.clone()), ..Shape::default() },
+            Columns::Count(count) => OutputLayout { width: Some(*count), ..OutputLayout::default() },
+            Columns::Named(names) => {
+                OutputLayout { width: Some(names.len()), names: Some(names.clone()), ..OutputLayout::default() }
+            }
         }
     }
 }

@@ -54,17 +54,23 @@ impl Reducer {
         match self {
             Reducer::Argmin => Some(Ordering::Less),
             Reducer::Argmax => Some(Ordering::Greater),
-            _ => None,
+            Reducer::Sum | Reducer::Mean | Reducer::Min | Reducer::Max | Reducer::Count => None,
         }
     }
 
     pub(super) fn has_result_without_rows(self) -> bool {
-        matches!(self, Reducer::Count | Reducer::Sum)
+        match self {
+            Reducer::Sum | Reducer::Count => true,
+            Reducer::Mean | Reducer::Min | Reducer::Max | Reducer::Argmin | Reducer::Argmax => false,
+        }
     }
 
     /// The most bytes that its accumulator holds beside its own, if it has no bins.
     pub(super) fn max_heap_size(self) -> usize {
-        if matches!(self, Reducer::Sum | Reducer::Mean) { Sum::MAX_UNBINNED_BYTES } else { 0 }
+        match self {
+            Reducer::Sum | Reducer::Mean => Sum::MAX_UNBINNED_BYTES,
+            Reducer::Min | Reducer::Max | Reducer::Count | Reducer::Argmin | Reducer::Argmax => 0,
+        }
     }
 }
 

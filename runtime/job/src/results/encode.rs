@@ -8,7 +8,7 @@ use cmm_vm::snapshot::{Identity, Snapshot};
 
 use super::ResultCollector;
 use super::parts::{JobFailure, ResultPart, Results};
-use crate::codec::{DecodeError, Reader, Writer, require};
+use crate::codec::{ByteCounter, DecodeError, Reader, Writer, require};
 use crate::job::Job;
 use crate::output::Output;
 use crate::reduce::{Cell, Fold};
@@ -49,11 +49,16 @@ pub fn read_snapshot(bytes: &[u8], job: &Job, microtask: u64) -> Result<Snapshot
 }
 
 impl Results {
-    /// Their stored form.
-    pub fn to_bytes(&self) -> Vec<u8> {
-        let mut bytes = Vec::new();
-        self.write(&mut Writer::unversioned(&mut bytes)).expect("writing to a Vec does not fail");
-        bytes
+    /// Writes their stored form.
+    pub fn write_to(&self, target: &mut impl io::Write) -> io::Result<()> {
+        self.write(&mut Writer::unversioned(target))
+    }
+
+    /// The bytes of that form.
+    pub fn stored_size(&self) -> usize {
+        let mut counter = ByteCounter::default();
+        self.write_to(&mut counter).expect("counting does not fail");
+        counter.0
     }
 
     /// Reads and checks results of this round of a job. The bytes need not be trusted.

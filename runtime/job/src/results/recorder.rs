@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use cmm_scheduler::{OutputPosition, PartialTask, ResultChunk, WorkerReport};
 use cmm_vm::output::{Record, Records};
 use cmm_vm::snapshot::Snapshot;
 use cmm_vm::{Scalar, Trap};
@@ -11,7 +12,6 @@ use super::parts::{JobFailure, ResultPart, Results};
 use crate::job::Job;
 use crate::output::write_microtask;
 use crate::reduce::{Cell, Fold, Values};
-use cmm_scheduler::{OutputPosition, PartialTask, ResultChunk, WorkerReport};
 
 /// How far the output of one microtask has been recorded.
 #[derive(Clone, Copy, Debug, Default)]

@@ -66,7 +66,7 @@ impl<W: Workload> Dispatcher<W> {
     }
 
     pub(super) fn offer_round_to_all(&mut self, now: Duration) {
-        for id in self.connections.keys().copied().collect::<Vec<_>>() {
+        for id in self.connection_ids() {
             self.offer_round(id, now);
         }
     }
@@ -163,9 +163,10 @@ impl<W: Workload> Dispatcher<W> {
             self.warn_about(name, &format!("{cause}, and is dropped"));
         }
         self.replicator.discard_votes(name);
-        let own = self.connections.iter().filter(|(_, connection)| connection.info.name == *name);
-        for id in own.map(|(id, _)| *id).collect::<Vec<_>>() {
-            self.close(id, CloseReason::Left, now);
+        for id in self.connection_ids() {
+            if self.connections[&id].info.name == *name {
+                self.close(id, CloseReason::Left, now);
+            }
         }
     }
 

@@ -9,6 +9,8 @@ mod connections;
 mod health;
 mod receive;
 mod route;
+#[cfg(test)]
+mod tests;
 mod timeouts;
 mod warning;
 
@@ -18,6 +20,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use cmm_scheduler::{Command, Ledger, Replicator, Scheduler, WorkUnit, WorkerId};
+use rustc_hash::FxHashMap;
 
 use self::connection::{Connection, RemoteWorkerId};
 pub use self::connection::{ConnectionId, ProviderInfo};
@@ -70,9 +73,9 @@ pub struct Dispatcher<W: Workload> {
     /// It leads the remote workers that run work units.
     replicator: Replicator<RemoteWorkerId, W::Snapshot>,
     /// The other remote workers, by the ids that the scheduler has given them.
-    commanded: HashMap<WorkerId, RemoteWorkerId>,
+    commanded: FxHashMap<WorkerId, RemoteWorkerId>,
     round: Option<Round>,
-    connections: BTreeMap<ConnectionId, Connection>,
+    connections: FxHashMap<ConnectionId, Connection>,
     /// By name. A provider may connect many times.
     providers: HashMap<Arc<str>, ProviderHealth>,
     /// How many of them have a connection.
@@ -81,6 +84,8 @@ pub struct Dispatcher<W: Workload> {
     opened: u64,
     remote_steps: u64,
     shortage: Option<Shortage>,
+    /// Whether the scheduler was pausing when actions were last taken.
+    was_pausing: bool,
     timeout: Option<Duration>,
     observer: Option<Observer<W>>,
     actions: VecDeque<Action<W::Snapshot>>,
@@ -93,14 +98,15 @@ impl<W: Workload> Dispatcher<W> {
             replicator: Replicator::new(options.replicas.get() as usize, options.uses_local_cores),
             options,
             scheduler,
-            commanded: HashMap::new(),
+            commanded: FxHashMap::default(),
             round: None,
-            connections: BTreeMap::new(),
+            connections: FxHashMap::default(),
             providers: HashMap::new(),
             present: 0,
             opened: 0,
             remote_steps: 0,
             shortage: None,
+            was_pausing: false,
             timeout: None,
             observer: None,
             actions: VecDeque::new(),
@@ -169,6 +175,13 @@ impl<W: Workload> Dispatcher<W> {
             self.route(now);
         }
         self.actions.pop_front()
+    }
+
+    /// In order, so that the same events always give the same actions.
+    fn connection_ids(&self) -> Vec<ConnectionId> {
+        let mut ids: Vec<_> = self.connections.keys().copied().collect();
+        ids.sort_unstable();
+        ids
     }
 
     /// Whether all providers get work units. Their reports can be compared, and they end at an exact step.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use cmm_scheduler::{AgreedReport, SizeFilter, Vote, WorkerId, WorkerProfile};
+use cmm_scheduler::{AgreedReport, Digest, SizeFilter, Vote, WorkerId, WorkerProfile};
 
 use super::Dispatcher;
 use super::connection::{ConnectionId, RemoteWorker, RemoteWorkerId, StallTimer};
@@ -22,11 +22,11 @@ impl<W: Workload> Dispatcher<W> {
         let is_current = self.round() == Some(envelope.round);
         let Some(connection) = self.connections.get_mut(&id) else { return };
         connection.has_answered |= connection.round == Some(envelope.round);
-        let name = Arc::clone(&connection.info.name);
         match envelope.message {
             ToConsumer::Warning(text) => {
                 connection.warnings = connection.warnings.saturating_add(1);
                 if connection.warnings <= MAX_WARNINGS {
+                    let name = Arc::clone(&connection.info.name);
                     self.warn_about(&name, &text);
                 }
             }
@@ -47,15 +47,26 @@ impl<W: Workload> Dispatcher<W> {
                     if report.steps > 0 || !report.chunks.is_empty() {
                         stall.reset(now);
                     }
-                    let scheduler_id = *scheduler_id;
-                    self.accept_from_provider(scheduler_id, report, &name);
-                    self.watch_worker((id, worker), now);
+                    let (scheduler_id, may_stall) = (*scheduler_id, connection.info.may_stall);
+                    if let finished @ 1.. = report.finished()
+                        && let Some(health) = self.providers.get_mut(&connection.info.name)
+                    {
+                        health.note_finished(finished);
+                    }
+                    self.accept_from_provider(scheduler_id, report);
+                    if may_stall {
+                        self.watch_worker((id, worker), now);
+                    }
                 }
             }
             ToConsumer::UnitProgress { worker } => self.note_progress((id, worker), now),
-            ToConsumer::UnitReport { worker, unit, report } => {
+            ToConsumer::UnitReport { worker, unit, report, digest } => {
+                if connection.info.only_work_units && !connection.workers.contains_key(&worker) {
+                    // Its unit was taken back, and now it is free again.
+                    self.add_worker((id, worker), 0, false, SizeFilter::All);
+                }
                 self.note_progress((id, worker), now);
-                let vote = self.vote_for(unit, report);
+                let vote = self.vote_for(unit, report, digest);
                 if let Some(agreed) = self.replicator.vote(&mut self.scheduler, (id, worker), vote) {
                     self.accept_agreed(agreed);
                 }
@@ -72,6 +83,7 @@ impl<W: Workload> Dispatcher<W> {
                 }
             }
             ToConsumer::OutOfMemory { microtask } => {
+                let name = Arc::clone(&connection.info.name);
                 let cause = "it needs more memory than the provider allows".to_owned();
                 self.warn_about(&name, &format!("cannot run microtask {microtask}: {cause}"));
                 self.providers.entry(name).or_default().note_failed_task(FailedTask { microtask, cause });
@@ -101,35 +113,31 @@ impl<W: Workload> Dispatcher<W> {
         connection.workers.insert(id.1, RemoteWorker { scheduler_id, stall: StallTimer::default() });
     }
 
-    fn accept_from_provider(&mut self, id: WorkerId, mut report: Report<W>, provider: &Arc<str>) {
+    fn accept_from_provider(&mut self, id: WorkerId, mut report: Report<W>) {
         // A microtask that has started again keeps its old snapshot until it has overtaken that.
         report.resume_points.retain(|new| {
             let old = self.scheduler.ledger().resume_point_of(new.position.microtask);
             old.is_none_or(|old| W::snapshot_steps(&old.snapshot) <= W::snapshot_steps(&new.snapshot))
         });
-        self.count_work(&report, std::slice::from_ref(provider));
+        self.remote_steps = self.remote_steps.saturating_add(report.steps);
         self.accept(id, report);
     }
 
     fn accept_agreed(&mut self, AgreedReport { slot, report, providers }: AgreedReport<W::Results, W::Snapshot>) {
-        self.count_work(&report, &providers);
-        self.accept(slot, report);
-    }
-
-    fn count_work(&mut self, report: &Report<W>, providers: &[Arc<str>]) {
         self.remote_steps = self.remote_steps.saturating_add(report.steps);
-        for name in providers {
+        for name in &providers {
             if let Some(health) = self.providers.get_mut(name) {
                 health.note_finished(report.finished());
             }
         }
+        self.accept(slot, report);
     }
 
     /// Each unit ends with a snapshot, so units last as long as the time between two snapshots.
-    fn vote_for(&self, unit: u64, report: Report<W>) -> Vote<W::Results, W::Snapshot> {
+    fn vote_for(&self, unit: u64, report: Report<W>, digest: Option<Digest>) -> Vote<W::Results, W::Snapshot> {
         let by_size = || timing::snapshot_interval(Duration::ZERO, snapshot_bytes::<W>(&report));
         let next_unit_time = self.options.snapshot_every.unwrap_or_else(by_size);
-        Vote { unit, digest: W::digest(&report), report, next_unit_time }
+        Vote { unit, digest: digest.unwrap_or_else(|| W::digest(&report)), report, next_unit_time }
     }
 
     /// Whether the work unit of a [`Action::BreakTie`](super::Action::BreakTie) is still wanted.
@@ -139,7 +147,7 @@ impl<W: Workload> Dispatcher<W> {
 
     /// The consumer has run a work unit that providers differ on.
     pub fn break_tie(&mut self, unit: u64, report: Report<W>) {
-        let vote = self.vote_for(unit, report);
+        let vote = self.vote_for(unit, report, None);
         if let Some(agreed) = self.replicator.break_tie(&mut self.scheduler, vote) {
             self.accept_agreed(agreed);
         }

@@ -13,6 +13,11 @@ use crate::workload::Workload;
 impl<W: Workload> Dispatcher<W> {
     /// Goes on until the scheduler and the replicator, which feed each other, have nothing more to say.
     pub(super) fn route(&mut self, now: Duration) {
+        let is_pausing = self.scheduler.is_pausing();
+        if std::mem::replace(&mut self.was_pausing, is_pausing) != is_pausing {
+            // A pause shortens every worker's timeout, also that of one which gets no new command.
+            self.set_timeout(now);
+        }
         // A provider that is to be dropped must be gone before idle workers are given more.
         while self.route_pending(now) {}
         loop {

@@ -87,17 +87,34 @@ impl<W: Workload> Dispatcher<W> {
     }
 
     fn close_stalled(&mut self, now: Duration) {
-        for id in self.connections.keys().copied().collect::<Vec<_>>() {
-            let workers: Vec<_> = self.connections[&id].workers.keys().copied().collect();
-            let has_stalled = workers.into_iter().any(|key| self.watch_worker((id, key), now) == Some(Duration::ZERO));
-            let passed =
-                if has_stalled { Some(self.stall_timeout(&self.connections[&id])) } else { self.watch_start(id, now) };
+        for id in self.connection_ids() {
+            let mut stalled: Vec<_> = self.connections[&id].workers.keys().copied().collect();
+            stalled.retain(|&key| self.watch_worker((id, key), now) == Some(Duration::ZERO));
+            if self.connections[&id].info.only_work_units {
+                stalled.into_iter().for_each(|key| self.take_back_unit((id, key)));
+                continue;
+            }
+            let passed = if stalled.is_empty() {
+                self.watch_start(id, now)
+            } else {
+                Some(self.stall_timeout(&self.connections[&id]))
+            };
             if let Some(timeout) = passed {
                 let name = Arc::clone(&self.connections[&id].info.name);
                 self.warn_about(&name, &format!("has made no progress for {timeout:?}; its work goes on elsewhere"));
                 self.providers.entry(name).or_default().note_stall(now);
                 self.close(id, CloseReason::Left, now);
             }
+        }
+    }
+
+    /// An executor's request may only be waiting in a long queue. So its work goes on elsewhere without a warning, and
+    /// its worker is away until it answers.
+    fn take_back_unit(&mut self, id @ (connection, key): RemoteWorkerId) {
+        if let Some(worker) =
+            self.connections.get_mut(&connection).and_then(|connection| connection.workers.remove(&key))
+        {
+            self.remove_worker(id, &worker, false);
         }
     }
 

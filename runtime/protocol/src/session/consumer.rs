@@ -95,7 +95,10 @@ impl ConsumerSession {
 
     fn handle_message(&mut self, message: Result<Option<ProviderMessage>, TooLarge>) {
         match message {
-            Ok(Some(ProviderMessage::Work(bytes))) => self.events.push_back(ConsumerEvent::Work(bytes)),
+            Ok(Some(ProviderMessage::Work(bytes))) => {
+                self.is_ready = true;
+                self.events.push_back(ConsumerEvent::Work(bytes));
+            }
             Ok(Some(ProviderMessage::NeedParts { parts, direct })) => {
                 for part in parts {
                     if self.parts.contains(&part) && self.wanted.insert((part, direct)) {

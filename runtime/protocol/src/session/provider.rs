@@ -11,7 +11,8 @@ use super::messages::{ConsumerMessage, ProviderMessage};
 use crate::link::{Link, TooLarge};
 use crate::message::Message;
 use crate::parts::{MAX_PARTS, PartId};
-use crate::timing::{MAX_QUEUED, has_room_for};
+use crate::sharing::has_room_for;
+use crate::timing::MAX_QUEUED;
 use crate::work::CloseReason;
 
 /// How long a consumer may be silent: after an offer, and while it is served.
@@ -123,9 +124,8 @@ impl ProviderSession {
                 }
             }
             (Stage::Receiving(pending), ConsumerMessage::PartStored { part, object }) => {
-                if pending.missing.contains(&part) && pending.fetched.insert(part) {
-                    self.actions.push_back(ProviderAction::FetchPart { part, object });
-                }
+                let is_new = pending.missing.contains(&part) && pending.fetched.insert(part);
+                self.actions.extend(is_new.then_some(ProviderAction::FetchPart { part, object }));
             }
             (Stage::Receiving(pending), ConsumerMessage::Work(bytes)) => _ = pending.start.get_or_insert(bytes),
             (Stage::Working, ConsumerMessage::Work(bytes)) => {
@@ -249,11 +249,6 @@ impl ProviderSession {
     /// The next frame that is due.
     pub fn poll_transmit(&mut self, now: Duration) -> Option<Bytes> {
         self.link.poll_transmit(now)
-    }
-
-    /// When to call [`ProviderSession::poll_transmit`] and [`ProviderSession::has_ended`] next.
-    pub fn poll_timeout(&self) -> Duration {
-        self.link.poll_timeout().min(self.drain_deadline())
     }
 
     fn drain_deadline(&self) -> Duration {

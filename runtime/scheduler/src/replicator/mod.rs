@@ -104,8 +104,13 @@ impl<K: Copy + Ord + Hash, S> ReplicatedTask<K, S> {
         let mut speeds: Vec<_> = self.runners.iter().filter_map(|&key| Some(workers.get(key)?.speed)).collect();
         speeds.sort_unstable_by_key(|&speed| Reverse(speed));
         speeds.truncate(replicas.saturating_sub(lead));
-        let invested = self.runners.len() + lead;
-        TaskSummary { start: self.unit.span.start, invested, lacks_runners: invested < replicas, slowest: speeds.pop() }
+        let runners_and_votes = self.runners.len() + lead;
+        TaskSummary {
+            start: self.unit.span.start,
+            runners_and_votes,
+            lacks_runners: runners_and_votes < replicas,
+            slowest: speeds.pop(),
+        }
     }
 }
 

@@ -11,7 +11,7 @@ pub(super) struct TaskSummary {
     /// The first microtask of its unit.
     pub start: u64,
     /// Its runners, and the votes for its leading report.
-    pub invested: usize,
+    pub runners_and_votes: usize,
     pub lacks_runners: bool,
     /// The speed of the slowest runner that it has to wait for.
     pub slowest: Option<u64>,
@@ -20,7 +20,7 @@ pub(super) struct TaskSummary {
 #[derive(Default)]
 pub(super) struct TaskIndex {
     summaries: HashMap<WorkerId, Option<TaskSummary>>,
-    by_investment: BTreeSet<(Option<usize>, WorkerId)>,
+    by_runners_and_votes: BTreeSet<(Option<usize>, WorkerId)>,
     lacking_runners: BTreeSet<(u64, WorkerId)>,
     by_speed: BTreeSet<(u64, u64, WorkerId)>,
     changed: BTreeSet<WorkerId>,
@@ -30,7 +30,7 @@ impl TaskIndex {
     pub fn update(&mut self, id: WorkerId, summary: Option<TaskSummary>) {
         self.remove(id);
         self.summaries.insert(id, summary);
-        self.by_investment.insert((summary.map(|summary| summary.invested), id));
+        self.by_runners_and_votes.insert((summary.map(|summary| summary.runners_and_votes), id));
         if let Some(TaskSummary { start, lacks_runners, slowest, .. }) = summary {
             self.changed.insert(id);
             self.lacking_runners.extend(lacks_runners.then_some((start, id)));
@@ -41,7 +41,7 @@ impl TaskIndex {
     pub fn remove(&mut self, id: WorkerId) {
         let Some(summary) = self.summaries.remove(&id) else { return };
         self.changed.remove(&id);
-        self.by_investment.remove(&(summary.map(|summary| summary.invested), id));
+        self.by_runners_and_votes.remove(&(summary.map(|summary| summary.runners_and_votes), id));
         if let Some(TaskSummary { start, slowest, .. }) = summary {
             self.lacking_runners.remove(&(start, id));
             if let Some(slowest) = slowest {
@@ -58,7 +58,7 @@ impl TaskIndex {
 
     /// The slot whose removal would waste the least.
     pub fn min_invested(&self) -> Option<WorkerId> {
-        self.by_investment.first().map(|(_, id)| *id)
+        self.by_runners_and_votes.first().map(|(_, id)| *id)
     }
 
     /// The task with the lowest microtasks that lacks runners, or the next after one.

@@ -2,16 +2,16 @@
 
 use std::ops::Range;
 
+use cmm_job::results::OutputCursor;
+use cmm_job::{Engine, Job};
+use cmm_protocol::Report;
+use cmm_scheduler::{OutputPosition, PartialTask, ResumePoint};
 use cmm_vm::{HandedOver, Handover};
 
 use super::{Fuel, Runner};
 use crate::cpu::code::CodeCache;
 use crate::cpu::lanes::{LaneOptions, Lanes, RunnerState, Stopwatch};
 use crate::stats::LaneStats;
-use cmm_job::results::OutputCursor;
-use cmm_job::{Engine, Job};
-use cmm_protocol::Report;
-use cmm_scheduler::{OutputPosition, PartialTask, ResumePoint};
 
 impl Runner {
     /// From now on it may use lanes, if it is on the JIT.

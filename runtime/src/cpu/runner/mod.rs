@@ -10,15 +10,15 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use cmm_vm::snapshot::{Identity, Snapshot};
-use cmm_vm::{Batch, Machine, Stop};
-
-use super::code::Code;
 use cmm_job::Job;
 use cmm_job::Parameters;
 use cmm_job::results::{OutputCursor, ResultRecorder};
 use cmm_protocol::Report;
 use cmm_scheduler::{PartialTask, ResumePoint};
+use cmm_vm::snapshot::{Identity, Snapshot};
+use cmm_vm::{Batch, Machine, Stop};
+
+use super::code::Code;
 
 /// With this many bytes of results, it is time to report.
 const REPORT_BYTES: usize = 256 << 10;

@@ -1,11 +1,12 @@
 //! What stands in for a runner's part in lanes, in a build without the JIT.
 
+use cmm_job::Job;
+use cmm_protocol::Report;
+
 use super::{Fuel, Runner};
 use crate::cpu::code::CodeCache;
 use crate::cpu::lanes::LaneOptions;
 use crate::stats::LaneStats;
-use cmm_job::Job;
-use cmm_protocol::Report;
 
 impl Runner {
     pub fn use_lanes(&mut self, _: LaneOptions, _: bool, _: &CodeCache) {}

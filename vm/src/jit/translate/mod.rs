@@ -23,13 +23,11 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 
-pub(super) use calls::signature;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self as clif, AbiParam, Block, FuncRef, InstBuilder, SigRef, StackSlot, Value, types};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext, Variable};
 use cranelift_jit::JITModule;
 use cranelift_module::{FuncId, Module};
-pub(super) use trampoline::Trampoline;
 
 use super::exit::Reason;
 use super::loops::CountedLoop;
@@ -38,6 +36,8 @@ use super::wide::{WideLoop, WideLoops};
 use crate::bytecode::{ArrayRef, BinaryOp};
 use crate::ir::{Function, Instr, Operand, Pc, Slot};
 use crate::{Type, VerifiedModule};
+pub(super) use calls::signature;
+pub(super) use trampoline::Trampoline;
 
 /// What the units of a module call besides each other.
 pub(super) struct Linked {

@@ -23,19 +23,19 @@ mod tables;
 
 use std::collections::BTreeMap;
 
-use super::plan::Variable;
-use crate::simd::values::{Mask, Parts, Val, ValueBuilder};
-use groups::{Flow, Group};
 use rustc_hash::FxHashMap;
-pub(super) use suspensions::{SavedGroup, SavedValue, Suspension};
 
 use super::inline::{ArrayId, FrameId, Kind, Position, Program};
+use super::plan::Variable;
 use super::{LanePlan, NoLanes};
 use crate::bytecode::{BinaryOp, UnaryOp};
 use crate::ir::{Call, Function, Instr, Operand, Pc, Slot, Source};
 use crate::simd::context::{Layout, Offset};
 use crate::simd::ir::{Binary, BlockId, Graph, Op, Value, Width};
+use crate::simd::values::{Mask, Parts, Val, ValueBuilder};
 use crate::{Type, VerifiedModule};
+use groups::{Flow, Group};
+pub(super) use suspensions::{SavedGroup, SavedValue, Suspension};
 
 const MAX_PASSES: usize = 40;
 /// A larger graph would take too long to compile.

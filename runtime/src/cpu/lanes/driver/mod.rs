@@ -10,18 +10,18 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+use cmm_job::Job;
+use cmm_job::Parameters;
+use cmm_job::results::ResultRecorder;
+use cmm_scheduler::PartialTask;
 use cmm_vm::snapshot::Snapshot;
 use cmm_vm::{Executable, Gang, LanePlan, NoLanes, VectorTarget};
-use departure::FirstTask;
 
 use super::selector::{Kind, SCALAR};
 use super::settings::LaneOptions;
 use super::tuner::{LaneCache, LaneTuner};
 use crate::stats::LaneStats;
-use cmm_job::Job;
-use cmm_job::Parameters;
-use cmm_job::results::ResultRecorder;
-use cmm_scheduler::PartialTask;
+use departure::FirstTask;
 
 /// A gang takes one combination at a time if these have so many pieces, so that the varied inputs are uniform in it.
 const MIN_PIECES_APART: u64 = 512;

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use cmm_protocol::timing;
 use cmm_vm::{Gang, GangStop, NoLanes};
 
 use super::{Lanes, RunnerState, fresh_end};
@@ -9,7 +10,6 @@ use crate::cpu::lanes::delivery::GangRecorder;
 use crate::cpu::lanes::selector::Kind;
 use crate::cpu::lanes::stopwatch::Stopwatch;
 use crate::stats::LaneStats;
-use cmm_protocol::timing;
 
 /// The time between two looks at the scheduler's commands.
 const SLICE: Duration = Duration::from_millis(4);

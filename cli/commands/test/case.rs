@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
 use std::thread;
 
+use cmm_job::quoted;
+
 use super::expectation::Expectation;
 use crate::failure::Status;
-use cmm_job::quoted;
 
 /// How much output past the expected is read. Then the pipe closes, which ends a program that prints for ever.
 const SURPLUS: u64 = 4 << 10;

@@ -3,40 +3,25 @@
 //! Nothing reaches such a call while it runs, so it is given work units. Each becomes a *request*: bytes that any
 //! process with the job and this release can run.
 
+mod request;
+mod runner;
 use std::collections::BTreeMap;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use bytes::{Buf, Bytes};
-use cmm_job::{DecodeError, Engine, Job};
-use cmm_protocol::codec::{self, EncodedEnvelope};
+use cmm_job::{DecodeError, Job};
+use cmm_protocol::codec::{self};
 use cmm_protocol::{Envelope, HostAction, Instruction, Message, ProviderInfo, ToConsumer, ToProvider, WorkerHost};
-use cmm_runtime::{Outgoing, Run, RunError, Transport, WorkUnitRunner};
+use cmm_runtime::{Outgoing, Run, Transport};
 use cmm_scheduler::{SizeFilter, WorkerId};
-use serde::{Deserialize, Serialize};
 
-const RELEASE: &str = env!("CARGO_PKG_VERSION");
+use self::request::{RELEASE, WorkRequest};
+pub use self::runner::{RequestError, RequestRunner};
 
 /// The executor is one provider, with this name in the run's statistics, on one connection.
 const NAME: &str = "executor";
 const CONNECTION: u64 = 0;
-
-/// A work unit, with all that is needed beside the job to run it.
-#[derive(Serialize, Deserialize)]
-struct WorkRequest {
-    release: String,
-    round: u64,
-    input: Bytes,
-    /// An encoded [`ToProvider`].
-    #[serde(skip)]
-    instruction: Bytes,
-}
-
-impl Message for WorkRequest {
-    fn body_mut(&mut self) -> Option<&mut Bytes> {
-        Some(&mut self.instruction)
-    }
-}
 
 enum Event {
     Attached(Transport),
@@ -55,13 +40,13 @@ impl ExecutorHandle {
         let events = self.0.clone();
         let transport = run.add_transport(move |outgoing| _ = events.send(Event::FromRun(outgoing)));
         _ = self.0.send(Event::Attached(transport.clone()));
-        // A request may wait in the executor's queue for any time, which is no stall.
+        // A request may wait in the executor's queue for any time. Only the run's own cores are sure to do better.
         let info = ProviderInfo {
             name: NAME.into(),
             speed: 0,
             round_trip: Duration::ZERO,
             only_work_units: true,
-            may_stall: false,
+            may_stall: run.uses_local_cores(),
         };
         transport.connect(CONNECTION, info);
     }
@@ -115,7 +100,7 @@ impl ExecutorBridge {
         loop {
             match self.events.recv() {
                 Ok(Event::Attached(transport)) => self.transport = Some(transport),
-                Ok(Event::FromRun(Outgoing::Message(_, message))) => self.host.handle_message(message, Duration::ZERO),
+                Ok(Event::FromRun(Outgoing::Message(_, message))) => self.host.handle_message(message),
                 Ok(Event::FromRun(Outgoing::Close(_))) => {}
                 Ok(Event::Response(number, response)) => self.handle_response(number, &response)?,
                 Ok(Event::Close) | Err(_) => return Ok(Vec::new()),
@@ -177,48 +162,5 @@ impl ExecutorBridge {
             Some(_) => Err(DecodeError::Malformed("it is no response to a request")),
             None => Ok(()),
         }
-    }
-}
-
-/// Why a request has no response.
-#[derive(Debug, thiserror::Error)]
-#[allow(missing_docs, reason = "each variant's message explains it and its fields")]
-pub enum RequestError {
-    #[error("the job comes from release {0}, but this worker has release {RELEASE}")]
-    Release(String),
-    #[error(transparent)]
-    Decode(#[from] DecodeError),
-    #[error(transparent)]
-    Run(#[from] RunError),
-}
-
-/// Runs the requests of one job, on any number of threads at once.
-pub struct RequestRunner {
-    first_round: Job,
-    runner: WorkUnitRunner,
-}
-
-impl RequestRunner {
-    /// The engine must be one for the CPU.
-    pub fn new(job: Job, engine: Engine) -> RequestRunner {
-        RequestRunner { first_round: job, runner: WorkUnitRunner::new(engine) }
-    }
-
-    /// Gives the response for [`ExecutorHandle::respond`].
-    pub fn run(&self, request: Vec<u8>) -> Result<Vec<u8>, RequestError> {
-        const NO_REQUEST: DecodeError = DecodeError::Malformed("it is no request for work");
-        let WorkRequest { release, round, input, instruction } =
-            WorkRequest::decode(request.into()).ok_or(NO_REQUEST)?;
-        if release != RELEASE {
-            return Err(RequestError::Release(release));
-        }
-        let job = codec::job_in_round(&self.first_round, round, input)?;
-        let message = codec::decode_to_provider(&instruction, &job)?;
-        drop(instruction);
-        let ToProvider::Instruct { worker, instruction: Instruction::WorkUnit(Some(unit)) } = message else {
-            return Err(NO_REQUEST.into());
-        };
-        let message = ToConsumer::UnitReport { worker, unit: unit.id, report: self.runner.run(&job, unit)? };
-        Ok(EncodedEnvelope::new(&Envelope { round, message }).to_bytes())
     }
 }
