@@ -56,7 +56,8 @@ impl Tracer {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(crate) fn record(&self, round: u64, worker: WorkerId, report: &Report<Job>) {
+    /// A report of a device has no `thread`, as its speed is not that of one.
+    pub(crate) fn record(&self, round: u64, thread: Option<WorkerId>, report: &Report<Job>) {
         let record = &mut *self.lock();
         let sizes = report.resume_points.iter().map(|resume_point| resume_point.snapshot.as_bytes().len() as u64);
         record.snapshot_bytes = sizes.fold(record.snapshot_bytes, u64::max);
@@ -64,9 +65,8 @@ impl Tracer {
             (record.latest, record.measured) = (round, record.measure());
             record.work.clear();
         }
-        // A device has room for many, and its speed is not that of a thread.
-        if report.capacity == 1 && round == record.latest {
-            let (steps, busy) = record.work.entry(worker).or_default();
+        if let Some(thread) = thread.filter(|_| round == record.latest) {
+            let (steps, busy) = record.work.entry(thread).or_default();
             (*steps, *busy) = (steps.saturating_add(report.steps), busy.saturating_add(report.busy));
         }
         if *record.round.get_or_insert(round) != round {
@@ -144,8 +144,9 @@ mod tests {
         for (round, worker, steps, seconds) in
             [(0, 0, 7, 1), (1, 0, 900, 3), (1, 1, 30, 3), (2, 0, 20, 2), (2, 1, 500, 2)]
         {
-            let report = Report::<Job> { steps, busy: Duration::from_secs(seconds), capacity: 1, ..Default::default() };
-            tracer.record(round, WorkerId(worker), &report);
+            let report =
+                Report::<Job> { steps, busy: Duration::from_secs(seconds), capacity: 16, ..Default::default() };
+            tracer.record(round, Some(WorkerId(worker)), &report);
         }
         assert_eq!(tracer.costs().speed, 300);
     }

@@ -28,6 +28,17 @@ fn stats_say_how_wide_and_how_full_lanes_were() {
     }
 }
 
+/// A trace without lanes would have the simulator foretell several times too long.
+#[test]
+fn a_traced_run_uses_lanes_and_records_their_speed() {
+    let folder = Folder::with_program(WALK);
+    let ended = with(&folder, &[("CMM_LANES", "always")], "run p.cmm --runs 500 --trace t.json --stats");
+    assert!(lanes_line(&ended).contains("at once"), "{}", ended.err);
+    let trace: serde_json::Value = serde_json::from_str(&folder.text("t.json")).unwrap();
+    let steps: u64 = trace["stretches"].as_array().unwrap().iter().map(|stretch| stretch[1].as_u64().unwrap()).sum();
+    assert!(steps == ended.steps() && trace["speed"].as_u64().unwrap() > 0, "{trace}");
+}
+
 #[test]
 fn stats_say_why_there_were_no_lanes() {
     let folder = Folder::with_program("debug(1); <<rangeLowerBound;");

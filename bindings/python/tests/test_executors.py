@@ -131,3 +131,10 @@ def test_a_dask_cluster_loses_a_worker_in_mid_job():
         # On the interpreter the job lasts for many reports of its progress.
         result = program.run(**job, engine="interp", executor=client.get_executor(), progress=kill_a_busy_worker)
     assert killed_at[0] < job["runs"] and result.tobytes() == program.run(**job).tobytes()
+
+
+def test_the_own_threads_can_work_beside_an_executor():
+    program = cmm.compile("long sum; for (int i; i < 20000; i++) { sum += i ^ rangeLowerBound; } <<sum;")
+    with ThreadPoolExecutor(1) as executor:
+        both = program.run(range=range(3000), executor=executor, no_local=False)
+    assert both.tolist() == program.run(range=range(3000)).tolist()

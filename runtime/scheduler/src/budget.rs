@@ -1,20 +1,20 @@
 //! The steps that a run may take before it pauses. Workers reserve them, so that together they stop close to the mark.
 
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 use crate::messages::WorkerId;
 
 pub(crate) struct StepBudget {
     /// The steps that have not been taken, including those that are reserved.
     remaining: u64,
-    reservations: HashMap<WorkerId, u64>,
+    reservations: FxHashMap<WorkerId, u64>,
     /// The sum of the reservations.
     reserved: u64,
 }
 
 impl StepBudget {
     pub fn new(steps: u64) -> StepBudget {
-        StepBudget { remaining: steps, reservations: HashMap::new(), reserved: 0 }
+        StepBudget { remaining: steps, reservations: FxHashMap::default(), reserved: 0 }
     }
 
     pub fn remaining(&self) -> u64 {

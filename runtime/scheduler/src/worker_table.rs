@@ -1,7 +1,9 @@
 //! The workers, with indices that answer the scheduler's questions without a walk over the fleet.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashMap;
 
 use crate::messages::{SizeFilter, Throttle, WorkerId, WorkerProfile};
 use crate::worker::Worker;
@@ -9,7 +11,7 @@ use crate::worker::Worker;
 #[derive(Default)]
 pub(crate) struct WorkerTable {
     /// Nothing goes through these in order, and a tree would cost a large fleet several misses of the cache.
-    workers: HashMap<WorkerId, Box<Worker>>,
+    workers: FxHashMap<WorkerId, Box<Worker>>,
     next: u64,
     index: TableIndex,
 }

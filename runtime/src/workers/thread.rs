@@ -72,7 +72,7 @@ impl ThreadWorker<'_> {
 
     fn use_lanes(&mut self) {
         let WorkerContext { config, lanes, code, .. } = self.context;
-        self.runner.use_lanes(*lanes, config.profiler.is_some() || config.tracer.is_some(), code);
+        self.runner.use_lanes(*lanes, config.profiler.is_some(), code);
     }
 
     fn follow(&mut self, command: Command<Snapshot>) {

@@ -49,8 +49,8 @@ pub enum Action<S> {
     Fail { microtask: u64, cause: String },
 }
 
-/// Sees each report that the scheduler is given, with its round and its worker.
-type Observer<W> = Box<dyn FnMut(u64, WorkerId, &Report<W>) + Send>;
+/// Sees each report that the scheduler is given.
+type Observer<W> = Box<dyn FnMut(u64, Option<WorkerId>, &Report<W>) + Send>;
 
 /// The round that workers are wanted for.
 struct Round {
@@ -113,8 +113,8 @@ impl<W: Workload> Dispatcher<W> {
         }
     }
 
-    /// Shows `observer` each report that counts, with its round and its worker.
-    pub fn observe(&mut self, observer: impl FnMut(u64, WorkerId, &Report<W>) + Send + 'static) {
+    /// Shows `observer` each report that counts, with its round, and with its worker unless that is a device.
+    pub fn observe(&mut self, observer: impl FnMut(u64, Option<WorkerId>, &Report<W>) + Send + 'static) {
         self.observer = Some(Box::new(observer));
     }
 
@@ -164,7 +164,7 @@ impl<W: Workload> Dispatcher<W> {
 
     fn accept(&mut self, id: WorkerId, report: Report<W>) {
         if let (Some(observer), Some(round)) = (&mut self.observer, &self.round) {
-            observer(round.number, id, &report);
+            observer(round.number, Some(id).filter(|id| !self.scheduler.is_wide(*id)), &report);
         }
         self.scheduler.report(id, report);
     }

@@ -61,11 +61,14 @@ impl<W: Workload> Dispatcher<W> {
             }
             ToConsumer::UnitProgress { worker } => self.note_progress((id, worker), now),
             ToConsumer::UnitReport { worker, unit, report, digest } => {
+                let may_stall = connection.info.may_stall;
                 if connection.info.only_work_units && !connection.workers.contains_key(&worker) {
                     // Its unit was taken back, and now it is free again.
                     self.add_worker((id, worker), 0, false, SizeFilter::All);
                 }
-                self.note_progress((id, worker), now);
+                if may_stall {
+                    self.note_progress((id, worker), now);
+                }
                 let vote = self.vote_for(unit, report, digest);
                 if let Some(agreed) = self.replicator.vote(&mut self.scheduler, (id, worker), vote) {
                     self.accept_agreed(agreed);

@@ -11,10 +11,12 @@ mod votes;
 mod worker_index;
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 use std::hash::Hash;
 use std::sync::Arc;
 use std::time::Duration;
+
+use rustc_hash::FxHashMap;
 
 use self::task_index::{TaskIndex, TaskSummary};
 pub use self::votes::Digest;
@@ -118,7 +120,7 @@ impl<K: Copy + Ord + Hash, S> ReplicatedTask<K, S> {
 pub struct Replicator<K, S> {
     replicas: usize,
     can_break_ties: bool,
-    slots: HashMap<WorkerId, ReplicaSlot<K, S>>,
+    slots: FxHashMap<WorkerId, ReplicaSlot<K, S>>,
     /// Each change of a task is followed by [`Replicator::reindex`].
     tasks: TaskIndex,
     workers: WorkerIndex<K>,
@@ -132,7 +134,7 @@ impl<K: Copy + Ord + Hash, S: Clone> Replicator<K, S> {
         Replicator {
             replicas,
             can_break_ties,
-            slots: HashMap::new(),
+            slots: FxHashMap::default(),
             tasks: TaskIndex::default(),
             workers: WorkerIndex::new(),
             last_unit_id: 0,

@@ -1,7 +1,9 @@
 //! The replicator's slots, sorted in each order in which it looks for one, so that no search walks over all.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::ops::Bound;
+
+use rustc_hash::FxHashMap;
 
 use crate::messages::WorkerId;
 
@@ -19,7 +21,7 @@ pub(super) struct TaskSummary {
 
 #[derive(Default)]
 pub(super) struct TaskIndex {
-    summaries: HashMap<WorkerId, Option<TaskSummary>>,
+    summaries: FxHashMap<WorkerId, Option<TaskSummary>>,
     by_runners_and_votes: BTreeSet<(Option<usize>, WorkerId)>,
     lacking_runners: BTreeSet<(u64, WorkerId)>,
     by_speed: BTreeSet<(u64, u64, WorkerId)>,

@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::hash::Hash;
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use crate::messages::WorkerId;
 
 pub(super) struct IndexedWorker {
@@ -21,7 +23,7 @@ struct ProviderWorkers<K> {
 }
 
 pub(super) struct WorkerIndex<K> {
-    workers: HashMap<K, IndexedWorker>,
+    workers: FxHashMap<K, IndexedWorker>,
     providers: HashMap<Arc<str>, ProviderWorkers<K>>,
     /// How many providers have so many workers.
     sizes: BTreeMap<usize, usize>,
@@ -36,7 +38,7 @@ pub(super) struct WorkerIndex<K> {
 impl<K: Copy + Ord + Hash> WorkerIndex<K> {
     pub fn new() -> Self {
         WorkerIndex {
-            workers: HashMap::new(),
+            workers: FxHashMap::default(),
             providers: HashMap::new(),
             sizes: BTreeMap::new(),
             speeds: BTreeSet::new(),

@@ -277,6 +277,11 @@ impl<P: Payload, S: Clone> Scheduler<P, S> {
         });
     }
 
+    /// Whether this worker is a device, which runs many microtasks at once.
+    pub fn is_wide(&self, id: WorkerId) -> bool {
+        self.workers.get(id).is_some_and(|worker| worker.profile.wide)
+    }
+
     /// Whether it has been paused.
     pub fn is_pausing(&self) -> bool {
         self.is_pausing

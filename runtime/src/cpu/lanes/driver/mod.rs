@@ -67,7 +67,7 @@ impl Lanes {
         let mixes_combinations = job.combinations() > 1 && job.pieces() < MIN_PIECES_APART;
         let target = match VectorTarget::available().into_iter().find(|target| target.bits() <= options.max_bits) {
             _ if options.max_bits == 0 => Err("CMM_VECTOR_BITS is 0"),
-            _ if is_profiled => Err("the run is profiled or traced"),
+            _ if is_profiled => Err("the run is profiled"),
             _ if job.instance().debug() => Err("the job shows the values of debug"),
             None => Err("this processor has no vector registers for them"),
             Some(target) => Ok(target),
