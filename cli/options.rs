@@ -61,7 +61,9 @@ fn argument(row: &'static TableRow) -> Arg {
     let with_value = argument.clone().value_name(row.info.value_name);
     match row.info.kind {
         Kind::Flag => argument.action(ArgAction::SetTrue),
-        Kind::Value => with_value.value_parser(text).allow_hyphen_values(true),
+        Kind::Value => {
+            with_value.value_parser(text).allow_negative_numbers(true).allow_hyphen_values(row.info.takes_hyphens)
+        }
         Kind::List => with_value.value_parser(text).action(ArgAction::Append),
         Kind::Text => with_value.value_parser(text),
         Kind::Path => {

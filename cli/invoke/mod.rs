@@ -28,7 +28,7 @@ const FRAME_BYTES: usize = 64;
 
 /// How long a request may take.
 pub fn timeout_of(json: &[u8]) -> Duration {
-    Request::read(json).map_or(Request::DEFAULT_TIMEOUT, |request| request.timeout())
+    Request::read(json, None).map_or(Request::DEFAULT_TIMEOUT, |request| request.timeout())
 }
 
 #[derive(PartialEq)]
@@ -77,7 +77,7 @@ impl Invoker {
 
     fn run(&mut self, invocation: &Invocation<'_>) -> Result<Vec<u8>> {
         let started = Instant::now();
-        let mut request = Request::read(invocation.request).map_err(Failure::refused)?;
+        let mut request = Request::read(invocation.request, invocation.config.threads).map_err(Failure::refused)?;
         let timeout = request.timeout();
         let key = match (request.source.take(), &request.id) {
             (Some(source), None) => Key::Source(source),
@@ -90,9 +90,7 @@ impl Invoker {
         inputs::bind(&mut job, request.inputs.as_deref(), request.each.as_deref())?;
         let job = job.build().map_err(Failure::refused)?;
 
-        // The owner's threads cap the caller's. So does this process's limit on memory, and the reply's size on output.
         let mut options = request.options.run;
-        options.threads = options.threads.min(invocation.config.threads);
         options.timeout = Some(timeout.saturating_sub(invocation.waited + started.elapsed()));
         let base = RunConfig { code: Some(program.code.clone()), ..invocation.config.clone() };
         let mut driver = Driver::new(&options, &request.options.server, base);
@@ -116,6 +114,8 @@ impl Invoker {
                 _ => Failure::with_status(error.status(), error.explain(Spelling::Keywords)),
             }
         })?;
+        // It is in the round that the run has ended in.
+        let job = report.state.job();
         match report.outcome {
             Outcome::Trapped { microtask, trap } if job.microtasks() > 1 || job.rounds() > 1 => {
                 Err(Failure::new(Status::Trap, trap).note(format_args!("  in {}", job.name_microtask(microtask))))

@@ -66,6 +66,7 @@ fn survive(seed: u64, lies: bool) -> Vec<String> {
     let mut cluster = Cluster::new(&job, options, &speeds, Choices::about(seed, "network"));
     cluster.network.faults = faults;
     cluster.providers[0].lies = if lies { choices.pick(&[10, 50, 100]) } else { 0 };
+    cluster.providers[0].lies_only_in_results = choices.chance(50);
 
     // Three crashes in a row would rightly bar a provider from a microtask.
     let mut crashes = vec![0; speeds.len()];
@@ -99,10 +100,8 @@ fn loss_delay_stalls_and_crashes_change_no_bit() {
 #[test]
 fn replicas_outvote_a_provider_that_flips_bits() {
     let warnings: Vec<_> = seeds().flat_map(|seed| survive(seed, true)).collect();
-    assert!(
-        count(&warnings, "makes no sense") > 10
-            && count(&warnings, "is dropped") > count(&warnings, "makes no sense") + 10
-    );
+    let caught = ["makes no sense", "a wrong result"].map(|words| count(&warnings, words));
+    assert!(caught.iter().all(|count| *count >= 20), "too few lies of one kind were met: {caught:?}");
 }
 
 /// A job that neither traps nor has rounds, on one provider that has been at work for a while. A second one is frozen.

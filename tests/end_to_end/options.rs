@@ -23,6 +23,10 @@ fn the_command_line_rust_and_the_hosts_in_other_languages_read_each_option_alike
     for row in TABLE {
         let (name, flag) = (row.name, format!("--{}", row.name.replace('_', "-")));
         assert!(help.split_whitespace().any(|word| word == flag), "{flag}");
+        if row.info.kind != Kind::Flag {
+            // An empty variable in a script must not turn the next flag into the value.
+            folder.cmmc(&format!("run p.cmm {flag} --stats")).fails(2, &format!("for '{flag} <"));
+        }
         // Python and C pass every keyword on to this.
         let set = JobSpec::new(&program).set(name, bad_value(row).unwrap_or("x"));
         let Some(value) = bad_value(row) else {

@@ -19,7 +19,9 @@ pub fn unary(op: UnaryOp, ty: Type, a: u64) -> u64 {
                 UnaryOp::Clz => a.leading_zeros() as $signed,
                 UnaryOp::Popcount => a.count_ones() as $signed,
                 UnaryOp::FromBits => a,
-                _ => unreachable!("not an operation on integers"),
+                UnaryOp::Sqrt | UnaryOp::Floor | UnaryOp::Ceil | UnaryOp::Trunc | UnaryOp::Round | UnaryOp::ToBits => {
+                    unreachable!("not an operation on integers")
+                }
             }) as $unsigned as u64
         }};
     }
@@ -35,7 +37,9 @@ pub fn unary(op: UnaryOp, ty: Type, a: u64) -> u64 {
                 UnaryOp::Trunc => x.trunc(),
                 UnaryOp::Round => x.round(),
                 UnaryOp::ToBits => return ty.canonical(a),
-                _ => unreachable!("not an operation on floating values"),
+                UnaryOp::Not | UnaryOp::Clz | UnaryOp::Popcount | UnaryOp::FromBits => {
+                    unreachable!("not an operation on floating values")
+                }
             }
             .to_bits() as u64
         }};
@@ -60,7 +64,7 @@ pub fn binary(op: BinaryOp, ty: Type, a: u64, b: u64) -> Option<u64> {
                 BinaryOp::Le => $a <= $b,
                 BinaryOp::Gt => $a > $b,
                 BinaryOp::Ge => $a >= $b,
-                _ => unreachable!("not an operation on this type"),
+                _ => unreachable!("not a comparison"),
             }))
         };
     }
@@ -83,7 +87,9 @@ pub fn binary(op: BinaryOp, ty: Type, a: u64, b: u64) -> Option<u64> {
                 BinaryOp::Shr => a.wrapping_shr(b as u32),
                 BinaryOp::Ushr => (a as $unsigned).wrapping_shr(b as u32) as $signed,
                 BinaryOp::Rotl => a.rotate_left(b as u32),
-                _ => compare!(a, b),
+                BinaryOp::Eq | BinaryOp::Ne | BinaryOp::Lt | BinaryOp::Le | BinaryOp::Gt | BinaryOp::Ge => {
+                    compare!(a, b)
+                }
             }) as $unsigned as u64
         }};
     }
@@ -101,7 +107,11 @@ pub fn binary(op: BinaryOp, ty: Type, a: u64, b: u64) -> Option<u64> {
                 BinaryOp::Max if x == y => <$float>::from_bits(x.to_bits() & y.to_bits()),
                 BinaryOp::Min => x.min(y),
                 BinaryOp::Max => x.max(y),
-                _ => compare!(x, y),
+                BinaryOp::Eq | BinaryOp::Ne | BinaryOp::Lt | BinaryOp::Le | BinaryOp::Gt | BinaryOp::Ge => {
+                    compare!(x, y)
+                }
+                BinaryOp::Rem | BinaryOp::And | BinaryOp::Or | BinaryOp::Xor => unreachable!("only for integers"),
+                BinaryOp::Shl | BinaryOp::Shr | BinaryOp::Ushr | BinaryOp::Rotl => unreachable!("only for integers"),
             }
             .to_bits() as u64
         }};

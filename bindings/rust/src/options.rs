@@ -98,9 +98,11 @@ impl Options {
         self
     }
 
-    /// Uses the providers of a server too.
+    /// Uses the providers of a server too, in place of any earlier server and its options.
     pub fn server(self, server: Server) -> Self {
-        Options { server: server.0, ..self }
+        // Without an earlier server, what `option` has set is meant for this one. A zone must not get lost.
+        let server = if self.server.server.is_none() { server.0.or(self.server) } else { server.0 };
+        Options { server, ..self }
     }
 
     /// Ends a run with [`Error::Timeout`] after this time.

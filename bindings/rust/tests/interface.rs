@@ -249,3 +249,10 @@ fn threads_share_a_program_and_errors_cross_them() {
     });
     assert!(!format!("{:?}", Options::new().server(Server::new("nats://me:s3cret@hub"))).contains("s3cret"));
 }
+
+#[test]
+fn a_server_keeps_a_zone_that_was_set_by_name_before_it_but_nothing_of_an_earlier_server() {
+    let shown = |options: Options| format!("{:?}", options.server(cmm::Server::new("b")));
+    assert!(shown(Options::new().option("zone", "lab").unwrap()).contains(r#"zone: Some("lab")"#));
+    assert!(shown(Options::new().server(cmm::Server::new("a").creds("a.creds"))).contains("creds: None"));
+}

@@ -1,5 +1,6 @@
 //! Puts a kernel's source together from the parts that both kernels share. It holds only our own text and numbers.
 
+mod complete;
 pub(crate) mod probe;
 pub(crate) mod protocol;
 #[cfg(test)]

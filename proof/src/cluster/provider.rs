@@ -8,7 +8,8 @@ use cmm_job::{Engine, Job};
 use cmm_protocol::codec::{self, EncodedEnvelope};
 use cmm_protocol::parts::PartId;
 use cmm_protocol::{
-    CloseReason, HostAction, Instruction, ProviderAction, ProviderLimits, ProviderSession, Report, WorkerHost,
+    CloseReason, HostAction, Instruction, ProviderAction, ProviderLimits, ProviderSession, Report, ToConsumer,
+    WorkerHost,
 };
 use cmm_runtime::WorkUnitRunner;
 use cmm_scheduler::{Command, SizeFilter, WorkUnit, WorkerId};
@@ -38,6 +39,8 @@ pub enum Harm {
 pub struct Provider {
     /// The share of its messages, in percent, in which it flips a bit.
     pub lies: u64,
+    /// Whether those bits are always in its last result, where only a replica can show them to be wrong.
+    pub lies_only_in_results: bool,
     /// Its worker process dies whenever it starts on this microtask.
     pub crashes_at: Option<u64>,
     /// Whether its next worker process stalls before it has done anything.
@@ -81,6 +84,7 @@ impl Provider {
             lies,
             crashes_at,
             stalls_at_start: false,
+            lies_only_in_results: false,
             steps,
             number,
             speed,
@@ -218,8 +222,12 @@ impl Provider {
         }
         while let Some(envelope) = process.host.poll_transmit() {
             let mut bytes = EncodedEnvelope::new(&envelope).to_bytes();
-            if self.lies > 0 && network.choices.chance(self.lies) {
-                let bit = network.choices.below(8 * bytes.len() as u64) as usize;
+            // A report ends with its results.
+            let has_results =
+                matches!(&envelope.message, ToConsumer::UnitReport { report, .. } if !report.chunks.is_empty());
+            if self.lies > 0 && (has_results || !self.lies_only_in_results) && network.choices.chance(self.lies) {
+                let reach = if self.lies_only_in_results { 8 } else { bytes.len() };
+                let bit = 8 * bytes.len() - 1 - network.choices.below(8 * reach as u64) as usize;
                 bytes[bit / 8] ^= 1 << (bit % 8);
             }
             session.handle_worker_message(bytes.into(), now);

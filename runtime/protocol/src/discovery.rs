@@ -54,14 +54,14 @@ impl Versions {
         let Versions { protocol, module, snapshot } = Versions::OURS;
         if self.protocol != protocol {
             return Some(format!(
-                "the job has protocol version {}, but the provider's release speaks version {protocol}; \
+                "the job has protocol version {}, but this provider speaks version {protocol}; \
                  install one release on both",
                 self.protocol
             ));
         }
         let formats = [("module", self.module, module), ("snapshot", self.snapshot, snapshot)];
         let (what, theirs, ours) = formats.into_iter().find(|(_, theirs, ours)| theirs > ours)?;
-        Some(format!("the job has {what} version {theirs}, but the provider's release knows only up to {ours}"))
+        Some(format!("the job has {what} version {theirs}, but this provider knows only up to {ours}"))
     }
 }
 

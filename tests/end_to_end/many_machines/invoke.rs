@@ -135,6 +135,12 @@ fn a_request_takes_each_option_of_the_table_but_those_that_name_files_servers_or
     let doubling = ">>int[] xs; <<2 * xs[rangeLowerBound];";
     let rounds = json!({"source": doubling, "inputs": {"xs": [1, 3]}, "range": "0..2", "rounds": 3, "feed": "xs", "threads": 1000});
     assert_eq!(client.invoke(rounds)["output"], json!([8, 24]));
+    let failing = ">>int[] xs; >>int round; <<xs[0] / (2 - round);";
+    assert_fails(
+        &client.invoke(json!({"source": failing, "inputs": {"xs": [1]}, "rounds": 5, "feed": "xs"})),
+        3,
+        "in round 2",
+    );
     let overall = json!({"source": ">>int k; <<k * k;", "each": {"k": [1, 2, 3]}, "reduce": "sum", "overall": true});
     assert_eq!(client.invoke(overall)["output"], json!([14]));
     assert_fails(&client.invoke(json!({"source": "int[1000] a; <<a[9];", "max_memory": "1K"})), 3, "memory");

@@ -281,12 +281,20 @@ impl BinaryOp {
 
     /// Whether it is one of the six comparisons.
     pub const fn is_comparison(self) -> bool {
-        matches!(self, BinaryOp::Eq | BinaryOp::Ne | BinaryOp::Lt | BinaryOp::Le | BinaryOp::Gt | BinaryOp::Ge)
+        use BinaryOp::*;
+        match self {
+            Eq | Ne | Lt | Le | Gt | Ge => true,
+            Add | Sub | Mul | Div | Rem | Min | Max | And | Or | Xor | Shl | Shr | Ushr | Rotl => false,
+        }
     }
 
     /// Whether its second operand is a count of bits, an `i32` whatever the first is.
     pub const fn is_shift(self) -> bool {
-        matches!(self, BinaryOp::Shl | BinaryOp::Shr | BinaryOp::Ushr | BinaryOp::Rotl)
+        use BinaryOp::*;
+        match self {
+            Shl | Shr | Ushr | Rotl => true,
+            Add | Sub | Mul | Div | Rem | Min | Max | And | Or | Xor | Eq | Ne | Lt | Le | Gt | Ge => false,
+        }
     }
 }
 

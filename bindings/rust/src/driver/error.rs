@@ -16,7 +16,7 @@ pub enum DriverError<E> {
     OtherJob(PathBuf),
     /// The job may not go to the providers that were asked for.
     Placement(PlacementError),
-    /// The job's zone is no name, for this reason.
+    /// The job's zone cannot be used, for this reason.
     Zone(String),
     /// The server cannot be used, with an exit status and the cause.
     Server(u8, String),

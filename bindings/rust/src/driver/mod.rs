@@ -185,7 +185,9 @@ impl Driver {
             (remote.replicas, zone) = (placement.replicas, placement.zone);
         }
         match zone {
-            // An executor is in no zone.
+            _ if self.executor.is_some() && self.server.zone.is_some() => {
+                Err(DriverError::Zone("an executor is in no zone".into()))
+            }
             Some(zone) if self.executor.is_some() => {
                 Err(DriverError::Placement(cmm_job::PlacementError::LeavesZone(zone)))
             }

@@ -1,6 +1,7 @@
 //! A request on `cmm.invoke`: a program, its inputs, and those options of the table that remote callers may give.
 
 use std::collections::HashSet;
+use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use cmm_job::options::{self, AllOptions, RemoteAccess, TABLE};
@@ -27,7 +28,7 @@ impl Request {
     pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 
     /// The bytes need not be trusted. The error is a whole message.
-    pub fn read(json: &[u8]) -> Result<Request, String> {
+    pub fn read(json: &[u8], max_threads: Option<NonZeroUsize>) -> Result<Request, String> {
         if !json.trim_ascii_start().starts_with(b"{") {
             return Err(bad("expected a JSON object with `source` or `id`"));
         }
@@ -45,10 +46,26 @@ impl Request {
             }
         }
         request.options.check().map_err(|error| error.to_string())?;
-        if request.timeout() > MAX_TIMEOUT {
-            return Err("`timeout` can be one hour at most; `cmmc run --server` has no such limit".into());
-        }
+        request.cap(max_threads)?;
         Ok(request)
+    }
+
+    /// Holds each option that the table marks as capped to what the provider allows.
+    fn cap(&mut self, max_threads: Option<NonZeroUsize>) -> Result<(), String> {
+        for row in TABLE.iter().filter(|row| row.info.remote_access() == RemoteAccess::Capped) {
+            match row.name {
+                _ if (row.get)(&self.options).is_none() => {}
+                "threads" => self.options.run.threads = self.options.run.threads.min(max_threads),
+                "timeout" if self.timeout() > MAX_TIMEOUT => {
+                    return Err("`timeout` can be one hour at most; `cmmc run --server` has no such limit".into());
+                }
+                // The worker process's own limit holds memory, and the size of a reply holds output. To lower these
+                // limits would make up a trap that the job does not have elsewhere.
+                "timeout" | "max_memory" | "max_output" => {}
+                name => return Err(format!("a request cannot give `{name}`, as this provider cannot limit it")),
+            }
+        }
+        Ok(())
     }
 
     /// How long it may take.

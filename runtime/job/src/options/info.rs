@@ -33,7 +33,7 @@ pub enum Kind {
 pub enum RemoteAccess {
     /// It may.
     Allowed,
-    /// It may, but gets no more than the provider allows.
+    /// It may, but gets no more than the provider allows. Until `cmm_data::read::Request` has such a cap, it may not.
     Capped,
     /// It may not, as the option names a file, a server or a device, or needs one that does.
     Denied,
@@ -50,6 +50,8 @@ pub struct OptionInfo {
     pub value_name: &'static str,
     /// The words that its value is made of, if they are few.
     pub choices: &'static [&'static str],
+    /// Whether a value may start with `-` though it is no plain number. No flag must pass for such a value.
+    pub takes_hyphens: bool,
     /// The option without which it means nothing.
     pub needs: Option<&'static str>,
     /// Each row of the table has its own, or else that of its section.
@@ -71,7 +73,7 @@ impl Group {
     }
 
     const fn option(self, kind: Kind, value_name: &'static str) -> OptionInfo {
-        OptionInfo { group: self, kind, value_name, choices: &[], needs: None, remote: None }
+        OptionInfo { group: self, kind, value_name, choices: &[], takes_hyphens: false, needs: None, remote: None }
     }
 
     pub(super) const fn flag(self) -> OptionInfo {
@@ -104,6 +106,10 @@ impl OptionInfo {
 
     pub(super) const fn needs(self, other: &'static str) -> OptionInfo {
         OptionInfo { needs: Some(other), ..self }
+    }
+
+    pub(super) const fn hyphens(self) -> OptionInfo {
+        OptionInfo { takes_hyphens: true, ..self }
     }
 
     pub(super) const fn choices(self, choices: &'static [&'static str]) -> OptionInfo {

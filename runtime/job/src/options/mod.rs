@@ -40,6 +40,15 @@ macro_rules! options {
                 #[doc = $help]
                 pub $name: $type,
             )+}
+
+            impl $struct {
+                /// These options, and `other`'s where these have not been given.
+                pub fn or(self, other: $struct) -> $struct {
+                    $struct {$(
+                        $name: if self.$name.to_text().is_some() { self.$name } else { other.$name },
+                    )+}
+                }
+            }
         )+
 
         /// A value for each option.
@@ -71,15 +80,15 @@ options! {
     /// All that decides a job's output, beside its program and inputs. A stored job keeps these.
     job: JobOptions, RemoteAccess::Allowed, {
         /// Cut A..B (B excluded) or A..=B into microtasks
-        range: Option<Range> = Range::from_str => Split.value("A..B"),
+        range: Option<Range> = Range::from_str => Split.value("A..B").hyphens(),
         /// Cut N runs into microtasks
         runs: Option<u64> = parse::count => Split.value("N"),
         /// The size of each piece of the range or runs [default: 1]
-        grain: Option<Number> = Number::from_str => Split.value("G"),
+        grain: Option<Number> = Number::from_str => Split.value("G").hyphens(),
         /// Lower each upper bound by one, for programs that take it as the last index
         inclusive_upper: bool = parse::flag => Split.flag(),
         /// The seed of random(…) [default: 0]
-        seed: Option<u64> = parse::seed => Split.value("N"),
+        seed: Option<u64> = parse::seed => Split.value("N").hyphens(),
         /// Give every combination of the varied inputs the same random numbers: those of a separate run with its inputs
         common_random: bool = parse::flag => Split.flag(),
         /// Run the job N times and give the last round's output; an input named `round` gets each round's number
@@ -95,9 +104,9 @@ options! {
         /// Trap past this many steps
         max_steps: Option<u64> = parse::count => Limits.value("N"),
         /// Trap past this much memory, beside the input arrays [default: 4G]
-        max_memory: Option<u64> = parse::size => Limits.value("SIZE").remote(RemoteAccess::Capped),
+        max_memory: Option<u64> = parse::size => Limits.value("SIZE").hyphens().remote(RemoteAccess::Capped),
         /// Trap past this much output
-        max_output: Option<u64> = parse::size => Limits.value("SIZE").remote(RemoteAccess::Capped),
+        max_output: Option<u64> = parse::size => Limits.value("SIZE").hyphens().remote(RemoteAccess::Capped),
         /// Run only microtask K (of the last round), exactly as in the whole job
         only: Option<u64> = parse::count => Debugging.value("K"),
     }
@@ -110,11 +119,11 @@ options! {
         threads: Option<NonZeroUsize> = parse::threads => Execution.value("N").remote(RemoteAccess::Capped),
         /// The OpenCL device, as `cmmc devices` numbers them
         device: Option<usize> = parse::device => Execution.value("N"),
-        /// Give up after this long
-        timeout: Option<Duration> = parse::time => Execution.value("TIME").remote(RemoteAccess::Capped),
+        /// Give up after this long, with status 4
+        timeout: Option<Duration> = parse::time => Execution.value("TIME").hyphens().remote(RemoteAccess::Capped),
         /// Save the job here every 30 s and on Ctrl-C, and go on from it if it exists
         checkpoint: Option<PathBuf> = path => Execution.path(),
-        /// Save the checkpoint and pause once the job has taken this many more steps
+        /// Save the checkpoint and exit with status 75 once the job has taken this many more steps
         pause_after: Option<u64> = parse::count => Execution.value("STEPS").needs("checkpoint"),
     }
 
@@ -137,7 +146,7 @@ options! {
         /// Leave out providers with fewer steps per second and thread, as `cmmc status` lists them
         min_speed: Option<u64> = parse::speed => Providers.value("X").needs("server"),
         /// Have providers save running microtasks this often [default: as often as their size allows]
-        snapshot_every: Option<Duration> = parse::time => Providers.value("TIME").needs("server"),
+        snapshot_every: Option<Duration> = parse::time => Providers.value("TIME").hyphens().needs("server"),
     }
 }
 

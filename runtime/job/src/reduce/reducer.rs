@@ -16,35 +16,42 @@ use crate::output::write_integer;
 use crate::text::{ParseError, choose};
 use crate::version::Version;
 
-/// A way to fold a column, or to pick a row. The result does not depend on how the job was shared out.
-// Stored jobs hold a reducer's position here, so a new one goes at the end.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Reducer {
+/// Declares the enum with its names, so that no list can lack a reducer.
+macro_rules! reducers {
+    ($($(#[$doc:meta])+ $reducer:ident = $name:literal,)+) => {
+        /// A way to fold a column, or to pick a row. The result does not depend on how the job was shared out.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[non_exhaustive]
+        pub enum Reducer {
+            $($(#[$doc])+ $reducer,)+
+        }
+
+        impl Reducer {
+            pub(crate) const ALL: &[Reducer] = &[$(Reducer::$reducer),+];
+            pub(crate) const NAMES: &[&str] = &[$($name),+];
+        }
+    };
+}
+
+// Stored jobs hold a reducer's position here, so a new one goes at the end. No match in this file has an arm for the rest.
+reducers! {
     /// The exact sum: in 128 bits, or rounded once to `double` if any value is floating.
-    Sum,
+    Sum = "sum",
     /// The mean, as a `double`.
-    Mean,
+    Mean = "mean",
     /// The least value, or NaN if there is one.
-    Min,
+    Min = "min",
     /// The greatest value, or NaN if there is one.
-    Max,
+    Max = "max",
     /// The number of rows.
-    Count,
+    Count = "count",
     /// The first row with the least first column.
-    Argmin,
+    Argmin = "argmin",
     /// The first row with the greatest first column.
-    Argmax,
+    Argmax = "argmax",
 }
 
 impl Reducer {
-    /// Every reducer and every name, in the order of the enum.
-    pub(crate) const ALL: &[Reducer] = {
-        use Reducer::*;
-        &[Sum, Mean, Min, Max, Count, Argmin, Argmax]
-    };
-    pub(crate) const NAMES: &[&str] = &["sum", "mean", "min", "max", "count", "argmin", "argmax"];
-
     fn name(self) -> &'static str {
         Reducer::NAMES[self as usize]
     }
@@ -175,7 +182,8 @@ impl Accumulator {
                 }
             }
             (Accumulator::Picked(picked), Accumulator::Picked(cell)) if is_later_picked => *picked = cell,
-            _ => {}
+            (Accumulator::Picked(_) | Accumulator::Count, _) => {}
+            (Accumulator::Sum(_) | Accumulator::Extreme { .. }, _) => unreachable!("both are of one reducer"),
         }
     }
 
@@ -183,7 +191,8 @@ impl Accumulator {
     pub fn take(&mut self) -> Accumulator {
         match self {
             Accumulator::Sum(sum) => Accumulator::Sum(sum.take(true).into()),
-            other => other.clone(),
+            // The first row that these are given next replaces what they hold.
+            Accumulator::Count | Accumulator::Extreme { .. } | Accumulator::Picked(_) => self.clone(),
         }
     }
 
@@ -195,8 +204,11 @@ impl Accumulator {
                 let mut sum = sum.take(uses_bins);
                 match (reducer, sum.whole()) {
                     (Reducer::Mean, _) => Cell::Floating(sum.take_quotient(rows)).output(stream),
-                    (_, Some(whole)) => write_integer(whole, stream),
-                    (_, None) => Cell::Floating(sum.take_quotient(1)).output(stream),
+                    (Reducer::Sum, Some(whole)) => write_integer(whole, stream),
+                    (Reducer::Sum, None) => Cell::Floating(sum.take_quotient(1)).output(stream),
+                    (Reducer::Min | Reducer::Max | Reducer::Count | Reducer::Argmin | Reducer::Argmax, _) => {
+                        unreachable!("it keeps no sum")
+                    }
                 }
             }
             Accumulator::Extreme { best: Cell::Whole(whole), has_floating: true, .. } => {
@@ -209,7 +221,10 @@ impl Accumulator {
 
     /// The bytes that it holds beside its own.
     pub fn heap_size(&self) -> usize {
-        if let Accumulator::Sum(sum) = self { sum.heap_size() } else { 0 }
+        match self {
+            Accumulator::Sum(sum) => sum.heap_size(),
+            Accumulator::Count | Accumulator::Extreme { .. } | Accumulator::Picked(_) => 0,
+        }
     }
 
     pub fn write(&self, writer: &mut Writer<'_>) -> io::Result<()> {

@@ -118,7 +118,10 @@ impl Translator<'_> {
             (BinaryOp::Shr, _) => ins.sshr(a, b),
             (BinaryOp::Ushr, _) => ins.ushr(a, b),
             (BinaryOp::Rotl, _) => ins.rotl(a, b),
-            (_, is_integer) => {
+            (BinaryOp::Div, true) | (BinaryOp::Rem, _) => {
+                unreachable!("a division of integers has its own translation")
+            }
+            (BinaryOp::Eq | BinaryOp::Ne | BinaryOp::Lt | BinaryOp::Le | BinaryOp::Gt | BinaryOp::Ge, is_integer) => {
                 let (integer, floating) = conditions(op);
                 let holds = if is_integer { ins.icmp(integer, a, b) } else { ins.fcmp(floating, a, b) };
                 self.b.ins().uextend(types::I32, holds)
