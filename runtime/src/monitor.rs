@@ -32,6 +32,8 @@ pub(crate) struct WorkerStatus {
     error: Option<RunError>,
     has_panicked: bool,
     is_woken: bool,
+    /// The threads that wait to be woken. Without any, a brief run saves the system call.
+    waiters: u32,
 }
 
 impl WorkerStatus {
@@ -65,9 +67,9 @@ impl WorkerMonitor {
     pub fn update(&self, change: impl FnOnce(&mut WorkerStatus)) {
         let mut status = self.status();
         change(&mut status);
-        let was_woken = std::mem::replace(&mut status.is_woken, true);
+        let needs_notice = !std::mem::replace(&mut status.is_woken, true) && status.waiters > 0;
         drop(status);
-        if !was_woken {
+        if needs_notice {
             self.changed.notify_one();
         }
     }
@@ -94,8 +96,11 @@ impl WorkerMonitor {
 
     /// Waits until it is woken, or the time is up.
     pub fn wait(&self, timeout: Duration) {
-        let woken = self.changed.wait_timeout_while(self.status(), timeout, |status| !status.is_woken);
-        woken.unwrap_or_else(PoisonError::into_inner).0.is_woken = false;
+        let mut status = self.status();
+        status.waiters += 1;
+        let woken = self.changed.wait_timeout_while(status, timeout, |status| !status.is_woken);
+        let mut status = woken.unwrap_or_else(PoisonError::into_inner).0;
+        (status.waiters, status.is_woken) = (status.waiters - 1, false);
     }
 
     /// Waits until all workers have left. They must have been told to.
