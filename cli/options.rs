@@ -6,6 +6,7 @@ use std::ops::{Deref, DerefMut};
 
 use clap::builder::{OsStringValueParser, StringValueParser, TypedValueParser};
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
+use cmm_job::Spelling;
 use cmm_job::options::{AllOptions, Kind, TABLE, TableRow};
 
 /// Which rows a command takes.
@@ -45,7 +46,7 @@ pub struct TableFlags<S>(AllOptions, PhantomData<S>);
 
 /// An option's flag.
 pub fn flag(row: &TableRow) -> String {
-    format!("--{}", row.name.replace('_', "-"))
+    Spelling::Flags.option(row.name)
 }
 
 fn argument(row: &'static TableRow) -> Arg {

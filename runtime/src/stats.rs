@@ -19,7 +19,7 @@ pub struct EngineStats {
 }
 
 /// The work done.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Stats {
     /// The steps of the whole job, earlier runs included. After a trap: of that microtask and those below it.

@@ -62,7 +62,8 @@ impl Drop for ConsumerHandle {
 
 impl ServerConnection {
     /// Calls for providers for a run, which must have been given the same options.
-    pub fn consume(self, run: &mut Run, options: RemoteOptions) -> Result<ConsumerHandle, Error> {
+    pub fn consume(self, run: &mut Run) -> Result<ConsumerHandle, Error> {
+        let options = run.remote_options().clone();
         let ServerConnection { runtime, client, mut events } = self;
         let (id, zone) = (subjects::new_id(&client), ZoneSubjects::new(options.zone.as_ref()));
         let (sender, outgoing) = mpsc::unbounded_channel();

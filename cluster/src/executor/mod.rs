@@ -46,7 +46,7 @@ impl ExecutorHandle {
             speed: 0,
             round_trip: Duration::ZERO,
             only_work_units: true,
-            may_stall: run.uses_local_cores(),
+            may_stall: run.remote_options().uses_local_cores,
         };
         transport.connect(CONNECTION, info);
     }

@@ -106,7 +106,8 @@ impl<P: Payload, S: Clone> Ledger<P, S> {
         self.chunks.get(&self.delivered).map(|chunk| chunk.results.size())
     }
 
-    pub(crate) fn take_ready(&mut self) -> Option<P> {
+    /// Takes the results that come next in the job's order, if they are here.
+    pub fn take_ready(&mut self) -> Option<P> {
         let chunk = self.chunks.remove(&self.delivered)?;
         self.size -= chunk.results.size();
         self.delivered = chunk.to;

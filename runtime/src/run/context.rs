@@ -1,14 +1,16 @@
 //! State shared by a run's threads: the dispatcher, and the queues that its actions go to.
 
 use std::collections::HashMap;
+use std::ops::Deref;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use cmm_job::Job;
 use cmm_protocol::{Action, ConnectionId, Dispatcher, Instruction, Report, ToProvider};
-use cmm_scheduler::{WorkUnit, WorkerId, WorkerProfile};
+use cmm_scheduler::{Ledger, Scheduler, WorkUnit, WorkerId, WorkerProfile};
 use cmm_vm::snapshot::Snapshot;
 
+use crate::config::RunConfig;
 use crate::error::RunError;
 use crate::monitor::WorkerMonitor;
 use crate::warning::Warning;
@@ -65,16 +67,26 @@ impl RunState {
 }
 
 impl RunContext {
-    pub fn new(job: Job, dispatcher: Dispatcher<Job>) -> RunContext {
-        let state =
-            RunState { dispatcher, job, transports: Vec::new(), tie_breaks: Vec::new(), inboxes: HashMap::new() };
-        RunContext { state: Mutex::new(state), monitor: Arc::default(), started: Instant::now() }
+    pub fn new(job: &Job, config: &RunConfig, started: Instant) -> Arc<RunContext> {
+        let scheduler =
+            Scheduler::new(Ledger::for_span(job.span()), config.buffer_limits).with_step_budget(config.pause_after);
+        let mut dispatcher = Dispatcher::new(scheduler, config.remote.clone());
+        if let Some(tracer) = config.tracer.clone() {
+            dispatcher.observe(move |round, worker, report| tracer.record(round, worker, report));
+        }
+        let (job, inboxes) = (job.clone(), HashMap::new());
+        let state = RunState { dispatcher, job, transports: Vec::new(), tie_breaks: Vec::new(), inboxes };
+        Arc::new(RunContext { state: Mutex::new(state), monitor: Arc::default(), started })
+    }
+
+    /// The state, to look at. A panic reaches the coordinator through the monitor, so poison is of no interest.
+    pub fn read(&self) -> impl Deref<Target = RunState> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Calls `change` with the state and the time. Then it carries out the dispatcher's actions, and wakes the
     /// coordinator if there is work for it.
     pub fn with<T>(&self, change: impl FnOnce(&mut RunState, Duration) -> T) -> T {
-        // A panic reaches the coordinator through the monitor, so poison is of no interest.
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         let (now, awaited_snapshots) = (self.started.elapsed(), state.dispatcher.scheduler().awaits_snapshots());
         let result = change(&mut state, now);

@@ -10,18 +10,18 @@ mod output_buffer;
 mod transport;
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use cmm_job::{Job, JobState};
-use cmm_protocol::Dispatcher;
-use cmm_scheduler::{Ledger, Scheduler};
+use cmm_protocol::RemoteOptions;
 
 pub use self::context::Outgoing;
 use self::context::RunContext;
 use self::coordinator::Coordinator;
-use self::inline::InlineRun;
 pub use self::transport::Transport;
 use crate::config::RunConfig;
 use crate::error::RunError;
+use crate::monitor::WorkerStatus;
 use crate::report::RunReport;
 use crate::sink::Sink;
 use crate::workers::{WorkerContext, WorkerPool};
@@ -40,54 +40,50 @@ pub fn resume(state: JobState, config: &RunConfig, sink: &mut dyn Sink) -> Resul
 pub struct Run {
     state: JobState,
     config: RunConfig,
-    context: Arc<RunContext>,
-    has_transports: bool,
+    started: Instant,
+    /// Transports need it before the run starts. A brief run without them never does.
+    context: Option<Arc<RunContext>>,
 }
 
 impl Run {
     /// Starts nothing yet.
     pub fn new(state: JobState, config: RunConfig) -> Run {
-        let scheduler = Scheduler::new(Ledger::for_span(state.job().span()), config.buffer_limits)
-            .with_step_budget(config.pause_after);
-        let mut dispatcher = Dispatcher::new(scheduler, config.remote.clone());
-        if let Some(tracer) = config.tracer.clone() {
-            dispatcher.observe(move |round, worker, report| tracer.record(round, worker, report));
-        }
-        let context = Arc::new(RunContext::new(state.job().clone(), dispatcher));
-        Run { state, config, context, has_transports: false }
+        Run { state, config, started: Instant::now(), context: None }
     }
 
-    /// Whether this machine works too.
-    pub fn uses_local_cores(&self) -> bool {
-        self.config.remote.uses_local_cores
+    /// What the run asks of other machines.
+    pub fn remote_options(&self) -> &RemoteOptions {
+        &self.config.remote
     }
 
     /// Adds a way to providers. `send` is called on any thread and under a lock, so it should only queue.
     pub fn add_transport(&mut self, send: impl Fn(Outgoing) + Send + 'static) -> Transport {
-        self.has_transports = true;
-        let index = self.context.with(|state, _| {
+        let context = self.context.get_or_insert_with(|| RunContext::new(self.state.job(), &self.config, self.started));
+        let index = context.with(|state, _| {
             state.transports.push(Box::new(send));
             state.transports.len() - 1
         });
-        Transport::new(Arc::clone(&self.context), index)
+        Transport::new(Arc::clone(context), index)
     }
 
     /// Runs the job. The sink is given the output that follows the state.
     pub fn execute(self, sink: &mut dyn Sink) -> Result<RunReport, RunError> {
-        let Run { mut state, mut config, context, has_transports } = self;
+        let Run { mut state, mut config, started, context } = self;
         config.check()?;
-        if config.profiler.is_some() && has_transports {
+        if config.profiler.is_some() && context.is_some() {
             return Err(RunError::ProfileWithProviders);
         }
         fold_memory::fit_threads(state.job(), &mut config)?;
+        let (finished_before, steps_before) = (state.finished(), state.steps());
+        let mut status = WorkerStatus::default();
+        if context.is_none() && inline::begin(&mut state, &config, &mut status)? && config.save_every.is_none() {
+            return inline::deliver(state, status, sink);
+        }
+        let context = context.unwrap_or_else(|| RunContext::new(state.job(), &config, started));
+        context.monitor.status().engines = status.engines;
         let monitor = Arc::clone(&context.monitor);
         let workers = WorkerContext::new(state.job().clone(), config, Arc::clone(&context) as _, monitor)?;
-        let (finished_before, steps_before, code) = (state.finished(), state.steps(), workers.code.clone());
-        if !has_transports && let Some(InlineRun { ledger, engine, ended, report }) = inline::attempt(&state, &workers)
-        {
-            context.monitor.status().count_work(engine.name(), ended, report.steps, report.busy);
-            state.ledger = ledger;
-        }
+        let code = workers.code.clone();
         let report =
             Coordinator::new(state, context, WorkerPool::new(workers), sink, finished_before, steps_before).run();
         code.note_run(report.as_ref().is_ok_and(|report| report.stats.steps <= inline::MAX_STEPS));

@@ -30,7 +30,7 @@ impl Transport {
 
     /// The job, in the round that the run is in.
     pub fn job(&self) -> Job {
-        self.context.with(|state, _| state.job.clone())
+        self.context.read().job.clone()
     }
 
     /// Whether a provider of this name may work for the run now.
@@ -87,22 +87,16 @@ impl Transport {
 
     /// How long each of these connections may go without a heartbeat from here.
     pub fn heartbeat_intervals(&self, connections: impl Iterator<Item = u64>) -> Vec<Duration> {
-        self.context
-            .with(|state, _| connections.map(|number| state.dispatcher.heartbeat_interval(self.id(number))).collect())
+        let state = self.context.read();
+        connections.map(|number| state.dispatcher.heartbeat_interval(self.id(number))).collect()
     }
 
     /// How far the run has come. Its steps are those of providers.
     pub fn progress(&self) -> Progress {
-        self.context.with(|state, _| {
-            let (round, span, steps) = (state.job.round(), state.job.span(), state.dispatcher.remote_steps());
-            Progress {
-                round,
-                rounds: state.job.rounds(),
-                finished: state.finished(),
-                microtasks: span.end - span.start,
-                steps,
-            }
-        })
+        let state = self.context.read();
+        let (job, finished, steps) = (&state.job, state.finished(), state.dispatcher.remote_steps());
+        let microtasks = job.span().end - job.span().start;
+        Progress { round: job.round(), rounds: job.rounds(), finished, microtasks, steps }
     }
 
     /// Tells the run's user something.

@@ -159,11 +159,11 @@ impl Driver {
         let config = RunConfig {
             timeout: self.options.timeout.map(|timeout| timeout.saturating_sub(self.started.elapsed())),
             save_every: self.checkpoint.as_ref().map(|_| SAVE_EVERY),
-            remote: remote.clone(),
+            remote,
             ..self.config.clone()
         };
         let mut run = Run::new(state, config);
-        let providers = server.map(|server| Providers::announce(server, &mut run, remote)).transpose()?;
+        let providers = server.map(|server| Providers::announce(server, &mut run)).transpose()?;
         if let Some(executor) = &self.executor {
             executor.attach(&mut run);
         }

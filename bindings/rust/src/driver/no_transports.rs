@@ -5,7 +5,6 @@
 use std::convert::Infallible;
 
 use cmm_job::options::ServerOptions;
-use cmm_protocol::RemoteOptions;
 use cmm_runtime::Run;
 
 use super::error::DriverError;
@@ -23,7 +22,7 @@ impl ExecutorHandle {
 pub struct Providers(Infallible);
 
 impl Providers {
-    pub(super) fn announce<E>(server: Infallible, _: &mut Run, _: RemoteOptions) -> Result<Providers, DriverError<E>> {
+    pub(super) fn announce<E>(server: Infallible, _: &mut Run) -> Result<Providers, DriverError<E>> {
         match server {}
     }
 

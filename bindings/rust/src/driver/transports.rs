@@ -5,7 +5,6 @@ use std::sync::{Arc, Mutex, PoisonError};
 pub use cmm_cluster::executor::ExecutorHandle;
 use cmm_cluster::{ConsumerHandle, ServerAddress, ServerConnection};
 use cmm_job::options::ServerOptions;
-use cmm_protocol::RemoteOptions;
 use cmm_runtime::{Run, RunError};
 
 use super::error::DriverError;
@@ -15,12 +14,8 @@ use super::error::DriverError;
 pub struct Providers(Arc<Mutex<ConsumerHandle>>);
 
 impl Providers {
-    pub(super) fn announce<E>(
-        server: ServerConnection,
-        run: &mut Run,
-        options: RemoteOptions,
-    ) -> Result<Providers, DriverError<E>> {
-        on_own_thread(|| server.consume(run, options)).map(|consumer| Providers(Arc::new(Mutex::new(consumer))))
+    pub(super) fn announce<E>(server: ServerConnection, run: &mut Run) -> Result<Providers, DriverError<E>> {
+        on_own_thread(|| server.consume(run)).map(|consumer| Providers(Arc::new(Mutex::new(consumer))))
     }
 
     /// Ends their sessions and takes the job's data off the server, from any thread. It gives a warning if data may be

@@ -81,8 +81,6 @@ struct ReplicaSlot<K, S> {
     /// The steps of its next unit.
     allowance: u64,
     task: Option<ReplicatedTask<K, S>>,
-    /// The first microtask of the last span that it gave back without having run it.
-    last_evacuated: Option<u64>,
 }
 
 struct ReplicatedTask<K, S> {
@@ -219,7 +217,7 @@ impl<K: Copy + Ord + Hash, S: Clone> Replicator<K, S> {
         }
         while self.workers.suffice(self.slots.len() + 1, self.replicas) {
             let slot = scheduler.join(SLOT_PROFILE);
-            self.slots.insert(slot, ReplicaSlot { allowance: FIRST_ALLOWANCE, task: None, last_evacuated: None });
+            self.slots.insert(slot, ReplicaSlot { allowance: FIRST_ALLOWANCE, task: None });
             self.reindex(slot);
         }
     }
@@ -255,7 +253,7 @@ impl<K: Copy + Ord + Hash, S: Clone> Replicator<K, S> {
 
     /// Takes the scheduler's command for a slot.
     pub fn command(&mut self, scheduler: &mut Scheduler<impl Payload, S>, slot: WorkerId, command: Command<S>) {
-        let Some(ReplicaSlot { task, last_evacuated, .. }) = self.slots.get_mut(&slot) else { return };
+        let Some(ReplicaSlot { task, .. }) = self.slots.get_mut(&slot) else { return };
         match command {
             Command::Run { span, partial } => {
                 self.last_unit_id += 1;
@@ -269,13 +267,6 @@ impl<K: Copy + Ord + Hash, S: Clone> Replicator<K, S> {
                 self.reindex(slot);
             }
             Command::Evacuate => {
-                // A slot gives its span back at once, so the scheduler could hand it out and take it back for ever. The
-                // second time the unit is run instead, which soon gives back what is left.
-                let start = task.as_ref().map(|task| task.unit.span.start);
-                let is_repeated = std::mem::replace(last_evacuated, start) == start;
-                if is_repeated && !scheduler.is_pausing() && !scheduler.has_step_budget() {
-                    return;
-                }
                 if let Some(task) = self.close_task(scheduler, slot, 0) {
                     scheduler.report(slot, WorkerReport { returned: vec![task.unit.span], ..WorkerReport::default() });
                 }
@@ -351,7 +342,7 @@ impl<K: Copy + Ord + Hash, S: Clone> Replicator<K, S> {
 
     /// Finds the runners that a task lacks, or else escalates it.
     fn fill_task(&mut self, scheduler: &mut Scheduler<impl Payload, S>, slot: WorkerId) {
-        let Some(ReplicaSlot { allowance, task: Some(task), .. }) = self.slots.get_mut(&slot) else { return };
+        let Some(ReplicaSlot { allowance, task: Some(task) }) = self.slots.get_mut(&slot) else { return };
         if task.unit.allowance == 0 {
             task.unit.allowance = scheduler.reserve_steps(slot, *allowance);
             if task.unit.allowance == 0 {

@@ -2,6 +2,7 @@
 
 use super::Scheduler;
 use crate::messages::{Command, Payload, SizeFilter, Throttle, WorkerId};
+use crate::worker::Worker;
 
 /// Work moves only to workers that are this many times as fast, which repays the move and outweighs noise.
 const WORTH_MOVING: f64 = 1.5;
@@ -193,19 +194,28 @@ impl<P: Payload, S: Clone> Scheduler<P, S> {
         let Some(worker) = self.workers.get(id).filter(|worker| !worker.held.is_empty()) else { return };
         // The fastest are kept for the work that is on its way back.
         let reserved = self.workers.index().evacuating.min(MAX_CANDIDATES) as usize;
-        let idle = self.workers.wanting_work(SizeFilter::All).filter(|&(other, _)| other != id).map(|(_, idle)| idle);
-        let candidates = idle.skip(reserved).take(worker.held.len().min(MAX_CANDIDATES) as usize);
-        let candidates =
-            candidates.filter(|candidate| candidate.profile.pool != worker.profile.pool && candidate.held.is_empty());
+        let idle = self.workers.wanting_work(SizeFilter::All).filter(|&(other, _)| other != id);
         // Steps differ in cost between programs, so a guess is only as good as others' guesses have proved.
         let ratio = if worker.profile.wide { 1.0 } else { self.best_speed_ratio };
-        let speeds =
-            candidates.map(|candidate| candidate.speed as f64 * if candidate.measurements == 0 { ratio } else { 1.0 });
-        let (count, together) = speeds.fold((0, 0.0), |(count, together), speed| (count + 1, together + speed));
-        let worth = if worker.profile.wide && count == worker.held.len() { WORTH_FREEING } else { WORTH_MOVING };
+        let expected_speed = |candidate: &Worker| match candidate.measurements {
+            0 => (candidate.profile.speed as f64 * ratio) as u64,
+            _ => candidate.speed,
+        };
+        let candidates: Vec<_> = (idle.skip(reserved).take(worker.held.len().min(MAX_CANDIDATES) as usize))
+            .filter(|(_, candidate)| candidate.profile.pool != worker.profile.pool && candidate.held.is_empty())
+            .map(|(id, candidate)| (id, expected_speed(candidate)))
+            .collect();
+        let together: f64 = candidates.iter().map(|&(_, speed)| speed as f64).sum();
+        let is_wide = worker.profile.wide;
+        let worth = if is_wide && candidates.len() as u64 == worker.held.len() { WORTH_FREEING } else { WORTH_MOVING };
         let is_outpaced = worker.measurements >= TRUSTED_MEASUREMENTS && together > worth * worker.speed as f64;
         if is_outpaced && self.unassigned() == 0 && !self.ablation.never_moves && !self.ablation.ignores_speed {
-            self.evacuate(id, worker.profile.wide);
+            // The work goes to the fastest, so they must rank by the speeds that it was taken back for. Otherwise it
+            // could return to this worker, and be taken from it again without end.
+            for (candidate, speed) in candidates {
+                self.workers.change(candidate, |candidate| candidate.speed = speed);
+            }
+            self.evacuate(id, is_wide);
         }
     }
 

@@ -210,3 +210,19 @@ fn a_worker_that_reports_what_it_was_not_given_is_dismissed_and_its_work_freed()
     assert!(matches!(scheduler.take_commands().pop(), Some((_, Command::Dismiss))));
     assert_eq!((scheduler.unassigned(), scheduler.ready()), (10, None));
 }
+
+#[test]
+fn work_that_is_taken_back_for_an_unmeasured_worker_goes_to_that_worker() {
+    let span_time = std::time::Duration::from_millis(10);
+    let profile = |pool, speed| WorkerProfile { pool, wide: false, size_filter: SizeFilter::All, speed, span_time };
+    let mut scheduler = Scheduler::<Vec<OutputPosition>, ()>::new(Ledger::new(1), BufferLimits::default());
+    // The first proves ten times as fast as it has claimed, so the second is expected to be five times as fast as that.
+    let first = scheduler.join(profile(0, 1000));
+    let second = scheduler.join(profile(1, 5000));
+    for _ in 0..3 {
+        scheduler.report(first, WorkerReport { steps: 100, busy: span_time, ..WorkerReport::default() });
+    }
+    assert!(matches!(scheduler.take_commands().last(), Some(&(id, Command::Evacuate)) if id == first));
+    scheduler.report(first, WorkerReport { returned: std::iter::once(0..1).collect(), ..WorkerReport::default() });
+    assert!(matches!(scheduler.take_commands()[..], [(id, Command::Run { .. })] if id == second));
+}
