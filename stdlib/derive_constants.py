@@ -89,6 +89,17 @@ SERIES = [
         (0, 0.3432),
         {FLOAT: 3, DOUBLE: 7},
     ),
+    Series(
+        "CBRT",
+        "cbrt(1 + x) = 1 + x P(x)",
+        lambda x: mp.cbrt(1 + x),
+        lambda _: 1,
+        lambda x: x,
+        1,
+        (-0.293, 0.4143),
+        {FLOAT: 4, DOUBLE: 10},
+    ),
+    odd_series("SINH", "sinh(x)", mp.sinh, 1, {FLOAT: 3, DOUBLE: 7}),
     odd_series("TANH", "tanh(x)", mp.tanh, 0.6875, {FLOAT: 5, DOUBLE: 12}),
     odd_series("SIN", "sin(x)", mp.sin, 0.79, {FLOAT: 3, DOUBLE: 6}),
     Series("COS", "cos(x) = 1 + x^2 P(x^2)", mp.cos, lambda _: 1, lambda x: x**2, 2, (0, 0.79), {FLOAT: 4, DOUBLE: 7}),
@@ -190,6 +201,7 @@ def floating_constants(form: Format) -> Iterator[str]:
         yield form.declare(name, value)
         yield form.declare(f"{name}_REST", value - form.rounded(value))
     yield form.declare("TWO_OVER_PI", 2 / mp.pi)
+    yield form.declare("CUBE_ROOT_OF_TWO", mp.cbrt(2))
 
     yield "\n// Cut short, so that the product with any exponent is exact and the rest is positive."
     for name, value in {"SHORT_LN2": mp.ln2, "SHORT_LOG10_2": mp.log10(2)}.items():

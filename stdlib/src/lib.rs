@@ -28,9 +28,10 @@ macro_rules! embed {
 
 /// The files behind the standard functions. They are small, so that a program loads little that it does not use.
 const FUNCTIONS: &[File] = embed!("functions":
-    "bits_double", "bits_float", "constants_double", "constants_float", "constants_long", "exp_double",
-    "exp_float", "huge_angle", "inverse_trigonometry_double", "inverse_trigonometry_float", "log_double", "log_float",
-    "pow_double", "pow_float", "random", "trigonometry_double", "trigonometry_float", "wide_product",
+    "bits_double", "bits_float", "cbrt_double", "cbrt_float", "constants_double", "constants_float", "constants_long",
+    "exp_double", "exp_float", "expm1_double", "expm1_float", "huge_angle", "inverse_trigonometry_double",
+    "inverse_trigonometry_float", "log_double", "log_float", "pow_double", "pow_float", "random", "trigonometry_double",
+    "trigonometry_float", "wide_product",
 );
 
 /// The modules that users import by bare name.
@@ -66,7 +67,9 @@ pub fn procedure_file(procedure: &str) -> Option<File> {
     };
     let family = match function {
         "exp" | "tanh" => "exp",
-        "log" | "log2" | "log10" => "log",
+        "expm1" | "sinh" | "cosh" => "expm1",
+        "log" | "log1p" | "log2" | "log10" => "log",
+        "cbrt" => "cbrt",
         "pow" | "nroot" => "pow",
         "sin" | "cos" | "tan" => "trigonometry",
         "asin" | "acos" | "atan" | "atan2" => "inverse_trigonometry",

@@ -39,6 +39,15 @@ fn hard(function: &str, kind: Type) -> Vec<(f64, f64)> {
             let edges = [0.5 * LN_2, 1.5 * LN_2, 87.0, 105.0, 708.0, 746.0, LN_2 - kind.value(1).ln()];
             [alone(&edges), alone(&limits.map(|limit| limit.ln().abs()))].concat()
         }
+        "expm1" | "sinh" | "cosh" => {
+            let (overflow, digits) = (kind.greatest().ln(), f64::from(kind.digits()) * LN_2);
+            alone(&[0.5 * LN_2, 1.0, 1.5 * LN_2, digits, digits + LN_2, 87.0, 708.0, 746.0, overflow, overflow + LN_2])
+        }
+        "log1p" => {
+            let last_place = 2f64.powi(-kind.digits());
+            alone(&[last_place, 1.0 - FRAC_1_SQRT_2, SQRT_2 - 1.0, 0.5, 1.0, 1.0 / last_place])
+        }
+        "cbrt" => alone(&[FRAC_1_SQRT_2, 1.0, SQRT_2, 2.0 * SQRT_2, 8.0, min_normal]),
         "log" | "log2" | "log10" => alone(&[FRAC_1_SQRT_2, 1.0, SQRT_2, min_normal, min_normal * FRAC_1_SQRT_2]),
         "sin" | "cos" | "tan" => {
             let eighths = (1..=16).chain((5..34).map(|power| 1 << power)).map(|n: i64| n as f64 * FRAC_PI_4);
@@ -98,7 +107,9 @@ impl Draws {
         let reach = -kind.value(1).ln();
         let x = kind.round(match (self.word() % 4, function) {
             (0, _) => self.any(kind),
-            (1, "exp") => self.between(-reach, reach),
+            (1, "exp" | "expm1" | "sinh" | "cosh") => self.between(-reach, reach),
+            (2, "expm1" | "log1p" | "sinh") => self.between(-1.0, 1.0) * self.between(-8.0, 0.0).exp2(),
+            (3, "log1p") => self.between(-1.0, 4.0),
             (1, "asin" | "acos" | "pow" | "nroot") => 1.0 - self.between(-f64::from(kind.digits()), 0.0).exp2(),
             (1, _) => self.between(-12.0, 34.0).exp2(),
             (_, "asin" | "acos") => self.between(-1.0, 1.0),

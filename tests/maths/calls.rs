@@ -4,8 +4,10 @@ use std::fmt;
 use std::fs;
 use std::process::Command;
 
-pub const FUNCTIONS: [&str; 14] =
-    ["exp", "log", "log2", "log10", "pow", "nroot", "sin", "cos", "tan", "asin", "acos", "atan", "atan2", "tanh"];
+pub const FUNCTIONS: [&str; 19] = [
+    "exp", "log", "log2", "log10", "pow", "nroot", "sin", "cos", "tan", "asin", "acos", "atan", "atan2", "tanh",
+    "sinh", "cosh", "expm1", "log1p", "cbrt",
+];
 
 pub fn is_binary(function: &str) -> bool {
     matches!(function, "pow" | "nroot" | "atan2")

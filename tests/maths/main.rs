@@ -17,7 +17,7 @@ fn check_errors(random: usize) {
         let errors = group.iter().map(|&(call, bits)| (reference.ulps(call, call.kind.value(bits)), call));
         let (worst, call) = errors.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
         println!("{} {}: {worst:.2} ulp in {} calls", call.function, call.kind.name(), group.len());
-        let bound = if matches!(call.function, "pow" | "nroot") { 1.0 } else { 2.0 };
+        let bound = if matches!(call.function, "pow" | "nroot" | "cbrt") { 1.0 } else { 2.0 };
         assert!(worst < bound, "{call:?} is off by {worst} ulp");
         // Rounding alone comes near half an ulp, so less means that the measure is broken.
         assert!(worst > 0.45, "{call:?} is the worst, yet off by only {worst} ulp");
@@ -58,6 +58,9 @@ fn powers_roots_and_logarithms_are_exact_where_the_type_holds_them() {
             while power.abs() < 2f64.powi(kind.digits()) {
                 expect("pow", base, n, power);
                 expect("nroot", power, n, base.copysign(power));
+                if n == 3.0 {
+                    expect("cbrt", power, 0.0, base);
+                }
                 if base == 10.0 {
                     expect("log10", power, 0.0, n);
                 }

@@ -44,6 +44,13 @@ impl Reference {
             "acos" => x.acos(PRECISION, MODE, constants),
             "atan" => x.atan(PRECISION, MODE, constants),
             "tanh" => big(call.x.clamp(-100.0, 100.0)).tanh(PRECISION, MODE, constants),
+            // The first term of the series, where 1 + x would need more bits than there are.
+            "expm1" | "log1p" | "sinh" if call.x.abs() < 1e-30 => x,
+            "expm1" => self.exp(&x).sub(&big(1.0), PRECISION, MODE),
+            "log1p" => x.add(&big(1.0), PRECISION, MODE).ln(PRECISION, MODE, constants),
+            "sinh" => scaled(self.exp(&x).sub(&self.exp(&x.neg()), PRECISION, MODE), -1),
+            "cosh" => scaled(self.exp(&x).add(&self.exp(&x.neg()), PRECISION, MODE), -1),
+            "cbrt" => x.cbrt(PRECISION, MODE),
             "atan2" => {
                 let angle = x.div(&y, PRECISION, MODE).atan(PRECISION, MODE, constants);
                 let half_turns = if call.y < 0.0 { call.x.signum() } else { 0.0 };
@@ -81,6 +88,11 @@ pub fn special_value(call: &Call) -> Option<f64> {
         "acos" => x.acos(),
         "atan" => x.atan(),
         "tanh" => x.tanh(),
+        "sinh" => x.sinh(),
+        "cosh" => x.cosh(),
+        "expm1" => x.exp_m1(),
+        "log1p" => x.ln_1p(),
+        "cbrt" => x.cbrt(),
         "atan2" => x.atan2(y),
         "pow" => x.powf(y),
         "nroot" if x.is_nan() || y == 0.0 || (x < 0.0 && !is_odd(y)) || y.is_nan() => f64::NAN,
@@ -88,7 +100,8 @@ pub fn special_value(call: &Call) -> Option<f64> {
         other => panic!("no special values for {other}"),
     };
     let is_special = |value: f64| value == 0.0 || !value.is_finite();
-    (is_special(x) || is_special(y) || result.is_nan()).then_some(call.kind.round(result))
+    let is_pole = function == "log1p" && x == -1.0;
+    (is_special(x) || is_special(y) || is_pole || result.is_nan()).then_some(call.kind.round(result))
 }
 
 fn is_odd(n: f64) -> bool {

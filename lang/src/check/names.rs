@@ -26,7 +26,6 @@ fn foreign(name: &str) -> Option<&'static str> {
         }
         "exit" => "`return;` at top level ends the microtask",
         "ln" => "the natural logarithm is `log`",
-        "cbrt" => "write `nroot(x, 3)`",
         "fabs" => "write `abs`",
         "fmod" => "write `x - y * trunc(x / y)`",
         "PI" | "M_PI" | "pi" => "declare it: `const double PI := 3.141592653589793;`",

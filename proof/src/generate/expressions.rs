@@ -5,7 +5,10 @@ use super::literals::integer;
 use super::types::{NUMBERS, Type};
 
 const COMPARISONS: &[&str] = &["=", "#", "<", "<=", ">", ">=", "<", ">"];
-const MATHS: &[&str] = &["sin", "cos", "tan", "exp", "log", "log2", "logX", "asin", "acos", "atan", "tanh"];
+const MATHS: &[&str] = &[
+    "sin", "cos", "tan", "exp", "log", "log2", "logX", "asin", "acos", "atan", "tanh", "sinh", "cosh", "expm1",
+    "log1p", "cbrt",
+];
 
 impl Generator<'_> {
     pub(super) fn expression(&mut self, ty: Type, depth: u32) -> String {
