@@ -63,7 +63,7 @@ fn describe_module(verified: &VerifiedModule) -> Vec<String> {
     let module = verified.module();
     let instructions: usize = module.functions.iter().map(|function| function.code.len()).sum();
     let mut lines = vec![
-        format!("module, format version {}", cmm_vm::bytecode::FORMAT_VERSION),
+        format!("module, format version {}", module.format_version()),
         format!("size: {} bytes, {instructions} instructions", module.to_bytes().len()),
     ];
     lines.extend(describe_sources(verified));

@@ -25,28 +25,51 @@ pub struct Compiled {
     pub module: Module,
     /// The warnings; often none.
     pub warnings: Diagnostics,
+    /// What the module was made from.
+    pub tree: CheckedProgram,
+}
+
+/// A program that can be compiled again, whatever has become of its files.
+#[derive(Debug)]
+pub struct CheckedProgram {
+    tree: typed::Program,
+    options: Options,
+}
+
+impl CheckedProgram {
+    /// The [hash of its sources](Module::source_hash).
+    pub fn source_hash(&self) -> [u8; 32] {
+        source_hash(&self.tree)
+    }
+
+    /// A module that does the same, but shows the variables of this line just before it traps there: each as a line of
+    /// `debug`, with a text for its name and then its value.
+    pub fn watching(&self, file: &str, line: u32) -> Option<Module> {
+        let file = self.tree.files.iter().position(|known| known.name() == file)?;
+        translate(&self.tree, Options { watched_line: Some((file as u32, line)), ..self.options }).ok()
+    }
 }
 
 /// Compiles the program whose main file is `main`.
 pub fn compile(main: Source, imports: &mut dyn Imports, options: Options) -> Result<Compiled, Diagnostics> {
-    let (module, warnings) = from_tree(main, imports, |tree| translate(tree, options))?;
-    Ok(Compiled { module, warnings })
+    let (module, tree, warnings) = from_tree(main, imports, |tree| translate(tree, options))?;
+    Ok(Compiled { module, warnings, tree: CheckedProgram { tree, options } })
 }
 
 /// Gives a program's warnings, or the errors that [`compile`] would give before it has generated code.
 pub fn check(main: Source, imports: &mut dyn Imports) -> Result<Diagnostics, Diagnostics> {
-    from_tree(main, imports, lower::check_size).map(|((), warnings)| warnings)
+    from_tree(main, imports, lower::check_size).map(|((), _, warnings)| warnings)
 }
 
 fn from_tree<T>(
     main: Source,
     imports: &mut dyn Imports,
     make: impl FnOnce(&typed::Program) -> Result<T, TooLarge>,
-) -> Result<(T, Diagnostics), Diagnostics> {
+) -> Result<(T, typed::Program, Diagnostics), Diagnostics> {
     let checked = cmm_lang::check(main, imports);
     let Some(tree) = checked.program else { return Err(checked.diagnostics) };
     match make(&tree) {
-        Ok(made) => Ok((made, checked.diagnostics)),
+        Ok(made) => Ok((made, tree, checked.diagnostics)),
         Err(TooLarge { span, help }) => {
             Err(Diagnostics::refusal(&tree, span, "the program is too large to compile", help))
         }
@@ -58,8 +81,13 @@ fn translate(tree: &typed::Program, options: Options) -> Result<Module, TooLarge
     if options.optimise {
         optimise::program(&mut program);
     }
-    let module =
-        Module { source_hash: source_hash(tree), checks_numbers: options.check_numbers, ..emit::module(program) };
+    let module = Module {
+        source_hash: source_hash(tree),
+        checks_numbers: options.check_numbers,
+        outputs: lower::output_table(tree),
+        outputs_form_rows: tree.outputs_form_rows,
+        ..emit::module(program)
+    };
     if module.functions.iter().map(|function| function.code.len()).sum::<usize>() > MAX_INSTRUCTIONS {
         return Err(TooLarge { span: Span::default(), help: "move repeated code into procedures and loops" });
     }

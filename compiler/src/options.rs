@@ -9,11 +9,13 @@ pub struct Options {
     /// Whether the user's code traps on integer overflow, on lossy narrowing, and where it makes NaN or infinity from
     /// finite operands. By default it does not.
     pub check_numbers: bool,
+    /// A file's number and a line. Just before a trap there, its variables are shown as by `debug`, and nothing else is.
+    pub(crate) watched_line: Option<(u32, u32)>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Options { optimise: true, check_numbers: false }
+        Options { optimise: true, check_numbers: false, watched_line: None }
     }
 }
 

@@ -12,6 +12,12 @@ pub(crate) const MAX_CHAIN: usize = 10_000;
 /// How many scalars a struct holds.
 pub(crate) const MAX_STRUCT_SCALARS: u32 = 65_536;
 
+/// How many dimensions an array has.
+pub(crate) const MAX_RANK: usize = 4;
+
+/// How many names a program outputs, its tallies included.
+pub(crate) const MAX_OUTPUTS: usize = 4096;
+
 /// How many errors are shown, and how many warnings.
 pub(crate) const MAX_MESSAGES: usize = 50;
 

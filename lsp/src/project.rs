@@ -90,7 +90,8 @@ impl Project {
             return known.clone();
         }
         let mut found: Vec<_> = file.outline().imports.iter().filter_map(|&word| self.imported(file, word)).collect();
-        found.sort_by(|a, b| a.key.cmp(&b.key));
+        // A name in a user's file hides a standard module's.
+        found.sort_by(|a, b| (a.is_standard(), &a.key).cmp(&(b.is_standard(), &b.key)));
         found.dedup_by(|a, b| a.key == b.key);
         self.imports.borrow_mut().entry(file.key.clone()).or_insert(found.into()).clone()
     }
@@ -105,6 +106,7 @@ impl Project {
             }
             (_, Token::Name) => match outline.declared_at(word) {
                 Some(symbol) => Some(Meaning::Symbol(Definition::new(file, symbol))),
+                None if outline.is_output_name(word) || outline.is_name_in_signature(word) => None,
                 None => self.look_up(file, word),
             },
             _ => None,

@@ -114,8 +114,8 @@ const fn describe(
 
 #[rustfmt::skip]
 pub const FUNCTIONS: &[Function] = &[
-    describe("int", "length", "T[] a", "The number of elements of an array.", ""),
-    describe("void", "resize", "T[] a, int n", "Gives an array `n` elements. New ones are zero.", "Growing by one takes amortised constant time."),
+    describe("int", "length", "T[] a", "The number of elements of an array.", "`length(a, 0)` is the length of an axis, counted from 0."),
+    describe("void", "resize", "T[] a, int n", "Gives an array `n` elements. New ones are zero.", "An array of several axes takes a length for each, and its elements keep their indices. Growing by one takes amortised constant time."),
     describe("F", "sqrt", "F x", "The square root, correctly rounded.", EXACT),
     describe("F", "fma", "F x, F y, F z", "`x * y + z`, rounded once.", EXACT),
     describe("F", "floor", "F x", "The greatest whole number that is not above `x`.", EXACT),

@@ -72,6 +72,9 @@ fn ending(trap: &Trap) -> Ending {
     let cause = match trap.kind {
         TrapKind::DivisionByZero => Cause::DivisionByZero,
         TrapKind::IndexOutOfBounds { index, length } => Cause::OutOfBounds { index, length: length as usize },
+        TrapKind::AxisOutOfBounds { axis, index, length } => {
+            Cause::OutsideAxis { axis: axis.into(), index, length: length as usize }
+        }
         TrapKind::NegativeLength { length } => Cause::NegativeLength(length.into()),
         TrapKind::AssertionFailed { ref message } => Cause::Assertion(message.clone()),
         TrapKind::RandomBound { bound } => Cause::RandomBound(bound),

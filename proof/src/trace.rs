@@ -35,6 +35,7 @@ impl fmt::Debug for Item {
 pub enum Cause {
     DivisionByZero,
     OutOfBounds { index: i64, length: usize },
+    OutsideAxis { axis: usize, index: i64, length: usize },
     NegativeLength(i64),
     Assertion(String),
     RandomBound(i64),

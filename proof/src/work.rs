@@ -50,7 +50,8 @@ impl Work {
         };
         let start = keywords.iter().map(|keyword| reach(keyword.ty)).min().map_or(start, |reach| start % reach);
         let varied = module.inputs().iter().find(|input| {
-            input.ty == InputType::Scalar(Scalar::Int) && !input.name.starts_with(KNOWN) && keywords.is_empty()
+            let is_free = !input.name.starts_with(KNOWN) && !input.is_axis();
+            input.ty == InputType::Scalar(Scalar::Int) && is_free && keywords.is_empty()
         });
         let split = match varied {
             Some(input) if choices.chance(50) => {
@@ -59,7 +60,11 @@ impl Work {
             _ if choices.chance(25) => Split::Runs { grain },
             _ => Split::Range { start, grain },
         };
-        Work { inputs: module.inputs().iter().filter_map(given).collect(), seed, split, debug }
+        // An input of several axes keeps its default.
+        let is_flat =
+            |&(number, input): &(usize, &Input)| !input.is_axis() && module.module().axes_of_input(number).is_empty();
+        let inputs = module.inputs().iter().enumerate().filter(is_flat).filter_map(|(_, input)| given(input)).collect();
+        Work { inputs, seed, split, debug }
     }
 
     pub(crate) fn microtask(&self, number: u64) -> Microtask {

@@ -14,6 +14,7 @@ fn programs_import_every_module_and_declare_local_structs() {
     let modules = ["math", "vec", "complex", "stats", "sort", "text"].map(|name| format!("import {name};"));
     assert_all_occur(&programs, &modules.each_ref().map(String::as_str));
     assert_all_occur(&programs, &["import \"", "    struct ", " x, y; }", "sqrt(2)", "é", ":= {};"]);
+    assert_all_occur(&programs, &["[,,,] ", ">>double[,] ", "(procedure float f(", "<<o", "tally long["]);
 }
 
 #[test]

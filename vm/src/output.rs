@@ -19,6 +19,40 @@ pub const DEBUG_FLAG: u8 = 8;
 /// The tag of the first kind of mark.
 pub const MARK_TAG: u8 = 16;
 
+/// What the next value is, in the output of a module with [named outputs](crate::bytecode::NamedOutput). It is a `long`,
+/// with the number of the output in its high half. A pair of a key and a value means the same wherever it stands, so the
+/// stream can be cut and folded anywhere.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Key {
+    /// The element of this output with this index by row, or what is added to this cell. A scalar has the index 0.
+    Element(u32, u32),
+    /// The length of this axis of this output, as an `int`. An array starts with these, and a microtask ends with those
+    /// of its tallies.
+    Axis(u32, u32),
+}
+
+impl Key {
+    /// No index has this bit.
+    const AXIS: u32 = 1 << 31;
+
+    /// The `long` that stands for it.
+    #[inline]
+    pub fn to_long(self) -> i64 {
+        let (output, low) = match self {
+            Key::Element(output, index) => (output, index),
+            Key::Axis(output, axis) => (output, Key::AXIS | axis),
+        };
+        i64::from(output) << 32 | i64::from(low)
+    }
+
+    /// The key that a `long` stands for.
+    #[inline]
+    pub fn from_long(long: i64) -> Key {
+        let (output, low) = ((long >> 32) as u32, long as u32);
+        if low & Key::AXIS == 0 { Key::Element(output, low) } else { Key::Axis(output, low & !Key::AXIS) }
+    }
+}
+
 /// An entry of the stream.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Record<'a> {

@@ -34,8 +34,10 @@ pub enum TrapKind {
     OutputLimit { limit: u64 },
     /// The microtask took more than so many steps.
     StepLimit { limit: u64 },
-    /// A module that checks numbers has found this.
+    /// A module that checks numbers has found this, or the lengths of an array give too many elements.
     NumberCheck { message: String },
+    /// An index of an array of several axes was outside this one, which has this length.
+    AxisOutOfBounds { axis: u8, index: i64, length: u32 },
 }
 
 impl fmt::Display for TrapKind {
@@ -44,6 +46,9 @@ impl fmt::Display for TrapKind {
             TrapKind::DivisionByZero => f.write_str("integer division by zero"),
             TrapKind::IndexOutOfBounds { index, length } => {
                 write!(f, "index {index} is out of bounds for an array of length {length}")
+            }
+            TrapKind::AxisOutOfBounds { axis, index, length } => {
+                write!(f, "index {index} is out of bounds for axis {axis}, which has the length {length}")
             }
             TrapKind::NegativeLength { length } => write!(f, "negative array length {length}"),
             TrapKind::AssertionFailed { message } if message.is_empty() => f.write_str("assertion failed"),
@@ -144,13 +149,13 @@ impl Trap {
     /// A `fail` in a built-in file is no assertion of the user's, but one of the compiler's checks of numbers.
     pub fn new(module: &VerifiedModule, kind: TrapKind, frames: impl IntoIterator<Item = (u32, Pc)>) -> Trap {
         let mut frames = frames.into_iter().peekable();
-        let is_built_in = |&(function, pc): &(u32, Pc)| {
-            let site = module.module().sites[module.functions()[function as usize].site(pc) as usize];
-            module.module().files[site.file as usize].built_in
-        };
+        let site = frames.peek().map(|&(function, pc)| module.functions()[function as usize].site(pc));
+        let site = site.map(|site| module.module().sites[site as usize]);
+        let is_built_in = site.is_some_and(|site| module.module().files[site.file as usize].built_in);
         let kind = match kind {
-            TrapKind::AssertionFailed { message } if frames.peek().is_some_and(is_built_in) => {
-                TrapKind::NumberCheck { message }
+            TrapKind::AssertionFailed { message } if is_built_in => TrapKind::NumberCheck { message },
+            TrapKind::IndexOutOfBounds { index, length } if let Some(axis) = site.and_then(|site| site.axis) => {
+                TrapKind::AxisOutOfBounds { axis, index, length }
             }
             other => other,
         };

@@ -29,7 +29,7 @@ impl Numbering {
         let site = tables.sites[index];
         let caller = site.caller.map(|caller| self.site(caller, tables));
         let procedure = site.procedure.map(|name| self.strings.number(name));
-        self.sites.push(Site { file: self.files.number(site.file), line: site.line, procedure, caller });
+        self.sites.push(Site { file: self.files.number(site.file), procedure, caller, ..site });
         *self.site_numbers[index as usize].insert(self.sites.len() as u32 - 1)
     }
 

@@ -2,10 +2,11 @@
 
 use cmm_lang::Span;
 use cmm_lang::typed::{self, Expr, ExprId, ExprKind};
+use cmm_vm::Type;
 use cmm_vm::bytecode::{ArrayRef, BinaryOp};
 use cmm_vm::ir::{Channel, Source};
-use cmm_vm::{Scalar, Type};
 
+use super::axes::{AXIS, Shaped, axes_of};
 use super::builder::Builder;
 use super::variables::Home;
 use crate::ir::{Array, Kind, Local, Operand, Pure};
@@ -16,7 +17,7 @@ const MAX_STORED_CONSTANTS: usize = 16;
 /// An evaluated array, to be given to [`Builder::release`] after its last use.
 #[must_use]
 pub struct Held {
-    pub array: ArrayRef,
+    pub array: Shaped,
     temporary: bool,
 }
 
@@ -33,10 +34,15 @@ impl Builder<'_, '_> {
         let expr = &self.tree[id];
         match expr.kind {
             ExprKind::Variable(variable) => Held { array: self.array_variable(variable), temporary: false },
-            ExprKind::Data(data) => Held { array: ArrayRef::Constant(self.shared.constant(data)), temporary: false },
+            ExprKind::Data(data) => {
+                let elements = ArrayRef::Constant(self.shared.constant(data));
+                let mut axis = |&length: &u32| self.shared.constant_of(AXIS, std::iter::repeat_n(0, length as usize));
+                let axes = self.tree[data].axes.iter().map(|length| ArrayRef::Constant(axis(length))).collect();
+                Held { array: Shaped { elements, axes }, temporary: false }
+            }
             _ => {
                 let held = self.temporary_array(expr.ty);
-                self.copy_array(id, held.array, Tail::Dropped, expr.span);
+                self.copy_array(id, &held.array, Tail::Dropped, expr.span);
                 held
             }
         }
@@ -45,29 +51,46 @@ impl Builder<'_, '_> {
     /// Evaluates an array that the callee may change.
     pub fn array_argument(&mut self, id: ExprId) -> Held {
         let held = self.hold_array(id);
-        let ArrayRef::Constant(constant) = held.array else { return held };
-        let copy = if self.shared.options.optimise {
-            // An array of its own lets the optimiser see whether anything changes it.
-            let array = Array { copy_of: Some(constant), ..Array::new(self.shared.layout(self.tree[id].ty)) };
-            Held { array: ArrayRef::Local(self.function.new_array(array)), temporary: true }
-        } else {
-            self.temporary_array(self.tree[id].ty)
+        let ArrayRef::Constant(_) = held.array.elements else { return held };
+        let mut copy = |part: ArrayRef| {
+            let ArrayRef::Constant(constant) = part else { unreachable!("a constant's axes are constants") };
+            let layout = self.shared.program.tables.constants[constant].layout;
+            let copy = if self.shared.options.optimise {
+                // An array of its own lets the optimiser see whether anything changes it.
+                ArrayRef::Local(self.function.new_array(Array { copy_of: Some(constant), ..Array::new(layout) }))
+            } else {
+                self.spare_array(layout)
+            };
+            self.at(self.tree[id].span).emit(Kind::Share(copy, Source::Constant(constant)), &[]);
+            copy
         };
-        self.at(self.tree[id].span).emit(Kind::Share(copy.array, Source::Constant(constant)), &[]);
-        copy
+        let array =
+            Shaped { elements: copy(held.array.elements), axes: held.array.axes.into_iter().map(copy).collect() };
+        Held { array, temporary: true }
     }
 
-    fn temporary_array(&mut self, ty: typed::Type) -> Held {
-        let layout = self.shared.layout(ty);
+    pub fn temporary_array(&mut self, ty: typed::Type) -> Held {
+        let mut spare = |ty| {
+            let layout = self.shared.layout(ty);
+            self.spare_array(layout)
+        };
+        Held {
+            array: Shaped { elements: spare(ty), axes: axes_of(ty).map(|_| spare(AXIS)).collect() },
+            temporary: true,
+        }
+    }
+
+    fn spare_array(&mut self, layout: u32) -> ArrayRef {
         let spare = self.spare_arrays.get_mut(&layout).and_then(Vec::pop);
-        let number = spare.unwrap_or_else(|| self.function.new_array(Array::new(layout)));
-        Held { array: ArrayRef::Local(number), temporary: true }
+        ArrayRef::Local(spare.unwrap_or_else(|| self.function.new_array(Array::new(layout))))
     }
 
     pub fn release(&mut self, held: Held) {
-        if let Held { array: ArrayRef::Local(number), temporary: true } = held {
-            self.emit(Kind::Clear(held.array), &[]);
-            if let Array { layout, copy_of: None, .. } = self.function.arrays[number as usize] {
+        for part in held.array.parts().filter(|_| held.temporary) {
+            self.emit(Kind::Clear(part), &[]);
+            if let ArrayRef::Local(number) = part
+                && let Array { layout, copy_of: None, .. } = self.function.arrays[number as usize]
+            {
                 self.spare_arrays.entry(layout).or_default().push(number);
             }
         }
@@ -84,30 +107,40 @@ impl Builder<'_, '_> {
     }
 
     /// Evaluates an array, without copying one that a `?:` chooses, and lets `lower` read it at `span`.
-    pub fn with_array(&mut self, id: ExprId, span: Span, lower: &mut dyn FnMut(&mut Self, ArrayRef)) {
+    pub fn with_array(&mut self, id: ExprId, span: Span, lower: &mut dyn FnMut(&mut Self, &Shaped)) {
         self.for_each_choice(id, &mut |builder, choice| {
             let held = builder.hold_array(choice);
-            lower(builder.at(span), held.array);
+            lower(builder.at(span), &held.array);
             builder.release(held);
         });
     }
 
-    pub fn length(&mut self, call: &Expr, array: ExprId) -> Operand {
+    pub fn length(&mut self, call: &Expr, array: ExprId, axis: Option<usize>) -> Operand {
         let length = self.function.new_local(Type::I32);
         self.with_array(array, call.span, &mut |builder, array| {
-            builder.emit(Kind::Set(length, Pure::Length(array)), &[])
+            let measured = axis.map_or(array.elements, |axis| array.axes[axis]);
+            builder.emit(Kind::Set(length, Pure::Length(measured)), &[])
         });
         length.into()
     }
 
     /// Evaluates `source`, and copies it over the start of `target`.
-    pub fn copy_array(&mut self, source: ExprId, target: ArrayRef, tail: Tail, span: Span) {
+    pub fn copy_array(&mut self, source: ExprId, target: &Shaped, tail: Tail, span: Span) {
         self.for_each_choice(source, &mut |builder, choice| {
-            if let ExprKind::Array(elements) = &builder.tree[choice].kind {
-                builder.copy_literal(elements, builder.tree[choice].ty, target, tail, span);
-            } else {
-                builder.with_array(choice, span, &mut |builder, from| builder.copy_elements(from, target, tail));
+            if let ExprKind::Array(elements, lengths) = &builder.tree[choice].kind {
+                builder.copy_literal(elements, builder.tree[choice].ty, target.elements, tail, span);
+                for (&axis, &length) in target.axes.iter().zip(lengths) {
+                    builder.emit(Kind::Resize(axis), &[Operand::int(length as i32)]);
+                }
+                return;
             }
+            builder.with_array(choice, span, &mut |builder, from| {
+                builder.copy_elements(from.elements, target.elements, tail);
+                for (&to, &from) in target.axes.iter().zip(&from.axes) {
+                    let length = builder.length_of(from);
+                    builder.emit(Kind::Resize(to), &[length]);
+                }
+            });
         });
     }
 
@@ -136,7 +169,7 @@ impl Builder<'_, '_> {
     }
 
     /// The copy is a loop in the bytecode, so that a pause can land in the middle of it.
-    fn copy_elements(&mut self, from: ArrayRef, to: ArrayRef, tail: Tail) {
+    pub fn copy_elements(&mut self, from: ArrayRef, to: ArrayRef, tail: Tail) {
         let length = self.compute(Pure::Length(from), &[], Type::I32);
         self.make_room(to, length, tail);
         self.count_up_to(length, |builder, next| builder.emit(Kind::CopyPiece { to, from, next }, &[next.into()]));
@@ -154,6 +187,14 @@ impl Builder<'_, '_> {
         self.place(done);
     }
 
+    /// Repeats `body` for each index from 0 up to `length`.
+    pub fn for_each_index(&mut self, length: Operand, body: impl FnOnce(&mut Self, Operand)) {
+        self.count_up_to(length, |builder, index| {
+            body(builder, index.into());
+            builder.emit(Kind::Set(index, Pure::Binary(BinaryOp::Add)), &[index.into(), Operand::int(1)]);
+        });
+    }
+
     /// Sends out the scalars of a value of type `ty`, or of one element of that array type.
     pub fn send_values(&mut self, channel: Channel, ty: typed::Type, values: &[Operand]) {
         let grouped = channel == Channel::Debug && matches!(ty.element(), Some(typed::Element::Struct(_)));
@@ -165,17 +206,16 @@ impl Builder<'_, '_> {
     }
 
     pub fn send_array(&mut self, channel: Channel, ty: typed::Type, array: ArrayRef) {
-        if matches!(ty.element(), Some(typed::Element::Scalar(_))) && self.shared.fields(ty) == [Scalar::Char] {
+        if ty == typed::Type::TEXT {
             return self.emit(Kind::EmitText(channel, array), &[]);
         }
         let layout = self.shared.layout(ty);
         self.group(channel == Channel::Debug, |builder| {
             let length = builder.compute(Pure::Length(array), &[], Type::I32);
-            builder.count_up_to(length, |builder, index| {
+            builder.for_each_index(length, |builder, index| {
                 let mut values = Vec::new();
-                builder.read(Home::Element { array, layout, index: index.into() }, 0..builder.width(ty), &mut values);
+                builder.read(Home::Element { array, layout, index }, 0..builder.width(ty), &mut values);
                 builder.send_values(channel, ty, &values);
-                builder.emit(Kind::Set(index, Pure::Binary(BinaryOp::Add)), &[index.into(), Operand::int(1)]);
             });
         });
     }

@@ -7,6 +7,7 @@ use cmm_vm::bytecode::{ArrayRef, BinaryOp, Site};
 use rustc_hash::FxHashMap;
 
 use super::captures::Captures;
+use super::instances::Instance;
 use super::shared::Shared;
 use super::statement::OpenLoop;
 use crate::ir::{Call, Function, Instr, Kind, Label, Local, Operand, Pure, Test};
@@ -15,7 +16,13 @@ pub struct Builder<'a, 'tree> {
     pub shared: &'a mut Shared<'tree>,
     pub tree: &'tree typed::Program,
     pub function: Function,
+    /// Its number in the program.
+    pub number: u32,
+    /// The numbers of the functions for this procedure and for those that it is nested in.
+    pub enclosing: FxHashMap<ProcId, u32>,
     pub captures: Captures,
+    /// The parameters, and the variables that the open braces have declared so far.
+    pub declared: Vec<VarId>,
     /// The first local of each variable that has one yet.
     pub locals: FxHashMap<VarId, Local>,
     /// The arrays declared in the open braces, outermost first.
@@ -33,12 +40,18 @@ pub struct Builder<'a, 'tree> {
 impl<'a, 'tree> Builder<'a, 'tree> {
     pub fn new(shared: &'a mut Shared<'tree>, procedure: Option<ProcId>, span: Span) -> Self {
         let tree = shared.tree;
+        let number = shared.program.functions.len() as u32;
+        let closure = |function: u32| Some((shared.instances[function.checked_sub(1)?].closure, function));
+        let enclosing = std::iter::successors(closure(number), |(inner, _)| closure(inner.parent));
         let mut builder = Builder {
+            number,
+            enclosing: enclosing.map(|(closure, function)| (closure.procedure, function)).collect(),
             name: procedure.map(|id| shared.program.tables.strings.number(tree[id].name.clone())),
             shared,
             tree,
             function: Function::default(),
-            captures: Captures { procedure, ..Captures::default() },
+            captures: Captures::default(),
+            declared: Vec::new(),
             locals: FxHashMap::default(),
             open_arrays: Vec::new(),
             open_loops: Vec::new(),
@@ -63,7 +76,8 @@ impl<'a, 'tree> Builder<'a, 'tree> {
 
     /// Makes `span` the place of the instructions that follow.
     pub fn at(&mut self, span: Span) -> &mut Self {
-        let site = Site { file: span.file.0, line: self.tree.line(span), procedure: self.name, caller: None };
+        let site =
+            Site { file: span.file.0, line: self.tree.line(span), procedure: self.name, caller: None, axis: None };
         self.site = self.shared.program.tables.sites.number(site);
         self
     }
@@ -73,6 +87,7 @@ impl<'a, 'tree> Builder<'a, 'tree> {
     }
 
     pub fn emit(&mut self, kind: Kind, operands: &[Operand]) {
+        self.watch(&kind, operands);
         self.function.code.push(self.instr(kind, operands));
     }
 
@@ -125,10 +140,14 @@ impl<'a, 'tree> Builder<'a, 'tree> {
         self.emit(Kind::Branch(Test::that(comparison), label), &[a, b]);
     }
 
-    /// Calls a procedure, and gives the locals that hold its result.
-    pub fn emit_call(&mut self, procedure: ProcId, arguments: &[Operand], arrays: Vec<ArrayRef>) -> Vec<Local> {
-        let function = self.shared.procedures.number(procedure) + 1;
-        let results = self.new_locals(self.tree[procedure].result);
+    /// Calls a procedure that takes only scalars, and gives the locals that hold its result.
+    pub fn emit_call(&mut self, procedure: ProcId, arguments: &[Operand]) -> Vec<Local> {
+        self.call_instance(Instance { closure: self.closure(procedure), arguments: Vec::new() }, arguments, Vec::new())
+    }
+
+    pub fn call_instance(&mut self, instance: Instance, arguments: &[Operand], arrays: Vec<ArrayRef>) -> Vec<Local> {
+        let results = self.new_locals(self.tree[instance.closure.procedure].result);
+        let function = self.shared.instances.number(instance) + 1;
         self.emit(Kind::Call(Box::new(Call { function, arrays, results: results.clone() })), arguments);
         results
     }

@@ -1,13 +1,14 @@
 //! Lets nested procedures reach their owners' variables without static links, once all calls are known.
 //!
-//! A captured scalar is a global, which an owner that can be re-entered saves and restores. That is exact because
-//! procedures are not values: a nested one always sees its owner's newest activation. A captured array is passed along
+//! A captured scalar is a global, which an owner that can be re-entered saves and restores. That is exact because a
+//! nested procedure always sees the newest activation of its owner's instance. A captured array is passed along
 //! as an extra parameter.
 
-use cmm_lang::typed::{self, ProcId, VarId};
+use cmm_lang::typed;
 use cmm_vm::bytecode::ArrayRef;
 use rustc_hash::FxHashMap;
 
+use super::shared::Storage;
 use crate::ir::{CallGraph, Function, Global, Instr, Kind, Program, Pure};
 use crate::too_large::TooLarge;
 
@@ -17,13 +18,12 @@ const MAX_ARRAYS_PASSED: usize = 1 << 24;
 /// What one function captures, and has captured.
 #[derive(Default)]
 pub struct Captures {
-    pub procedure: Option<ProcId>,
     /// The globals that stand for its own variables. If there are any, its last instruction is its only return.
     pub globals: Vec<u32>,
     /// The number that each array variable has in it.
-    pub arrays: FxHashMap<VarId, u32>,
+    pub arrays: FxHashMap<Storage, u32>,
     /// Those of the variables that belong to a procedure around it.
-    pub borrowed: Vec<VarId>,
+    pub borrowed: Vec<Storage>,
 }
 
 pub fn complete(program: &mut Program, mut captures: Vec<Captures>, tree: &typed::Program) -> Result<(), TooLarge> {
@@ -79,7 +79,7 @@ fn borrow_for_callees(
         passed += callers[callee].len();
         if passed > MAX_ARRAYS_PASSED {
             let help = "too many calls of nested procedures pass arrays like this one along: declare them at top level";
-            return Err(TooLarge { span: tree[id].span, help });
+            return Err(TooLarge { span: tree[id.variable].span, help });
         }
         let array = functions[callee].arrays[captures[callee].arrays[&id] as usize];
         for &caller in &callers[callee] {

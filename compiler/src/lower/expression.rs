@@ -2,16 +2,15 @@
 
 use std::ops::Range;
 
-use cmm_lang::typed::{self, Builtin, CompareOp, Expr, ExprId, ExprKind, ProcId};
+use cmm_lang::typed::{self, Builtin, CompareOp, Expr, ExprId, ExprKind};
 use cmm_vm::bytecode::{BinaryOp, UnaryOp};
 use cmm_vm::ir::Parameter;
 use cmm_vm::{Scalar, Type};
 
 use super::builder::Builder;
-use super::shared::{deeper, is_array};
-use super::shared::{keyword, operand, scalar_of};
-use super::variables::Home;
-use crate::ir::{Kind, Label, Local, Operand, Pure, Test};
+use super::instances::{Closure, Instance};
+use super::shared::{deeper, keyword, operand, scalar_of};
+use crate::ir::{Kind, Label, Operand, Pure, Test};
 
 impl Builder<'_, '_> {
     /// How many scalars make up a value, or an array's element.
@@ -21,6 +20,10 @@ impl Builder<'_, '_> {
 
     pub fn scalar(&mut self, id: ExprId) -> Operand {
         deeper(|| self.scalar_here(&self.tree[id]).unwrap_or_else(|| self.values(id)[0]))
+    }
+
+    pub fn scalars(&mut self, ids: &[ExprId]) -> Vec<Operand> {
+        ids.iter().map(|&id| self.scalar(id)).collect()
     }
 
     /// The scalars of a scalar or a struct.
@@ -43,11 +46,11 @@ impl Builder<'_, '_> {
                 let home = self.home(variable);
                 return self.at(expr.span).read(home, wanted, values);
             }
-            ExprKind::Index { array, index } => {
-                let layout = self.shared.layout(expr.ty);
+            ExprKind::Index { array, ref indices } => {
                 let held = self.hold_array(array);
-                let index = self.scalar(index);
-                self.at(expr.span).read(Home::Element { array: held.array, layout, index }, wanted, values);
+                let indices = self.scalars(indices);
+                let home = self.at(expr.span).element(&held.array, expr.ty, &indices);
+                self.read(home, wanted, values);
                 return self.release(held);
             }
             ExprKind::Field { base, offset } => {
@@ -58,7 +61,10 @@ impl Builder<'_, '_> {
                 fields.iter().for_each(|field| deeper(|| self.append_values(*field, values)))
             }
             ExprKind::Call(procedure, ref arguments) => {
-                values.extend(deeper(|| self.call(expr, procedure, arguments)).into_iter().map(Operand::from));
+                values.extend(deeper(|| self.call(expr, self.closure(procedure), arguments)));
+            }
+            ExprKind::CallParameter(parameter, ref arguments) => {
+                values.extend(deeper(|| self.call(expr, self.bound_closure(parameter), arguments)));
             }
             ExprKind::Conditional { condition, then, otherwise } => {
                 let results = self.new_locals(expr.ty);
@@ -109,6 +115,7 @@ impl Builder<'_, '_> {
             }
             ExprKind::And(a, b) => self.short_circuit(expr, a, b, false),
             ExprKind::Or(a, b) => self.short_circuit(expr, a, b, true),
+            ExprKind::Length { array, axis } => self.length(expr, array, axis),
             ExprKind::Builtin(builtin, ref arguments) => self.builtin(expr, builtin, arguments, ty),
             ExprKind::RandomBelow { procedure, bound } => {
                 let bound = self.scalar(bound);
@@ -117,7 +124,7 @@ impl Builder<'_, '_> {
                 let shown = self.convert(bound, Type::I64);
                 self.emit(Kind::FailRandom, &[shown]);
                 self.place(positive);
-                self.emit_call(procedure, &[bound], Vec::new())[0].into()
+                self.emit_call(procedure, &[bound])[0].into()
             }
             _ => return None,
         })
@@ -152,7 +159,6 @@ impl Builder<'_, '_> {
 
     fn builtin(&mut self, expr: &Expr, builtin: Builtin, arguments: &[ExprId], ty: Type) -> Operand {
         let pure = match builtin {
-            Builtin::Length => return self.length(expr, arguments[0]),
             Builtin::Fma => Pure::Fma,
             Builtin::Sqrt => Pure::Unary(UnaryOp::Sqrt),
             Builtin::Floor => Pure::Unary(UnaryOp::Floor),
@@ -171,7 +177,7 @@ impl Builder<'_, '_> {
             Builtin::Ushr => Pure::Binary(BinaryOp::Ushr),
             Builtin::Rotl => Pure::Binary(BinaryOp::Rotl),
         };
-        let operands: Vec<_> = arguments.iter().map(|argument| self.scalar(*argument)).collect();
+        let operands = self.scalars(arguments);
         let result = self.at(expr.span).compute(pure, &operands, ty);
         match builtin {
             Builtin::Sqrt => self.check_finite("sqrt", &operands, result),
@@ -181,21 +187,23 @@ impl Builder<'_, '_> {
         result
     }
 
-    fn call(&mut self, expr: &Expr, procedure: ProcId, arguments: &[ExprId]) -> Vec<Local> {
-        let (mut scalars, mut arrays) = (Vec::new(), Vec::new());
+    fn call(&mut self, expr: &Expr, closure: Closure, arguments: &[ExprId]) -> Vec<Operand> {
+        let (mut scalars, mut arrays, mut closures) = (Vec::new(), Vec::new(), Vec::new());
         for &argument in arguments {
-            if is_array(self.tree[argument].ty) {
-                arrays.push(self.array_argument(argument));
-            } else {
-                self.append_values(argument, &mut scalars);
+            match self.tree[argument].ty {
+                typed::Type::Array(..) => arrays.push(self.array_argument(argument)),
+                typed::Type::Procedure(_) => closures.push(self.procedure_argument(argument)),
+                _ => self.append_values(argument, &mut scalars),
             }
         }
-        let results = self.at(expr.span).emit_call(procedure, &scalars, arrays.iter().map(|held| held.array).collect());
-        if arrays.is_empty() {
-            self.check_standard_call(procedure, &scalars, &results);
+        let takes_only_scalars = arrays.is_empty() && closures.is_empty();
+        let parts = arrays.iter().flat_map(|held| held.array.parts()).collect();
+        let results = self.at(expr.span).call_instance(Instance { closure, arguments: closures }, &scalars, parts);
+        if takes_only_scalars {
+            self.check_standard_call(closure.procedure, &scalars, &results);
         }
         arrays.into_iter().for_each(|held| self.release(held));
-        results
+        results.into_iter().map(Operand::from).collect()
     }
 
     /// Goes to `target` if the condition's value is `when`.

@@ -18,12 +18,14 @@ impl Builder<'_, '_> {
     }
 
     /// Traps with this message, unless `test` jumps to the label that it is given.
-    fn fail_unless(&mut self, message: String, test: impl FnOnce(&mut Self, Label)) {
+    pub fn fail_unless(&mut self, message: String, test: impl FnOnce(&mut Self, Label)) {
         let fine = self.function.new_label();
         test(self, fine);
+        self.show_variables();
         // The last file is the built-in one that tells these traps from the user's assertions.
         let tables = &mut self.shared.program.tables;
-        let site = Site { file: tables.files.len() as u32 - 1, line: 1, procedure: None, caller: Some(self.site) };
+        let site =
+            Site { file: tables.files.len() as u32 - 1, line: 1, procedure: None, caller: Some(self.site), axis: None };
         self.function.code.push(Instr::new(Kind::Fail(tables.strings.number(message)), &[], tables.sites.number(site)));
         self.place(fine);
     }

@@ -1,21 +1,37 @@
 //! What the lowering of all functions shares: the program so far, and where the tree's things went in it.
 
-use cmm_lang::typed::{self, DataId, Element, ProcId, RangeEnd, RangeKeyword, VarId};
+use cmm_lang::typed::{self, DataId, Element, OutputId, ProcId, RangeEnd, RangeKeyword, VarId};
 use cmm_vm::bytecode::{Bound, ConstantArray, Keyword, Layout, SourceFile};
 use cmm_vm::{Scalar, Type};
 use rustc_hash::FxHashMap;
 
+use super::instances::Instance;
 use crate::ir::{Interner, Operand, Program};
 use crate::options::Options;
+
+/// A variable in one instance of its procedure, or one of its axes.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Storage {
+    /// The function that owns it.
+    pub function: u32,
+    pub variable: VarId,
+    pub axis: Option<usize>,
+}
 
 pub struct Shared<'a> {
     pub tree: &'a typed::Program,
     pub options: Options,
     pub program: Program,
-    /// The procedures that are called. Each is the function whose number is one more than its own here.
-    pub procedures: Interner<ProcId>,
+    /// The instances that are called. Each is the function whose number is one more than its own here.
+    pub instances: Interner<Instance>,
     /// The first global, or the global array, of each variable that has one yet.
-    pub globals: FxHashMap<VarId, u32>,
+    pub globals: FxHashMap<Storage, u32>,
+    /// The first of the globals that hold the lengths of each tally that has them yet.
+    pub tally_lengths: FxHashMap<OutputId, u32>,
+    /// The number in the module of each input.
+    pub input_numbers: Vec<u32>,
+    /// The variables that the watched line mentions.
+    pub watched: Vec<VarId>,
     /// Each procedure's scalars and structs that its nested procedures see.
     pub captured: FxHashMap<ProcId, Vec<VarId>>,
     layouts: FxHashMap<Element, u32>,
@@ -41,8 +57,11 @@ impl<'a> Shared<'a> {
             options,
             program,
             captured,
-            procedures: Interner::default(),
+            instances: Interner::default(),
             globals: FxHashMap::default(),
+            tally_lengths: FxHashMap::default(),
+            input_numbers: Vec::new(),
+            watched: options.watched_line.map_or_else(Vec::new, |line| super::watch::variables_in(tree, line)),
             layouts: FxHashMap::default(),
             constants: FxHashMap::default(),
         }
@@ -133,7 +152,7 @@ pub fn keyword(keyword: RangeKeyword) -> Keyword {
 }
 
 pub fn is_array(ty: typed::Type) -> bool {
-    matches!(ty, typed::Type::Array(_))
+    matches!(ty, typed::Type::Array(..))
 }
 
 /// Runs one level of a recursion whose depth the source decides, on more stack if little is left.

@@ -34,13 +34,15 @@ pub fn check(tree: &Program) -> Result<(), TooLarge> {
     for (expr, read_in_part) in tree.exprs.iter().zip(read_in_part) {
         match (&expr.kind, expr.ty) {
             (ExprKind::Variable(_) | ExprKind::Index { .. }, _) if read_in_part => {}
-            (ExprKind::Construct(_), _) | (ExprKind::Variable(_), Type::Array(_)) => {}
+            (ExprKind::Construct(_), _) | (ExprKind::Variable(_), Type::Array(..)) => {}
             _ => charge(expr.ty, expr.span)?,
         }
     }
     tree.stmts.iter().try_for_each(|stmt| match &stmt.kind {
         StmtKind::Output(value) => charge(tree[*value].ty, stmt.span),
         StmtKind::Debug(values) => values.iter().try_for_each(|value| charge(tree[*value].ty, stmt.span)),
+        StmtKind::Resize { array, lengths } if lengths.len() > 1 => charge(tree[*array].ty, stmt.span),
+        StmtKind::NamedOutput(values) => values.iter().try_for_each(|(value, _)| charge(tree[*value].ty, stmt.span)),
         _ => Ok(()),
     })?;
     tree.variables.iter().try_for_each(|variable| charge(variable.ty, variable.span))?;

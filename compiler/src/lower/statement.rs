@@ -6,6 +6,7 @@ use cmm_vm::bytecode::{ArrayRef, DebugMark};
 use cmm_vm::ir::Channel;
 
 use super::arrays::{Held, Tail};
+use super::axes::Shaped;
 use super::builder::Builder;
 use super::expression::arithmetic;
 use super::shared::{deeper, is_array};
@@ -38,8 +39,9 @@ impl Builder<'_, '_> {
     }
 
     fn block(&mut self, statements: &[StmtId]) {
-        let outer = self.open_arrays.len();
+        let (outer, visible) = (self.open_arrays.len(), self.declared.len());
         self.statements(statements);
+        self.declared.truncate(visible);
         let declared = self.open_arrays.split_off(outer);
         self.clear_all(&declared);
     }
@@ -52,31 +54,43 @@ impl Builder<'_, '_> {
         let span = stmt.span;
         self.at(span);
         match stmt.kind {
-            StmtKind::Declare { variable, value } => self.declare(variable, value, span),
-            StmtKind::DeclareArrays { ref variables, length } => {
-                let length = self.scalar(length);
+            StmtKind::Declare { variable, value } => {
+                self.declare(variable, value, span);
+                self.declared.push(variable);
+            }
+            StmtKind::DeclareArrays { ref variables, ref lengths } => {
+                let lengths = self.scalars(lengths);
                 for &variable in variables {
                     let array = self.at(span).declare_empty_array(variable);
-                    self.emit(Kind::Resize(array), &[length]);
+                    self.set_lengths(&array, &lengths);
                 }
+                self.declared.extend(variables);
             }
-            StmtKind::Assign { place, value } => {
-                let home = self.locate(place);
-                let values = self.values(value);
-                self.at(place.span).write(home, place.offset, &values);
+            StmtKind::DeclareTallies { ref tallies, ref lengths } => {
+                let lengths = self.scalars(lengths);
+                self.at(span).declare_tallies(tallies, &lengths);
             }
-            StmtKind::Update { place, op, value } => self.update(place, op, value, span),
+            StmtKind::AddToTally { tally, ref indices, value, subtracts } => {
+                self.add_to_tally(tally, indices, value, subtracts, span);
+            }
+            StmtKind::Assign { ref place, value } => {
+                let (indices, values) = (self.scalars(&place.indices), self.values(value));
+                let home = self.locate(place, &indices);
+                self.write(home, place.offset, &values);
+            }
+            StmtKind::Update { ref place, op, value } => self.update(place, op, value, span),
             StmtKind::AssignArray { target, source } => {
                 let target = self.array_variable(target);
-                self.copy_array(source, target, Tail::Dropped, span);
+                self.copy_array(source, &target, Tail::Dropped, span);
             }
             StmtKind::CopyInto { source, target } => {
                 let target = self.array_variable(target);
-                self.copy_array(source, target, Tail::Kept, span);
+                self.copy_array(source, &target, Tail::Kept, span);
             }
-            StmtKind::Resize { array, length } => {
-                let (array, length) = (self.array_variable(array), self.scalar(length));
-                self.at(span).emit(Kind::Resize(array), &[length]);
+            StmtKind::Resize { array: variable, ref lengths } => {
+                let (array, lengths, ty) =
+                    (self.array_variable(variable), self.scalars(lengths), self.tree[variable].ty);
+                self.at(span).resize(&array, ty, &lengths);
             }
             StmtKind::Evaluate(expr) => drop(self.values(expr)),
             StmtKind::If { condition, ref then, ref otherwise } => {
@@ -96,6 +110,7 @@ impl Builder<'_, '_> {
             }
             StmtKind::Input { variable, input, default } => self.read_input(variable, input, default),
             StmtKind::Output(value) => self.output(value, span),
+            StmtKind::NamedOutput(ref values) => self.named_output(values, span),
             StmtKind::Assert { condition, ref message } => {
                 let holds = self.function.new_label();
                 self.branch(condition, true, holds);
@@ -112,7 +127,7 @@ impl Builder<'_, '_> {
             (true, None) => drop(self.declare_empty_array(variable)),
             (true, Some(value)) => {
                 let array = self.declare_array(variable);
-                self.copy_array(value, array, Tail::Dropped, span);
+                self.copy_array(value, &array, Tail::Dropped, span);
             }
             (false, None) => self.write_zero(variable),
             (false, Some(value)) => {
@@ -122,40 +137,46 @@ impl Builder<'_, '_> {
         }
     }
 
-    fn declare_array(&mut self, variable: VarId) -> ArrayRef {
+    fn declare_array(&mut self, variable: VarId) -> Shaped {
         let array = self.array_variable(variable);
-        self.open_arrays.push(array);
-        self.open_loops.last_mut().into_iter().for_each(|open| open.arrays.push(array));
-        array
-    }
-
-    /// An array is cleared when its braces are left, so only a procedure that sees it can have filled it by now.
-    fn declare_empty_array(&mut self, variable: VarId) -> ArrayRef {
-        let array = self.declare_array(variable);
-        if self.tree[variable].captured {
-            self.emit(Kind::Clear(array), &[]);
+        self.open_arrays.extend(array.parts());
+        if let Some(open) = self.open_loops.last_mut() {
+            open.arrays.extend(array.parts());
         }
         array
     }
 
-    /// Evaluates a place's index, without checking it yet.
-    fn locate(&mut self, place: Place) -> Home {
-        let Some(index) = place.index else { return self.home(place.variable) };
-        let layout = self.shared.layout(self.tree[place.variable].ty);
-        Home::Element { array: self.array_variable(place.variable), layout, index: self.scalar(index) }
+    /// An array is cleared when its braces are left, so only a procedure that sees it can have filled it by now.
+    fn declare_empty_array(&mut self, variable: VarId) -> Shaped {
+        let array = self.declare_array(variable);
+        if self.tree[variable].captured {
+            array.parts().for_each(|part| self.emit(Kind::Clear(part), &[]));
+        }
+        array
     }
 
-    fn update(&mut self, place: Place, op: typed::BinaryOp, value: ExprId, span: Span) {
-        let home = self.locate(place);
-        let mut old = Vec::new();
-        self.at(place.span).read(home, place.offset..place.offset + 1, &mut old);
+    /// Where a place with these indices is, in its variable as that is now.
+    fn locate(&mut self, place: &Place, indices: &[Operand]) -> Home {
+        self.at(place.span);
+        if indices.is_empty() {
+            return self.home(place.variable);
+        }
+        let array = self.array_variable(place.variable);
+        self.element(&array, self.tree[place.variable].ty, indices)
+    }
+
+    fn update(&mut self, place: &Place, op: typed::BinaryOp, value: ExprId, span: Span) {
+        let indices = self.scalars(&place.indices);
+        let (home, mut old) = (self.locate(place, &indices), Vec::new());
+        self.read(home, place.offset..place.offset + 1, &mut old);
         let value = self.scalar(value);
         let mut new = self.at(span).checked_binary(arithmetic(op), old[0], value);
         if place.ty == typed::Type::Scalar(typed::Scalar::Char) {
             self.check_char_step(new);
             new = self.low_byte(new);
         }
-        self.at(place.span).write(home, place.offset, &[new]);
+        let home = self.locate(place, &indices);
+        self.write(home, place.offset, &[new]);
     }
 
     fn repeat(&mut self, condition: Option<ExprId>, body: &[StmtId], step: &[StmtId], span: Span) {
@@ -208,7 +229,7 @@ impl Builder<'_, '_> {
     fn output(&mut self, value: ExprId, span: Span) {
         let ty = self.tree[value].ty;
         if is_array(ty) {
-            self.with_array(value, span, &mut |builder, array| builder.send_array(Channel::Output, ty, array));
+            self.with_array(value, span, &mut |builder, array| builder.send_array(Channel::Output, ty, array.elements));
         } else {
             let values = self.values(value);
             self.at(span).send_values(Channel::Output, ty, &values);
@@ -219,20 +240,23 @@ impl Builder<'_, '_> {
     fn debug(&mut self, arguments: &[ExprId], span: Span) {
         let evaluated: Vec<_> = (arguments.iter())
             .map(|&argument| match self.tree[argument].ty {
-                ty @ typed::Type::Array(_) => (ty, Shown::Array(self.hold_array(argument))),
+                ty @ typed::Type::Array(..) => (ty, Shown::Array(self.hold_array(argument))),
                 ty => (ty, Shown::Values(self.values(argument))),
             })
             .collect();
         self.at(span);
-        for (ty, shown) in evaluated {
+        let is_shown = self.shared.options.watched_line.is_none();
+        for (ty, shown) in evaluated.into_iter().filter(|_| is_shown) {
             match shown {
                 Shown::Values(values) => self.send_values(Channel::Debug, ty, &values),
                 Shown::Array(held) => {
-                    self.send_array(Channel::Debug, ty, held.array);
+                    self.send_array(Channel::Debug, ty, held.array.elements);
                     self.release(held);
                 }
             }
         }
-        self.emit(Kind::Mark(DebugMark::End), &[]);
+        if is_shown {
+            self.emit(Kind::Mark(DebugMark::End), &[]);
+        }
     }
 }

@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use cmm_lang::typed::{ProcId, VarId};
+use cmm_lang::typed::{ProcId, Type, VarId};
 use cmm_vm::bytecode::ArrayRef;
 
+use super::axes::{AXIS, Shaped, axes_of};
 use super::builder::Builder;
-use super::shared::is_array;
+use super::shared::{Storage, is_array};
 use crate::ir::{Array, Bounds, Global, Kind, Local, Operand, Pure};
 
 /// A scalar or a struct that can be read and written.
@@ -21,19 +22,24 @@ pub enum Home {
 }
 
 impl Builder<'_, '_> {
+    fn storage(&self, variable: VarId, axis: Option<usize>) -> Storage {
+        Storage { function: self.function_of(self.tree[variable].owner), variable, axis }
+    }
+
     /// The home of a variable that is not an array.
     pub fn home(&mut self, id: VarId) -> Home {
         let variable = &self.tree[id];
         if variable.captured {
-            if !self.shared.globals.contains_key(&id) {
-                self.shared.globals.insert(id, self.shared.program.globals.len() as u32);
+            let storage = self.storage(id, None);
+            if !self.shared.globals.contains_key(&storage) {
+                self.shared.globals.insert(storage, self.shared.program.globals.len() as u32);
                 let types = self.shared.slot_types(variable.ty);
                 self.shared
                     .program
                     .globals
                     .extend(types.into_iter().map(|ty| Global { ty, scoped: variable.owner.is_some() }));
             }
-            return Home::Globals(self.shared.globals[&id]);
+            return Home::Globals(self.shared.globals[&storage]);
         }
         if !self.locals.contains_key(&id) {
             let first = self.new_locals(variable.ty)[0];
@@ -42,20 +48,28 @@ impl Builder<'_, '_> {
         Home::Locals(self.locals[&id].0)
     }
 
-    /// The array that a variable stands for in this function.
-    pub fn array_variable(&mut self, id: VarId) -> ArrayRef {
-        let variable = &self.tree[id];
-        let array = Array::new(self.shared.layout(variable.ty));
-        if variable.captured && variable.owner.is_none() {
+    /// The arrays that a variable stands for in this function.
+    pub fn array_variable(&mut self, id: VarId) -> Shaped {
+        let ty = self.tree[id].ty;
+        let elements = self.stored_array(self.storage(id, None), ty);
+        Shaped {
+            elements,
+            axes: axes_of(ty).map(|axis| self.stored_array(self.storage(id, Some(axis)), AXIS)).collect(),
+        }
+    }
+
+    fn stored_array(&mut self, storage: Storage, ty: Type) -> ArrayRef {
+        let array = Array::new(self.shared.layout(ty));
+        if self.tree[storage.variable].captured && storage.function == 0 {
             let arrays = &mut self.shared.program.global_arrays;
-            return ArrayRef::Global(*self.shared.globals.entry(id).or_insert_with(|| {
+            return ArrayRef::Global(*self.shared.globals.entry(storage).or_insert_with(|| {
                 arrays.push(array);
                 arrays.len() as u32 - 1
             }));
         }
-        ArrayRef::Local(*self.captures.arrays.entry(id).or_insert_with(|| {
-            if variable.owner != self.captures.procedure {
-                self.captures.borrowed.push(id);
+        ArrayRef::Local(*self.captures.arrays.entry(storage).or_insert_with(|| {
+            if storage.function != self.number {
+                self.captures.borrowed.push(storage);
             }
             self.function.new_array(array)
         }))
@@ -116,7 +130,7 @@ impl Builder<'_, '_> {
 
     /// Starts a procedure: takes its arguments, and gives its captured scalars their first values.
     pub fn receive_parameters(&mut self, procedure: ProcId) {
-        for id in self.shared.captured.remove(&procedure).unwrap_or_default() {
+        for id in self.shared.captured.get(&procedure).cloned().unwrap_or_default() {
             if let Home::Globals(first) = self.home(id) {
                 self.captures.globals.extend(first..first + self.width(self.tree[id].ty));
             }
@@ -127,9 +141,15 @@ impl Builder<'_, '_> {
         }
         for &id in &self.tree[procedure].parameters {
             let variable = &self.tree[id];
+            if let Type::Procedure(_) = variable.ty {
+                continue;
+            }
+            self.declared.push(id);
             if is_array(variable.ty) {
-                if let ArrayRef::Local(array) = self.array_variable(id) {
-                    self.function.array_parameters.push(array);
+                for part in self.array_variable(id).parts() {
+                    if let ArrayRef::Local(array) = part {
+                        self.function.array_parameters.push(array);
+                    }
                 }
                 continue;
             }

@@ -7,6 +7,7 @@ let b:current_syntax = "cmm"
 
 syntax keyword cmmKeyword procedure const struct import if else while for break continue return
 syntax keyword cmmKeyword PROCEDURE CONST IF ELSE WHILE RETURN
+syntax match cmmKeyword "\<tally\ze\s\+\(int\|long\|float\|double\|INT\|FLOAT\)\>"
 syntax keyword cmmType bool char int long float double void BOOL CHAR INT FLOAT VOID
 syntax keyword cmmBoolean true false TRUE FALSE
 syntax match cmmBound "\<range\(Lower\|Upper\)Bound[LFD]\=\>"

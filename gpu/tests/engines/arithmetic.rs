@@ -110,7 +110,7 @@ fn module(code: Vec<Op>) -> Module {
             ..Function::default()
         }],
         files: vec![SourceFile { name: "arithmetic".to_owned(), built_in: false }],
-        sites: vec![Site { file: 0, line: 1, procedure: None, caller: None }],
+        sites: vec![Site { file: 0, line: 1, procedure: None, caller: None, axis: None }],
         ..Module::default()
     }
 }

@@ -31,12 +31,12 @@ impl Checker<'_, '_> {
             _ => return self.fail(Diagnostic::error(span, "only a variable, an element or a field can be changed")),
         }
         let operand = self.value(written)?;
-        let (mut id, mut index, mut offset) = (operand.id, None, 0);
+        let (mut id, mut indices, mut offset) = (operand.id, Vec::new(), 0);
         loop {
             match self.session.program[id].kind {
                 ExprKind::Field { base, offset: inner } => (id, offset) = (base, inner),
-                ExprKind::Index { array, index: position } => (id, index) = (array, Some(position)),
-                ExprKind::Variable(variable) => return Ok(Place { variable, index, offset, ty: operand.ty, span }),
+                ExprKind::Index { array, indices: ref position } => (id, indices) = (array, position.clone()),
+                ExprKind::Variable(variable) => return Ok(Place { variable, indices, offset, ty: operand.ty, span }),
                 ref other => unreachable!("a target starts at a variable, not at {other:?}"),
             }
         }
@@ -45,7 +45,7 @@ impl Checker<'_, '_> {
     /// An array variable that `user`, such as "`resize`", changes.
     pub(super) fn array_target(&mut self, written: ast::ExprId, user: &str) -> Result<(VarId, Type)> {
         let place = self.target(written)?;
-        if !matches!(place.ty, Type::Array(_)) {
+        if !matches!(place.ty, Type::Array(..)) {
             return self
                 .fail(Diagnostic::error(place.span, format!("{user} takes an array, not {}", self.a_type(place.ty))));
         }
@@ -56,14 +56,21 @@ impl Checker<'_, '_> {
         let place = self.target(target).inspect_err(|_| self.check_for_errors(&[value]))?;
         let value = self.value_as(value, place.ty)?;
         Ok(match place.ty {
-            Type::Array(_) => StmtKind::AssignArray { target: place.variable, source: value },
+            Type::Array(..) => StmtKind::AssignArray { target: place.variable, source: value },
             _ => StmtKind::Assign { place, value },
         })
     }
 
     pub(super) fn copy_into(&mut self, source: ast::ExprId, target: ast::ExprId) -> Result<StmtKind> {
+        let span = self.ast[target].span;
         let (target, ty) = self.array_target(target, "`->`")?;
-        Ok(StmtKind::CopyInto { source: self.value_as(source, ty)?, target })
+        if ty.rank() > 1 {
+            let error = Diagnostic::error(span, "`->` copies only into an array of one dimension");
+            return self.fail(error.help("`a := b;` copies an array with its shape"));
+        }
+        let source = self.value_with(source, Some(ty))?;
+        let is_flattened = source.ty.rank() > 1 && source.ty.element() == ty.element();
+        Ok(StmtKind::CopyInto { source: if is_flattened { source.id } else { self.coerce(source, ty)? }, target })
     }
 
     /// `target op= value`, or without a value `++` and `--`.
@@ -74,6 +81,9 @@ impl Checker<'_, '_> {
         op_span: Span,
         value: Option<ast::ExprId>,
     ) -> Result<StmtKind> {
+        if let Some(cell) = self.tally_cell(target) {
+            return self.add_to_tally(cell, self.ast[target].span, (op, op_span), value);
+        }
         let (place, value) = (self.target(target), value.map(|value| self.value(value)).transpose());
         let (place, value) = (place?, value?);
         let ty = self.operand_of(op, op_span, place.ty, place.span)?;
@@ -90,6 +100,6 @@ impl Checker<'_, '_> {
             let help = format!("write `{name} := {}({name} {sign} …);`", ty.name());
             return self.fail(Diagnostic::error(op_span, message).help(help));
         }
-        Ok(StmtKind::Update { place, op, value: self.coerce(value, place.ty)? })
+        Ok(StmtKind::Update { value: self.coerce(value, place.ty)?, place, op })
     }
 }

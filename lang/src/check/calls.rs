@@ -5,7 +5,7 @@ use super::{Checker, Operand, Result, all, standard};
 use crate::diagnostic::Diagnostic;
 use crate::span::Span;
 use crate::syntax::ast;
-use crate::typed::{ExprId, ExprKind, StmtKind, Type};
+use crate::typed::{ExprId, ExprKind, Signature, StmtKind, Type};
 
 impl Checker<'_, '_> {
     /// An expression that stands as a statement.
@@ -30,10 +30,18 @@ impl Checker<'_, '_> {
             (Some(Binding { symbol: Symbol::Procedure(id), span: declared }), _) => {
                 self.allow_at_run_time(name, "the procedure ")?;
                 self.count_arguments(name, arguments, self.session.program[id].parameters.len(), Some(declared))?;
-                let program = &self.session.program;
-                let types = program[id].parameters.iter().map(|&parameter| program[parameter].ty).collect();
-                let kind = ExprKind::Call(id, self.arguments(arguments, types)?);
-                Ok(self.operand(kind, self.session.program[id].result, span))
+                let Signature { parameters, result } = self.signature_of(id);
+                let kind = ExprKind::Call(id, self.arguments(arguments, parameters)?);
+                Ok(self.operand(kind, result, span))
+            }
+            (Some(Binding { symbol: Symbol::Variable(id), span: declared }), _)
+                if let Type::Procedure(signature) = self.session.program[id].ty =>
+            {
+                self.allow_at_run_time(name, "the procedure ")?;
+                let Signature { parameters, result } = self.session.program[signature].clone();
+                self.count_arguments(name, arguments, parameters.len(), Some(declared))?;
+                let kind = ExprKind::CallParameter(id, self.arguments(arguments, parameters)?);
+                Ok(self.operand(kind, result, span))
             }
             (Some(Binding { symbol: Symbol::Struct(id), span: declared }), _) => {
                 self.count_arguments(name, arguments, self.session.program[id].fields.len(), Some(declared))?;
@@ -72,6 +80,9 @@ impl Checker<'_, '_> {
 
     fn arguments(&mut self, arguments: &[ast::ExprId], types: Vec<Type>) -> Result<Vec<ExprId>> {
         all(arguments.iter().zip(types).map(|(&argument, ty)| {
+            if let Type::Procedure(signature) = ty {
+                return self.procedure_argument(argument, signature);
+            }
             let id = self.value_as(argument, ty)?;
             self.refuse_chosen_array(id, "an argument").map(|()| id)
         }))

@@ -1,7 +1,7 @@
 //! Checks `const` declarations and whatever else is fixed at compile time.
 
 use super::scopes::Symbol;
-use super::{Checker, Operand, Result};
+use super::{Checker, Operand, Result, all};
 use crate::diagnostic::Diagnostic;
 use crate::eval::{Cause, Constant};
 use crate::span::Span;
@@ -11,6 +11,11 @@ use crate::typed::{ExprId, ExprKind, Scalar, Type, Value};
 /// The work that may go into a value that only a warning needs.
 const WORK_FOR_A_WARNING: u64 = 10_000;
 
+/// The lengths of an array's axes, as in "3 by 4".
+pub(super) fn shape_text(lengths: &[impl ToString]) -> String {
+    lengths.iter().map(ToString::to_string).collect::<Vec<_>>().join(" by ")
+}
+
 impl Checker<'_, '_> {
     pub(super) fn constants(&mut self, declaration: &ast::Declaration) {
         let mut ty = self.constant_type(&declaration.ty);
@@ -18,31 +23,34 @@ impl Checker<'_, '_> {
             if let Some(written) = &declarator.ty {
                 ty = self.constant_type(written);
             }
-            let constant = ty.and_then(|(ty, length)| self.define_constant(declarator, ty, length));
+            let constant = ty.clone().and_then(|(ty, lengths)| self.define_constant(declarator, ty, &lengths));
             self.declare(declarator.name, constant.map_or_else(Symbol::Broken, Symbol::Constant));
         }
     }
 
-    /// The type, and the length if one is written.
-    fn constant_type(&mut self, written: &ast::Type) -> Result<(Type, Option<i32>)> {
+    /// The type, and the lengths if they are written.
+    fn constant_type(&mut self, written: &ast::Type) -> Result<(Type, Vec<i32>)> {
         let ty = self.written_type(written)?;
-        let Shape::Sized(length) = written.shape else { return Ok((ty, None)) };
-        match self.constant_value(length, Scalar::Int.into(), "a constant's length")? {
-            Constant::Scalar(Value::Int(length)) => Ok((ty, Some(length))),
-            other => unreachable!("an `int` was checked, and {other:?} evaluated"),
-        }
+        let Shape::Sized(lengths) = &written.shape else { return Ok((ty, Vec::new())) };
+        let lengths = all(lengths.iter().map(|&length| {
+            match self.constant_value(length, Scalar::Int.into(), "a constant's length")? {
+                Constant::Scalar(Value::Int(length)) => Ok(length),
+                other => unreachable!("an `int` was checked, and {other:?} evaluated"),
+            }
+        }))?;
+        Ok((ty, lengths))
     }
 
-    fn define_constant(&mut self, declarator: &ast::Declarator, ty: Type, length: Option<i32>) -> Result<Constant> {
+    fn define_constant(&mut self, declarator: &ast::Declarator, ty: Type, lengths: &[i32]) -> Result<Constant> {
         let Some(value) = declarator.value else {
             let error = Diagnostic::error(declarator.name, "a constant needs a value");
             return self.fail(error.help(format!("write `{} := …`", self.word(declarator.name))));
         };
         let constant = self.constant_value(value, ty, "a constant")?;
-        if let (Constant::Data(data, _), Some(length)) = (constant, length) {
-            let given = self.session.program[data].length;
-            if u32::try_from(length) != Ok(given) {
-                let message = format!("the constant is declared with length {length}, but this has length {given}");
+        if let (Constant::Data(data, _), [_, ..]) = (constant, lengths) {
+            let (declared, given) = (shape_text(lengths), shape_text(self.session.program[data].lengths()));
+            if declared != given {
+                let message = format!("the constant is declared with length {declared}, but this has length {given}");
                 return self.fail(Diagnostic::error(self.ast[value].span, message).help("leave the brackets empty"));
             }
         }

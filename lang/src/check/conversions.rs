@@ -9,7 +9,7 @@ use crate::diagnostic::Diagnostic;
 use crate::eval::scalar;
 use crate::span::Span;
 use crate::syntax::ast::Floating;
-use crate::typed::{Element, ExprId, ExprKind, Scalar, Type, Value};
+use crate::typed::{ExprId, ExprKind, Scalar, Type, Value};
 
 /// What a stand-in becomes when its precision is known.
 pub(super) enum Unsettled {
@@ -213,13 +213,16 @@ impl Checker<'_, '_> {
             (Type::Scalar(_), Type::Scalar(Scalar::Bool)) => Some("compare it: `x # 0`".to_owned()),
             (Type::Scalar(Scalar::Bool), Type::Scalar(_)) => Some("`int(…)` makes it 0 or 1".to_owned()),
             (Type::Scalar(_), Type::Scalar(to)) => Some(format!("narrowing is written out: `{}(…)`", to.name())),
-            (Type::Array(Element::Scalar(Scalar::Char)), Type::Scalar(Scalar::Char)) => {
-                Some("a `char` stands between single quotes".to_owned())
+            (Type::TEXT, Type::Scalar(Scalar::Char)) => Some("a `char` stands between single quotes".to_owned()),
+            (Type::Array(from, 2..), Type::Array(to, 1)) if from == to => {
+                Some("`a -> flat;` copies the elements by row into an array of one dimension".to_owned())
             }
-            (Type::Array(_), Type::Array(_)) => {
+            (Type::Array(..), Type::Array(..)) => {
                 Some("arrays are not converted; copy the elements in a loop".to_owned())
             }
-            (Type::Array(_), Type::Struct(_)) => Some(format!("a struct is made with `{}(…)`", self.type_name(wanted))),
+            (Type::Array(..), Type::Struct(_)) => {
+                Some(format!("a struct is made with `{}(…)`", self.type_name(wanted)))
+            }
             (Type::Struct(_), Type::Struct(_)) if self.type_name(wanted) == self.type_name(operand.ty) => {
                 Some("two structs have this name".to_owned())
             }

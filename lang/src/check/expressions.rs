@@ -1,8 +1,8 @@
-//! Checks expressions: literals, names, arrays and indexing here, and the other forms through their own files.
+//! Checks expressions: literals and names here, and the other forms through their own files.
 
 use super::conversions::{Common, Unsettled};
 use super::scopes::{Binding, Symbol};
-use super::{Checker, Operand, Origin, Result, all};
+use super::{Checker, Operand, Origin, Result};
 use crate::diagnostic::Diagnostic;
 use crate::limits::with_stack;
 use crate::span::Span;
@@ -23,7 +23,7 @@ impl Checker<'_, '_> {
 
     /// An expression that goes to a variable, parameter or result of type `ty`.
     pub(super) fn value_as(&mut self, id: ast::ExprId, ty: Type) -> Result<ExprId> {
-        let operand = self.value_with(id, if let Type::Array(element) = ty { Some(element) } else { None })?;
+        let operand = self.value_with(id, Some(ty))?;
         self.coerce(operand, ty)
     }
 
@@ -36,10 +36,10 @@ impl Checker<'_, '_> {
         }
     }
 
-    /// `elements` is what an array literal is expected to hold, if that is known.
-    pub(super) fn value_with(&mut self, id: ast::ExprId, elements: Option<Element>) -> Result<Operand> {
+    /// `expected` is the type that an array literal is to have, if that is known.
+    pub(super) fn value_with(&mut self, id: ast::ExprId, expected: Option<Type>) -> Result<Operand> {
         self.session.reports.has_room()?;
-        let operand = with_stack(|| self.expression(id, elements))?;
+        let operand = with_stack(|| self.expression(id, expected))?;
         if operand.ty == Type::Void {
             return self
                 .fail(Diagnostic::error(operand.span, "this call gives no value").label("the procedure is `void`"));
@@ -47,7 +47,7 @@ impl Checker<'_, '_> {
         Ok(operand)
     }
 
-    fn expression(&mut self, id: ast::ExprId, elements: Option<Element>) -> Result<Operand> {
+    fn expression(&mut self, id: ast::ExprId, expected: Option<Type>) -> Result<Operand> {
         use ast::ExprKind as Written;
         let span = self.ast[id].span;
         match &self.ast[id].kind {
@@ -59,9 +59,9 @@ impl Checker<'_, '_> {
             Written::Text(bytes) => {
                 let element = Element::Scalar(Scalar::Char);
                 let data = &mut self.session.program.data;
-                data.push(Data { element, length: bytes.len() as u32, bytes: bytes.clone() });
+                data.push(Data { element, length: bytes.len() as u32, axes: Vec::new(), bytes: bytes.clone() });
                 let kind = ExprKind::Data(DataId(data.len() as u32 - 1));
-                Ok(self.operand(kind, Type::Array(element), span))
+                Ok(self.operand(kind, Type::TEXT, span))
             }
             Written::Name => self.name(span),
             &Written::Range(keyword) => {
@@ -75,8 +75,8 @@ impl Checker<'_, '_> {
             Written::Type(_) => {
                 self.fail(Diagnostic::error(span, "expected a value, found a type").help("only `random` takes a type"))
             }
-            &Written::Parenthesised(inner) => Ok(Operand { span, ..self.value_with(inner, elements)? }),
-            Written::Array(written) => self.array(written, elements, span),
+            &Written::Parenthesised(inner) => Ok(Operand { span, ..self.value_with(inner, expected)? }),
+            Written::Array(written) => self.array(written, expected, span),
             &Written::Convert(to, operand) => {
                 let operand = self.value(operand)?;
                 self.written_conversion(to, operand, span)
@@ -91,7 +91,7 @@ impl Checker<'_, '_> {
                 _ => self.prefix(op, operand, span),
             },
             Written::Infix { .. } => self.chain(id),
-            Written::Conditional(arms, otherwise) => self.conditional(arms, *otherwise, elements),
+            Written::Conditional(arms, otherwise) => self.conditional(arms, *otherwise, expected),
         }
     }
 
@@ -120,6 +120,17 @@ impl Checker<'_, '_> {
     fn name(&mut self, span: Span) -> Result<Operand> {
         match self.resolve(span)? {
             Some(Binding { symbol: Symbol::Constant(constant), .. }) => Ok(self.constant(constant, span)),
+            Some(Binding { symbol: Symbol::Tally(_), span: declared }) => {
+                let error = Diagnostic::error(span, "a tally cannot be read or set, but only added to");
+                let help = "its cells are sums over all microtasks: change one with `+=`, `-=`, `++` or `--`";
+                self.fail(error.related(declared, "declared here").help(help))
+            }
+            Some(Binding { symbol: Symbol::Variable(id), .. })
+                if matches!(self.session.program[id].ty, Type::Procedure(_)) =>
+            {
+                let error = Diagnostic::error(span, format!("`{}` is a procedure, not a value", self.word(span)));
+                self.fail(error.help("it can be called, or passed on to another procedure"))
+            }
             Some(Binding { symbol: Symbol::Variable(id), .. }) => {
                 self.allow_at_run_time(span, "the variable ")?;
                 let variable = &mut self.session.program.variables[id.index()];
@@ -128,44 +139,6 @@ impl Checker<'_, '_> {
                 Ok(self.operand(ExprKind::Variable(id), ty, span))
             }
             other => self.fail(self.wrong_kind(span, other, "a value").help(format!("write `{}(…)`", self.word(span)))),
-        }
-    }
-
-    fn array(&mut self, written: &[ast::ExprId], expected: Option<Element>, span: Span) -> Result<Operand> {
-        let first_node = self.session.program.exprs.len();
-        let (element, parts) = match expected {
-            Some(element) => (element, all(written.iter().map(|&part| self.value_as(part, element.into())))?),
-            None => {
-                let operands = all(written.iter().map(|&part| self.value(part)))?;
-                let element = self.common_element(&operands, span)?;
-                (element, all(operands.into_iter().map(|operand| self.coerce(operand, element.into())))?)
-            }
-        };
-        let program = &mut self.session.program;
-        let bits = parts
-            .iter()
-            .map(|&part| if let ExprKind::Value(value) = program[part].kind { Some(value.to_bits()) } else { None });
-        let kind = match bits.collect::<Option<Vec<_>>>() {
-            Some(bits) => {
-                program.exprs.truncate(first_node);
-                ExprKind::Data(program.add_data(element, bits.len() as u32, &bits))
-            }
-            None => ExprKind::Array(parts),
-        };
-        Ok(self.operand(kind, Type::Array(element), span))
-    }
-
-    /// The element type of an array literal that goes to no declared type.
-    fn common_element(&mut self, operands: &[Operand], span: Span) -> Result<Element> {
-        match operands.first().map(|first| (first.ty, first.number())) {
-            None => {
-                let error = Diagnostic::error(span, "the type of this empty array is unknown");
-                self.fail(error.help("declare it, as in `int[] none;`"))
-            }
-            Some((_, Some(_))) => Ok(Element::Scalar(Common::of_operands(operands, Scalar::Char).scalar())),
-            Some((Type::Scalar(scalar), _)) => Ok(Element::Scalar(scalar)),
-            Some((Type::Struct(id), _)) => Ok(Element::Struct(id)),
-            Some(_) => self.fail(Diagnostic::error(operands[0].span, "an array cannot hold arrays")),
         }
     }
 
@@ -180,41 +153,11 @@ impl Checker<'_, '_> {
         let mut operand = self.value(root)?;
         for link in links.into_iter().rev() {
             operand = match self.ast[link].kind {
-                ast::ExprKind::Index(_, index) => self.index(operand, index, self.ast[link].span)?,
+                ast::ExprKind::Index(_, ref indices) => self.index(operand, indices, self.ast[link].span)?,
                 ast::ExprKind::Field(_, name) => self.field(operand, name)?,
                 _ => operand,
             };
         }
         Ok(operand)
-    }
-
-    fn index(&mut self, array: Operand, index: ast::ExprId, span: Span) -> Result<Operand> {
-        let Type::Array(element) = array.ty else {
-            return self.fail(Diagnostic::error(
-                array.span,
-                format!("only an array can be indexed, not {}", self.a_type(array.ty)),
-            ));
-        };
-        self.refuse_chosen_array(array.id, "indexed")?;
-        let index = self.value(index)?;
-        let Some(ty) = index.number().filter(|ty| ty.is_integer()) else {
-            let error = Diagnostic::error(
-                index.span,
-                format!("an index is an `int` or a `long`, not {}", self.a_type(index.ty)),
-            );
-            return self.fail(error.maybe_help(index.ty.scalar().map(|_| "convert it with `int(…)`".to_owned())));
-        };
-        let index = self.convert(index, ty.max(Scalar::Int))?;
-        Ok(self.operand(ExprKind::Index { array: array.id, index }, element, span))
-    }
-
-    /// An array that `?:` chooses can be read as a whole, but is no array of its own.
-    pub(super) fn refuse_chosen_array(&mut self, id: ExprId, usage: &str) -> Result<()> {
-        let expr = &self.session.program[id];
-        if matches!((&expr.kind, expr.ty), (ExprKind::Conditional { .. }, Type::Array(_))) {
-            let error = Diagnostic::error(expr.span, format!("an array chosen by `?:` cannot be {usage}"));
-            return self.fail(error.help("assign it to a variable first, or choose with `if`"));
-        }
-        Ok(())
     }
 }

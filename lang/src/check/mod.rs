@@ -1,5 +1,6 @@
 //! Syntax trees to the typed tree: resolves names, checks types and evaluates constants, in one pass over each file.
 
+mod arrays;
 mod assignments;
 mod calls;
 mod constants;
@@ -9,6 +10,8 @@ mod integers;
 mod modules;
 mod names;
 mod operators;
+mod outputs;
+mod procedure_parameters;
 mod procedures;
 mod scopes;
 mod standard;
@@ -109,7 +112,7 @@ impl<'a> Checker<'a, '_> {
         let ty = ty.into();
         let article = match ty {
             Type::Struct(_) => "a struct",
-            Type::Array(Element::Struct(_)) => "an array",
+            Type::Array(Element::Struct(_), _) => "an array",
             _ if ty.element() == Some(Element::Scalar(Scalar::Int)) => "an",
             _ => "a",
         };

@@ -7,7 +7,8 @@ use std::rc::Rc;
 use super::Checked;
 use super::conversions::Unsettled;
 use super::names::nearest;
-use super::scopes::{Exports, Scopes, Symbol};
+use super::outputs::OutputsSeen;
+use super::scopes::{Binding, Exports, Scopes, Symbol};
 use super::{Checker, Context, Result};
 use crate::diagnostic::Diagnostic;
 use crate::eval::Machine;
@@ -16,7 +17,7 @@ use crate::reports::Reports;
 use crate::source::{Imports, Role, Source, SourceFile};
 use crate::span::{FileId, Span};
 use crate::syntax::{self, ast};
-use crate::typed::{ExprId, InputId, ProcId, Program};
+use crate::typed::{ExprId, InputId, ProcId, Program, Signature, SignatureId};
 
 /// What all files of a program share while they are checked.
 pub(crate) struct Session<'host> {
@@ -26,6 +27,8 @@ pub(crate) struct Session<'host> {
     /// For each struct, the position of each field.
     pub(super) field_positions: Vec<HashMap<String, usize>>,
     pub(super) input_ids: HashMap<String, InputId>,
+    pub(super) signature_ids: HashMap<Signature, SignatureId>,
+    pub(super) outputs: OutputsSeen,
     pub(super) unsettled: HashMap<ExprId, Unsettled>,
     imports: &'host mut dyn Imports,
     /// `None` while a file is being checked.
@@ -46,6 +49,8 @@ impl<'host> Session<'host> {
             machine: Machine::new(),
             field_positions: Vec::new(),
             input_ids: HashMap::new(),
+            signature_ids: HashMap::new(),
+            outputs: OutputsSeen::default(),
             unsettled: HashMap::new(),
             imports,
             modules: HashMap::new(),
@@ -205,12 +210,17 @@ impl Checker<'_, '_> {
         }
     }
 
+    /// A name from a user's file hides a standard module's, so that a module can gain names without breaking programs.
     fn bring_in(&mut self, exports: &Exports, import: Span) {
+        let is_standard = |binding: &Binding| self.session.program[binding.span.file].is_standard();
         let mut clashes = Vec::new();
-        for (name, &binding) in exports {
-            if let Some(earlier) = self.scopes.imported.insert(name.clone(), binding) {
-                clashes.push((name, earlier.span));
+        for (name, binding) in exports {
+            match self.scopes.imported.get(name) {
+                Some(earlier) if is_standard(earlier) == is_standard(binding) => clashes.push((name, earlier.span)),
+                Some(_) if is_standard(binding) => continue,
+                _ => {}
             }
+            self.scopes.imported.insert(name.clone(), *binding);
         }
         clashes.sort();
         for (name, earlier) in clashes {
@@ -222,11 +232,12 @@ impl Checker<'_, '_> {
 
     /// Refuses what stands at the top level of an imported file, unless it may.
     pub(super) fn allow_at_top_level(&mut self, statement: &ast::Stmt) -> Result<()> {
-        use ast::StmtKind::{Constants, Empty, ImportFile, ImportModule, Procedure, Struct, Variables};
+        use ast::StmtKind::{Constants, Empty, ImportFile, ImportModule, Procedure, Struct, Tallies, Variables};
         let what = match (&statement.kind, self.role) {
             (_, Role::Main) | (Variables(_), Role::BuiltIn) => return Ok(()),
             (Constants(_) | Empty | ImportFile(..) | ImportModule(_) | Procedure(_) | Struct(..), _) => return Ok(()),
             (Variables(_), _) => "variables",
+            (Tallies(_), _) => "tallies",
             _ => "statements",
         };
         let error = Diagnostic::error(statement.span, format!("an imported file cannot have {what} at its top level"));

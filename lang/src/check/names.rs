@@ -57,9 +57,9 @@ pub const KEYWORDS_THAT_FIT_A_NAME: &[&str] = &[
 
 /// The names that a statement declares in the braces that it stands in.
 pub(super) fn declared_by(statement: &ast::Stmt) -> Vec<Span> {
-    use ast::StmtKind::{Constants, DeclareInputs, Procedure, Struct, Variables};
+    use ast::StmtKind::{Constants, DeclareInputs, Procedure, Struct, Tallies, Variables};
     match &statement.kind {
-        Variables(declaration) | Constants(declaration) | DeclareInputs(declaration) => {
+        Variables(declaration) | Constants(declaration) | DeclareInputs(declaration) | Tallies(declaration) => {
             declaration.declarators.iter().map(|declarator| declarator.name).collect()
         }
         Struct(name, _) => vec![*name],

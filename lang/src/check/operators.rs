@@ -5,7 +5,7 @@ use super::{Checker, Operand, Result, all};
 use crate::diagnostic::Diagnostic;
 use crate::span::Span;
 use crate::syntax::ast::{self, Infix, Prefix};
-use crate::typed::{BinaryOp, CompareOp, Element, ExprKind, Scalar, Type, UnaryOp};
+use crate::typed::{BinaryOp, CompareOp, ExprKind, Scalar, Type, UnaryOp};
 
 impl Checker<'_, '_> {
     /// The type of an operand of `user`, an operator or function, if it is a number.
@@ -125,7 +125,7 @@ impl Checker<'_, '_> {
                 _ => "only `=` and `#` take `bool`",
             },
             (Type::Scalar(_), Type::Scalar(_)) => "`bool` and numbers do not mix; `int(…)` makes a `bool` 0 or 1",
-            (Type::Array(_), _) | (_, Type::Array(_)) => "compare the elements one by one",
+            (Type::Array(..), _) | (_, Type::Array(..)) => "compare the elements one by one",
             _ => "compare the fields one by one",
         };
         let message =
@@ -137,13 +137,13 @@ impl Checker<'_, '_> {
         &mut self,
         arms: &[(ast::ExprId, ast::ExprId)],
         otherwise: ast::ExprId,
-        elements: Option<Element>,
+        expected: Option<Type>,
     ) -> Result<Operand> {
         let arms = all(arms.iter().map(|&(written, then)| {
-            let (condition, then) = (self.condition(written), self.value_with(then, elements));
+            let (condition, then) = (self.condition(written), self.value_with(then, expected));
             Ok((condition?, self.ast[written].span, then?))
         }));
-        let mut rest = self.value_with(otherwise, elements)?;
+        let mut rest = self.value_with(otherwise, expected)?;
         for (condition, start, then) in arms?.into_iter().rev() {
             let span = start.to(rest.span);
             rest = if then.number().is_some() && rest.number().is_some() {

@@ -42,7 +42,7 @@ impl Checker<'_, '_> {
     }
 
     fn head(&mut self, procedure: &ast::Procedure) -> Result<ProcId> {
-        let result = procedure.result.as_ref().map_or(Ok(Type::Void), |ty| self.result_type(ty));
+        let result = self.result_type(procedure.result.as_ref());
         let types = all(procedure.parameters.iter().map(|(ty, _)| self.parameter_type(ty)));
         let (result, types) = (result?, types?);
         let id = ProcId(self.session.program.procedures.len() as u32);
@@ -60,7 +60,8 @@ impl Checker<'_, '_> {
         Ok(id)
     }
 
-    fn result_type(&mut self, ty: &ast::Type) -> Result<Type> {
+    pub(super) fn result_type(&mut self, ty: Option<&ast::Type>) -> Result<Type> {
+        let Some(ty) = ty else { return Ok(Type::Void) };
         if !matches!(ty.shape, Shape::Single) {
             let error = Diagnostic::error(ty.span, "a procedure cannot return an array");
             return self.fail(error.help("take an array parameter and fill it: it is the caller's array"));
@@ -68,9 +69,15 @@ impl Checker<'_, '_> {
         self.written_type(ty)
     }
 
-    fn parameter_type(&mut self, ty: &ast::Type) -> Result<Type> {
-        if let Shape::Sized(length) = ty.shape {
-            let error = Diagnostic::error(self.ast[length].span, "an array parameter has no length of its own");
+    pub(super) fn parameter_type(&mut self, ty: &ast::ParameterType) -> Result<Type> {
+        let ty = match ty {
+            ast::ParameterType::Value(ty) => ty,
+            ast::ParameterType::Procedure { result, parameters } => {
+                return self.procedure_type(result.as_ref(), parameters);
+            }
+        };
+        if let Shape::Sized(lengths) = &ty.shape {
+            let error = Diagnostic::error(self.ast[lengths[0]].span, "an array parameter has no length of its own");
             return self.fail(error.help("leave the brackets empty, and ask with `length(a)`"));
         }
         self.written_type(ty)

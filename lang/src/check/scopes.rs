@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::diagnostic::Reported;
 use crate::eval::Constant;
 use crate::span::Span;
-use crate::typed::{ProcId, StructId, VarId};
+use crate::typed::{OutputId, ProcId, StructId, VarId};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Symbol {
@@ -13,6 +13,7 @@ pub(crate) enum Symbol {
     Constant(Constant),
     Procedure(ProcId),
     Struct(StructId),
+    Tally(OutputId),
     /// A variable or constant that reading ahead has passed, but not checked.
     Unchecked,
     /// Its declaration has an error.
@@ -26,6 +27,7 @@ impl Symbol {
             Self::Constant(_) => "a constant",
             Self::Procedure(_) => "a procedure",
             Self::Struct(_) => "a struct",
+            Self::Tally(_) => "a tally",
         }
     }
 }
@@ -61,6 +63,11 @@ struct Entry<'a> {
 impl<'a> Scopes<'a> {
     pub fn open(&mut self) {
         self.starts.push(self.entries.len());
+    }
+
+    /// Whether only the file's own scope is open.
+    pub fn is_outermost(&self) -> bool {
+        self.starts.is_empty()
     }
 
     pub fn close(&mut self) {

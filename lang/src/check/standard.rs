@@ -7,7 +7,7 @@ use crate::eval::Constant;
 use crate::limits::MAX_ASSERT_BYTES;
 use crate::span::Span;
 use crate::syntax::ast;
-use crate::typed::{BinaryOp, Builtin, Element, ExprId, ExprKind, ProcId, Scalar, StmtKind, Type};
+use crate::typed::{BinaryOp, Builtin, ExprId, ExprKind, ProcId, Scalar, StmtKind, Type};
 
 #[derive(Clone, Copy)]
 pub(super) enum Function {
@@ -103,6 +103,7 @@ impl Checker<'_, '_> {
         let count = match function {
             Function::Exact(_, count) | Function::Ordering(_, count) | Function::Maths(_, count) => count,
             Function::Shift(_) => 2,
+            Function::Length => return self.length(name, arguments, span),
             Function::Statement(_) => {
                 return self.fail(Diagnostic::error(
                     span,
@@ -149,12 +150,8 @@ impl Checker<'_, '_> {
                     if ty == Scalar::Float { Scalar::Int } else { Scalar::Long },
                 )
             }
-            _ if matches!(first.ty, Type::Array(_)) => (Builtin::Length, vec![first.id], Scalar::Int),
-            _ => {
-                return self.fail(Diagnostic::error(
-                    first.span,
-                    format!("`length` takes an array, not {}", self.a_type(first.ty)),
-                ));
+            Function::Length | Function::Random | Function::Statement(_) => {
+                unreachable!("these have been handled above")
             }
         };
         let mut result = self.operand(ExprKind::Builtin(builtin, arguments), ty, span);
@@ -214,12 +211,7 @@ impl Checker<'_, '_> {
             (Statement::Debug, _) => {
                 Ok(StmtKind::Debug(all(arguments.iter().map(|&argument| Ok(self.settled_value(argument)?.id)))?))
             }
-            (Statement::Resize, _) => {
-                self.count_arguments(name, arguments, 2, None)?;
-                let (array, length) =
-                    (self.array_target(arguments[0], "`resize`"), self.value_as(arguments[1], Scalar::Int.into()));
-                Ok(StmtKind::Resize { array: array?.0, length: length? })
-            }
+            (Statement::Resize, _) => self.resize(name, arguments),
             (Statement::Assert, [condition] | [condition, _]) => {
                 let condition = self.condition(*condition);
                 let message = arguments.get(1).map(|&message| self.assert_message(message)).transpose();
@@ -234,7 +226,7 @@ impl Checker<'_, '_> {
     }
 
     fn assert_message(&mut self, message: ast::ExprId) -> Result<String> {
-        match self.constant_value(message, Type::Array(Element::Scalar(Scalar::Char)), "the message of an `assert`")? {
+        match self.constant_value(message, Type::TEXT, "the message of an `assert`")? {
             Constant::Data(data, _) => {
                 let text = &self.session.program[data].bytes;
                 Ok(String::from_utf8_lossy(&text[..text.len().min(MAX_ASSERT_BYTES)]).into_owned())

@@ -76,12 +76,8 @@ impl Checker<'_, '_> {
             Written::Input(targets) => {
                 return all(targets.iter().map(|&target| self.input(target, block))).map(|_| true);
             }
-            Written::Output(values) => {
-                for value in all(values.iter().map(|&value| self.settled_value(value)))? {
-                    self.emit(block, StmtKind::Output(value.id), value.span);
-                }
-                return Ok(true);
-            }
+            Written::Output(values) => return self.output(values, block).map(|()| true),
+            Written::Tallies(declaration) => return self.tallies(declaration, block).map(|()| true),
             &Written::Assign(target, value) => self.assignment(target, value)?,
             &Written::Update { target, op, op_span, value } => self.update(target, op, op_span, value)?,
             &Written::Copy(source, target) => self.copy_into(source, target)?,

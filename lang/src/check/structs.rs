@@ -15,7 +15,10 @@ impl Checker<'_, '_> {
     /// The type that is written, leaving its length aside.
     pub(super) fn written_type(&mut self, ty: &ast::Type) -> Result<Type> {
         let element = self.element_type(ty.base)?;
-        Ok(if matches!(ty.shape, Shape::Single) { element.into() } else { Type::Array(element) })
+        match ty.shape.rank() {
+            0 => Ok(element.into()),
+            rank => self.allow_rank(rank, ty.span).map(|()| Type::Array(element, rank)),
+        }
     }
 
     fn element_type(&mut self, base: BaseType) -> Result<Element> {
@@ -87,7 +90,7 @@ impl Checker<'_, '_> {
         let word = self.word(name);
         let program = &self.session.program;
         let Type::Struct(id) = base.ty else {
-            let is_length = matches!(base.ty, Type::Array(_)) && matches!(word, "length" | "size" | "len");
+            let is_length = matches!(base.ty, Type::Array(..)) && matches!(word, "length" | "size" | "len");
             let error = Diagnostic::error(name, format!("{} has no fields", self.a_type(base.ty)));
             return self.fail(error.maybe_help(is_length.then(|| "an array's length is `length(a)`".to_owned())));
         };

@@ -1,13 +1,12 @@
 //! Checks the declarations of variables, and the reading of inputs into them.
 
+use super::constants::shape_text;
 use super::scopes::Symbol;
 use super::{Checker, Result, all};
 use crate::diagnostic::{Diagnostic, abridged};
 use crate::span::Span;
 use crate::syntax::ast::{self, Shape};
-use crate::typed::{
-    Block, Element, ExprId, ExprKind, Input, InputId, ProcId, Scalar, StmtKind, Type, Value, VarId, Variable,
-};
+use crate::typed::{Block, Element, ExprId, ExprKind, Input, InputId, ProcId, StmtKind, Type, Value, VarId, Variable};
 
 /// What the value after a declared name is.
 #[derive(Clone, Copy)]
@@ -58,18 +57,20 @@ impl Checker<'_, '_> {
     ) -> Result<()> {
         let ty = self.written_type(&declaration.ty);
         self.context.has_run_time_value = false;
-        let length = match declaration.ty.shape {
-            Shape::Sized(length) => self.value_as(length, Scalar::Int.into()).map(Some),
+        let lengths = match &declaration.ty.shape {
+            Shape::Sized(lengths) => self.lengths(lengths).map(Some),
             _ => Ok(None),
         };
         let has_values = declaration.declarators.iter().any(|declarator| declarator.value.is_some());
-        let fixed_length = match length {
-            Ok(Some(length)) if has_values && !self.context.has_run_time_value => self.quick_value(length),
+        let fixed_lengths: Option<Vec<_>> = match &lengths {
+            Ok(Some(lengths)) if has_values && !self.context.has_run_time_value => {
+                lengths.iter().map(|&length| self.quick_value(length)).collect()
+            }
             _ => None,
         };
         let mut initialisers = Block::new();
         let variables = all(declaration.declarators.iter().map(|declarator| {
-            let ty = match declarator.ty {
+            let ty = match &declarator.ty {
                 Some(second) => self.fail(
                     Diagnostic::error(second.span, "only `const` takes a type after a comma")
                         .help("leave the type out, or start a new declaration with `;`"),
@@ -80,14 +81,14 @@ impl Checker<'_, '_> {
                 ty.and_then(|ty| declarator.value.map(|written| self.declared_value(written, ty, purpose)).transpose());
             let variable = ty.map(|ty| self.new_variable(declarator.name, ty, self.context.procedure));
             self.declare(declarator.name, variable.map_or_else(Symbol::Broken, Symbol::Variable));
-            if let (Ok(Some(_)), Ok(Some(value))) = (length, value) {
-                self.warn_if_length_is_replaced(declarator, value, fixed_length, purpose);
+            if let (Ok(Some(_)), Ok(Some(value))) = (&lengths, value) {
+                self.warn_if_length_is_replaced(declarator, value, fixed_lengths.as_deref(), purpose);
             }
             initialise(self, variable?, value?, declarator.name, &mut initialisers)?;
             variable
         }));
-        if let Some(length) = length? {
-            self.emit(block, StmtKind::DeclareArrays { variables: variables?, length }, declaration.ty.span);
+        if let Some(lengths) = lengths? {
+            self.emit(block, StmtKind::DeclareArrays { variables: variables?, lengths }, declaration.ty.span);
         }
         block.append(&mut initialisers);
         Ok(())
@@ -108,21 +109,25 @@ impl Checker<'_, '_> {
         &mut self,
         declarator: &ast::Declarator,
         value: ExprId,
-        length: Option<Value>,
+        lengths: Option<&[Value]>,
         purpose: Purpose,
     ) {
         let program = &self.session.program;
         let given = match &program[value].kind {
-            ExprKind::Data(data) => program[*data].length as usize,
-            ExprKind::Array(elements) => elements.len(),
+            ExprKind::Data(data) => program[*data].lengths().to_vec(),
+            ExprKind::Array(elements, axes) if axes.is_empty() => vec![elements.len() as u32],
+            ExprKind::Array(_, axes) => axes.to_vec(),
             _ => return,
         };
-        if matches!(length, Some(Value::Int(length)) if usize::try_from(length) == Ok(given)) {
+        if lengths
+            .is_some_and(|lengths| given.iter().map(|&given| Value::Int(given as i32)).eq(lengths.iter().copied()))
+        {
             return;
         }
         let span = program[value].span;
         let help = match purpose {
             Purpose::InputDefault => "an input has the length that it is given, so leave the brackets empty".to_owned(),
+            Purpose::Initial if given.len() > 1 => "leave the lengths out, and keep only the commas".to_owned(),
             Purpose::Initial => {
                 // A `{` that starts a statement opens a block.
                 let source = match self.word(span) {
@@ -134,7 +139,8 @@ impl Checker<'_, '_> {
             }
         };
         self.warn(
-            Diagnostic::warning(span, format!("the array takes this value's length, which is {given}")).help(help),
+            Diagnostic::warning(span, format!("the array takes this value's length, which is {}", shape_text(&given)))
+                .help(help),
         );
     }
 

@@ -3,9 +3,41 @@
 use super::{Cause, Datum, Evaluator, Result, Stop, scalar};
 use crate::limits::with_stack;
 use crate::span::Span;
-use crate::typed::{BinaryOp, Builtin, ExprId, ExprKind, Type, Value};
+use crate::typed::{BinaryOp, ExprId, ExprKind, Type, Value};
 
-impl Evaluator<'_> {
+impl<'a> Evaluator<'a> {
+    /// The lengths of an array's axes, if it has several. No standard function has a variable with several.
+    pub(super) fn axes(&mut self, mut id: ExprId) -> Result<&'a [u32]> {
+        let program = self.program;
+        loop {
+            match &program[id].kind {
+                _ if program[id].ty.rank() < 2 => return Ok(&[]),
+                &ExprKind::Conditional { condition, then, otherwise } => {
+                    id = if self.holds(condition)? { then } else { otherwise };
+                }
+                &ExprKind::Data(data) => return Ok(&program[data].axes),
+                ExprKind::Array(_, axes) => return Ok(axes),
+                _ => return Err(Stop { cause: Cause::NeedsRun, span: program[id].span }),
+            }
+        }
+    }
+
+    /// The position among all elements that some indices give. A lone one is not checked here.
+    fn flat_index(&mut self, array: ExprId, indices: &[ExprId], span: Span) -> Result<i64> {
+        if let &[index] = indices {
+            return self.integer(index);
+        }
+        let mut flat = 0;
+        for (&index, &length) in indices.iter().zip(self.axes(array)?) {
+            let index = self.integer(index)?;
+            if !(0..length.into()).contains(&index) {
+                return Err(Stop { cause: Cause::OutOfBounds { index, length: length as usize }, span });
+            }
+            flat = flat * i64::from(length) + index;
+        }
+        Ok(flat)
+    }
+
     pub(super) fn scalar(&mut self, id: ExprId) -> Result<Value> {
         Ok(self.expr(id)?.scalar())
     }
@@ -84,7 +116,7 @@ impl Evaluator<'_> {
             }
             // A struct is read now, before later operands can change it.
             ExprKind::Variable(variable) => self.copy(self.machine.variables[variable.index()].clone(), expr.span),
-            ExprKind::Array(parts) | ExprKind::Construct(parts) => {
+            ExprKind::Array(parts, _) | ExprKind::Construct(parts) => {
                 let mut bits = Vec::new();
                 for &part in parts {
                     match self.expr(part)? {
@@ -97,9 +129,9 @@ impl Evaluator<'_> {
                 }
                 Ok(Datum::new(bits))
             }
-            &ExprKind::Index { array, index } => {
+            &ExprKind::Index { array, ref indices } => {
                 let elements = self.expr(array)?;
-                let index = self.integer(index)?;
+                let index = self.flat_index(array, indices, expr.span)?;
                 let at = self.locate(elements.cells(), program[array].ty, index, expr.span)?;
                 self.load(elements.cells(), at, expr.ty, expr.span)
             }
@@ -107,9 +139,10 @@ impl Evaluator<'_> {
                 let base = self.expr(base)?;
                 self.load(base.cells(), offset as usize, expr.ty, expr.span)
             }
-            ExprKind::Builtin(Builtin::Length, arguments) => {
-                let scalars = self.expr(arguments[0])?.cells().borrow().len();
-                Ok(Datum::Scalar(Value::Int((scalars / self.width_of(program[arguments[0]].ty)) as i32)))
+            &ExprKind::Length { array, axis } => {
+                let count = self.expr(array)?.cells().borrow().len() / self.width_of(program[array].ty);
+                let length = axis.map_or(Ok(count as u32), |axis| self.axes(array).map(|axes| axes[axis]))?;
+                Ok(Datum::Scalar(Value::Int(length as i32)))
             }
             ExprKind::Builtin(function, arguments) => {
                 let values = arguments.iter().map(|&argument| self.scalar(argument)).collect::<Result<Vec<_>>>()?;

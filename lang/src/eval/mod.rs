@@ -72,10 +72,10 @@ impl Datum {
 
     fn zero(program: &Program, ty: Type) -> Self {
         match ty {
-            Type::Void => Self::Nothing,
+            Type::Void | Type::Procedure(_) => Self::Nothing,
             Type::Scalar(scalar) => Self::Scalar(Value::from_bits(scalar, 0)),
             Type::Struct(id) => Self::new(vec![0; program[id].scalar_count as usize]),
-            Type::Array(_) => Self::new(Vec::new()),
+            Type::Array(..) => Self::new(Vec::new()),
         }
     }
 
@@ -134,12 +134,13 @@ impl Machine {
         self.work_left += WORK_PER_BYTE * text.range().len() as u64;
         self.variables.resize(program.variables.len(), Datum::Nothing);
         let mut evaluator = Evaluator { program, machine: self };
+        let axes = evaluator.axes(id)?.to_vec();
         match (evaluator.expr(id)?, ty.element()) {
             (Datum::Cells(cells), Some(element)) => {
                 let bits = cells.borrow();
                 evaluator.charge_copy(bits.len(), text)?;
                 let length = bits.len() / evaluator.width(element);
-                Ok(Constant::Data(program.add_data(element, length as u32, &bits), ty))
+                Ok(Constant::Data(program.add_data(element, length as u32, axes, &bits), ty))
             }
             (datum, _) => Ok(Constant::Scalar(scalar::canonical(datum.scalar()))),
         }

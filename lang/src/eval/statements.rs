@@ -57,15 +57,15 @@ impl Evaluator<'_> {
                 let datum = self.copy(datum, span)?;
                 self.bind(variable, datum);
             }
-            StmtKind::DeclareArrays { variables, length } => {
-                let length = self.integer(*length)?;
+            StmtKind::DeclareArrays { variables, lengths } => {
+                let length = self.only_axis(lengths, span)?;
                 for &variable in variables {
                     self.bind(variable, Datum::new(Vec::new()));
                     self.resize(variable, length, span)?;
                 }
             }
-            &StmtKind::Resize { array, length } => {
-                let length = self.integer(length)?;
+            &StmtKind::Resize { array, ref lengths } => {
+                let length = self.only_axis(lengths, span)?;
                 self.resize(array, length, span)?;
             }
             StmtKind::Assign { place, value } => {
@@ -110,7 +110,12 @@ impl Evaluator<'_> {
                     return Err(Stop { cause: Cause::Assertion, span });
                 }
             }
-            StmtKind::Input { .. } | StmtKind::Output(_) | StmtKind::Debug(_) => {
+            StmtKind::Input { .. }
+            | StmtKind::Output(_)
+            | StmtKind::NamedOutput(_)
+            | StmtKind::Debug(_)
+            | StmtKind::DeclareTallies { .. }
+            | StmtKind::AddToTally { .. } => {
                 return Err(Stop { cause: Cause::NeedsRun, span });
             }
         }
@@ -118,7 +123,15 @@ impl Evaluator<'_> {
     }
 
     fn index(&mut self, place: &Place) -> Result<Option<i64>> {
-        place.index.map(|index| self.integer(index)).transpose()
+        (!place.indices.is_empty()).then(|| self.only_axis(&place.indices, place.span)).transpose()
+    }
+
+    /// The index or the length for an array of one axis. No standard function has a variable with more.
+    fn only_axis(&mut self, values: &[ExprId], span: Span) -> Result<i64> {
+        match values {
+            &[value] => self.integer(value),
+            _ => Err(Stop { cause: Cause::NeedsRun, span }),
+        }
     }
 
     /// Where a place starts in the cells of its variable.

@@ -54,13 +54,25 @@ impl Formatter<'_> {
         self.out.token();
     }
 
+    /// An index or a length for each axis, between brackets that stay beside them.
+    pub(super) fn axes(&mut self, values: &[ExprId]) {
+        for (axis, &value) in values.iter().enumerate() {
+            self.out.token();
+            if axis > 0 {
+                self.out.space();
+            }
+            self.expression(value);
+        }
+        self.out.token();
+    }
+
     /// A run of `[i]` and `.x`, which is followed in a loop since no limit bounds it.
     fn selection(&mut self, mut root: ExprId) {
         let mut indices = Vec::new();
         loop {
-            let (base, index) = match self.ast[root].kind {
-                ExprKind::Index(base, index) => (base, Some(index)),
-                ExprKind::Field(base, _) => (base, None),
+            let (base, index) = match &self.ast[root].kind {
+                ExprKind::Index(base, index) => (*base, Some(index)),
+                ExprKind::Field(base, _) => (*base, None),
                 _ => break,
             };
             indices.push(index);
@@ -69,7 +81,7 @@ impl Formatter<'_> {
         self.expression(root);
         for index in indices.into_iter().rev() {
             if let Some(index) = index {
-                self.enclosed(index);
+                self.axes(index);
                 continue;
             }
             // Written together, a number would take the point.

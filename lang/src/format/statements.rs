@@ -4,7 +4,9 @@ use super::Formatter;
 use super::printer::{Group, Item};
 use crate::limits::with_stack;
 use crate::syntax::Token;
-use crate::syntax::ast::{Block, Declaration, ExprId, ExprKind, Fields, Procedure, Shape, StmtId, StmtKind, Type};
+use crate::syntax::ast::{
+    Block, Declaration, ExprId, ExprKind, Fields, ParameterType, Procedure, Shape, StmtId, StmtKind, Type,
+};
 
 impl Formatter<'_> {
     /// One statement a line. The author's blank lines are kept, and procedures and structs always have them around.
@@ -55,7 +57,7 @@ impl Formatter<'_> {
                 self.out.token();
             }
             StmtKind::Variables(declaration) => self.declaration(declaration),
-            StmtKind::Constants(declaration) => {
+            StmtKind::Constants(declaration) | StmtKind::Tallies(declaration) => {
                 self.keyword();
                 self.declaration(declaration);
             }
@@ -63,7 +65,17 @@ impl Formatter<'_> {
                 self.out.token();
                 self.declaration(declaration);
             }
-            StmtKind::Input(values) | StmtKind::Output(values) => {
+            StmtKind::Output(values) => {
+                self.out.token();
+                self.running_list(values, |this, &(name, value)| {
+                    if name.is_some() {
+                        this.out.token();
+                        this.keyword();
+                    }
+                    this.expression(value);
+                });
+            }
+            StmtKind::Input(values) => {
                 self.out.token();
                 self.running_list(values, |this, &value| this.expression(value));
             }
@@ -131,15 +143,36 @@ impl Formatter<'_> {
 
     /// A type and the space after it.
     fn written_type(&mut self, ty: &Type) {
+        self.bare_type(Some(ty));
+        self.out.space();
+    }
+
+    /// A type, or `void`.
+    fn bare_type(&mut self, ty: Option<&Type>) {
         self.out.token();
-        if !matches!(ty.shape, Shape::Single) {
-            self.out.token();
-            if let Shape::Sized(length) = ty.shape {
-                self.expression(length);
+        match ty.map(|ty| &ty.shape) {
+            None | Some(Shape::Single) => {}
+            Some(&Shape::Array(rank)) => (0..=rank).for_each(|_| self.out.token()),
+            Some(Shape::Sized(lengths)) => self.axes(lengths),
+        }
+    }
+
+    fn parameter(&mut self, ty: &ParameterType, has_name: bool) {
+        match ty {
+            ParameterType::Value(ty) => self.bare_type(Some(ty)),
+            ParameterType::Procedure { result, .. } => {
+                self.keyword();
+                self.bare_type(result.as_ref());
             }
+        }
+        if has_name {
+            self.out.space();
             self.out.token();
         }
-        self.out.space();
+        if let ParameterType::Procedure { parameters, .. } = ty {
+            let write = |this: &mut Self, (ty, name): &(_, Option<_>)| this.parameter(ty, name.is_some());
+            with_stack(|| self.bracketed_list(parameters, Group::Stacked, write));
+        }
     }
 
     fn structure(&mut self, groups: &[Fields]) {
@@ -158,15 +191,10 @@ impl Formatter<'_> {
 
     fn procedure(&mut self, procedure: &Procedure) {
         self.keyword();
-        match &procedure.result {
-            Some(ty) => self.written_type(ty),
-            None => self.keyword(),
-        }
+        self.bare_type(procedure.result.as_ref());
+        self.out.space();
         self.out.token();
-        self.bracketed_list(&procedure.parameters, Group::Stacked, |this, (ty, _)| {
-            this.written_type(ty);
-            this.out.token();
-        });
+        self.bracketed_list(&procedure.parameters, Group::Stacked, |this, (ty, _)| this.parameter(ty, true));
         self.out.space();
         self.block(&procedure.body, false);
     }

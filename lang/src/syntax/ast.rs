@@ -57,7 +57,7 @@ pub(crate) enum ExprKind {
     Array(Vec<ExprId>),
     Convert(Scalar, ExprId),
     Call(Span, Vec<ExprId>),
-    Index(ExprId, ExprId),
+    Index(ExprId, Vec<ExprId>),
     Field(ExprId, Span),
     Prefix(Prefix, ExprId),
     Infix {
@@ -103,7 +103,7 @@ pub(crate) enum Infix {
     Or,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Type {
     pub base: BaseType,
     pub shape: Shape,
@@ -116,14 +116,25 @@ pub(crate) enum BaseType {
     Named(Span),
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Shape {
     /// `T`
     Single,
-    /// `T[]`
-    Array,
-    /// `T[n]`
-    Sized(ExprId),
+    /// `T[]` or `T[,]`, with the number of dimensions.
+    Array(usize),
+    /// `T[n]` or `T[n, m]`
+    Sized(Vec<ExprId>),
+}
+
+impl Shape {
+    /// The number of dimensions.
+    pub fn rank(&self) -> usize {
+        match self {
+            Shape::Single => 0,
+            Shape::Array(rank) => *rank,
+            Shape::Sized(lengths) => lengths.len(),
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -144,11 +155,13 @@ pub(crate) enum StmtKind {
     Procedure(Box<Procedure>),
     Variables(Declaration),
     Constants(Declaration),
+    Tallies(Declaration),
     /// `>>int a := 1, b;`
     DeclareInputs(Declaration),
     /// `>>a, b;`
     Input(Vec<ExprId>),
-    Output(Vec<ExprId>),
+    /// The values, each with its name if it has one.
+    Output(Vec<(Option<Span>, ExprId)>),
     Assign(ExprId, ExprId),
     /// `target op= value`, or without a value `target++` and `target--`.
     Update {
@@ -192,8 +205,18 @@ pub(crate) struct Procedure {
     /// `None` for `void`.
     pub result: Option<Type>,
     pub name: Span,
-    pub parameters: Vec<(Type, Span)>,
+    pub parameters: Vec<(ParameterType, Span)>,
     pub body: Block,
+}
+
+#[derive(Debug)]
+pub(crate) enum ParameterType {
+    Value(Type),
+    /// `procedure double f(double)`. The names of its own parameters mean nothing, and can be left out.
+    Procedure {
+        result: Option<Type>,
+        parameters: Vec<(ParameterType, Option<Span>)>,
+    },
 }
 
 #[derive(Debug)]

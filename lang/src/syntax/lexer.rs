@@ -44,7 +44,20 @@ pub(crate) fn lex(file: FileId, text: &str, errors: &mut Vec<Diagnostic>) -> Res
             return Ok(Vec::new());
         }
     }
-    Ok(lexer.finish())
+    let mut tokens = lexer.finish();
+    mark_tallies(text, &mut tokens);
+    Ok(tokens)
+}
+
+fn mark_tallies(text: &str, tokens: &mut [Lexeme]) {
+    use Token::{CloseBrace, OpenBrace, Scalar, Semicolon};
+    for at in 0..tokens.len().saturating_sub(1) {
+        let (start, _, end) = tokens[at];
+        let starts_statement = at == 0 || matches!(tokens[at - 1].1, Semicolon | OpenBrace | CloseBrace);
+        if starts_statement && matches!(tokens[at + 1].1, Scalar(_)) && &text[start as usize..end as usize] == "tally" {
+            tokens[at].1 = Token::Tally;
+        }
+    }
 }
 
 fn stray_character(rest: &str, span: Span) -> Diagnostic {

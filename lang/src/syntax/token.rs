@@ -43,6 +43,8 @@ pub enum Token {
     #[token("continue")] Continue,
     #[token("struct")] Struct,
     #[token("import")] Import,
+    /// The name `tally` at the start of a statement, where a scalar type follows it. Anywhere else it is a name.
+    Tally,
 
     #[token("(")] OpenParen,
     #[token(")")] CloseParen,
@@ -125,7 +127,7 @@ impl Token {
     pub fn is_keyword(self) -> bool {
         use Token::*;
         matches!(self, Scalar(_) | Range(_) | True | False | Void | Procedure | Const | Struct | Import)
-            || matches!(self, If | Else | While | For | Return | Break | Continue)
+            || matches!(self, If | Else | While | For | Return | Break | Continue | Tally)
     }
 }
 

@@ -26,16 +26,24 @@ pub enum ExprKind {
     Variable(VarId),
     /// A range keyword.
     Range(RangeKeyword),
-    /// `{a, b}`: a temporary array of these elements, each of the element type. It may be empty.
-    Array(Vec<ExprId>),
+    /// `{a, b}`: a temporary array of these elements, each of the element type. It may be empty. If it has several axes,
+    /// their lengths follow.
+    Array(Vec<ExprId>, Box<[u32]>),
     /// `Vec(a, b)`: a struct from one value for each field, of that field's type.
     Construct(Vec<ExprId>),
-    /// `array[index]`, checked against the array as it is after `index`, which is an `int` or a `long`.
+    /// `array[i, j]`. All indices are evaluated, and then checked in order against the array as it is by then.
     Index {
         /// A `Variable`, `Data` or `Array`.
         array: ExprId,
-        /// The index.
-        index: ExprId,
+        /// An `int` or a `long` for each axis.
+        indices: Vec<ExprId>,
+    },
+    /// `length(array)`, or `length(array, axis)` for an array of several axes.
+    Length {
+        /// Any array.
+        array: ExprId,
+        /// The axis to measure, and otherwise all elements are counted.
+        axis: Option<usize>,
     },
     /// A field of a struct, however deeply nested: as many scalars as this expression's type has, from `offset` on.
     Field {
@@ -74,6 +82,10 @@ pub enum ExprKind {
     /// A call, each argument of its parameter's type. An array argument is a `Variable`, which passes by reference, or a
     /// `Data` or an `Array`, of which the callee gets a fresh copy. `sin`, `random(float)` and their like are plain calls.
     Call(ProcId, Vec<ExprId>),
+    /// A call of the procedure that a parameter stands for.
+    CallParameter(VarId, Vec<ExprId>),
+    /// A procedure as an argument. It sees the variables that it would see if it were called here.
+    Procedure(ProcId),
     /// An exact standard function.
     Builtin(Builtin, Vec<ExprId>),
     /// `random(bound)` for an `int` or `long`: traps here if `bound` is below 1, and otherwise is `procedure(bound)`.
@@ -137,8 +149,6 @@ pub enum CompareOp {
 /// An exact standard function. `F` is `float` or `double`, `I` is `int` or `long`, and `N` is either.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Builtin {
-    /// `int length(T[])`
-    Length,
     /// `F sqrt(F)`
     Sqrt,
     /// `F fma(F, F, F)`

@@ -20,6 +20,8 @@ ids! {
     VarId in variables;
     StructId in structs;
     InputId in inputs;
+    OutputId in outputs;
+    SignatureId in signatures;
     DataId in data;
     ExprId in exprs;
     StmtId in stmts;

@@ -11,11 +11,11 @@ mod stmt;
 mod types;
 
 pub use expr::{BinaryOp, Builtin, CompareOp, Expr, ExprKind, RangeEnd, RangeKeyword, UnaryOp};
-pub use ids::{DataId, ExprId, InputId, ProcId, StmtId, StructId, VarId};
+pub use ids::{DataId, ExprId, InputId, OutputId, ProcId, SignatureId, StmtId, StructId, VarId};
 pub use stmt::{Block, Place, Stmt, StmtKind};
-pub use types::{Data, Element, Field, Scalar, Struct, Type, Value};
+pub use types::{Data, Element, Field, Scalar, Signature, Struct, Type, Value};
 
-use crate::limits::MAX_COLUMNS;
+use crate::limits::{MAX_COLUMNS, with_stack};
 use crate::source::SourceFile;
 use crate::span::{FileId, Span};
 
@@ -34,6 +34,12 @@ pub struct Program {
     pub structs: Vec<Struct>,
     /// The inputs, each name once.
     pub inputs: Vec<Input>,
+    /// The named outputs and the tallies. A program that has any has no [`StmtKind::Output`].
+    pub outputs: Vec<NamedOutput>,
+    /// Whether every output statement gives one scalar of each name, in the same order.
+    pub outputs_form_rows: bool,
+    /// The signatures of parameters that are procedures, each once.
+    pub signatures: Vec<Signature>,
     /// The range keywords that are mentioned anywhere, reachable or not, each once.
     pub range_keywords: Vec<RangeKeyword>,
     /// If the program uses `random`: the `void seedRandom(long)` to call before [`Program::body`].
@@ -63,6 +69,8 @@ indexed! {
     VarId in variables: Variable;
     StructId in structs: Struct;
     InputId in inputs: Input;
+    OutputId in outputs: NamedOutput;
+    SignatureId in signatures: Signature;
     DataId in data: Data;
     ExprId in exprs: Expr;
     StmtId in stmts: Stmt;
@@ -125,13 +133,13 @@ impl Program {
     }
 
     /// Packs `length` elements, given as the bits of their scalars.
-    pub(crate) fn add_data(&mut self, element: Element, length: u32, bits: &[u64]) -> DataId {
+    pub(crate) fn add_data(&mut self, element: Element, length: u32, axes: Vec<u32>, bits: &[u64]) -> DataId {
         let scalars = if bits.is_empty() { Vec::new() } else { self.scalars(element) };
         let mut bytes = Vec::new();
         for (scalar, bits) in scalars.iter().cycle().zip(bits) {
             bytes.extend_from_slice(&bits.to_le_bytes()[..scalar.size()]);
         }
-        self.data.push(Data { element, length, bytes });
+        self.data.push(Data { element, length, axes, bytes });
         DataId(self.data.len() as u32 - 1)
     }
 
@@ -141,7 +149,13 @@ impl Program {
             Type::Void => "void".to_owned(),
             Type::Scalar(scalar) => scalar.name().to_owned(),
             Type::Struct(id) => self[id].name.chars().take(MAX_COLUMNS).collect(),
-            Type::Array(element) => format!("{}[]", self.type_name(element)),
+            Type::Array(element, rank) => format!("{}[{}]", self.type_name(element), ",".repeat(rank - 1)),
+            Type::Procedure(id) => {
+                let Signature { parameters, result } = &self[id];
+                let parameters: Vec<_> = parameters.iter().map(|&ty| with_stack(|| self.type_name(ty))).collect();
+                let name = format!("procedure {}({})", self.type_name(*result), parameters.join(", "));
+                name.chars().take(MAX_COLUMNS).collect()
+            }
         }
     }
 }
@@ -153,7 +167,7 @@ pub struct Procedure {
     pub name: String,
     /// Where the name is declared.
     pub span: Span,
-    /// The procedure in whose outermost braces this one stands. Only `parent` and what is nested in it call this one.
+    /// The procedure in whose outermost braces this one stands. Only `parent` and what is nested in it name this one.
     pub parent: Option<ProcId>,
     /// The parameters. Scalars and structs pass by value; an array is the caller's array.
     pub parameters: Vec<VarId>,
@@ -173,7 +187,7 @@ pub struct Variable {
     pub name: String,
     /// Where the name is declared.
     pub span: Span,
-    /// A scalar, a struct or an array.
+    /// A scalar, a struct or an array. A parameter can also be a procedure.
     pub ty: Type,
     /// The procedure that declares it, or `None` at top level, inner braces included.
     pub owner: Option<ProcId>,
@@ -191,5 +205,18 @@ pub struct Input {
     /// Whether some read has no default. Defaults belong to the reads: see [`StmtKind::Input`].
     pub required: bool,
     /// The first read.
+    pub span: Span,
+}
+
+/// A name that values are output under, or a tally.
+#[derive(Clone, Debug)]
+pub struct NamedOutput {
+    /// The name as written. That of a struct's field is joined to it with `_`.
+    pub name: String,
+    /// A scalar, or an array of scalars.
+    pub ty: Type,
+    /// Whether it is a tally.
+    pub is_tally: bool,
+    /// Its declaration, or its first use.
     pub span: Span,
 }

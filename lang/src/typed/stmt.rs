@@ -1,6 +1,6 @@
 //! Typed statements.
 
-use super::ids::{ExprId, InputId, StmtId, VarId};
+use super::ids::{ExprId, InputId, OutputId, StmtId, VarId};
 use super::{BinaryOp, Type};
 use crate::span::Span;
 
@@ -17,12 +17,12 @@ pub struct Stmt {
 }
 
 /// A scalar or struct that can be assigned to: `x`, `a[i]`, `v.p.x` or `a[i].x`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Place {
-    /// The variable; an array exactly if there is an index.
+    /// The variable; an array exactly if there are indices.
     pub variable: VarId,
-    /// An `int` or a `long`.
-    pub index: Option<ExprId>,
+    /// An `int` or a `long` for each axis.
+    pub indices: Vec<ExprId>,
     /// How many scalars of the variable, or of its element, come before the place.
     pub offset: u32,
     /// The scalar or struct type of the place itself.
@@ -41,12 +41,30 @@ pub enum StmtKind {
         /// The initialiser.
         value: Option<ExprId>,
     },
-    /// `T[length] a, b;`: each array becomes `length` zeros. A negative length traps.
+    /// `T[n, m] a, b;`: each array becomes so many zeros. A negative length traps.
     DeclareArrays {
         /// The arrays.
         variables: Vec<VarId>,
-        /// An `int`, evaluated once.
-        length: ExprId,
+        /// An `int` for each axis, evaluated once.
+        lengths: Vec<ExprId>,
+    },
+    /// `tally T[n, m] a, b;`, in the outermost braces of the program. Until it is reached, all their lengths are zero.
+    DeclareTallies {
+        /// The tallies.
+        tallies: Vec<OutputId>,
+        /// An `int` for each axis, evaluated once. A negative one traps.
+        lengths: Vec<ExprId>,
+    },
+    /// `tally[i, j] += value`, and likewise `-=`: the indices, then their checks, then the value.
+    AddToTally {
+        /// The tally.
+        tally: OutputId,
+        /// An `int` or a `long` for each axis.
+        indices: Vec<ExprId>,
+        /// Of the tally's scalar type.
+        value: ExprId,
+        /// Whether the value is taken away.
+        subtracts: bool,
     },
     /// `place := value`: the index, then the value, then the bounds check.
     Assign {
@@ -74,17 +92,17 @@ pub enum StmtKind {
     },
     /// `source -> target`: copies over the start of the target, which grows if it is shorter and keeps its tail if longer.
     CopyInto {
-        /// An array, perhaps the target itself.
+        /// An array of any number of axes, perhaps the target itself.
         source: ExprId,
-        /// An array variable.
+        /// An array variable of one axis.
         target: VarId,
     },
-    /// `resize(array, length)`. A negative length traps.
+    /// `resize(array, n, m)`. Elements keep their indices, and a negative length traps.
     Resize {
         /// An array variable.
         array: VarId,
-        /// An `int`.
-        length: ExprId,
+        /// An `int` for each axis.
+        lengths: Vec<ExprId>,
     },
     /// An expression of any type but an array, evaluated for its effects.
     Evaluate(ExprId),
@@ -125,6 +143,9 @@ pub enum StmtKind {
     },
     /// `<<value`. `<<a, b;` is two of these.
     Output(ExprId),
+    /// `<<a: x, b: y;`: values, each with the output of each of its scalars. All are evaluated before any is output. An
+    /// array stands in a statement of its own.
+    NamedOutput(Vec<(ExprId, Vec<OutputId>)>),
     /// Traps if the condition is false.
     Assert {
         /// A `bool`.

@@ -1,6 +1,6 @@
 //! Types, and constant values of them.
 
-use super::ids::StructId;
+use super::ids::{SignatureId, StructId};
 
 /// A scalar type. Numbers widen in the order of this list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -70,11 +70,30 @@ pub enum Type {
     Scalar(Scalar),
     /// A struct.
     Struct(StructId),
-    /// An array.
-    Array(Element),
+    /// An array of one to four dimensions, which is stored by row.
+    Array(Element, usize),
+    /// A parameter that stands for a procedure, or the argument for one.
+    Procedure(SignatureId),
+}
+
+/// What a procedure takes and gives.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Signature {
+    /// The types of its parameters.
+    pub parameters: Vec<Type>,
+    /// A scalar, a struct or [`Type::Void`].
+    pub result: Type,
 }
 
 impl Type {
+    /// `char[]`
+    pub const TEXT: Type = Type::Array(Element::Scalar(Scalar::Char), 1);
+
+    /// The number of dimensions, which is 0 unless this is an array.
+    pub fn rank(self) -> usize {
+        if let Self::Array(_, rank) = self { rank } else { 0 }
+    }
+
     /// The scalar type, if this is one.
     pub fn scalar(self) -> Option<Scalar> {
         match self {
@@ -86,10 +105,10 @@ impl Type {
     /// A scalar or struct itself, or the element of an array.
     pub fn element(self) -> Option<Element> {
         match self {
-            Self::Void => None,
+            Self::Void | Self::Procedure(_) => None,
             Self::Scalar(scalar) => Some(Element::Scalar(scalar)),
             Self::Struct(id) => Some(Element::Struct(id)),
-            Self::Array(element) => Some(element),
+            Self::Array(element, _) => Some(element),
         }
     }
 }
@@ -201,6 +220,15 @@ pub struct Data {
     pub element: Element,
     /// The number of elements; 1 for a struct.
     pub length: u32,
+    /// The length of each axis, if there are several.
+    pub axes: Vec<u32>,
     /// The scalars in order, little-endian, without padding.
     pub bytes: Vec<u8>,
+}
+
+impl Data {
+    /// The length of each axis, also if there is only one.
+    pub fn lengths(&self) -> &[u32] {
+        if self.axes.is_empty() { std::slice::from_ref(&self.length) } else { &self.axes }
+    }
 }

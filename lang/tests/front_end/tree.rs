@@ -1,6 +1,6 @@
 //! What the typed tree tells the compiler, and which programs get one without a warning.
 
-use cmm_lang::typed::{Element, ExprKind, Program, RangeEnd, RangeKeyword, Scalar, Type};
+use cmm_lang::typed::{ExprKind, Program, RangeEnd, RangeKeyword, Scalar, Type};
 
 use crate::{check, check_with, program};
 
@@ -39,7 +39,7 @@ fn an_input_is_required_if_any_read_lacks_a_default() {
     let program = program(">>int a := 1, b, c := 2; >>c; >>char[] s := \"x\";");
     let inputs: Vec<_> = program.inputs.iter().map(|input| (input.name.as_str(), input.required)).collect();
     assert_eq!(inputs, [("a", false), ("b", true), ("c", true), ("s", false)]);
-    assert_eq!(program.inputs[3].ty, Type::Array(Element::Scalar(Scalar::Char)));
+    assert_eq!(program.inputs[3].ty, Type::TEXT);
 }
 
 #[test]

@@ -31,6 +31,7 @@ const STATEMENTS: &[(&str, &str)] = &[
     ("procedure", "procedure ${1:void} ${2:name}($3) {\n\t$0\n}"),
     ("struct", "struct ${1:Name} {\n\t$0\n}"),
     ("const", "const"),
+    ("tally", "tally ${1:double}[${2:n}] ${3:name};"),
     ("import", "import"),
     ("return", "return"),
     ("break", "break;"),

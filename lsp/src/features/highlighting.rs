@@ -79,6 +79,7 @@ fn classify(project: &Project, file: &Arc<File>, word: usize) -> Option<(Class, 
         Token::Range(_) => (Class::Variable, READONLY | STANDARD),
         token if token.is_keyword() => (Class::Keyword, 0),
         Token::Name if outline.token_before(word) == Some(Token::Dot) => (Class::Property, 0),
+        Token::Name if outline.is_output_name(word) => (Class::Property, 0),
         _ => match project.meaning(file, word)? {
             Meaning::Function(_) => (Class::Function, STANDARD),
             Meaning::Module(_) => (Class::Namespace, STANDARD),

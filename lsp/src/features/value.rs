@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use cmm_lang::editing::{Token, written_constant};
-use cmm_lang::typed::{Element, ExprKind, Program, Scalar, Type, Value};
+use cmm_lang::typed::{Element, ExprKind, Program, Type, Value};
 
 use crate::outline::Kind;
 use crate::project::{Definition, Meaning, Project};
@@ -24,11 +24,20 @@ pub fn shown(project: &Project, definition: &Definition) -> Option<String> {
     let mut shown = String::new();
     match (&program[value].kind, program[value].ty) {
         (ExprKind::Value(value), _) => shown = scalar(*value),
-        (&ExprKind::Data(data), Type::Array(Element::Scalar(Scalar::Char))) => {
+        (&ExprKind::Data(data), Type::TEXT) => {
             let bytes = &program[data].bytes;
             shown = format!("{:?}", String::from_utf8_lossy(&bytes[..bytes.len().min(MAX_SHOWN_BYTES)]));
         }
-        (&ExprKind::Data(data), Type::Array(element)) => {
+        (&ExprKind::Data(data), Type::Array(element, 2..)) => {
+            let axes: Vec<_> = program[data].axes.iter().map(u32::to_string).collect();
+            let mut first_row = std::iter::repeat_n(element, *program[data].axes.last()? as usize);
+            if program[data].length > 0 {
+                extract.write_list(&program, ["{", "}"], &mut first_row, &mut program.values(data), &mut shown);
+            }
+            let (open, close) = ("{".repeat(axes.len() - 1), ", …}".repeat(axes.len() - 1));
+            return Some(format!("{open}{shown}{close} // {}", axes.join(" by ")));
+        }
+        (&ExprKind::Data(data), Type::Array(element, _)) => {
             let mut elements = std::iter::repeat_n(element, program[data].length as usize);
             extract.write_list(&program, ["{", "}"], &mut elements, &mut program.values(data), &mut shown);
             if shown.len() > MAX_SHOWN_BYTES {

@@ -74,6 +74,7 @@ impl Reader<'_> {
                 }
             }
             Comma => self.comma(at),
+            Procedure if self.outline.is_in_parentheses(at) => self.procedure_parameter(at),
             token if starts_statement(token) => self.statement(at, token),
             Scalar(_) | Name | Void => {
                 // A `;` is missing, or not typed yet.
@@ -112,6 +113,16 @@ impl Reader<'_> {
         }
     }
 
+    /// `procedure double f(double x)`, of which only `f` is a symbol.
+    fn procedure_parameter(&mut self, keyword: usize) {
+        let Some(ty) = self.type_before_name(keyword + 1) else { return };
+        let symbol = self.declare(Kind::Parameter, keyword, ty.clone(), ty.end);
+        let opener = self.outline.words.get(ty.end + 1).filter(|word| word.token == OpenParen);
+        if let Some(closer) = opener.and_then(|opener| opener.partner()) {
+            (self.outline.symbols[symbol].end, self.read_until) = (closer + 1, closer + 1);
+        }
+    }
+
     /// The words of the type at `at`, if a name follows it.
     fn type_before_name(&self, at: usize) -> Option<Range<usize>> {
         let (outline, first) = (&self.outline, self.outline.token(at)?);
@@ -143,6 +154,7 @@ impl Reader<'_> {
             (Some(OpenParen | Comma), _, Some((Part::Head, Kind::Procedure))) => (Kind::Parameter, at),
             (_, _, Some((Part::Braces, Kind::Struct))) => (Kind::Field, at),
             (Some(Const), ..) => (Kind::Constant, at - 1),
+            (Some(Tally), ..) => (Kind::Variable, at - 1),
             (Some(Input), ..) => (Kind::Input, at - 1),
             (_, Some(last), _) if last.kind == Kind::Constant => (Kind::Constant, last.first),
             _ => (Kind::Variable, at),

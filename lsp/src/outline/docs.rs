@@ -20,12 +20,24 @@ impl Outline {
             Some(Token::Name) => self.spelling(ty.start),
             _ => "void",
         };
-        format!("{base}{}", if ty.len() > 1 { "[]" } else { "" })
+        if ty.len() <= 1 {
+            return base.to_owned();
+        }
+        let inside = self.words[ty.clone()].iter().filter(|word| word.parent() == Some(ty.start + 1));
+        format!("{base}[{}]", ",".repeat(inside.filter(|word| word.token == Token::Comma).count()))
     }
 
     /// As in `float[] xs`.
     pub fn typed_name(&self, symbol: usize) -> String {
-        format!("{} {}", self.type_name(symbol), self.name(symbol))
+        let Symbol { kind, first, end, .. } = self.symbols[symbol];
+        match (kind, self.token(first)) {
+            (Kind::Parameter, Some(Token::Procedure)) => {
+                let written = self.text[self.offsets(first..end)].split_whitespace().take(MAX_COLUMNS);
+                written.collect::<Vec<_>>().join(" ")
+            }
+            (_, Some(Token::Tally)) => format!("tally {} {}", self.type_name(symbol), self.name(symbol)),
+            _ => format!("{} {}", self.type_name(symbol), self.name(symbol)),
+        }
     }
 
     /// The declaration on one line, without its value or body.

@@ -195,6 +195,22 @@ impl Outline {
             .all(|word| matches!(word.token, Const | Struct | Procedure | Import | Semicolon))
     }
 
+    pub fn is_in_parentheses(&self, word: usize) -> bool {
+        self.words[word].parent().is_some_and(|parent| self.token(parent) == Some(Token::OpenParen))
+    }
+
+    /// Whether a name is that of an output, as in `<<name: x`.
+    pub fn is_output_name(&self, word: usize) -> bool {
+        matches!(self.token_before(word), Some(Token::Output | Token::Comma))
+            && self.token(word + 1) == Some(Token::Colon)
+    }
+
+    /// Whether a name that declares nothing follows a type in a list, as those in the type of a procedure do.
+    pub fn is_name_in_signature(&self, word: usize) -> bool {
+        use Token::*;
+        matches!(self.token_before(word), Some(Scalar(_) | Void | Name | CloseBracket)) && self.is_in_parentheses(word)
+    }
+
     /// Every word that is this name.
     pub fn mentions(&self, name: &str) -> impl Iterator<Item = usize> {
         (0..self.words.len()).filter(move |&word| self.words[word].token == Token::Name && self.spelling(word) == name)

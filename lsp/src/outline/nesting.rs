@@ -59,7 +59,10 @@ pub(super) fn read(text: &str) -> (Vec<Word>, Vec<Range<usize>>) {
             comments.push(range);
         } else if nest.open.len() <= MAX_NESTING {
             let gap = nest.words.last().map(|last| &text.as_bytes()[last.range().end..range.start]);
-            nest.take(token, range, gap.is_none_or(|gap| gap.iter().any(|byte| matches!(byte, b'\n' | b'\r'))));
+            if let Token::Scalar(_) = token {
+                nest.mark_tally(text);
+            }
+            nest.take(token, range, gap.unwrap_or(b"\n"));
         }
     }
     (nest.words, comments)
@@ -78,9 +81,22 @@ struct Open {
 }
 
 impl Nest {
-    fn take(&mut self, mut token: Token, range: Range<usize>, starts_line: bool) {
+    /// The last word is a keyword if it is `tally`, starts a statement and, as now, has a scalar type after it.
+    fn mark_tally(&mut self, text: &str) {
+        use Token::*;
+        if let Some((last, before)) = self.words.split_last_mut()
+            && &text[last.range()] == "tally"
+            && before.last().is_none_or(|word| matches!(word.token, Semicolon | OpenBrace | CloseBrace))
+        {
+            last.token = Tally;
+        }
+    }
+
+    /// `gap` is the text between the last word and this one.
+    fn take(&mut self, mut token: Token, range: Range<usize>, gap: &[u8]) {
         use Token::*;
         let previous = self.words.last().map(|word| word.token);
+        let starts_line = gap.iter().any(|byte| matches!(byte, b'\n' | b'\r'));
         let mut partner = None;
         match token {
             OpenBrace if previous.is_some_and(Token::precedes_array) && !self.is_in_parameters() => token = OpenArray,
@@ -99,6 +115,8 @@ impl Nest {
                     open.semicolons = open.semicolons.saturating_sub(1);
                 }
             }
+            // At the very start of a line it more likely follows a head that is being typed than is its parameter.
+            Procedure if matches!(previous, Some(OpenParen | Comma)) && !gap.ends_with(b"\n") => {}
             _ if token == OpenBrace || starts_statement(token) => self.leave(|open| open.token != OpenBrace),
             _ => {}
         }

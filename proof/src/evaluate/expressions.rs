@@ -1,6 +1,6 @@
 //! The values of expressions.
 
-use cmm_lang::typed::{Builtin, Expr, ExprId, ExprKind, RangeEnd, Type, Value};
+use cmm_lang::typed::{Expr, ExprId, ExprKind, RangeEnd, Type, Value};
 
 use super::{Datum, Evaluator, Result, scalars};
 use crate::trace::Cause;
@@ -24,15 +24,32 @@ impl Evaluator<'_> {
         self.scalar(id).map(scalars::integer)
     }
 
+    pub(super) fn integers(&mut self, ids: &[ExprId]) -> Result<Vec<i64>> {
+        ids.iter().map(|&id| self.integer(id)).collect()
+    }
+
     pub(super) fn holds(&mut self, id: ExprId) -> Result<bool> {
         Ok(self.scalar(id)? == Value::Bool(true))
     }
 
-    /// A copy of all the scalars of a value.
-    pub(super) fn copy(&mut self, id: ExprId) -> Result<Vec<Value>> {
-        let scalars = self.value(id)?.with_scalars(<[_]>::to_vec);
-        self.spend(scalars.len())?;
+    /// A value that shares nothing with any variable.
+    pub(super) fn copy(&mut self, id: ExprId) -> Result<Datum> {
+        let datum = self.value(id)?.copied();
+        self.spend(datum.with_scalars(<[_]>::len))?;
+        Ok(datum)
+    }
+
+    /// The scalars of some values, one after the other.
+    fn joined(&mut self, parts: &[ExprId]) -> Result<Vec<Value>> {
+        let mut scalars = Vec::new();
+        for &part in parts {
+            self.copy(part)?.with_scalars(|part| scalars.extend_from_slice(part));
+        }
         Ok(scalars)
+    }
+
+    fn values(&mut self, ids: &[ExprId]) -> Result<Vec<Datum>> {
+        ids.iter().map(|&id| self.value(id)).collect()
     }
 
     fn scalar_value(&mut self, expr: &Expr) -> Result<Value> {
@@ -54,9 +71,10 @@ impl Evaluator<'_> {
             }
             ExprKind::And(left, right) => Value::Bool(self.holds(left)? && self.holds(right)?),
             ExprKind::Or(left, right) => Value::Bool(self.holds(left)? || self.holds(right)?),
-            ExprKind::Builtin(Builtin::Length, ref arguments) => {
-                let width = self.width(self.program[arguments[0]].ty);
-                Value::Int((self.value(arguments[0])?.with_scalars(<[_]>::len) / width) as i32)
+            ExprKind::Length { array, axis } => {
+                let datum = self.value(array)?;
+                let lengths = self.lengths(&datum, self.program[array].ty);
+                Value::Int(axis.map_or_else(|| lengths.iter().product(), |axis| lengths[axis]) as i32)
             }
             ExprKind::Builtin(function, ref arguments) => {
                 let arguments: Result<Vec<_>> = arguments.iter().map(|argument| self.scalar(*argument)).collect();
@@ -74,16 +92,23 @@ impl Evaluator<'_> {
         Ok(match expr.kind {
             ExprKind::Data(data) => {
                 self.spend(self.program[data].length as usize * width / 8)?;
-                Datum::of(expr.ty, &self.program.values(data).collect::<Vec<_>>())
+                let scalars: Vec<_> = self.program.values(data).collect();
+                match expr.ty {
+                    Type::Array(..) => {
+                        Datum::array(scalars, self.program[data].axes.iter().map(|&n| n as usize).collect())
+                    }
+                    ty => Datum::of(ty, &scalars),
+                }
             }
-            ExprKind::Variable(variable) => self.variables[variable.index()].clone(),
-            ExprKind::Array(ref parts) | ExprKind::Construct(ref parts) => {
-                let parts: Result<Vec<_>> = parts.iter().map(|part| self.copy(*part)).collect();
-                Datum::of(expr.ty, &parts?.concat())
+            ExprKind::Variable(variable) => self.variable(variable).clone(),
+            ExprKind::Procedure(procedure) => Datum::Procedure(self.closure(procedure)),
+            ExprKind::Construct(ref parts) => Datum::of(expr.ty, &self.joined(parts)?),
+            ExprKind::Array(ref parts, ref axes) => {
+                Datum::array(self.joined(parts)?, axes.iter().map(|&length| length as usize).collect())
             }
-            ExprKind::Index { array, index } => {
-                let (array, index) = (self.value(array)?, self.integer(index)?);
-                let start = self.locate(&array, expr.ty, index, expr.span)?;
+            ExprKind::Index { array, ref indices } => {
+                let (array, indices) = (self.value(array)?, self.integers(indices)?);
+                let start = self.locate(&array, expr.ty, &indices, expr.span)?;
                 array.with_scalars(|scalars| Datum::of(expr.ty, &scalars[start..][..width]))
             }
             ExprKind::Field { base, offset } => {
@@ -91,17 +116,22 @@ impl Evaluator<'_> {
             }
             ExprKind::Conditional { condition, then, otherwise } => {
                 let arm = if self.holds(condition)? { then } else { otherwise };
-                Datum::of(expr.ty, &self.copy(arm)?)
+                self.copy(arm)?
             }
             ExprKind::Call(procedure, ref arguments) => {
-                let arguments: Result<Vec<_>> = arguments.iter().map(|argument| self.value(*argument)).collect();
-                self.call(procedure, arguments?, expr.span)?
+                let arguments = self.values(arguments)?;
+                self.call(self.closure(procedure), arguments, expr.span)?
+            }
+            ExprKind::CallParameter(parameter, ref arguments) => {
+                let &Datum::Procedure(closure) = self.variable(parameter) else { unreachable!("it is a procedure") };
+                let arguments = self.values(arguments)?;
+                self.call(closure, arguments, expr.span)?
             }
             ExprKind::RandomBelow { procedure, bound } => match self.scalar(bound)? {
                 bound if scalars::integer(bound) < 1 => {
                     return self.trap(Cause::RandomBound(scalars::integer(bound)), expr.span);
                 }
-                bound => self.call(procedure, vec![Datum::Scalar(bound)], expr.span)?,
+                bound => self.call(self.closure(procedure), vec![Datum::Scalar(bound)], expr.span)?,
             },
             ref kind => unreachable!("{kind:?} gives only scalars"),
         })

@@ -4,6 +4,7 @@
 //! constants. It counts no steps and no memory: when a program takes too much of either, it gives up.
 
 mod expressions;
+mod outputs;
 mod scalars;
 mod statements;
 
@@ -35,17 +36,21 @@ pub struct Microtask {
 
 /// Runs a microtask for at most `fuel` nodes of the tree and scalars of bulk work, and also gives the fuel that it used.
 pub fn run(program: &Program, microtask: &Microtask, debug: bool, fuel: u64) -> (Trace, u64) {
-    let mut owned = vec![Vec::new(); program.procedures.len()];
+    let (mut owned, mut positions) = (vec![Vec::new(); program.procedures.len() + 1], Vec::new());
     for (id, variable) in (0..).zip(&program.variables) {
-        variable.owner.into_iter().for_each(|owner| owned[owner.index()].push(VarId(id)));
+        let siblings: &mut Vec<_> = &mut owned[variable.owner.map_or(0, |owner| owner.index() + 1)];
+        positions.push(siblings.len());
+        siblings.push(VarId(id));
     }
     let mut evaluator = Evaluator {
         program,
         microtask,
         debug,
         fuel,
-        variables: vec![Datum::Nothing; program.variables.len()],
+        variables: Vec::new(),
         owned: &owned,
+        positions,
+        tallies: program.outputs.iter().map(|output| vec![0; output.ty.rank()]).collect(),
         calls: Vec::new(),
         items: Vec::new(),
     };
@@ -55,8 +60,29 @@ pub fn run(program: &Program, microtask: &Microtask, debug: bool, fuel: u64) -> 
 
 type Result<T> = std::result::Result<T, Box<Ending>>;
 
-/// The scalars of an array, element after element. A parameter shares them with its argument.
-type Elements = Rc<RefCell<Vec<Value>>>;
+/// A parameter shares this with its argument.
+#[derive(Clone, Default)]
+struct Array {
+    /// Element after element, by row.
+    scalars: Vec<Value>,
+    /// The length of each axis, if there are several.
+    axes: Vec<usize>,
+}
+
+/// A procedure, and the open call of the one that it is nested in.
+#[derive(Clone, Copy)]
+struct Closure {
+    procedure: ProcId,
+    parent: Option<usize>,
+}
+
+struct OpenCall {
+    closure: Closure,
+    /// Where it was called.
+    span: Span,
+    /// Where its variables start.
+    base: usize,
+}
 
 #[derive(Clone)]
 enum Datum {
@@ -64,38 +90,50 @@ enum Datum {
     Scalar(Value),
     /// Its scalars, nested structs flattened.
     Struct(Vec<Value>),
-    Array(Elements),
+    Array(Rc<RefCell<Array>>),
+    Procedure(Closure),
 }
 
 impl Datum {
-    fn array(scalars: Vec<Value>) -> Datum {
-        Datum::Array(Rc::new(RefCell::new(scalars)))
+    fn array(scalars: Vec<Value>, axes: Vec<usize>) -> Datum {
+        Datum::Array(Rc::new(RefCell::new(Array { scalars, axes })))
     }
 
+    fn axes(&self) -> Vec<usize> {
+        if let Datum::Array(array) = self { array.borrow().axes.clone() } else { Vec::new() }
+    }
+
+    /// The same value, which shares nothing with this one.
+    fn copied(&self) -> Datum {
+        if let Datum::Array(array) = self { Datum::Array(Rc::new(RefCell::clone(array))) } else { self.clone() }
+    }
+
+    /// An array of several axes is empty.
     fn of(ty: Type, scalars: &[Value]) -> Datum {
         match ty {
-            Type::Void => Datum::Nothing,
+            Type::Void | Type::Procedure(_) => Datum::Nothing,
             Type::Scalar(_) => Datum::Scalar(scalars[0]),
             Type::Struct(_) => Datum::Struct(scalars.to_vec()),
-            Type::Array(_) => Datum::array(scalars.to_vec()),
+            Type::Array(_, 1) => Datum::array(scalars.to_vec(), Vec::new()),
+            Type::Array(_, rank) => Datum::array(Vec::new(), vec![0; rank]),
         }
     }
 
     fn with_scalars<T>(&self, read: impl FnOnce(&[Value]) -> T) -> T {
         match self {
-            Datum::Nothing => read(&[]),
+            Datum::Nothing | Datum::Procedure(_) => read(&[]),
             Datum::Scalar(value) => read(&[*value]),
             Datum::Struct(values) => read(values),
-            Datum::Array(values) => read(&values.borrow()),
+            Datum::Array(array) => read(&array.borrow().scalars),
         }
     }
 
     fn with_scalars_mut(&mut self, write: impl FnOnce(&mut [Value])) {
         match self {
-            Datum::Nothing => write(&mut []),
+            Datum::Nothing | Datum::Procedure(_) => write(&mut []),
             Datum::Scalar(value) => write(std::slice::from_mut(value)),
             Datum::Struct(values) => write(values),
-            Datum::Array(values) => write(&mut values.borrow_mut()),
+            Datum::Array(array) => write(&mut array.borrow_mut().scalars),
         }
     }
 }
@@ -105,46 +143,77 @@ struct Evaluator<'a> {
     microtask: &'a Microtask,
     debug: bool,
     fuel: u64,
-    /// Those of each procedure's latest open call. As procedures are no values, nested ones see exactly these.
+    /// Those of the top level, and then of each open call.
     variables: Vec<Datum>,
-    /// The variables of each procedure.
+    /// The variables of the top level, and then of each procedure.
     owned: &'a [Vec<VarId>],
-    /// Each open call's procedure, and where it was called.
-    calls: Vec<(ProcId, Span)>,
+    /// Where each variable stands among those of its owner.
+    positions: Vec<usize>,
+    /// The lengths of each output that is a tally.
+    tallies: Vec<Vec<usize>>,
+    calls: Vec<OpenCall>,
     items: Vec<Item>,
 }
 
 impl Evaluator<'_> {
     fn top_level(&mut self) -> Result<()> {
-        let program = self.program;
-        for (index, variable) in program.variables.iter().enumerate().filter(|(_, variable)| variable.owner.is_none()) {
-            self.variables[index] = self.zero(variable.ty)?;
+        self.make_variables(&self.owned[0])?;
+        if let Some(procedure) = self.program.seed_random {
+            let seed = Datum::Scalar(Value::Long(self.microtask.seed as i64));
+            self.call(self.closure(procedure), vec![seed], Span::default())?;
         }
-        if let Some(procedure) = program.seed_random {
-            self.call(procedure, vec![Datum::Scalar(Value::Long(self.microtask.seed as i64))], Span::default())?;
-        }
-        self.block(&program.body).map(drop)
+        self.block(&self.program.body)?;
+        self.output_tally_lengths();
+        Ok(())
     }
 
-    fn call(&mut self, id: ProcId, arguments: Vec<Datum>, span: Span) -> Result<Datum> {
+    fn make_variables(&mut self, variables: &[VarId]) -> Result<()> {
+        for &variable in variables {
+            let zero = self.zero(self.program[variable].ty)?;
+            self.variables.push(zero);
+        }
+        Ok(())
+    }
+
+    /// The open call of a procedure that the running one is, or is nested in.
+    fn enclosing_call(&self, procedure: ProcId) -> usize {
+        let mut outward =
+            std::iter::successors(self.calls.len().checked_sub(1), |&call| self.calls[call].closure.parent);
+        outward.find(|&call| self.calls[call].closure.procedure == procedure).expect("a name is used within its owner")
+    }
+
+    fn closure(&self, procedure: ProcId) -> Closure {
+        Closure { procedure, parent: self.program[procedure].parent.map(|parent| self.enclosing_call(parent)) }
+    }
+
+    /// Where in `variables` the one stands that a name means here.
+    fn slot(&self, variable: VarId) -> usize {
+        let base = self.program[variable].owner.map_or(0, |owner| self.calls[self.enclosing_call(owner)].base);
+        base + self.positions[variable.index()]
+    }
+
+    fn variable(&self, variable: VarId) -> &Datum {
+        &self.variables[self.slot(variable)]
+    }
+
+    fn variable_mut(&mut self, variable: VarId) -> &mut Datum {
+        let slot = self.slot(variable);
+        &mut self.variables[slot]
+    }
+
+    fn call(&mut self, closure: Closure, arguments: Vec<Datum>, span: Span) -> Result<Datum> {
         if self.calls.len() == DEPTH {
             return Err(Ending::Cut.into());
         }
-        let (procedure, owned) = (&self.program[id], &self.owned[id.index()]);
-        let mut hidden = Vec::with_capacity(owned.len());
-        for &variable in owned {
-            let zero = self.zero(self.program[variable].ty)?;
-            hidden.push(std::mem::replace(&mut self.variables[variable.index()], zero));
+        let (procedure, base) = (&self.program[closure.procedure], self.variables.len());
+        self.make_variables(&self.owned[closure.procedure.index() + 1])?;
+        self.calls.push(OpenCall { closure, span, base });
+        for (&parameter, argument) in procedure.parameters.iter().zip(arguments) {
+            *self.variable_mut(parameter) = argument;
         }
-        for (parameter, argument) in procedure.parameters.iter().zip(arguments) {
-            self.variables[parameter.index()] = argument;
-        }
-        self.calls.push((id, span));
         let flow = self.block(&procedure.body)?;
         self.calls.pop();
-        for (variable, datum) in owned.iter().zip(hidden) {
-            self.variables[variable.index()] = datum;
-        }
+        self.variables.truncate(base);
         match flow {
             statements::Flow::Return(result) => Ok(result),
             _ => self.zero(procedure.result),
@@ -169,7 +238,7 @@ impl Evaluator<'_> {
 
     fn zero(&mut self, ty: Type) -> Result<Datum> {
         Ok(match ty {
-            Type::Void | Type::Array(_) => Datum::of(ty, &[]),
+            Type::Void | Type::Array(..) | Type::Procedure(_) => Datum::of(ty, &[]),
             Type::Scalar(scalar) => Datum::Scalar(Value::from_bits(scalar, 0)),
             Type::Struct(id) => Datum::Struct(self.zeros(Element::Struct(id), 1)?),
         })
@@ -181,19 +250,36 @@ impl Evaluator<'_> {
         Ok(one.repeat(count))
     }
 
-    /// The position of an element's first scalar.
-    fn locate(&self, array: &Datum, ty: Type, index: i64, span: Span) -> Result<usize> {
-        let length = array.with_scalars(<[_]>::len) / self.width(ty);
-        match usize::try_from(index) {
-            Ok(index) if index < length => Ok(index * self.width(ty)),
-            _ => self.trap(Cause::OutOfBounds { index, length }, span),
+    /// The length of each axis of an array with elements of this type.
+    fn lengths(&self, array: &Datum, ty: Type) -> Vec<usize> {
+        match array.axes() {
+            axes if axes.is_empty() => vec![array.with_scalars(<[_]>::len) / self.width(ty)],
+            axes => axes,
         }
+    }
+
+    /// The position by row that some indices give.
+    fn flat_index(&self, indices: &[i64], lengths: &[usize], span: Span) -> Result<usize> {
+        let mut flat = 0;
+        for (axis, (&index, &length)) in indices.iter().zip(lengths).enumerate() {
+            match usize::try_from(index) {
+                Ok(index) if index < length => flat = flat * length + index,
+                _ if lengths.len() == 1 => return self.trap(Cause::OutOfBounds { index, length }, span),
+                _ => return self.trap(Cause::OutsideAxis { axis, index, length }, span),
+            }
+        }
+        Ok(flat)
+    }
+
+    /// The position of an element's first scalar.
+    fn locate(&self, array: &Datum, ty: Type, indices: &[i64], span: Span) -> Result<usize> {
+        Ok(self.flat_index(indices, &self.lengths(array, ty), span)? * self.width(ty))
     }
 
     fn trap<T>(&self, cause: Cause, span: Span) -> Result<T> {
         let program = self.program;
-        let places = std::iter::once(span).chain(self.calls.iter().rev().map(|(_, span)| *span));
-        let procedures = self.calls.iter().rev().map(|(id, _)| Some(&program[*id].name)).chain([None]);
+        let places = std::iter::once(span).chain(self.calls.iter().rev().map(|call| call.span));
+        let procedures = self.calls.iter().rev().map(|call| Some(&program[call.closure.procedure].name)).chain([None]);
         let mut stack: Vec<_> = (places.zip(procedures))
             .filter(|(span, _)| !program[span.file].is_built_in())
             .map(|(span, procedure)| Frame {

@@ -12,8 +12,11 @@ mod indices;
 mod kernels;
 mod literals;
 mod modules;
+mod named_outputs;
+mod procedure_parameters;
 mod procedures;
 mod prologue;
+mod shapes;
 mod statements;
 mod sweep_bodies;
 mod sweeps;
@@ -22,6 +25,7 @@ mod types;
 use std::collections::HashSet;
 
 use crate::Choices;
+use crate::files::DIVIDER;
 use procedures::Procedure;
 use sweeps::Sweep;
 use types::{NUMBERS, Struct, Type, Variable};
@@ -176,6 +180,16 @@ fn write_program(mut choices: Choices<'_>, diverges: bool) -> String {
     if generator.choices.below(6) == KERNEL_DRAW {
         generator.kernel();
     }
+    if generator.chance(20) {
+        generator.append(Generator::shaped_arrays);
+    }
+    if generator.chance(10) {
+        generator.append(Generator::procedure_parameters);
+    }
+    if generator.chance(10) {
+        generator.name_outputs();
+        generator.append(Generator::tallies);
+    }
     generator.text
 }
 
@@ -230,6 +244,21 @@ impl Generator<'_> {
         if self.chance(15) {
             self.sweep(1);
         }
+    }
+
+    /// Adds a part to the end of the main file. It uses no name from above, so the rest does not depend on it.
+    fn append(&mut self, write: fn(&mut Self)) {
+        let library = self.text.split_off(self.text.find(DIVIDER).unwrap_or(self.text.len()));
+        self.variables.clear();
+        self.procedures.clear();
+        self.recent.clear();
+        self.inputs.clear();
+        self.first_visible_struct = self.structs.len();
+        (self.habits.textbook, self.habits.bare, self.habits.structs) = (false, false, 0);
+        let start = self.text.len();
+        write(self);
+        self.text.insert_str(start, &self.inputs.concat());
+        self.text += &library;
     }
 
     fn show_variables(&mut self, first: usize) {

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{FORMAT_VERSION, Function, InputType, Module, Op};
+use super::{Function, InputType, Module, Op};
 use crate::{Scalar, Value};
 
 /// Deeper nesting is not indented further, so that the text stays linear in the module's size.
@@ -13,7 +13,7 @@ const MAX_SHOWN: usize = 60;
 /// The disassembly. It never fails on a module that the verifier would refuse.
 impl Display for Module {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        writeln!(f, "module version {FORMAT_VERSION}")?;
+        writeln!(f, "module version {}", self.format_version())?;
         if self.checks_numbers {
             writeln!(f, "checks numbers")?;
         }
@@ -24,6 +24,9 @@ impl Display for Module {
                 (Some(bytes), InputType::Scalar(scalar)) => writeln!(f, " := {}", values(scalar, bytes))?,
                 (Some(bytes), InputType::Array(scalar)) => writeln!(f, " := {}", elements(scalar, bytes))?,
             }
+        }
+        for (index, output) in self.outputs.iter().enumerate() {
+            writeln!(f, "output {index}: {} {}", output.type_name(), shown(&output.name))?;
         }
         self.keywords.iter().try_for_each(|keyword| writeln!(f, "reads {keyword}"))?;
         for (index, constant) in self.constants.iter().enumerate() {

@@ -17,7 +17,7 @@ mod wire;
 pub use self::operands::InputType;
 pub use encode::{DecodeError, FORMAT_VERSION, MAGIC};
 pub use layout::Layout;
-pub use module::{ConstantArray, Function, Input, Module, Site, SourceFile};
+pub use module::{ConstantArray, Function, Input, Module, NamedOutput, Site, SourceFile};
 pub(crate) use opcodes::Class;
 pub use opcodes::{BinaryOp, Op, UnaryOp};
 pub use operands::{ArrayRef, Bound, Call, DebugMark, Keyword};

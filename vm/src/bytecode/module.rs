@@ -2,7 +2,7 @@
 
 use super::operands::InputType;
 use super::{Keyword, Layout, Op};
-use crate::Type;
+use crate::{Scalar, Type};
 
 /// A compiled program.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -11,8 +11,12 @@ pub struct Module {
     pub source_hash: [u8; 32],
     /// Whether it was compiled to trap on overflow, lossy narrowing, NaN and infinity.
     pub checks_numbers: bool,
-    /// The inputs, with distinct names.
+    /// The inputs, with distinct names. An array of several axes is followed by [an `int` for each](Input::axis_name).
     pub inputs: Vec<Input>,
+    /// The names that it outputs under. If there are any, it outputs each value after a [key](crate::output::Key).
+    pub outputs: Vec<NamedOutput>,
+    /// Whether it always outputs one scalar of each name, in their order, before it outputs the next of any.
+    pub outputs_form_rows: bool,
     /// The range keywords that the source mentions, even in code that was optimised away.
     pub keywords: Vec<Keyword>,
     /// The element types of arrays, all distinct: two arrays have the same type if they have the same number here.
@@ -42,6 +46,63 @@ pub struct Input {
     pub ty: InputType,
     /// The packed value or elements to use when the job gives none. Without it the input is required.
     pub default: Option<Vec<u8>>,
+}
+
+impl Input {
+    /// The name of the input that gives the length of an axis of an array input.
+    pub fn axis_name(array: &str, axis: usize) -> String {
+        format!("length({array}, {axis})")
+    }
+
+    /// Whether it gives the length of an axis, so that users do not give it themselves.
+    pub fn is_axis(&self) -> bool {
+        self.name.starts_with("length(")
+    }
+}
+
+impl Module {
+    /// The inputs that give the lengths of the axes of the input with this number. Below two axes there are none.
+    pub fn axes_of_input(&self, input: usize) -> &[Input] {
+        let later = &self.inputs[input + 1..];
+        &later[..later.iter().take_while(|later| later.is_axis()).count()]
+    }
+
+    /// The type of the input with this number, as the source writes it.
+    pub fn input_type_name(&self, input: usize) -> String {
+        match self.axes_of_input(input).len() {
+            0 => self.inputs[input].ty.to_string(),
+            rank => format!("{}[{}]", self.inputs[input].ty.scalar(), ",".repeat(rank - 1)),
+        }
+    }
+}
+
+/// A name that values are output under, or a tally.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NamedOutput {
+    /// The name in the source.
+    pub name: String,
+    /// The type of its values, or of their elements.
+    pub scalar: Scalar,
+    /// How many axes each value has.
+    pub rank: u8,
+    /// Whether its values are added up, cell by cell.
+    pub is_tally: bool,
+}
+
+impl NamedOutput {
+    /// Whether each value is a text.
+    pub fn is_text(&self) -> bool {
+        (self.scalar, self.rank) == (Scalar::Char, 1)
+    }
+
+    /// The type, as the source writes it.
+    pub fn type_name(&self) -> String {
+        let tally = if self.is_tally { "tally " } else { "" };
+        match self.rank.checked_sub(1) {
+            None => format!("{tally}{}", self.scalar),
+            Some(commas) => format!("{tally}{}[{}]", self.scalar, ",".repeat(commas.into())),
+        }
+    }
 }
 
 /// An array that is fixed at compile time.
@@ -94,4 +155,6 @@ pub struct Site {
     pub procedure: Option<u32>,
     /// If that procedure was inlined, the site of the call, which stands earlier in the table.
     pub caller: Option<u32>,
+    /// If its instructions check an index of an array of several axes, the axis.
+    pub axis: Option<u8>,
 }

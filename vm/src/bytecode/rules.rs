@@ -33,3 +33,12 @@ pub const fn bulk_steps(bytes: u64) -> u64 {
 pub const fn copy_piece(stride: u32) -> u32 {
     if stride > COPY_PIECE_BYTES { 1 } else { COPY_PIECE_BYTES / stride }
 }
+
+/// The most axes of an input or a named output.
+pub const MAX_RANK: usize = 4;
+
+/// The most names that a module outputs under.
+pub const MAX_OUTPUTS: usize = 4096;
+
+/// The most cells in a tally.
+pub const MAX_TALLY_CELLS: u32 = 1 << 27;

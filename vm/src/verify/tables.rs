@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
-use crate::bytecode::rules::{MAX_FIELDS, MAX_INLINE_DEPTH, MAX_INSTRUCTIONS};
-use crate::bytecode::{Function, InputType, Module};
+use crate::Scalar;
+use crate::bytecode::rules::{MAX_FIELDS, MAX_INLINE_DEPTH, MAX_INSTRUCTIONS, MAX_OUTPUTS, MAX_RANK};
+use crate::bytecode::{Function, Input, InputType, Module};
 
 macro_rules! require {
     ($condition:expr, $($message:tt)+) => {
@@ -15,6 +16,7 @@ macro_rules! require {
 
 pub(super) fn check(module: &Module) -> Result<(), String> {
     check_inputs(module)?;
+    check_outputs(module)?;
     check_arrays(module)?;
     check_sites(module)?;
 
@@ -31,7 +33,8 @@ pub(super) fn check(module: &Module) -> Result<(), String> {
 fn check_inputs(module: &Module) -> Result<(), String> {
     let mut names = HashSet::new();
     for (index, input) in module.inputs.iter().enumerate() {
-        require!(is_name(&input.name), "the name of input {index} is not a name");
+        require!(is_name(&input.name) || input.is_axis() && index > 0, "the name of input {index} is not a name");
+        require!(input.is_axis() || has_fitting_axes(module, index), "the axes of input {index} do not fit it");
         require!(names.insert(&input.name), "input {index} repeats a name");
         let fits = input.default.as_ref().is_none_or(|bytes| match input.ty {
             InputType::Scalar(scalar) => bytes.len() == scalar.size(),
@@ -41,6 +44,32 @@ fn check_inputs(module: &Module) -> Result<(), String> {
     }
     let distinct: HashSet<_> = module.keywords.iter().collect();
     require!(distinct.len() == module.keywords.len(), "a range keyword is listed twice");
+    Ok(())
+}
+
+fn has_fitting_axes(module: &Module, index: usize) -> bool {
+    let (input, axes) = (&module.inputs[index], module.axes_of_input(index));
+    let fits = |(number, axis): (usize, &Input)| {
+        axis.name == Input::axis_name(&input.name, number)
+            && axis.ty == InputType::Scalar(Scalar::Int)
+            && axis.default.is_some() == input.default.is_some()
+    };
+    let is_array = matches!(input.ty, InputType::Array(_));
+    axes.is_empty() || is_array && (2..=MAX_RANK).contains(&axes.len()) && axes.iter().enumerate().all(fits)
+}
+
+fn check_outputs(module: &Module) -> Result<(), String> {
+    require!(module.outputs.len() <= MAX_OUTPUTS, "it has more than {MAX_OUTPUTS} outputs");
+    let mut names = HashSet::new();
+    for (index, output) in module.outputs.iter().enumerate() {
+        require!(is_name(&output.name), "the name of output {index} is not a name");
+        require!(names.insert(&output.name), "output {index} repeats a name");
+        require!(usize::from(output.rank) <= MAX_RANK, "output {index} has more than {MAX_RANK} axes");
+        let is_number = !matches!(output.scalar, Scalar::Bool | Scalar::Char);
+        require!(is_number || !output.is_tally, "output {index} is a tally of no numbers");
+        let fits_a_row = output.rank == 0 || output.is_tally;
+        require!(fits_a_row || !module.outputs_form_rows, "output {index} is an array in a row");
+    }
     Ok(())
 }
 

@@ -41,7 +41,7 @@ fn generate(seed: u64, is_split: bool) -> Module {
         global_arrays: (0..LAYOUTS).collect(),
         strings: vec!["failed".into()],
         files: vec![SourceFile { name: "generated".into(), built_in: false }],
-        sites: (1..=LINES).map(|line| Site { file: 0, line, procedure: None, caller: None }).collect(),
+        sites: (1..=LINES).map(|line| Site { file: 0, line, procedure: None, caller: None, axis: None }).collect(),
         ..Module::default()
     };
     if is_split {

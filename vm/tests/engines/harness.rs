@@ -89,7 +89,7 @@ pub fn module(functions: Vec<Function>) -> Module {
     Module {
         functions,
         files: vec![SourceFile { name: "made.cmm".into(), built_in: false }],
-        sites: vec![Site { file: 0, line: 1, procedure: None, caller: None }],
+        sites: vec![Site { file: 0, line: 1, procedure: None, caller: None, axis: None }],
         ..Module::default()
     }
 }

@@ -15,6 +15,9 @@
 
 ([(identifier) (type_identifier)] @keyword
   (#match? @keyword "^(procedure|import|if|else|while|for|break|continue|return|const|struct)$"))
+; `tally` is a keyword only in front of a type, where C's grammar takes it for one.
+((type_identifier) @keyword
+  (#eq? @keyword "tally"))
 ([(identifier) (type_identifier)] @type.builtin
   (#match? @type.builtin "^(bool|char|int|long|float|double|void)$"))
 ([(identifier) (type_identifier)] @constant.builtin

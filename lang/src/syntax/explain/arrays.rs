@@ -32,8 +32,8 @@ impl Site<'_> {
     }
 
     pub(super) fn second_dimension(&self) -> Diagnostic {
-        Diagnostic::error(self.span(0), "arrays have one dimension")
-            .help("keep a table in one array, and index it `row * width + column`")
+        Diagnostic::error(self.span(0), "all dimensions of an array stand in one pair of brackets")
+            .help("declare it as in `int[3, 4] a;`, and index it as `a[i, j]`")
     }
 
     /// The first token of the list in which the name is declared, and the type that applies to the name.
