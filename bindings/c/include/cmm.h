@@ -65,6 +65,10 @@ cmm_error *cmm_job_new(const cmm_program *program, cmm_job **job);
 cmm_error *cmm_job_input(cmm_job *job, const char *name, int type, const void *value);
 /* Likewise the elements of an array input. `values` may be NULL if `count` is 0. */
 cmm_error *cmm_job_array(cmm_job *job, const char *name, int type, const void *values, size_t count);
+/* Likewise the elements of an array with `rank` dimensions, by row. `shape` has the length of each axis, outermost
+ * first, and there are as many values as their product. */
+cmm_error *cmm_job_shaped_array(cmm_job *job, const char *name, int type, const void *values, const size_t *shape,
+                                size_t rank);
 /* Runs the job for each of these values of a scalar input. */
 cmm_error *cmm_job_each(cmm_job *job, const char *name, int type, const void *values, size_t count);
 /* Sets an option of `cmmc run`, such as ("range", "0..100"), ("max_memory", "1G") or ("no_local", "true"). */

@@ -3,11 +3,14 @@
 use std::ffi::{c_char, c_int, c_void};
 
 use host::internal::JobSpec;
-use host::{Control, Program};
+use host::{Control, Program, Shaped};
 
 use crate::arguments::{Out, present, start_of, text, with_type};
 use crate::error::{Error, Outcome, guarded};
 use crate::output::Output;
+
+/// The most axes in a shape, as in NumPy. It catches a number of elements that is passed for the rank.
+const MAX_RANK: usize = 64;
 
 type Watcher = unsafe extern "C" fn(context: *mut c_void, finished: u64, microtasks: u64) -> c_int;
 
@@ -16,15 +19,16 @@ pub extern "C" fn cmm_job_new(program: Option<&Program>, job: Out<'_, JobSpec>) 
     guarded(|| job.fill("job", || Ok(JobSpec::new(present(program, "program")?))))
 }
 
-enum Role {
+enum Role<'a> {
     Scalar,
     Array,
+    Shaped(&'a [usize]),
     Each,
 }
 
 unsafe fn give(
     job: Option<&mut JobSpec>,
-    role: Role,
+    role: Role<'_>,
     name: *const c_char,
     ty: c_int,
     values: *const c_void,
@@ -39,6 +43,7 @@ unsafe fn give(
             Ok(match role {
                 Role::Scalar => job.input(name, &values[0]),
                 Role::Array => job.input(name, values),
+                Role::Shaped(axes) => job.input(name, &Shaped::new(values, axes)),
                 Role::Each => job.each(name, values),
             }?)
         })
@@ -66,6 +71,28 @@ pub unsafe extern "C" fn cmm_job_array(
 ) -> Outcome {
     // SAFETY: the caller's promise.
     unsafe { give(job, Role::Array, name, ty, values, count) }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cmm_job_shaped_array(
+    job: Option<&mut JobSpec>,
+    name: *const c_char,
+    ty: c_int,
+    values: *const c_void,
+    shape: *const usize,
+    rank: usize,
+) -> Outcome {
+    let checked = guarded(|| match present((!shape.is_null()).then_some(()), "shape")? {
+        () if !shape.is_aligned() => Err(Error::refused("the shape is not aligned for size_t")),
+        () if rank > MAX_RANK => Err(Error::refused(format_args!("a shape cannot have {rank} axes"))),
+        () => Ok(()),
+    });
+    checked.or_else(|| {
+        // SAFETY: the header asks for so many lengths.
+        let axes = unsafe { std::slice::from_raw_parts(shape, rank) };
+        // SAFETY: the caller's promise. A product that has saturated is refused before any value is read.
+        unsafe { give(job, Role::Shaped(axes), name, ty, values, axes.iter().copied().fold(1, usize::saturating_mul)) }
+    })
 }
 
 #[unsafe(no_mangle)]

@@ -44,6 +44,21 @@ static cmm_output *finish(cmm_job *job) {
     return output;
 }
 
+static void an_array_keeps_its_shape(void) {
+    cmm_job *job = job_of(">>int[] grid; <<grid[3 * rangeLowerBound];");
+    int32_t grid[] = {1, 2, 3, 4, 5, 6}, firsts[2];
+    size_t shape[] = {2, 3}, huge[] = {SIZE_MAX / 2 + 2, 2};
+    FAILS(cmm_job_shaped_array(job, "grid", CMM_INT, grid, NULL, 2), CMM_REFUSED, "`shape` is NULL");
+    FAILS(cmm_job_shaped_array(job, "grid", CMM_INT, grid, shape, 600), CMM_REFUSED, "cannot have 600 axes");
+    FAILS(cmm_job_shaped_array(job, "grid", CMM_INT, grid, huge, 2), CMM_REFUSED, "there cannot be");
+    OK(cmm_job_shaped_array(job, "grid", CMM_INT, grid, shape, 2));
+    OK(cmm_job_option(job, "range", "0..grid_rows"));
+    cmm_output *output = finish(job);
+    OK(cmm_output_read(output, CMM_INT, firsts, 2));
+    HOLDS(cmm_output_count(output) == 2 && firsts[0] == 1 && firsts[1] == 4);
+    cmm_output_free(output);
+}
+
 static void inputs_go_in_and_rows_come_out(void) {
     cmm_job *job = job_of(">>double[] xs; >>int k, add; >>char[] none; <<xs[rangeLowerBound] * k + add + length(none);");
     int32_t xs[] = {1, 2, 3};
@@ -319,6 +334,7 @@ static void the_host_s_floating_point_mode_changes_no_bit(void) {
 int main(int count, char **words) {
     HOLDS(count == 3);
     inputs_go_in_and_rows_come_out();
+    an_array_keeps_its_shape();
     the_compiler_warns();
     the_grain_is_one_and_literals_are_double();
     repeated_values_draw("false", -1153537824, 1360267087);

@@ -1,7 +1,7 @@
 """Brings inputs into the few forms that the native part takes. That checks each value against its input's type."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Iterable, Mapping, Set
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
@@ -15,19 +15,23 @@ MOST_ELEMENTS = 2**31 - 1
 MOST_DEPTH = 64
 WIDEST = 2**127
 
+# The length of each axis, or a clause that says where lists differ in length.
+Shape = tuple[int, ...] | str
+
 
 def plain(name: str, value: Any) -> object:
-    """A number, bytes, a list of numbers, or a flat array in the machine's byte order."""
+    """A number, bytes, or a pair: a list of numbers or a flat array in the machine's byte order, and its shape."""
     if isinstance(value, str):
         return value.encode(errors="surrogateescape")
     if isinstance(value, bytes | bytearray):
         return bytes(value)
     if hasattr(value, "__array__") or isinstance(value, memoryview):
-        return _array(name, value)
+        return _array(name, value, ())
     if _is_list(value):
         if isinstance(value, range) and value[MOST_ELEMENTS:]:
             raise InputError(f"the input `{name}` has more than {MOST_ELEMENTS} elements")
-        return list(_flat(name, value, 0))
+        numbers: list[int | float] = []
+        return numbers, _flatten(name, value, (), numbers)
     return _number(name, value)
 
 
@@ -36,7 +40,7 @@ def _is_list(value: object) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping | Set)
 
 
-def _array(name: str, value: Any) -> object:
+def _array(name: str, value: Any, place: tuple[int, ...]) -> object:
     if isinstance(value, np.ndarray) and hasattr(value, "mask") and np.any(value.mask):
         raise InputError(f"the input `{name}` has masked values")
     array: NDArray[Any] = np.asarray(value)
@@ -48,24 +52,41 @@ def _array(name: str, value: Any) -> object:
     if array.size > MOST_ELEMENTS:
         raise InputError(f"the input `{name}` has more than {MOST_ELEMENTS} elements")
     if kind == "O" or size > 8:
-        return list(_flat(name, array.flat, 0))
+        numbers: list[int | float] = []
+        shape = _flatten(name, array.flat, place, numbers)
+        return numbers, shape if isinstance(shape, str) else array.shape + shape[1:]
     dtype = {("b", 1): "u1", ("f", 2): "f4"}.get((kind, size), f"{kind}{size}")
-    return np.require(array, dtype, ["C_CONTIGUOUS", "ALIGNED"]).reshape(-1)
+    return np.require(array, dtype, ["C_CONTIGUOUS", "ALIGNED"]).reshape(-1), array.shape
 
 
-def _flat(name: str, values: Iterable[Any], depth: int) -> Iterator[int | float]:
-    if depth > MOST_DEPTH:
+def _flatten(name: str, values: Iterable[Any], place: tuple[int, ...], numbers: list[int | float]) -> Shape:
+    """Adds the numbers in the list at these indices to `numbers`, by row, and gives its shape."""
+    if len(place) > MOST_DEPTH:
         raise InputError(f"the input `{name}` has lists in lists more than {MOST_DEPTH} deep")
+    count = 0
+    common: Shape = ()
     for value in values:
+        shape: Shape = ()
         if type(value) is float or (type(value) is int and -WIDEST <= value < WIDEST):
-            yield value
+            numbers.append(value)
         elif hasattr(value, "__array__") and not isinstance(value, np.generic):
-            array = _array(name, value)
-            yield from _flat(name, array.tolist() if isinstance(array, np.ndarray) else [array], depth + 1)
+            array = _array(name, value, (*place, count))
+            if isinstance(array, tuple):
+                elements, shape = array
+                numbers.extend(elements if isinstance(elements, list) else elements.tolist())
+            else:
+                numbers.append(_number(name, array))
         elif _is_list(value):
-            yield from _flat(name, value, depth + 1)
+            shape = _flatten(name, value, (*place, count), numbers)
         else:
-            yield _number(name, value)
+            numbers.append(_number(name, value))
+        if shape != common and not isinstance(common, str):
+            is_first = count == 0 or isinstance(shape, str)
+            common = (
+                shape if is_first else f"item {[*place, count]} has the shape {shape}, and those before it {common}"
+            )
+        count += 1
+    return common if isinstance(common, str) else (count, *common)
 
 
 def _number(name: str, value: Any) -> int | float:

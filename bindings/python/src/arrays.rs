@@ -3,34 +3,43 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use cmm::internal::JobSpec;
-use cmm::{Input, Output, Scalar, Value};
+use cmm::{Input, Output, Scalar, Shaped, Value};
 use numpy::{Element, IntoPyArray, PyArray1, PyArrayMethods};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyFloat, PyList, PyString};
+use pyo3::types::{PyBytes, PyFloat, PyList, PyString, PyTuple};
 
 use crate::error::{InputError, raised};
 
-/// Gives an input, or `each`, what `cmm._inputs.plain` has made: a number, bytes, a list of numbers, or a flat array.
+/// Gives an input, or `each`, what `cmm._inputs.plain` has made: a number, bytes, or a pair of elements and their shape.
+/// The elements are a list of numbers or a flat array.
 pub fn bind(spec: &mut JobSpec, name: &str, varies: bool, value: &Bound<'_, PyAny>) -> PyResult<()> {
     fn give(spec: &mut JobSpec, name: &str, varies: bool, value: &(impl Input + ?Sized)) -> PyResult<()> {
         if varies { spec.each(name, value) } else { spec.input(name, value) }.map_err(raised)
     }
+    /// A shape is the length of each axis, or a text that says where lists differ in length.
+    fn shaped<T: Input>(elements: T, shape: &Bound<'_, PyAny>) -> PyResult<Shaped<T>> {
+        Ok(match shape.cast::<PyTuple>() {
+            Ok(axes) => Shaped::new(elements, axes.extract::<Vec<usize>>()?),
+            Err(_) => Shaped::ragged(elements, shape.extract()?),
+        })
+    }
     if let Ok(text) = value.cast::<PyBytes>() {
         return give(spec, name, varies, &Value::Text(text.as_bytes()));
-    }
-    if let Ok(list) = value.cast::<PyList>() {
-        let numbers = list.iter().map(|element| number(&element)).collect::<PyResult<Vec<_>>>()?;
-        return give(spec, name, varies, numbers.as_slice());
     }
     if value.is_instance_of::<pyo3::types::PyInt>() || value.is_instance_of::<PyFloat>() {
         return give(spec, name, varies, &number(value)?);
     }
+    let (elements, shape): (Bound<'_, PyAny>, Bound<'_, PyAny>) = value.extract()?;
+    if let Ok(list) = elements.cast::<PyList>() {
+        let numbers = list.iter().map(|element| number(&element)).collect::<PyResult<Vec<_>>>()?;
+        return give(spec, name, varies, &shaped(numbers.as_slice(), &shape)?);
+    }
     // The interpreter stays locked, so that no Python code changes an array while it is copied.
     macro_rules! arrays {
         ($($ty:ty),+) => {$(
-            if let Ok(array) = value.cast::<PyArray1<$ty>>() {
-                return give(spec, name, varies, array.try_readonly()?.as_slice()?);
+            if let Ok(array) = elements.cast::<PyArray1<$ty>>() {
+                return give(spec, name, varies, &shaped(array.try_readonly()?.as_slice()?, &shape)?);
             }
         )+};
     }

@@ -63,6 +63,47 @@ def test_what_is_like_an_array_is_read_as_one_also_in_a_list():
     assert echo("int", Frame()).tolist() == [7, 8] and echo("int", [Frame(), Frame()]).tolist() == [7, 8, 7, 8]
 
 
+def length(values, axis):
+    program = cmm.compile(">>double[] a; <<rangeLowerBound;")
+    return len(program.run({"a": values}, range=f"0..length(a, {axis})"))
+
+
+def test_arrays_and_nested_lists_keep_their_shape():
+    cube = np.arange(24).reshape(2, 3, 4)
+    nested = [cube.tolist(), list(cube), (map(tuple, plane) for plane in cube)]
+    for values in [cube, np.asfortranarray(cube), cube.astype("O"), cube.astype(np.longdouble), cube > 3, *nested[:2]]:
+        assert [length(values, axis) for axis in range(3)] == [2, 3, 4]
+    assert [length(nested[2], 2), length(cube.T, 0), length(np.empty((0, 3)), 1), length([[], []], 0)] == [4, 4, 3, 2]
+    with pytest.raises(ValueError, match="no axis 1: it holds a list of length 3"):
+        length([1, np.array(2), 3], 1)
+
+
+@pytest.mark.parametrize(
+    "values, place",
+    [
+        ([[1, 2], [3], [4, 5]], "item [1] has the shape (1,), and those before it (2,)"),
+        ([1, [2]], "item [1] has the shape (1,), and those before it ()"),
+        ([[[1], [2]], [[3], 4]], "item [1, 1] has the shape (), and those before it (1,)"),
+        (np.array([[1, 2], [3]], "O"), "item [1] has the shape (1,)"),
+    ],
+)
+def test_ragged_lists_have_no_axes(values, place):
+    with pytest.raises(ValueError, match="rows of different lengths") as raised:
+        length(values, 0)
+    assert place in str(raised.value)
+
+
+def test_logarithmic_steps_are_those_of_numpy():
+    program = cmm.compile(">>double x; <<x;")
+    for text, expected in [
+        ("0.3..=7e5:log37", np.geomspace(0.3, 7e5, 37)),
+        ("-5..-1e-4:log10", np.geomspace(-5, -1e-4, 10, endpoint=False)),
+    ]:
+        np.testing.assert_allclose(program.run(each={"x": text}), expected, rtol=1e-14)
+    nearest = [float(Decimal(3) * (Decimal(1000) / 3) ** (Decimal(k) / 499)) for k in range(500)]
+    assert program.run(each={"x": "3..=1000:log500"}).tolist() == nearest
+
+
 def test_scalars_and_texts():
     for value in [3, 3.0, np.uint64(3), np.float16(3), np.array(3), Decimal(3)]:
         assert scalar("int", value) == 3

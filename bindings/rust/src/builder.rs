@@ -95,7 +95,7 @@ impl JobBuilder {
         })
     }
 
-    /// Gives an input its value, which is copied.
+    /// Gives an input its value, which is copied. [`Shaped`](crate::Shaped) gives an array several dimensions.
     pub fn input(self, name: &str, value: impl Input) -> Self {
         self.attempt(|builder| builder.try_input(name, &value))
     }
@@ -106,8 +106,8 @@ impl JobBuilder {
         self.job.input(name, value).map_err(Error::refused)
     }
 
-    /// Runs the job for each of a list of values of a scalar input, or for those of a text such as `"0..1:0.1"`.
-    /// Several give every combination, and the first varies slowest.
+    /// Runs the job for each of a list of values of a scalar input, or for those of a text such as `"0..1:0.1"` or
+    /// `"1e-3..=1e3:x10"`. Several give every combination, and the first varies slowest.
     pub fn each(self, name: &str, values: impl Input) -> Self {
         self.attempt(|builder| builder.try_each(name, &values))
     }
@@ -115,9 +115,11 @@ impl JobBuilder {
     pub(crate) fn try_each(&mut self, name: &str, values: &(impl Input + ?Sized)) -> Result<(), Error> {
         let ty = self.job.input_type(name).map_err(Error::refused)?;
         let each = || match values.text() {
-            Some(text) => Each::parse_range(text).map_err(Error::refused),
+            Some(text) => Each::parse(text, ty.scalar()).map_err(Error::Refused),
             None => match values.pack(InputType::Array(ty.scalar()))? {
-                InputValue::Array(scalar, bytes) => Ok(Each::List(scalar, bytes)),
+                InputValue::Array(scalar, bytes) | InputValue::Shaped(scalar, bytes, _) => {
+                    Ok(Each::List(scalar, bytes))
+                }
                 InputValue::Scalar(_) => unreachable!("an array is packed as one"),
             },
         };
@@ -126,12 +128,12 @@ impl JobBuilder {
         })
     }
 
-    /// Splits the job into pieces of a range.
+    /// Splits the job into pieces of a range. [`option`](JobBuilder::option) also takes one such as `"0..xs_length"`.
     pub fn range(self, range: impl Bounds) -> Self {
         self.attempt(|builder| {
             let (ends, inclusive) = range.ends();
             let [start, end] = ends.map(|end| end.try_into().map_err(Error::refused));
-            builder.job.options.range = Some(cmm_job::Range { start: start?, end: end?, inclusive });
+            builder.job.options.range = Some(cmm_job::Range { start: start?, end: end?, inclusive }.into());
             Ok(())
         })
     }

@@ -1,7 +1,7 @@
 //! Turns Rust's numbers into a program's, and back, where they fit.
 
-use cmm_job::InputValue;
 use cmm_job::convert::{BadNumber, Exact};
+use cmm_job::{InputShape, InputValue};
 use cmm_vm::bytecode::InputType;
 
 use self::sealed::{Convert, Pack};
@@ -13,8 +13,38 @@ use crate::{Error, Scalar};
 /// 16,777,217 is an `f32`. Only an `f64` is ever rounded, to become an `f32`. A `bool` is 0 or 1.
 pub trait Number: Convert {}
 
-/// What an input can be given: a [`Number`]; a slice, array or `Vec` of them; or a text, for a `char[]`.
+/// What an input can be given: a [`Number`]; a slice, array or `Vec` of them, which has one dimension unless it is
+/// [`Shaped`]; or a text, for a `char[]`.
 pub trait Input: Pack {}
+
+/// The elements of an array by row, with the length of each of its axes.
+///
+/// ```
+/// use cmm::{Options, Shaped};
+///
+/// let program = cmm::compile(">>int[] grid; <<grid[3 * rangeLowerBound];")?;
+/// let job = program.job().input("grid", Shaped::new([1, 2, 3, 4, 5, 6], [2, 3])).option("range", "0..grid_rows");
+/// assert_eq!(job.build()?.run(&Options::new())?.to_vec::<i32>()?, [1, 4]);
+/// # Ok::<(), cmm::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Shaped<T> {
+    elements: T,
+    shape: InputShape,
+}
+
+impl<T: Input> Shaped<T> {
+    /// The outermost axis comes first. An input refuses it unless the product of the axes is the number of elements.
+    pub fn new(elements: T, axes: impl AsRef<[usize]>) -> Shaped<T> {
+        Shaped { elements, shape: InputShape::Axes(axes.as_ref().to_vec()) }
+    }
+
+    /// For a host whose nested lists differ in length, with a clause that says where.
+    #[doc(hidden)]
+    pub fn ragged(elements: T, place: String) -> Shaped<T> {
+        Shaped { elements, shape: InputShape::Ragged(place) }
+    }
+}
 
 /// Keeps both traits closed, so that they can change.
 #[allow(missing_docs, reason = "nobody can name these")]
@@ -143,6 +173,18 @@ impl Pack for String {
 
     fn text(&self) -> Option<&str> {
         Some(self)
+    }
+}
+
+impl<T: Input> Input for Shaped<T> {}
+impl<T: Input> Pack for Shaped<T> {
+    fn pack(&self, ty: InputType) -> Result<InputValue, Error> {
+        match self.elements.pack(ty)? {
+            InputValue::Array(scalar, bytes) | InputValue::Shaped(scalar, bytes, _) => {
+                Ok(InputValue::Shaped(scalar, bytes, self.shape.clone()))
+            }
+            InputValue::Scalar(_) => Err(Error::Refused("it was given a shape, which only an array has".into())),
+        }
     }
 }
 

@@ -52,7 +52,7 @@ pub use cmm_job::{Engine, Reducer};
 pub use cmm_runtime::Progress;
 pub use cmm_vm::{Scalar, TrapKind};
 pub use error::{CompileError, Error, Trap};
-pub use input::{Input, Number};
+pub use input::{Input, Number, Shaped};
 pub use job::Job;
 pub use options::{Control, Options};
 pub use output::{Output, Value, Values};

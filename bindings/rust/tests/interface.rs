@@ -74,6 +74,20 @@ fn inputs_are_converted_only_where_they_fit() {
 }
 
 #[test]
+fn an_array_has_the_shape_that_it_is_given() {
+    let grid = |axes: &[usize]| {
+        let job = job(">>int[] a; >>int k; <<k * a[rangeLowerBound];").each("k", "1..=100:x100");
+        job.input("a", cmm::Shaped::new(&[1, 2, 3, 4, 5, 6][..], axes)).option("range", "0..length(a, 1)")
+    };
+    assert_eq!(run(grid(&[3, 2])).to_vec::<i32>().unwrap(), [1, 2, 100, 200]);
+    assert_refused(grid(&[6]).build(), "`a` has no axis 1");
+    assert_refused(grid(&[4, 2]).build(), "was given 6 elements, but the shape of an array of 4 by 2");
+    assert_refused(grid(&[usize::MAX / 2 + 4, 2]).build(), "was given 6 elements");
+    assert_refused(grid(&[3, 2]).input("a", [1, 2]).build(), "`a` has no axis 1");
+    assert_refused(job(">>int n; <<n;").input("n", cmm::Shaped::new(1, [1])).build(), "only an array has");
+}
+
+#[test]
 fn no_integer_is_rounded_on_its_way_in_or_out() {
     let floating = job(">>float x; >>double[] ids := {0}; <<x;");
     for (job, cause) in [

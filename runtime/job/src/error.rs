@@ -5,6 +5,7 @@ use std::fmt;
 use cmm_vm::BindError;
 use cmm_vm::bytecode::{InputType, Keyword};
 
+use crate::input_shape::InputShape;
 use crate::spelling::{Explain, Spelling};
 
 /// Why a job cannot be made. On the command line each has the exit status 2.
@@ -15,6 +16,7 @@ pub enum JobError {
     UnknownInput { name: String, nearest: Option<String> },
     MissingInputs(Vec<(String, InputType)>),
     WrongType { name: String, expected: InputType, given: InputType },
+    WrongShape { name: String, shape: InputShape, count: usize },
     Array(BindError),
     GivenTwice(String),
     Each { name: String, cause: String },
@@ -26,6 +28,7 @@ pub enum JobError {
     InclusiveUpperWithoutRange,
     Grain { grain: String, cause: &'static str },
     Range { range: String, cause: &'static str },
+    Size { size: String, cause: SizeError },
     DoesNotFit { keyword: Keyword, value: String },
     TooManyMicrotasks,
     NoColumns,
@@ -38,6 +41,28 @@ pub enum JobError {
     FeedIsScalar { name: String, ty: InputType },
     RoundGiven,
     RoundDoesNotFit { ty: InputType, last: u64 },
+}
+
+/// Why an input gives no bound of a range.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "each variant's message explains it and its fields")]
+pub enum SizeError {
+    Varied,
+    Round,
+    Fed(String),
+    Other(String),
+}
+
+impl Explain for SizeError {
+    fn explain(&self, spelling: Spelling) -> String {
+        let option = |name| spelling.option(name);
+        match self {
+            SizeError::Varied => format!("{} varies it, and all combinations have one range", option("each")),
+            SizeError::Round => format!("{} changes it, and all rounds have one range", option("rounds")),
+            SizeError::Fed(name) => format!("{} replaces `{name}`, and all rounds have one range", option("feed")),
+            SizeError::Other(cause) => cause.clone(),
+        }
+    }
 }
 
 impl Explain for JobError {
@@ -53,6 +78,9 @@ impl Explain for JobError {
             MissingInputs(inputs) => explain_missing(inputs, spelling),
             WrongType { name, expected, given } => {
                 format!("the input `{name}` has the type {expected}, but was given a value of the type {given}")
+            }
+            WrongShape { name, shape, count } => {
+                format!("the input `{name}` was given {count} elements, but the shape of {}", shape.describe())
             }
             Array(error) => error.to_string(),
             GivenTwice(name) => {
@@ -71,6 +99,7 @@ impl Explain for JobError {
             }
             Grain { grain, cause } => format!("the grain {grain} {cause}"),
             Range { range, cause } => format!("the range {range} {cause}"),
+            Size { size, cause } => format!("{} cannot use `{size}`: {}", option("range"), cause.explain(spelling)),
             DoesNotFit { keyword, value } => {
                 format!("{keyword} cannot hold {value}, which this split would give it: use {}", wider(*keyword))
             }

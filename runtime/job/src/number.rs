@@ -123,13 +123,19 @@ impl FromStr for Range {
     type Err = ParseError;
 
     fn from_str(text: &str) -> Result<Range, ParseError> {
-        // `0...5` could end at 5 or at .5.
-        let ends =
-            text.split_once("..").filter(|(start, end)| !start.is_empty() && !end.is_empty() && !end.starts_with('.'));
-        let (start, end) = ends.ok_or_else(|| ParseError::new(text, "a range such as 0..100 or 1..=100"))?;
-        let last = end.strip_prefix('=');
-        Ok(Range { start: start.parse()?, end: last.unwrap_or(end).parse()?, inclusive: last.is_some() })
+        let (start, end, inclusive) = split_range(text)?;
+        Ok(Range { start: start.parse()?, end: end.parse()?, inclusive })
     }
+}
+
+/// The start of a range, its end, and whether that belongs to it.
+pub(crate) fn split_range(text: &str) -> Result<(&str, &str, bool), ParseError> {
+    // `0...5` could end at 5 or at .5.
+    let ends =
+        text.split_once("..").filter(|(start, end)| !start.is_empty() && !end.is_empty() && !end.starts_with('.'));
+    let (start, end) = ends.ok_or_else(|| ParseError::new(text, "a range such as 0..100 or 1..=100"))?;
+    let last = end.strip_prefix('=');
+    Ok((start, last.unwrap_or(end), last.is_some()))
 }
 
 impl fmt::Display for Range {

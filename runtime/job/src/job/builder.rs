@@ -10,8 +10,10 @@ use super::draws::Draws;
 use super::each::{Axis, Each};
 use super::pieces::Pieces;
 use super::rounds::Rounds;
+use super::sizes::Sizes;
 use super::{InputBinding, Job, JobData};
 use crate::error::JobError;
+use crate::input_shape::InputShape;
 use crate::options::JobOptions;
 use crate::output::Columns;
 use crate::reduce::Reduction;
@@ -23,8 +25,10 @@ use crate::version::Version;
 pub enum InputValue {
     /// One value.
     Scalar(Value),
-    /// Elements of one type, [packed](Value::pack).
+    /// Elements of one type, [packed](Value::pack), in one dimension.
     Array(Scalar, Vec<u8>),
+    /// Such elements by row, and their shape.
+    Shaped(Scalar, Vec<u8>, InputShape),
 }
 
 /// Makes a [`Job`].
@@ -38,6 +42,8 @@ pub struct JobBuilder {
     module: Arc<VerifiedModule>,
     numbers: HashMap<String, usize>,
     given: Vec<Option<InputBinding>>,
+    /// For each input that has been given an array, its shape.
+    shapes: Vec<Option<InputShape>>,
     axes: Vec<Axis>,
 }
 
@@ -49,6 +55,7 @@ impl JobBuilder {
             version: Version::NEWEST,
             numbers: module.inputs().iter().enumerate().map(|(number, input)| (input.name.clone(), number)).collect(),
             given: vec![None; module.inputs().len()],
+            shapes: vec![None; module.inputs().len()],
             module,
             axes: Vec::new(),
         }
@@ -74,9 +81,19 @@ impl JobBuilder {
     /// Gives an input its value, in place of any given before.
     pub fn input(&mut self, name: &str, value: InputValue) -> Result<(), JobError> {
         let (number, expected) = self.find(name)?;
-        let (given, value) = match value {
-            InputValue::Scalar(value) => (InputType::Scalar(value.scalar()), InputBinding::Scalar(value)),
-            InputValue::Array(scalar, bytes) => (InputType::Array(scalar), InputBinding::Array(Arc::new(bytes))),
+        let (given, value, shape) = match value {
+            InputValue::Scalar(value) => (InputType::Scalar(value.scalar()), InputBinding::Scalar(value), None),
+            InputValue::Array(scalar, bytes) => {
+                let shape = InputShape::Axes(vec![bytes.len() / scalar.size()]);
+                return self.input(name, InputValue::Shaped(scalar, bytes, shape));
+            }
+            InputValue::Shaped(scalar, bytes, shape) => {
+                let count = bytes.len() / scalar.size();
+                if !shape.holds(count) {
+                    return Err(JobError::WrongShape { name: name.to_owned(), shape, count });
+                }
+                (InputType::Array(scalar), InputBinding::Array(Arc::new(bytes)), Some(shape))
+            }
         };
         if given != expected {
             return Err(JobError::WrongType { name: name.to_owned(), expected, given });
@@ -84,7 +101,7 @@ impl JobBuilder {
         if matches!(self.given[number], Some(InputBinding::Varied(_))) {
             return Err(JobError::GivenTwice(name.to_owned()));
         }
-        self.given[number] = Some(value);
+        (self.given[number], self.shapes[number]) = (Some(value), shape);
         Ok(())
     }
 
@@ -129,7 +146,7 @@ impl JobBuilder {
     /// Checks the whole, and makes the job.
     pub fn build(self) -> Result<Job, JobError> {
         let rounds = self.rounds()?;
-        let JobBuilder { options, debug, version, module, mut given, axes, .. } = self;
+        let JobBuilder { mut options, debug, version, module, mut given, shapes, axes, .. } = self;
         if let Some(rounds) = rounds {
             rounds.claim_counter(&module, &mut given, version)?;
         }
@@ -141,6 +158,11 @@ impl JobBuilder {
             return Err(JobError::MissingInputs(missing));
         }
 
+        if let Some(range) = &mut options.range {
+            let sizes =
+                Sizes { module: &module, given: &given, shapes: &shapes, fed: rounds.map(|rounds| rounds.feed) };
+            *range = range.resolve(|size| sizes.value(size))?.into();
+        }
         let pieces = Pieces::new(&options, module.keywords(), version)?;
         let combinations = axes.iter().fold(1, |product: u64, axis| product.saturating_mul(axis.count));
         if i64::try_from(combinations.saturating_mul(pieces.count.max(1))).is_err() {

@@ -3,10 +3,11 @@
 use cmm_vm::{Scalar, Value};
 use num_bigint::{BigInt, Sign};
 
+use super::geometric;
 use crate::convert::BadNumber;
 use crate::number::{Number, Range, aligned, nearest};
 use crate::parse;
-use crate::text::ParseError;
+use crate::text::{ParseError, excerpt};
 
 /// The values for one input.
 #[derive(Clone, Debug)]
@@ -19,6 +20,25 @@ pub enum Each {
 }
 
 impl Each {
+    /// Reads a range for an input of this type: as [`Each::parse_range`] does, or with logarithmic steps, which give a
+    /// list. Those are `A..B:xFACTOR` and `A..B:logCOUNT`. The error is a whole message.
+    pub fn parse(text: &str, scalar: Scalar) -> Result<Each, String> {
+        let Some((range, step)) = text.split_once(':').filter(|(_, step)| step.parse::<Number>().is_err()) else {
+            return Each::parse_range(text).map_err(|error| error.to_string());
+        };
+        let range: Range = range.parse().map_err(|error: ParseError| error.to_string())?;
+        let after = |prefix| step.trim().to_ascii_lowercase().strip_prefix(prefix)?.parse::<Number>().ok();
+        let values = match (after("x"), after("log")) {
+            (Some(factor), _) => geometric::by_factor(&range, &factor, scalar),
+            (_, Some(count)) => geometric::by_count(&range, &count, scalar),
+            _ => {
+                let expected = "a step such as 0.25, a factor such as x10, or a number of values such as log25";
+                return Err(ParseError::new(step, expected).to_string());
+            }
+        };
+        values.map(|bytes| Each::List(scalar, bytes)).map_err(|cause| format!("the range {} {cause}", excerpt(text)))
+    }
+
     /// Reads `A..B` or `A..B:STEP`, or the same with `..=`.
     pub fn parse_range(text: &str) -> Result<Each, ParseError> {
         Ok(match text.split_once(':') {

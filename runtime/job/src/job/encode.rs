@@ -13,6 +13,7 @@ use super::draws::Draws;
 use super::pieces::Shape;
 use super::{Each, InputBinding, InputValue, Job};
 use crate::codec::{DecodeError, Reader, Writer};
+use crate::options::RangeOption;
 use crate::output::Columns;
 use crate::reduce::Reducer;
 use crate::version::Version;
@@ -153,7 +154,7 @@ impl Job {
             Ok(builder.stored_each(name, values)?)
         })?;
         let options = &mut builder.options;
-        options.range = optional(&mut reader)?;
+        options.range = optional(&mut reader)?.map(RangeOption::Numbers);
         options.runs = reader.get()?;
         options.grain = optional(&mut reader)?;
         options.inclusive_upper = reader.get()?;

@@ -6,10 +6,12 @@ mod describe;
 mod draws;
 mod each;
 mod encode;
+mod geometric;
 mod parameters;
 mod pieces;
 mod regrain;
 mod rounds;
+mod sizes;
 
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};

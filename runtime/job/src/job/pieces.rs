@@ -5,7 +5,7 @@ use cmm_vm::bytecode::{Bound, Keyword};
 
 use crate::error::JobError;
 use crate::number::{Number, Range, aligned};
-use crate::options::JobOptions;
+use crate::options::{JobOptions, RangeOption};
 use crate::version::Version;
 
 /// The pieces of one combination.
@@ -68,7 +68,7 @@ impl Pieces {
             return Err(bad_grain(grain, "must be above 0"));
         }
         let decimal_grain = options.grain.as_ref().is_some_and(Number::is_decimal);
-        let pieces = match (&options.range, options.runs) {
+        let pieces = match (options.range.as_ref().map(RangeOption::resolved), options.runs) {
             (Some(_), Some(_)) => return Err(JobError::RangeAndRuns),
             (Some(range), None) if decimal_grain || range.start.is_decimal() || range.end.is_decimal() => {
                 decimal(range, options, keywords)?

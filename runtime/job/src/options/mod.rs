@@ -4,6 +4,7 @@
 //! Each row is a field with its help text, the function that reads its value, and what interfaces need to know of it.
 
 mod info;
+mod range;
 mod value;
 
 use std::ffi::OsStr;
@@ -14,11 +15,13 @@ use std::time::Duration;
 
 use self::info::Group::*;
 pub use self::info::{Group, Kind, OptionInfo, RemoteAccess};
+pub use self::range::RangeOption;
+pub(crate) use self::range::Size;
 pub use self::value::Secret;
 use self::value::{Argument, OptionValue, path, text, zone};
 use crate::engine::Engine;
 use crate::error::JobError;
-use crate::number::{Number, Range};
+use crate::number::Number;
 use crate::output::Columns;
 use crate::parse;
 use crate::reduce::Reducer;
@@ -79,8 +82,8 @@ macro_rules! options {
 options! {
     /// All that decides a job's output, beside its program and inputs. A stored job keeps these.
     job: JobOptions, RemoteAccess::Allowed, {
-        /// Cut A..B (B excluded) or A..=B into microtasks
-        range: Option<Range> = Range::from_str => Split.value("A..B").hyphens(),
+        /// Cut A..B (B excluded) or A..=B into microtasks; a bound may come from an input, as in 0..n-1 or 0..xs_length
+        range: Option<RangeOption> = RangeOption::from_str => Split.value("A..B").hyphens(),
         /// Cut N runs into microtasks
         runs: Option<u64> = parse::count => Split.value("N"),
         /// The size of each piece of the range or runs [default: 1]

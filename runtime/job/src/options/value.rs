@@ -8,9 +8,10 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
+use super::RangeOption;
 use crate::engine::Engine;
 use crate::name::Name;
-use crate::number::{Number, Range};
+use crate::number::Number;
 use crate::output::Columns;
 use crate::reduce::Reducer;
 
@@ -116,4 +117,4 @@ macro_rules! as_displayed {
     )+};
 }
 
-as_displayed!(u64, usize, NonZeroU32, NonZeroUsize, String, Number, Range, Engine);
+as_displayed!(u64, usize, NonZeroU32, NonZeroUsize, String, Number, RangeOption, Engine);
