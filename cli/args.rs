@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
+use cmm_data::read::Missing;
 use cmm_job::options::Group;
 
 use crate::commands::{fmt, lsp, provide, sim, status, test};
@@ -27,6 +28,7 @@ Examples:
   List a program's inputs      cmmc run model.cmm --help
   Count over a range           cmmc run samples/primes.cmm --range 0..1e7 --reduce count
   Read a table's column        cmmc run fit.cmm degree=3 xs=@table.csv:price weights=1,2,1
+  Split by an input's size     cmmc run filter.cmm img=@photo.jpg --range 0..img_height -o out.png
   Draw a picture               cmmc run shade.cmm --range 0..640000 --columns 800 -o shade.png
   Average for each value       cmmc run option.cmm --each strike=90..120:10 --runs 1e6 --reduce mean
   Find the best pair           cmmc run loss.cmm --each a=0..1:0.1 --each b=1,2,4 --reduce argmin --overall
@@ -135,13 +137,16 @@ pub struct Program {
 pub struct Run {
     #[command(flatten)]
     pub program: Program,
-    /// Inputs: n=3, xs=1,2,3, xs=@FILE (a table, JSON, .npy or .png), xs=@FILE:COLUMN, xs=@- (standard input)
+    /// Inputs: n=3, xs=1,2,3, xs=@FILE (a table, JSON, .npy, PNG or JPEG), xs=@FILE:NAME (a column, or an array of an .npz), xs=@- (standard input)
     #[arg(value_name = "NAME=VALUE")]
     pub assignments: Vec<OsString>,
     /// Take inputs from a JSON object; NAME=VALUE and --each override it
     #[arg(long, value_name = "FILE.json")]
     pub inputs: Option<PathBuf>,
-    /// Run for each value of an input: 1,2,3 or @FILE or A..B or A..B:STEP; several give every combination
+    /// What a missing value in a table or a JSON list is, such as an empty cell, NA or null: an error, or NaN
+    #[arg(long, value_name = "error|nan", default_value = "error", ignore_case = true, hide_possible_values = true)]
+    pub missing: Missing,
+    /// Run for each value of an input: 1,2,3, @FILE, A..B, A..B:STEP, A..B:xFACTOR or A..=B:logCOUNT; several give every combination
     #[arg(long, value_name = "NAME=VALUES", help_heading = Group::Split.heading())]
     pub each: Vec<OsString>,
     #[command(flatten)]

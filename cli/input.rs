@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use clap_lex::OsStrExt;
-use cmm_data::read::{self, Elements, FileError, InputFiles, LoadedArray, PictureSize};
+use cmm_data::read::{self, Elements, FileError, InputFiles, LoadedArray, Missing, PictureSize};
 use cmm_job::convert::{BadNumber, Exact};
 use cmm_job::{Each, InputValue, JobBuilder, parse, quoted};
 use cmm_vm::bytecode::InputType;
@@ -22,7 +22,13 @@ pub fn assignment(word: &OsStr) -> Option<(&str, &OsStr)> {
 }
 
 /// Binds the `assignments`, the inputs that `each` varies, and those members of the JSON `object` that neither names.
-pub fn bind(job: &mut JobBuilder, assignments: &[OsString], each: &[OsString], object: Option<&Path>) -> Result<()> {
+pub fn bind(
+    job: &mut JobBuilder,
+    assignments: &[OsString],
+    each: &[OsString],
+    object: Option<&Path>,
+    missing: Missing,
+) -> Result<()> {
     // All names are checked before the first file is read.
     let mut names = HashSet::new();
     let mut wanted = Vec::new();
@@ -36,24 +42,25 @@ pub fn bind(job: &mut JobBuilder, assignments: &[OsString], each: &[OsString], o
         wanted.push((name, job.input_type(name)?, value, index >= assignments.len()));
     }
 
-    let mut files = InputFiles::default();
+    let mut files = InputFiles::new(missing);
     for (name, ty, value, varies) in wanted {
         let in_input = |failure: Failure| failure.note(format_args!("note: the input `{name}` has the type {ty}"));
         if varies {
             job.each(name, values(&mut files, ty, value).map_err(in_input)?)?;
             continue;
         }
-        let LoadedArray { mut elements, picture, .. } = read_input(&mut files, ty, value).map_err(in_input)?;
+        let mut loaded = read_input(&mut files, ty, value).map_err(in_input)?;
+        let picture = loaded.picture;
         if let Some(size) = picture.filter(|_| job.input_type(&format!("{name}_max")).is_err()) {
             let advice = format!(
                 "note: add `>>int {name}_max;` to the program, which then gets the levels as they are stored; \
                  or make `{name}` a float[], for fractions from 0 to 255"
             );
-            read::scale_to_255(&mut elements, size)
+            read::scale_to_255(&mut loaded.elements, size)
                 .map_err(Failure::refused)
                 .map_err(|failure| in_input(failure).note(advice))?;
         }
-        job.input(name, shaped(elements, ty).map_err(in_input)?)?;
+        job.input(name, shaped(loaded, ty).map_err(in_input)?)?;
         picture.map_or(Ok(()), |size| bind_size(job, name, size, &names))?;
     }
     object.map_or(Ok(()), |path| bind_object(job, &mut files, path, &names))
@@ -104,8 +111,7 @@ fn bind_object(job: &mut JobBuilder, files: &mut InputFiles, path: &Path, overri
         }
         if !overridden.contains(name.as_str()) {
             let in_input = |error| in_file(error).note(format_args!("note: the input `{name}` has the type {ty}"));
-            let elements = document.input(json, ty).map_err(in_input)?;
-            job.input(&name, shaped(elements, ty)?)?;
+            job.input(&name, shaped(document.input(json, ty).map_err(in_input)?, ty)?)?;
         }
     }
     Ok(())
@@ -120,7 +126,7 @@ fn values(files: &mut InputFiles, ty: InputType, text: &OsStr) -> Result<Each> {
             picture.map_or(Ok(()), |size| read::scale_to_255(&mut elements, size).map_err(Failure::refused))?;
             elements
         }
-        None if text.contains("..") => return Each::parse_range(&text.to_string_lossy()).map_err(Failure::refused),
+        None if text.contains("..") => return Each::parse(&text.to_string_lossy(), scalar).map_err(Failure::refused),
         None => list(text, scalar, lone_value)?,
     };
     Ok(Each::List(scalar, elements.bytes))
@@ -137,6 +143,9 @@ fn read_input(files: &mut InputFiles, ty: InputType, text: &OsStr) -> Result<Loa
     };
     let elements = match ty {
         InputType::Array(Scalar::Char) => Ok(Elements { scalar, bytes: text.as_encoded_bytes().into() }),
+        InputType::Array(_) if is_nested(text) => {
+            return files.typed_list(text.as_encoded_bytes(), scalar).map_err(|error| Failure::refused(error.cause()));
+        }
         InputType::Array(_) => list(text, scalar, |item, scalar| parsed(item, scalar, parse::element)),
         InputType::Scalar(_) => packed(scalar, [lone_value(text, scalar)]),
     };
@@ -146,10 +155,15 @@ fn read_input(files: &mut InputFiles, ty: InputType, text: &OsStr) -> Result<Loa
     })
 }
 
-pub fn shaped(elements: Elements, ty: InputType) -> Result<InputValue> {
+/// Whether a text starts as a list of lists, such as `[[1,2],[3,4]]`.
+fn is_nested(text: &OsStr) -> bool {
+    text.as_encoded_bytes().iter().filter(|byte| !byte.is_ascii_whitespace()).take(2).eq(b"[[")
+}
+
+pub fn shaped(LoadedArray { elements, shape, .. }: LoadedArray, ty: InputType) -> Result<InputValue> {
     let count = elements.bytes.len() / elements.scalar.size();
     match (ty, Value::unpack(elements.scalar, &elements.bytes)) {
-        (InputType::Array(scalar), _) => Ok(InputValue::Array(scalar, elements.bytes)),
+        (InputType::Array(scalar), _) => Ok(InputValue::Shaped(scalar, elements.bytes, shape)),
         (InputType::Scalar(_), Some(value)) if count == 1 => Ok(InputValue::Scalar(value)),
         (InputType::Scalar(_), _) => {
             Err(Failure::refused(format_args!("expected one value, but the file holds {count}")))

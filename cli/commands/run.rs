@@ -24,7 +24,7 @@ pub fn run(mut arguments: args::Run) -> Result<()> {
 
     let mut job = Job::builder(program::load_or_fetch(&arguments.program, &options.server)?);
     (job.options, job.debug) = (options.job.clone(), arguments.debug);
-    input::bind(&mut job, &arguments.assignments, &arguments.each, arguments.inputs.as_deref())?;
+    input::bind(&mut job, &arguments.assignments, &arguments.each, arguments.inputs.as_deref(), arguments.missing)?;
     let job = job.build()?;
 
     let mut terminal = Terminal::new(&job, target.start(OutputLayout::from(&job))?, output, &watchdog);

@@ -17,9 +17,11 @@ pub fn bind(job: &mut JobBuilder, inputs: Option<&RawValue>, each: Option<&RawVa
     for_members(job, "each", each, |job, name, ty, document, json| {
         let InputType::Scalar(scalar) = ty else { return Err(Failure::refused("`each` can vary only a scalar input")) };
         let values = match serde_json::from_str::<String>(json.get()) {
-            Ok(text) if text.contains("..") => Each::parse_range(&text).map_err(Failure::refused)?,
+            Ok(text) if text.contains("..") => Each::parse(&text, scalar).map_err(Failure::refused)?,
             Ok(text) => Each::List(scalar, list(OsStr::new(&text), scalar, lone_value)?.bytes),
-            Err(_) => Each::List(scalar, document.input(json, InputType::Array(scalar)).map_err(unreadable)?.bytes),
+            Err(_) => {
+                Each::List(scalar, document.input(json, InputType::Array(scalar)).map_err(unreadable)?.elements.bytes)
+            }
         };
         varied.insert(name.to_owned());
         job.each(name, values).map_err(Failure::refused)

@@ -149,7 +149,7 @@ def test_a_small_file_that_claims_a_huge_size_takes_no_memory(run, side, cause):
 def test_a_damaged_or_foreign_picture_is_refused(run):
     picture(3).save("in.png")
     whole = Path("in.png").read_bytes()
-    for kind in ["JPEG", "GIF", "TIFF", "WebP", "BMP"]:
+    for kind in ["GIF", "TIFF", "WebP", "BMP"]:
         picture(3).save("other", kind)
         assert f"it is a {kind} picture" in run(DESCRIBE, "img=@other", status=2).stderr
     assert "cut short" in run(DESCRIBE, "img=@-", status=2, stdin=whole[:80]).stderr

@@ -62,6 +62,77 @@ fn a_reading_that_may_not_be_meant_is_told() {
 }
 
 #[test]
+fn missing_values_are_nan_only_on_request() {
+    let folder = Folder::with_program(">>double[] xs;\n>>int[] days := {0};\n<<xs, days;\n");
+    folder.write("t.csv", "day,close\n2020-01-02,\n2020-01-03,1.5\n2020-01-06,NA\n");
+    folder.write("row.csv", "n/a,1.5,null\n");
+    folder.write("list.json", "[null, 1.5, \"\"]");
+    folder.write("in.json", r#"{"xs": [null, 1.5, "NA"]}"#);
+    for input in ["xs=@t.csv:close", "xs=@row.csv", "xs=@list.json", "--inputs in.json", "xs=[[null,1.5,null]]"] {
+        let words = format!("run p.cmm {input} days=@t.csv:day --columns 6");
+        folder.cmmc(&words).fails(2, "as NaN with --missing nan");
+        assert_eq!(folder.cmmc(&format!("{words} --missing NaN")).ok(), "NaN 1.5 NaN 18263 18264 18267\n", "{input}");
+    }
+    folder.cmmc("run p.cmm xs=1 days=@t.csv:close --missing nan").fails(2, "t.csv:2: the cell in column 2 is empty");
+    folder.cmmc("run p.cmm xs=1 --missing zero").fails(2, "error, nan");
+}
+
+#[test]
+fn a_range_takes_its_bounds_from_the_inputs() {
+    let source = ">>int[] a;\n>>int[] b := {7, 8};\n>>int n := 4, b_rows := 9;\n>>double x := 0.5;\n>>int round := 0;\n\
+                  <<rangeLowerBound;\n";
+    let folder = Folder::with_program(source);
+    folder.write("t.csv", "p,q,r\n1,2,3\n4,5,6\n");
+    folder.write("in.json", r#"{"a": [[1, 2, 3], [4, 5, 6]]}"#);
+    for input in ["a=@t.csv", "'a=[ [1, 2, 3], [4, 5, 6]]'", "--inputs in.json"] {
+        let run = |range| folder.cmmc(&format!("run p.cmm {input} --range '{range}'")).ok();
+        assert_eq!(run("a_rows..=a_columns"), "2\n3\n", "{input}");
+        assert_eq!(run("length(a, 1)+1..length(a)"), "4\n5\n", "{input}");
+    }
+    for (words, last) in [
+        ("--range 0..n", 3),
+        ("--range 0..=n-1 n=11", 10),
+        ("--range 0..x x=3", 2),
+        ("--range 0..a_length", 2),
+        ("--range 0..b_length", 1),
+        ("--range 0..b_rows", 8),
+        ("--range 0..b_length --rounds 2 --feed a", 1),
+    ] {
+        assert_eq!(
+            folder.cmmc(&format!("run p.cmm a=1,2,3 {words} --reduce max")).ok(),
+            format!("{last}\n"),
+            "{words}"
+        );
+    }
+    for (words, cause) in [
+        ("a=1 --range 0..m", "--range cannot use `m`: the program has no input `m`"),
+        ("a=1 --range 0..a", "its number of elements is `a_length`"),
+        ("a=1 --range 0..x", "its value, 0.5, is no integer"),
+        ("a=1 --range 0..n_rows", "`n` is no array"),
+        ("a=1 --range 0..a_height", "`a` is no picture"),
+        ("a=@t.csv:p --range 0..a_columns", "`a` has no axis 1: it holds a list of length 2"),
+        ("a=[[1,2],[3]] --range 0..a_rows", "rows of different lengths: item [1]"),
+        ("a=1 --range 0..n --each n=1,2", "--each varies it"),
+        ("a=1 --range 0..a_length --rounds 2 --feed a", "--feed replaces `a`"),
+        ("a=1 --range 0..round --rounds 2 --feed a", "--rounds changes it"),
+        ("a=1 --range 0..n*2", "`n*2` is not a number, or an input's value or size"),
+        ("--range 0..a_length", "the input `a` (int[]) is missing"),
+    ] {
+        folder.cmmc(&format!("run p.cmm {words}")).fails(2, cause);
+    }
+}
+
+#[test]
+fn sizes_and_logarithmic_steps_are_stored_as_their_numbers() {
+    let folder = Folder::with_program(">>int n;\n>>double x;\n<<x * rangeLowerBound;\n");
+    let run = |split: &str| folder.cmmc(&format!("run p.cmm n=3 --checkpoint c {split}"));
+    run("--range 1..n --each x=1e-2..=1:log3 --pause-after 1").fails(75, "");
+    assert!(folder.cmmc("inspect c").ok().contains("range: 1..3\n"));
+    assert_eq!(run("--range 1..3 --each x=0.01,0.1,1").ok(), "0.01\n0.02\n0.1\n0.2\n1.0\n2.0\n");
+    folder.cmmc("run p.cmm x=1 --runs 1 --each n=1..=10:log3").fails(2, "which is not a whole number");
+}
+
+#[test]
 fn a_long_row_is_read_whole() {
     let folder = Folder::with_program(ECHO);
     folder.write("row.csv", (0..100_000).map(|n| format!("{n},5")).collect::<Vec<_>>().join(";"));

@@ -34,6 +34,10 @@ fn a_request_gives_what_the_command_line_does() {
             json!({"runs": "1e3", "each": {"n": [4, 5]}, "reduce": ["max", "mean"], "max_steps": 1e6, "timeout": 100}),
             "--runs 1e3 --each n=4,5 --reduce max,mean",
         ),
+        (
+            json!({"inputs": {"xs": [[2.5], [1], [3]]}, "range": "0..xs_rows", "each": {"n": "1..=4:x2"}}),
+            "xs=2.5,1,3 --range 0..3 --each n=1,2,4",
+        ),
     ] {
         let local = rig.folder.cmmc(&format!("run p.cmm {words} --stats"));
         let output: Vec<Value> = local.out.split_whitespace().filter_map(|word| word.parse().ok()).collect();

@@ -3,10 +3,14 @@
 use std::fmt::Display;
 use std::io;
 
+use cmm_job::{InputShape, quoted};
 use cmm_vm::{Scalar, Value};
 
 /// The most elements in an array.
 pub const MAX_ELEMENTS: usize = i32::MAX as usize;
+
+/// The most names that a message lists.
+const LISTED_NAMES: usize = 12;
 
 /// Why a file gives no array.
 #[derive(Debug, thiserror::Error)]
@@ -43,6 +47,13 @@ impl ReadError {
     }
 }
 
+/// The names of a file's columns or arrays, as a message lists them.
+pub fn listed(names: &[&str]) -> String {
+    let mut listed: Vec<_> = names.iter().take(LISTED_NAMES).map(quoted).collect();
+    listed.extend((names.len() > LISTED_NAMES).then(|| format!("and {} more", names.len() - LISTED_NAMES)));
+    listed.join(", ")
+}
+
 /// A line that the rules settle, but perhaps not as it was meant, and how it was read.
 pub type LineWarning = (u64, String);
 
@@ -50,14 +61,24 @@ pub type LineWarning = (u64, String);
 pub struct LoadedArray {
     /// Its values, by row.
     pub elements: Elements,
+    /// How they were arranged.
+    pub shape: InputShape,
     /// Its size, if it is a picture.
     pub picture: Option<PictureSize>,
     pub(super) warnings: Vec<LineWarning>,
 }
 
+impl LoadedArray {
+    pub(super) fn new(elements: Elements, shape: InputShape) -> LoadedArray {
+        LoadedArray { elements, shape, picture: None, warnings: Vec::new() }
+    }
+}
+
+/// A list, which has one dimension.
 impl From<Elements> for LoadedArray {
     fn from(elements: Elements) -> LoadedArray {
-        LoadedArray { elements, picture: None, warnings: Vec::new() }
+        let shape = InputShape::Axes(vec![elements.bytes.len() / elements.scalar.size()]);
+        LoadedArray::new(elements, shape)
     }
 }
 
@@ -103,7 +124,6 @@ impl Elements {
         Ok(self.bytes.try_reserve_exact(count.saturating_mul(self.scalar.size())).map_err(io::Error::from)?)
     }
 
-    #[cfg(test)]
     pub(super) fn values(&self) -> impl Iterator<Item = Value> {
         self.bytes.chunks(self.scalar.size()).filter_map(|bytes| Value::unpack(self.scalar, bytes))
     }

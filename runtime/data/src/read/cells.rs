@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::io::BufRead;
+use std::ops::Range;
 
 use csv_core::ReadFieldResult;
 
@@ -27,6 +28,8 @@ pub struct Cell<'a> {
     pub is_padding: bool,
     /// Whether its row starts with `# `, which is no part of the text, or declares the separator.
     pub is_comment: bool,
+    /// The blank lines right above it, if it is the first cell of a row.
+    pub blank_lines: Range<u64>,
 }
 
 /// The cells of a table. A row can hold millions, so they come one at a time.
@@ -36,6 +39,8 @@ pub struct Cells<R> {
     separator: Separator,
     text: Vec<u8>,
     line: u64,
+    /// The line after the last row that was not blank.
+    next_line: u64,
     after_return: bool,
     gap: usize,
     /// Whether the row is a comment, once it has a cell.
@@ -48,12 +53,28 @@ impl<R: BufRead> Cells<R> {
     pub fn new(source: R, separator: Separator) -> Self {
         let parser = csv_core::ReaderBuilder::new().delimiter(separator.byte()).build();
         let text = vec![0; MAX_CELL];
-        Cells { source, parser, separator, text, line: 1, after_return: false, gap: 0, is_comment: None, warning: None }
+        Cells {
+            source,
+            parser,
+            separator,
+            text,
+            line: 1,
+            next_line: 1,
+            after_return: false,
+            gap: 0,
+            is_comment: None,
+            warning: None,
+        }
     }
 
     /// Notes that the last cell or row held a number.
     pub fn found_number(&mut self) {
         self.gap = 0;
+    }
+
+    /// The blank lines after the last row, once all cells are read.
+    pub fn last_blank_lines(&self) -> Range<u64> {
+        self.next_line..self.line
     }
 
     pub fn next(&mut self) -> Result<Option<Cell<'_>>, ReadError> {
@@ -68,16 +89,20 @@ impl<R: BufRead> Cells<R> {
             text = text[1..].trim_ascii();
         }
         let is_padding = text.is_empty() && !is_quoted && (is_spaced || (is_first && ends_row));
+        let mut blank_lines = 0..0;
         if is_first && (is_marked || !is_padding) {
             self.is_comment = Some(is_marked || text.starts_with(b"sep="));
+            blank_lines = self.next_line..line;
         }
         let is_comment = self.is_comment == Some(true);
-        self.is_comment.take_if(|_| ends_row);
+        if self.is_comment.take_if(|_| ends_row).is_some() {
+            self.next_line = self.line;
+        }
         let text = match str::from_utf8(text) {
             Ok(text) => text.trim().into(),
             Err(_) => String::from_utf8_lossy(text),
         };
-        Ok(Some(Cell { text, line, ends_row, is_quoted, is_padding, is_comment }))
+        Ok(Some(Cell { text, line, ends_row, is_quoted, is_padding, is_comment, blank_lines }))
     }
 
     fn read_field(&mut self) -> Result<Option<Field>, ReadError> {

@@ -1,60 +1,132 @@
 //! Reads one column of a table, by its name in the header. The other columns may hold anything.
 
 use std::io::BufRead;
+use std::ops::Range;
 
 use cmm_job::quoted;
 use cmm_vm::Scalar;
 
-use super::array::{LoadedArray, ReadError};
+use super::array::{LoadedArray, ReadError, listed};
 use super::cells::Cells;
+use super::date::{Dates, is_date};
+use super::missing::{Missing, is_missing};
 use super::notation::{is_number, is_unit, is_word};
 use super::separator::Separator;
 use super::totals::Totals;
-use super::values::{Values, empty_cell, skipped};
+use super::values::{Values, short_row, skipped};
 
 /// The header is looked for in this many rows.
 const SEARCHED_ROWS: usize = 1000;
 
-/// The most names that a message lists.
-const LISTED_NAMES: usize = 12;
-
 /// Reads the column `name` from `source`.
-pub fn read(source: impl BufRead, separator: Separator, name: &str, scalar: Scalar) -> Result<LoadedArray, ReadError> {
+pub fn read(
+    source: impl BufRead,
+    separator: Separator,
+    name: &str,
+    scalar: Scalar,
+    missing: Missing,
+) -> Result<LoadedArray, ReadError> {
     let (mut cells, mut row) = (Cells::new(source, separator), Row::default());
-    let (header, between) = find_header(&mut cells, &mut row, name, separator)?;
+    let (header, passed) = find_header(&mut cells, &mut row, name, separator, missing)?;
+    let between: Vec<_> = passed.iter().filter(|row| !header.is_comment(row, separator, missing)).collect();
     // pandas ends a header of several rows with one that names only the index. Above dates, that can be no value's row.
     let is_dated = row.cell(0).starts_with(char::is_numeric) && !is_number(row.cell(0));
     let is_certain = is_dated
         && between.last().is_some_and(|last| last.extent() == 1)
         && between.iter().all(|above| header.is_unlike_values(above, &row));
     let is_heading =
-        |above: &&Row| is_certain || (is_unit(above.cell(header.column)) && header.is_unlike_values(above, &row));
-    let (headings, early): (Vec<_>, Vec<_>) = between.iter().partition(is_heading);
-    let about_header = headings.first().filter(|_| !is_certain).map(|row| skipped(row.line, row.first_filled()));
+        |above: &Row| is_certain || (is_unit(above.cell(header.column)) && header.is_unlike_values(above, &row));
+    let heading = between.iter().find(|above| is_heading(above)).filter(|_| !is_certain);
+    let about_header = heading.map(|row| skipped(row.line, row.first_filled()));
 
-    let (mut values, mut totals) = (Values::new(separator, scalar), Totals::default());
-    let mut take = |row: &Row| {
-        if row.extent() == 0 && header.width > 1 {
-            values.skip_empty_row(row.line);
-            return Ok(());
-        }
-        header.check_width(row, separator)?;
-        match row.cell(header.column) {
-            "" => Err(empty_cell(row.line, header.column)),
-            cell => totals.add(row.first_filled(), cell, values.push(cell, row.line)?, row.line),
-        }
+    // Reading another column would skip such a row, and the two would no longer match.
+    let is_doubtful = |above: &Row| header.has_gap(above, missing) && header.is_unlike_values(above, &row);
+    if let Some(row) = between.iter().find(|above| !is_heading(above) && is_doubtful(above)) {
+        let cause = "this row may belong to the header, or have a missing first value";
+        return Err(ReadError::at(row.line, format!("{cause}; write NaN in it, or start it with `# `")));
+    }
+
+    let values = Values::new(separator, scalar, missing);
+    let mut column = Column {
+        header: &header,
+        separator,
+        scalar,
+        missing,
+        values,
+        totals: Totals::default(),
+        dates: Dates::default(),
+        blank_lines: Vec::new(),
     };
-    early.into_iter().try_for_each(&mut take)?;
+    passed.iter().filter(|above| !is_heading(above)).try_for_each(|row| column.add_row(row).map(drop))?;
     while !row.ends.is_empty() {
-        if !header.is_comment(&row, separator) {
-            take(&row)?;
-            if row.extent() > 0 {
-                cells.found_number();
-            }
+        if column.add_row(&row)? {
+            cells.found_number();
         }
         row.read(&mut cells)?;
     }
-    values.finish([about_header, cells.warning])
+    column.add_blank_lines(cells.last_blank_lines());
+    if let Some(lines) = column.blank_lines.first() {
+        column.values.skip_last_blank_lines(lines.start);
+    }
+    column.values.finish([about_header, cells.warning])
+}
+
+/// The column so far.
+struct Column<'a> {
+    header: &'a Header,
+    separator: Separator,
+    scalar: Scalar,
+    missing: Missing,
+    values: Values,
+    totals: Totals,
+    dates: Dates,
+    /// The blank lines since the last row, which are missing values if another row follows.
+    blank_lines: Vec<Range<u64>>,
+}
+
+impl Column<'_> {
+    /// A blank line is how spreadsheets save an empty cell of a table with one column. In any other it is no row.
+    fn add_blank_lines(&mut self, lines: Range<u64>) {
+        if self.header.width == 1 && self.values.reads_missing() && !lines.is_empty() {
+            self.blank_lines.push(lines);
+        }
+    }
+
+    /// Says whether the row was more than a comment or empty cells.
+    fn add_row(&mut self, row: &Row) -> Result<bool, ReadError> {
+        self.add_blank_lines(row.blank_lines.clone());
+        if self.header.is_comment(row, self.separator, self.missing) {
+            return Ok(false);
+        }
+        self.add_cell(row).map(|()| row.extent() > 0)
+    }
+
+    fn add_cell(&mut self, row: &Row) -> Result<(), ReadError> {
+        let (line, column) = (row.line, self.header.column);
+        for line in self.blank_lines.drain(..).flatten() {
+            self.values.note_empty_row(line);
+            self.values.push_empty(line, column)?;
+        }
+        if row.extent() == 0 && self.header.width > 1 {
+            if !self.values.reads_missing() {
+                self.values.skip_empty_row(line);
+                return Ok(());
+            }
+            self.values.note_empty_row(line);
+            return self.values.push_empty(line, column).map(drop);
+        }
+        self.header.check_width(row, self.separator)?;
+        let cell = row.cells().nth(column).ok_or_else(|| short_row(line, row.ends.len()))?;
+        if self.values.is_empty() && row.first_filled() == "-" && row.cells().all(is_missing) {
+            self.values.note_dashes(line);
+        }
+        if is_date(cell) {
+            return self.values.push_value(self.dates.read(cell, line, self.scalar)?);
+        }
+        let value = if cell.is_empty() { self.values.push_empty(line, column) } else { self.values.push(cell, line) }?;
+        self.dates.note_number(cell, line, value)?;
+        self.totals.add(row.first_filled(), cell, value, line)
+    }
 }
 
 /// A row of cells. The limit on the distance between two numbers bounds its size.
@@ -65,6 +137,8 @@ struct Row {
     ends: Vec<usize>,
     line: u64,
     is_comment: bool,
+    /// The blank lines right above it.
+    blank_lines: Range<u64>,
 }
 
 impl Row {
@@ -72,7 +146,11 @@ impl Row {
     fn read(&mut self, cells: &mut Cells<impl BufRead>) -> Result<(), ReadError> {
         self.text.clear();
         self.ends.clear();
+        self.blank_lines = 0..0;
         while let Some(cell) = cells.next()? {
+            if !cell.blank_lines.is_empty() {
+                self.blank_lines = cell.blank_lines;
+            }
             if !cell.is_padding {
                 self.text += &cell.text;
                 self.ends.push(self.text.len());
@@ -115,9 +193,11 @@ struct Header {
     width: usize,
     /// Whether a separator follows the last name.
     is_padded: bool,
+    /// Whether its row has no other name, so that it may be a title.
+    is_alone: bool,
 }
 
-/// Reads up to the column's first number, which it leaves in `row`, and gives the rows between the names and that one.
+/// Reads up to the column's first value, which it leaves in `row`, and gives the rows between the names and that one.
 ///
 /// A title may repeat the name, so the last row with it counts.
 fn find_header(
@@ -125,6 +205,7 @@ fn find_header(
     row: &mut Row,
     name: &str,
     separator: Separator,
+    missing: Missing,
 ) -> Result<(Header, Vec<Row>), ReadError> {
     let mut header: Option<Header> = None;
     let (mut between, mut widest) = (Vec::new(), Row::default());
@@ -133,8 +214,13 @@ fn find_header(
     let mut previous = Row::default();
     row.read(cells)?;
     for _ in 0..SEARCHED_ROWS {
-        let is_comment = header.as_ref().is_some_and(|header| header.is_comment(row, separator));
-        let is_value = !is_comment && header.as_ref().is_some_and(|header| is_number(row.cell(header.column)));
+        let is_comment = header.as_ref().is_some_and(|header| header.is_comment(row, separator, missing));
+        // A title may have a date under it, so there only a number ends the search.
+        let has_value = |header: &Header| match header.is_alone {
+            true => is_number(row.cell(header.column)),
+            false => header.has_value(row, missing),
+        };
+        let is_value = !is_comment && header.as_ref().is_some_and(has_value);
         // A name such as 2024 must not be found among the values, but a narrower title may hold numbers.
         let may_name = if is_number(name) {
             row.extent() > numbers_extent && !is_position(name, row) && !row.is_below(&previous)
@@ -146,7 +232,7 @@ fn find_header(
             between.clear();
         } else if is_value || row.ends.is_empty() {
             break;
-        } else if header.is_some() && !is_comment {
+        } else if header.is_some() {
             between.push(row.clone());
         }
         if row.extent() > numbers_extent && row.cells().any(is_number) {
@@ -184,7 +270,8 @@ impl Header {
         match found[..] {
             [] => Ok(None),
             [(column, _)] => {
-                Ok(Some(Header { column, width: row.ends.len(), is_padded: row.extent() < row.ends.len() }))
+                let is_alone = row.cells().filter(|cell| !cell.is_empty()).count() == 1;
+                Ok(Some(Header { column, width: row.ends.len(), is_padded: row.extent() < row.ends.len(), is_alone }))
             }
             [(first, _), (second, _), ..] => {
                 let cause = format!("columns {} and {} are both named {}", first + 1, second + 1, quoted(name));
@@ -207,9 +294,21 @@ impl Header {
         others.next().is_some_and(differs) && row.cells().any(is_word) && !row.cells().any(is_number)
     }
 
+    /// Whether a row has a value in this column, or a missing one beside a value in another.
+    fn has_value(&self, row: &Row, missing: Missing) -> bool {
+        let is_value = |cell| is_number(cell) || is_date(cell);
+        is_value(row.cell(self.column)) || (self.has_gap(row, missing) && row.cells().any(is_value))
+    }
+
+    /// Whether a row has a missing value in this column, and those are read.
+    fn has_gap(&self, row: &Row, missing: Missing) -> bool {
+        missing == Missing::Nan && row.cells().nth(self.column).is_some_and(is_missing)
+    }
+
     /// A first cell such as `# 12` may also be a value's label.
-    fn is_comment(&self, row: &Row, separator: Separator) -> bool {
-        row.is_comment && !(separator != Separator::Spaces && self.column > 0 && is_number(row.cell(self.column)))
+    fn is_comment(&self, row: &Row, separator: Separator, missing: Missing) -> bool {
+        let may_be_label = separator != Separator::Spaces && self.column > 0;
+        row.is_comment && !(may_be_label && (self.has_value(row, missing) || self.has_gap(row, missing)))
     }
 
     /// A separator inside a cell, or with spaces a missing cell, would shift another column into this one.
@@ -235,8 +334,6 @@ fn no_such_column(name: &str, names: &[&str]) -> ReadError {
     let name_start = |name: &str| folded(name).chars().take(60).collect::<String>();
     let wanted = name_start(name);
     let nearest = names.iter().take(4096).min_by_key(|other| strsim::osa_distance(&wanted, &name_start(other)));
-    let mut listed: Vec<_> = names.iter().take(LISTED_NAMES).map(quoted).collect();
-    listed.extend((names.len() > LISTED_NAMES).then(|| format!("and {} more", names.len() - LISTED_NAMES)));
     let known = match nearest {
         None => "it is empty".into(),
         Some(_) if names.iter().all(|name| is_number(name)) => "it has no header".into(),
@@ -244,9 +341,9 @@ fn no_such_column(name: &str, names: &[&str]) -> ReadError {
             format!("the nearest is {}, which is not UTF-8; save the table as CSV UTF-8", quoted(nearest))
         }
         Some(_) if is_number(name) => {
-            format!("its header seems to be {}; if that is a title, put a blank row under it", listed.join(", "))
+            format!("its header seems to be {}; if that is a title, put a blank row under it", listed(names))
         }
-        Some(nearest) => format!("the nearest is {}, of {}", quoted(nearest), listed.join(", ")),
+        Some(nearest) => format!("the nearest is {}, of {}", quoted(nearest), listed(names)),
     };
     ReadError::File(format!("it has no column {}; {known}", quoted(name)))
 }

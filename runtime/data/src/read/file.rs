@@ -12,8 +12,9 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::array::{Elements, LoadedArray, MAX_ELEMENTS, ReadError};
 use super::json::Document;
+use super::missing::Missing;
 use super::separator::Separator;
-use super::{column, npy, picture, table};
+use super::{column, npy, npz, picture, table};
 
 /// How much of a file decides its kind and its separator.
 const START_BYTES: usize = 256 << 10;
@@ -35,10 +36,21 @@ pub fn locate(source: &OsStr) -> (&Path, Option<&str>) {
 /// Opens the files of one job.
 #[derive(Default)]
 pub struct InputFiles {
+    missing: Missing,
     standard_input_taken: bool,
 }
 
 impl InputFiles {
+    /// With what a missing value means in all of them.
+    pub fn new(missing: Missing) -> InputFiles {
+        InputFiles { missing, standard_input_taken: false }
+    }
+
+    /// Reads a JSON list that was typed in place of a file.
+    pub fn typed_list(&self, json: &[u8], scalar: Scalar) -> Result<LoadedArray, ReadError> {
+        Document::read(json)?.with_missing(self.missing).list(scalar)
+    }
+
     /// Reads a file's bytes, as a `char[]` takes them.
     pub fn bytes(&mut self, source: &OsStr) -> Result<Elements, FileError> {
         let (path, column) = locate(source);
@@ -51,7 +63,7 @@ impl InputFiles {
         read.map_err(|error| FileError::new(path, error))
     }
 
-    /// Reads a table or one of its columns, a JSON list, an `.npy` array or a picture. `warn` is told of all that may
+    /// Reads a table or one of its columns, a JSON list, a NumPy array or a picture. `warn` is told of all that may
     /// not have been read as it was meant.
     pub fn numbers(
         &mut self,
@@ -86,16 +98,20 @@ impl InputFiles {
             return Err(ReadError::file(advice));
         }
         let whole = Cursor::new(&start).chain(rest);
-        let (is_npy, is_picture) = (start.starts_with(npy::MAGIC), start.starts_with(picture::MAGIC));
+        let (is_npy, is_picture) = (start.starts_with(npy::MAGIC), picture::is_picture(&start));
         match column {
-            Some(_) if is_npy || is_picture || is_json(&start) => {
-                Err(ReadError::file("only a table has named columns, and this is not one"))
+            name if npz::is_archive(&start) && path != "-" && path.is_file() => {
+                npz::read(File::open(path)?, name, scalar)
             }
-            Some(name) => column::read(whole, Separator::of_column(&start, name), name, scalar),
+            name if npz::is_archive(&start) => npz::read_piped(whole, name, scalar),
+            Some(_) if is_npy || is_picture || is_json(&start) => {
+                Err(ReadError::file("only a table or an .npz file has named parts, and this is neither"))
+            }
+            Some(name) => column::read(whole, Separator::of_column(&start, name), name, scalar, self.missing),
             None if is_picture => picture::read(whole, scalar),
-            None if is_npy => npy::read(&start, whole, scalar).map(LoadedArray::from),
-            None if is_json(&start) => Document::read(whole)?.list(scalar).map(LoadedArray::from),
-            None => table::read(whole, Separator::of_table(&start), scalar),
+            None if is_npy => npy::read(&start, whole, None, scalar),
+            None if is_json(&start) => Document::read(whole)?.with_missing(self.missing).list(scalar),
+            None => table::read(whole, Separator::of_table(&start), scalar, self.missing),
         }
     }
 
@@ -105,7 +121,7 @@ impl InputFiles {
         if !start.trim_ascii_start().starts_with(b"{") {
             return Err(ReadError::File(r#"it is not a JSON object, such as {"n": 3, "xs": [1, 2]}"#.into()));
         }
-        Document::read(Cursor::new(start).chain(rest))
+        Ok(Document::read(Cursor::new(start).chain(rest))?.with_missing(self.missing))
     }
 
     /// The start of a file and the rest of it: as UTF-8 if it has a byte-order mark, and else byte for byte.
@@ -135,16 +151,11 @@ fn foreign(start: &[u8]) -> Option<&'static str> {
     // A table's title may spell any mark that is all letters, but a table holds no zero bytes.
     let spells = |at: usize, magic: &[u8]| has(at, magic) && start.contains(&0);
     let kinds = [
-        (has(0, b"\xFF\xD8\xFF"), "it is a JPEG picture; save it as PNG"),
         (spells(0, b"GIF8"), "it is a GIF picture; save it as PNG"),
         (has(0, b"II*\0") || has(0, b"MM\0*"), "it is a TIFF picture; save it as PNG"),
         (has(0, b"RIFF") && spells(8, b"WEBP"), "it is a WebP picture; save it as PNG"),
         (has(0, b"BM") && has(15, b"\0\0\0"), "it is a BMP picture; save it as PNG"),
         (spells(4, b"ftyphei") || spells(4, b"ftypavif"), "it is a HEIC or AVIF picture; save it as PNG"),
-        (
-            has(0, b"PK\x03\x04"),
-            "it is a workbook, an .npz file or another archive; save a table as CSV, or an array as .npy",
-        ),
         (has(0, b"\xD0\xCF\x11\xE0"), "it is a workbook; save the table as CSV"),
         (has(0, b"PAR1\x15"), "it is a Parquet file; save the table as CSV"),
         (has(0, b"\x89HDF"), "it is an HDF5 file; save the array as .npy"),

@@ -5,6 +5,8 @@ use cmm_vm::Scalar;
 use cmm_job::convert::BadNumber;
 use cmm_job::parse;
 
+use super::missing::is_missing;
+
 /// The decimal marks.
 pub const MARKS: [char; 2] = ['.', ','];
 
@@ -47,7 +49,7 @@ pub fn is_number(cell: &str) -> bool {
 /// Whether a cell could be a name or a title. What may be meant as a value is none: `1.5kg`, `<0.1`, `***`, `n/a`.
 pub fn is_word(cell: &str) -> bool {
     cell.chars().find(|character| character.is_alphanumeric()).is_some_and(char::is_alphabetic)
-        && !is_missing(cell)
+        && !is_placeholder(cell)
         && !is_number(cell)
 }
 
@@ -57,9 +59,11 @@ pub fn is_unit(cell: &str) -> bool {
         || (cell.contains(['%', '[', '$', '€', '£', '¥']) && !cell.contains(char::is_numeric))
 }
 
-/// Whether a cell is what people and programs write for a missing value.
-pub fn is_missing(cell: &str) -> bool {
+/// Whether a cell stands where a value is missing or has gone wrong.
+fn is_placeholder(cell: &str) -> bool {
     let letters: String = cell.chars().filter(|character| character.is_alphanumeric()).collect();
     let is_spreadsheet_error = cell.starts_with('#') && cell.ends_with(['!', '?']);
-    is_spreadsheet_error || ["", "na", "null", "none", "missing"].iter().any(|word| letters.eq_ignore_ascii_case(word))
+    is_missing(cell)
+        || is_spreadsheet_error
+        || ["", "na", "null", "none", "missing"].iter().any(|word| letters.eq_ignore_ascii_case(word))
 }

@@ -2,37 +2,44 @@
 
 use std::io::{self, Read};
 
+use cmm_job::InputShape;
 use cmm_job::convert::Exact;
 use cmm_vm::Scalar;
 use half::f16;
 use npyz::{DType, Endianness, NpyHeader, Order, TypeChar};
 
-use super::array::{Elements, MAX_ELEMENTS, ReadError};
+use super::array::{Elements, LoadedArray, MAX_ELEMENTS, ReadError};
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 
 /// NumPy's own limit, in bytes.
 const MAX_HEADER: usize = 10_000;
 
+/// So much of a file holds its header, with the mark, the version and the length before it.
+pub const START_BYTES: usize = MAGIC.len() + 6 + MAX_HEADER;
+
 /// How many elements are read at a time. Memory so follows what the file holds, not what it claims.
 const BATCH: usize = 8 << 10;
 
-/// Reads the array from `source`, which begins with `start`.
-pub fn read(start: &[u8], mut source: impl Read, scalar: Scalar) -> Result<Elements, ReadError> {
+/// Reads the array from `source`, which begins with `start` and has at most `size` bytes, if that is known.
+pub fn read(start: &[u8], mut source: impl Read, size: Option<u64>, scalar: Scalar) -> Result<LoadedArray, ReadError> {
     vet_header(start)?;
     let header = NpyHeader::from_reader(&mut source).map_err(|_| damaged_header())?;
     let encoding = Encoding::of(&header.dtype())?;
     let count =
         usize::try_from(header.len()).ok().filter(|count| *count <= MAX_ELEMENTS).ok_or_else(ReadError::too_long)?;
+    let cut_short =
+        || ReadError::File(format!("it is cut short: its header claims {count} elements, and it holds fewer"));
+    if size.is_some_and(|size| size < count as u64 * encoding.size as u64) {
+        return Err(cut_short());
+    }
 
     let mut elements = Elements::new(scalar);
     let mut buffer = vec![0; BATCH * encoding.size];
     for first in (0..count).step_by(BATCH) {
         let batch = &mut buffer[..BATCH.min(count - first) * encoding.size];
         source.read_exact(batch).map_err(|error| match error.kind() {
-            io::ErrorKind::UnexpectedEof => {
-                ReadError::File(format!("it is cut short: its header claims {count} elements, and it holds fewer"))
-            }
+            io::ErrorKind::UnexpectedEof => cut_short(),
             _ => error.into(),
         })?;
         for (bytes, index) in batch.chunks_exact(encoding.size).zip(first..) {
@@ -42,7 +49,8 @@ pub fn read(start: &[u8], mut source: impl Read, scalar: Scalar) -> Result<Eleme
             })?)?;
         }
     }
-    if header.order() == Order::Fortran { by_row(&header, &elements) } else { Ok(elements) }
+    let elements = if header.order() == Order::Fortran { by_row(&header, &elements)? } else { elements };
+    Ok(LoadedArray::new(elements, InputShape::Axes(header.shape().iter().map(|&length| length as usize).collect())))
 }
 
 fn damaged_header() -> ReadError {
@@ -132,8 +140,8 @@ mod tests {
     fn numbers(descr: &str, order_and_shape: &str, data: &[u8], scalar: Scalar) -> String {
         let header = format!("{{'descr': {descr}, 'fortran_order': {order_and_shape}, }}\n");
         let file = [MAGIC, &[1, 0], &(header.len() as u16).to_le_bytes(), header.as_bytes(), data].concat();
-        match read(&file, &file[..], scalar) {
-            Ok(elements) => elements.values().map(|value| value.to_string()).collect::<Vec<_>>().join(" "),
+        match read(&file, &file[..], None, scalar) {
+            Ok(loaded) => loaded.elements.values().map(|value| value.to_string()).collect::<Vec<_>>().join(" "),
             Err(error) => error.to_string(),
         }
     }

@@ -1,25 +1,26 @@
-//! Reads the pixels of a PNG picture, by row with the channels interleaved.
+//! Reads the pixels of a picture, by row with the channels interleaved.
 
-use std::io::{self, Cursor, Read};
+use std::io::{self, Read};
 
+use cmm_job::InputShape;
 use cmm_vm::{Scalar, Value};
-use png::{BitDepth, Decoder, DecodingError, Limits, Transformations};
 
 use super::array::{Elements, LoadedArray, PictureSize, ReadError};
-
-pub const MAGIC: &[u8] = b"\x89PNG";
+use super::{jpeg, png};
 
 /// The most pixels. A plain picture shrinks ten-thousandfold, so a file's size is no limit.
 const MAX_PIXELS: u64 = 1 << 27;
 
 /// The largest file, in bytes.
-const MAX_BYTES: u64 = 1 << 30;
-
-/// Deflate makes at most this many bytes from one.
-const MAX_INFLATION: u64 = 1032;
+pub const MAX_BYTES: u64 = 1 << 30;
 
 /// The 16-bit levels from one 8-bit level to the next: 65,535 / 255.
 const LEVELS_PER_STEP: u16 = 257;
+
+/// Whether a file starts as one of the formats that are read.
+pub fn is_picture(start: &[u8]) -> bool {
+    start.starts_with(png::MAGIC) || start.starts_with(jpeg::MAGIC)
+}
 
 /// Gives the levels from 0 to 65,535 if the picture has 16 bits, and else from 0 to 255.
 pub fn read(source: impl Read, scalar: Scalar) -> Result<LoadedArray, ReadError> {
@@ -36,7 +37,7 @@ pub fn read(source: impl Read, scalar: Scalar) -> Result<LoadedArray, ReadError>
     if source.take(MAX_BYTES + 1).read_to_end(&mut file)? as u64 > MAX_BYTES {
         return Err(ReadError::File(format!("it is larger than {} GiB, the limit for a picture", MAX_BYTES >> 30)));
     }
-    let (bytes, size) = decode(file)?;
+    let (bytes, size) = if file.starts_with(png::MAGIC) { png::decode(file) } else { jpeg::decode(file) }?;
     let mut elements = Elements::new(scalar);
     if size.max == u16::MAX {
         elements.reserve(bytes.len() / 2)?;
@@ -45,7 +46,11 @@ pub fn read(source: impl Read, scalar: Scalar) -> Result<LoadedArray, ReadError>
         elements.reserve(bytes.len())?;
         bytes.into_iter().for_each(|byte| level(byte.into()).pack(&mut elements.bytes));
     }
-    Ok(LoadedArray { picture: Some(size), ..elements.into() })
+    let [height, width, channels] = [size.height, size.width, size.channels].map(|count| count as usize);
+    Ok(LoadedArray {
+        picture: Some(size),
+        ..LoadedArray::new(elements, InputShape::Picture { height, width, channels })
+    })
 }
 
 /// Brings a picture's levels to the scale of 0 to 255. It fails if that needs fractions which their type cannot hold.
@@ -72,42 +77,20 @@ pub fn scale_to_255(elements: &mut Elements, size: PictureSize) -> Result<(), St
     Ok(())
 }
 
-fn decode(file: Vec<u8>) -> Result<(Vec<u8>, PictureSize), ReadError> {
-    let max_bits = file.len() as u64 * 8 * MAX_INFLATION;
-    let mut decoder = Decoder::new_with_limits(Cursor::new(file), Limits { bytes: MAX_BYTES as usize });
-    decoder.set_transformations(Transformations::EXPAND);
-    decoder.set_ignore_text_chunk(true);
-    decoder.set_ignore_iccp_chunk(true);
-
-    let info = decoder.read_header_info().map_err(damaged)?;
-    let (width, height) = info.size();
-    let pixels = u64::from(width) * u64::from(height);
-    if pixels > MAX_PIXELS {
-        return Err(ReadError::File(format!(
-            "it claims {width} by {height} pixels, and the limit is {MAX_PIXELS} in all"
-        )));
+/// Checks the size in a header against the limit, and against the most pixels that its file has room for.
+pub fn check_claim(width: u32, height: u32, room: u64) -> Result<(), ReadError> {
+    let claim = format!("it claims {width} by {height} pixels");
+    match u64::from(width) * u64::from(height) {
+        pixels if pixels > MAX_PIXELS => Err(ReadError::File(format!("{claim}, and the limit is {MAX_PIXELS} in all"))),
+        pixels if pixels > room => Err(ReadError::File(format!("it is cut short: {claim}, and holds fewer"))),
+        _ => Ok(()),
     }
-    if pixels * info.bits_per_pixel() as u64 > max_bits {
-        return Err(ReadError::File(format!("it is cut short: it claims {width} by {height} pixels, and holds fewer")));
-    }
-
-    let mut reader = decoder.read_info().map_err(damaged)?;
-    let mut levels = Vec::new();
-    let length = reader.output_buffer_size().ok_or_else(ReadError::too_long)?;
-    levels.try_reserve_exact(length).map_err(io::Error::from)?;
-    levels.resize(length, 0);
-    let frame = reader.next_frame(&mut levels).map_err(damaged)?;
-    levels.truncate(frame.buffer_size());
-    let max = if frame.bit_depth == BitDepth::Sixteen { u16::MAX } else { u8::MAX.into() };
-    Ok((
-        levels,
-        PictureSize { width: frame.width, height: frame.height, channels: frame.color_type.samples() as u32, max },
-    ))
 }
 
-fn damaged(error: DecodingError) -> ReadError {
-    match error {
-        DecodingError::IoError(_) => ReadError::file("the picture is cut short"),
-        _ => ReadError::File(format!("the picture is damaged: {error}")),
-    }
+/// Room for so many bytes of levels.
+pub fn zeroed(length: usize) -> Result<Vec<u8>, ReadError> {
+    let mut levels = Vec::new();
+    levels.try_reserve_exact(length).map_err(io::Error::from)?;
+    levels.resize(length, 0);
+    Ok(levels)
 }

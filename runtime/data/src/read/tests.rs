@@ -1,8 +1,10 @@
 //! Tables as people and programs save them, read whole and by column.
 
+use cmm_job::InputShape;
 use cmm_vm::Scalar;
 
 use super::array::{LoadedArray, ReadError};
+use super::missing::Missing;
 use super::separator::Separator;
 use super::{column, table};
 
@@ -17,12 +19,20 @@ fn shown(read: Result<LoadedArray, ReadError>) -> String {
     values.chain(warnings).collect::<Vec<_>>().join(" ")
 }
 
+fn load(text: &str, name: Option<&str>, scalar: Scalar, missing: Missing) -> Result<LoadedArray, ReadError> {
+    let bytes = text.as_bytes();
+    match name {
+        Some(name) => column::read(bytes, Separator::of_column(bytes, name), name, scalar, missing),
+        None => table::read(bytes, Separator::of_table(bytes), scalar, missing),
+    }
+}
+
 fn whole(text: &str) -> String {
-    shown(table::read(text.as_bytes(), Separator::of_table(text.as_bytes()), Scalar::Double))
+    shown(load(text, None, Scalar::Double, Missing::Error))
 }
 
 fn named(text: &str, name: &str) -> String {
-    shown(column::read(text.as_bytes(), Separator::of_column(text.as_bytes(), name), name, Scalar::Double))
+    shown(load(text, Some(name), Scalar::Double, Missing::Error))
 }
 
 fn price(text: &str) -> String {
@@ -164,7 +174,7 @@ fn faults_of_a_table_are_named_with_their_line() {
             (",2\n3,4\n", "error 1: the cell in column 1 is empty"),
             ("1\t2\r\t4", "error 2: the cell in column 1 is empty"),
             ("a,b\n1,\n", "error 2: the cell in column 2 is empty"),
-            ("a,b\n1,2\n3\n5,6\n", "error 3: the cell in column 2 is empty"),
+            ("a,b\n1,2\n3\n5,6\n", "error 3: this row ends before column 2"),
             ("price\n1\n\"\"\n2\n", "error 3: the cell in column 1 is empty"),
             ("1,2\ntotal,3\n", "error 2: `total` is not a number"),
             ("Prices, 2024\n1,2\n", "error 1: `Prices` is not a number; if the row is a title"),
@@ -191,6 +201,7 @@ fn saved_tables_give_the_clean_column() {
     let tables = [
         "date,price\n2024-01-02,1.5\n2024-01-03,-2000",
         "PRICE \n\n1.5\n-2e3\n",
+        "Price\n2024-01-02\nday,price\nMon,1.5\nTue,-2000\n",
         "Price list, 2024\nprice\n1.5\n-2000\n",
         "name, Price\n\"Foo; Inc\", 1.5\na;b, -2000\n",
         "id, name, price\n1, \"Foo, Inc\", 1.5\n2, \"two\nlines\", \"-2,000.0\"\n",
@@ -244,8 +255,11 @@ fn faults_of_a_column_are_named_with_their_line() {
         &[
             ("day,price\nMon,1\nTue,\n", "error 3: the cell in column 2 is empty"),
             ("price\n1\n\"\"\n2\n", "error 3: the cell in column 1 is empty"),
-            ("day,price\nMon,1\nSource: us\n", "error 3: the cell in column 2 is empty"),
-            ("day,price\nMon,n/a\nTue,1\n", "error 2: `n/a` is not a number; write NaN"),
+            ("day,price\nMon,1\nSource: us\n", "error 3: this row ends before column 2"),
+            (
+                "day,price\nMon,n/a\nTue,1\n",
+                "error 2: `n/a` is not a number; fill it in, or read missing values as NaN with --missing nan",
+            ),
             ("day,price\nMon,1,5\n", "error 2: this row has 3 cells, but the header has 2"),
             ("day,price,\nMon,1,5,\n", "error 2: this row has 4 cells, but the header has 3"),
             ("day price count\nMon 1 2\nTue 3\n", "error 3: this row has 2 cells, but the header has 3"),
@@ -338,4 +352,186 @@ fn a_total_is_told_to_its_last_digit() {
             ("a;1\nb;2\nTotal;4", "1.0 2.0 4.0"),
         ],
     );
+}
+
+#[test]
+fn a_table_is_rows_by_columns_and_a_column_is_a_list() {
+    for missing in [Missing::Error, Missing::Nan] {
+        let shape = |text, name| load(text, name, Scalar::Double, missing).unwrap().shape;
+        for (text, axes) in [
+            ("1,2,3\n4,5,6\n", [2, 3]),
+            ("Title,,,\n,a,b,\n,1,2,\n\n# remark\n,3,4,\n,5,6,\n", [3, 2]),
+            ("1 2 3", [1, 3]),
+            ("x\n1\n2\n3\n", [3, 1]),
+            ("7", [1, 1]),
+            ("", [0, 0]),
+        ] {
+            assert_eq!(shape(text, None), InputShape::Axes(axes.into()), "{text:?}");
+        }
+        let place = "the row in line 4 has the length 2, and that in line 2 has 3";
+        assert_eq!(shape("# t\n1;2;3\n4;5;6\n7;8\n9;10;11;12\n", None), InputShape::Ragged(place.into()));
+        assert_eq!(shape("a,b\n1,2\n3,4\n5,6\n", Some("b")), InputShape::Axes(vec![3]));
+    }
+    let with_gaps = load("a,b,c\n,1,\n,,\n2,,NA\n", None, Scalar::Float, Missing::Nan).unwrap();
+    assert_eq!(with_gaps.shape, InputShape::Axes(vec![3, 3]));
+}
+
+fn with_nan(name: Option<&str>) -> impl Fn(&str) -> String {
+    move |text| shown(load(text, name, Scalar::Double, Missing::Nan))
+}
+
+#[test]
+fn a_missing_cell_keeps_its_place_wherever_it_is() {
+    for mark in ["", "\"\"", "NA", "n/a", "null", "None", "#N/A", "-", ".", "NaT"] {
+        for separator in [",", ";", "\t"] {
+            // Each bit makes one cell of three rows by two columns a missing one.
+            for gaps in 0..63 {
+                let is_gap = |cell: usize| gaps >> cell & 1 == 1;
+                let cells: Vec<_> =
+                    (0..6).map(|cell| if is_gap(cell) { mark.into() } else { cell.to_string() }).collect();
+                let rows: Vec<_> = cells.chunks(2).map(|row| row.join(separator) + "\n").collect();
+                let text = format!("a{separator}b\n{}", rows.concat());
+                for (name, first, step) in [(None, 0, 1), (Some("a"), 0, 2), (Some("b"), 1, 2)] {
+                    let expected =
+                        (first..6).step_by(step).map(|cell| if is_gap(cell) { f64::NAN } else { cell as f64 });
+                    let read = load(&text, name, Scalar::Double, Missing::Nan).map(|loaded| loaded.elements.bytes);
+                    let expected = Ok(expected.flat_map(f64::to_le_bytes).collect());
+                    assert_eq!(read.map_err(|error| error.to_string()), expected, "{name:?} of {text:?}");
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn missing_values_are_told_from_margins_titles_and_junk() {
+    check(
+        with_nan(None),
+        &[
+            (",2\n3,\n", "NaN 2.0 3.0 NaN"),
+            ("1,,3", "1.0 NaN 3.0"),
+            ("NA,1\n2,3\n", "NaN 1.0 2.0 3.0"),
+            ("NA NA\n1 -\n", "NaN NaN 1.0 NaN"),
+            (",1,,\n,,2,\n", "1.0 NaN NaN 2.0"),
+            ("1;2;3\n4;\n5\n", "1.0 2.0 3.0 4.0 NaN 5.0"),
+            ("Title,,\n,,\nNA,EU,\n1,,\n\n,2,\n", "1.0 NaN NaN 2.0"),
+            ("a,b\n-,\n1,2\n", "NaN NaN 1.0 2.0 warning 2: this row of dashes"),
+            ("a,b\n,\n", "NaN NaN warning 2: this empty row is read as missing values"),
+            ("1,2\n,\n3,4\n", "1.0 2.0 NaN NaN 3.0 4.0 warning 2: this empty row is read"),
+            (",\n1,2\n", "error 1: this empty row may be a missing first row"),
+            ("Title,\n,\n1,2\n", "error 2: this empty row may be a missing first row"),
+            ("a,b\n1,2\n3\n", "error 3: this row ends before column 2"),
+            ("a b\n1 2\n3\n", "error 3: this row ends before column 2"),
+            (",v\n0,\n1,2.5\n", "error 2: the header in line 1 has no name for column 1"),
+            ("1,5\nNA\n2,25\n", "error 1: `1,5` is ambiguous"),
+            ("Na\n1\n", "error 1: `Na` is not a number"),
+        ],
+    );
+    for junk in ["12 €", "5%", "******", "#DIV/0!", "-∞", "<0.1", "n/a 3"] {
+        let expected = format!("error 3: `{junk}` is not a number");
+        for name in [None, Some("b")] {
+            check(with_nan(name), &[(&format!("a;b\n1;2\n3;{junk}\n"), &expected)]);
+        }
+    }
+    check(
+        with_nan(Some("price")),
+        &[
+            ("day,price\nMon,\nTue,1\n\nWed,\n", "NaN 1.0 NaN"),
+            ("ticket,price\n# 1,\n# remark\n# 2,5\n", "NaN 5.0"),
+            ("Field,Price\nSymbol,XY\nDay,\n2024-01-02,\n2024-01-03,1\n", "NaN 1.0"),
+            (&format!("day,price\n{}x,1\n", "x,\n".repeat(1500)), &("NaN ".repeat(1500) + "1.0")),
+            ("t,price\n-,\n1,2\n", "NaN 2.0 warning 2: this row of dashes"),
+            ("t,price\ns,-\n1,2\n", "error 2: this row may belong to the header"),
+            ("day,price\nMon,1\nSource: us\n", "error 3: this row ends before column 2"),
+            ("item,price,count\na,1,2\nTotal,,2\n", "error 3: `Total` marks"),
+        ],
+    );
+}
+
+#[test]
+fn in_one_column_a_blank_line_between_values_is_a_missing_one() {
+    for name in [None, Some("x")] {
+        check(
+            with_nan(name),
+            &[
+                ("x\n\"\"\n1\n\"\"\n", "NaN 1.0 NaN"),
+                ("x\nNA\n1\nNA", "NaN 1.0 NaN"),
+                ("# Title\n\n\nx\n1\n2\n", "1.0 2.0"),
+                ("x\n1\n\n \n2\n", "1.0 NaN NaN 2.0 warning 3: this empty row is read"),
+                ("sep=;\nx\n1,5\n\n# remark\n2\n", "1.5 NaN 2.0 warning 4: this empty row is read"),
+                ("x\n1\n2\n\n", "1.0 2.0 warning 4: this blank line at the end is skipped"),
+            ],
+        );
+    }
+    check(with_nan(Some("x")), &[("x\n\n1\n", "NaN 1.0 warning 2"), ("x\n\n# remark\n1\n", "NaN 1.0 warning 2")]);
+    check(
+        with_nan(None),
+        &[("x\n\n1\n", "error 2: this empty row may be"), ("\n1\n", "error 1: this empty row may be")],
+    );
+}
+
+#[test]
+fn an_integer_array_takes_no_missing_value() {
+    for text in ["a,b\n1,2\n3,\n", "a,b\n1,2\n3,NA\n", "a,b\n1,2\n,\n3,4\n", "b\n1\n\n2\n"] {
+        for name in [None, Some("b")] {
+            let message = shown(load(text, name, Scalar::Int, Missing::Nan));
+            assert!(message.starts_with("error 3: ") && message.contains("int has no NaN"), "{text:?} gives {message}");
+        }
+    }
+}
+
+#[test]
+fn a_date_is_days_since_1970() {
+    let days = |scalar| move |cells: &str| shown(load(&format!("day;x\n{cells}"), Some("day"), scalar, Missing::Nan));
+    check(
+        days(Scalar::Int),
+        &[
+            (
+                "1970-01-01\n1969-12-31\n2000-02-29\n\"2020-01-02\"\n0001-01-01\n9999-12-31",
+                "0 -1 11016 18263 -719162 2932896",
+            ),
+            ("2020-01-02 00:00:00\n2020-01-03T00:00\n2020-01-04 00:00:00.000\n2020-01-05", "18263 18264 18265 18266"),
+            ("2020-01-02T00:00:00Z\n2020-01-03 01:00+01", "18263 18264"),
+            (
+                "2020-01-02\n2020-01-02 12:00",
+                "error 3: `2020-01-02 12:00` is not midnight, and the type int would round",
+            ),
+            ("2020-01-02 00:00:00.000000001", "error 2: `2020-01-02 00:00:00.000000001` is not midnight"),
+            ("2020-01-02 00:00:00-05:00", "error 2: `2020-01-02 00:00:00-05:00` is not midnight in UTC"),
+        ],
+    );
+    check(
+        days(Scalar::Float),
+        &[("2020-01-02", "18263.0"), ("2020-01-02 09:30", "error 2: `2020-01-02 09:30` is not midnight")],
+    );
+    check(
+        days(Scalar::Double),
+        &[
+            ("2020-01-02 06:00\n1969-12-31T18:00:00\n1970-01-01 00:00:01.35", "18263.25 -0.25 1.5625e-5"),
+            ("2020-01-02 00:00:00-06:00\n2020-01-02 00:00+0600\n2020-01-02 12:00:00 UTC", "18263.25 18262.75 18263.5"),
+            ("NaT;1\n2020-01-02\nNaN\n;2\n2020-01-03", "NaN 18263.0 NaN NaN 18264.0"),
+            ("2021-02-29", "error 2: `2021-02-29` is no day of the calendar"),
+            ("2020-31-01", "error 2: `2020-31-01` is no day of the calendar"),
+            ("2020-01-02 25:00", "error 2: `2020-01-02 25:00` is not an ISO date"),
+            ("2020-01-02 01:00 PM", "error 2: `2020-01-02 01:00 PM` is not an ISO date"),
+            ("2020-01-02 01:00 EST", "error 2: `2020-01-02 01:00 EST` is not an ISO date"),
+            ("2020-01-023", "error 2: `2020-01-023` is not an ISO date"),
+            ("2020-01-02\n43832", "error 3: `43832` is a number, but line 2 has a date"),
+            ("5\n2020-01-02", "error 3: `2020-01-02` is a date without a time zone, but line 2 has a number"),
+            ("2020-01-02\n2020-01-03 00:00Z", "error 3: `2020-01-03 00:00Z` is a date with a time zone, but line 2"),
+        ],
+    );
+    check(
+        with_nan(Some("day")),
+        &[
+            ("day\n1970-01-02\n\n# remark\n1970-01-03\n", "1.0 NaN 2.0 warning 3"),
+            ("Field,High\nSymbol,XY\nDay,\n1970-01-02,3\n1970-01-03,4\n", "1.0 2.0"),
+            (&format!("day\n{}", "1970-01-02\n".repeat(1500)), &["1.0"; 1500].join(" ")),
+        ],
+    );
+    for other in
+        ["01/02/2020", "1.2.24", "01-02-2020 10:30", "2020/01/02", "2020-1-2", "2020-01", "2 Jan 2020", "March 2, 2020"]
+    {
+        check(days(Scalar::Double), &[(other, &format!("error 2: `{other}` is not a number; dates are read from"))]);
+    }
 }

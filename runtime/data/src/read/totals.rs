@@ -4,6 +4,7 @@ use cmm_job::quoted;
 use cmm_vm::Value;
 
 use super::array::ReadError;
+use super::missing::is_missing;
 
 /// The labels of such rows. A remark in brackets or a colon may follow, as in `Total (EUR)`.
 const LABELS: [&str; 7] = ["total", "totals", "subtotal", "grand total", "sum", "average", "mean"];
@@ -36,7 +37,9 @@ impl Totals {
             Value::Double(value) => value,
         };
         let label = first_cell.split(['(', ':']).next().unwrap_or_default().trim_end();
-        if LABELS.iter().any(|known| label.eq_ignore_ascii_case(known)) && self.is_summed_up_by(cell, value) {
+        // A row of totals leaves out the columns that have none.
+        let is_total = || (self.count > 0 && is_missing(cell)) || self.is_summed_up_by(cell, value);
+        if LABELS.iter().any(|known| label.eq_ignore_ascii_case(known)) && is_total() {
             let cause = "marks a row that sums up the others; delete it, or change its label";
             return Err(ReadError::at(line, format!("{} {cause}", quoted(first_cell))));
         }
