@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -142,6 +143,65 @@ MODULE_SERIES = [
 ]
 
 
+@dataclass(frozen=True)
+class Ratio:
+    """An approximation `exact(x) = head(x) + factor(x) * P(x) / Q(x)` on an interval, where Q(0) is 1."""
+
+    procedure: str
+    formula: str
+    exact: Callable[[Real], Real]
+    head: Callable[[Real], Real]
+    factor: Callable[[Real], Real]
+    interval: tuple[float, float]
+    degree: int
+    form: Format
+
+
+@cache
+def normal_centre(s: Real) -> Real:
+    """z / q, where z is the normal quantile of p, q = 2 p - 1 and s = sqrt(1 - q^2)."""
+    q = mp.sqrt(1 - s * s)
+    return mp.sqrt(2) * mp.erfinv(q) / q
+
+
+@cache
+def normal_tail(r: Real) -> Real:
+    """The z that a normal draw exceeds with probability p, where r = sqrt(-2 log(p))."""
+    return mp.findroot(lambda z: mp.log(mp.ncdf(-z)) + r * r / 2, r)
+
+
+# Where p is from 2^-11 to 1 - 2^-11.
+CENTRE = (0.044, 1)
+
+
+def centre_ratio(procedure: str, degree: int, form: Format) -> Ratio:
+    return Ratio(procedure, "z = q R(s) for s", normal_centre, lambda _: 0, lambda _: 1, CENTRE, degree, form)
+
+
+def tail_ratio(procedure: str, end: float, degree: int, form: Format) -> Ratio:
+    return Ratio(procedure, "|z| = r - R(r) for r", normal_tail, lambda r: r, lambda _: -1, (3.9, end), degree, form)
+
+
+# The tail of a draw ends at p = 2^-64, and that of a quantile at the least double.
+NORMAL_RATIOS = [
+    centre_ratio("drawCentreF", 5, FLOAT),
+    tail_ratio("drawTailF", 9.5, 2, FLOAT),
+    centre_ratio("drawCentre", 7, DOUBLE),
+    tail_ratio("drawTail", 9.5, 4, DOUBLE),
+    Ratio(
+        "quantileCentre",
+        "z = q sqrt(pi / 2) + q^3 R(s) for s",
+        normal_centre,
+        lambda _: mp.sqrt(mp.pi / 2),
+        lambda s: 1 - s * s,
+        CENTRE,
+        10,
+        DOUBLE,
+    ),
+    tail_ratio("quantileTail", 38.6, 9, DOUBLE),
+]
+
+
 def least_squares(columns: list[list[Real]], targets: list[Real], weights: list[Real]) -> list[Real]:
     weighted = [[entry * weight for entry, weight in zip(column, weights, strict=True)] for column in columns]
     gram = mp.matrix([[mp.fdot(left, right) for right in columns] for left in weighted])
@@ -179,6 +239,46 @@ def fit(series: Series, form: Format) -> tuple[list[Real], str]:
         coefficients,
         f"\n// {series.formula} from {series.interval[0]} to {series.interval[1]}, within 2^{error:.1f}.",
     )
+
+
+def fit_ratio(ratio: Ratio) -> tuple[list[Real], list[Real], str]:
+    """The coefficients of P and Q, lowest first, and a comment with the greatest relative error at the nodes."""
+    # The functions have a logarithm's pole at zero, so the nodes crowd toward it.
+    start, end = map(mp.log, ratio.interval)
+    nodes = [mp.exp(start + (end - start) * (1 + mp.cospi(mp.mpf(2 * i + 1) / (2 * NODES))) / 2) for i in range(NODES)]
+    values = [ratio.exact(x) for x in nodes]
+    targets = [1 - ratio.head(x) / value for x, value in zip(nodes, values, strict=True)]
+    scales = [ratio.factor(x) / value for x, value in zip(nodes, values, strict=True)]
+
+    # Multiplied by Q, the problem is linear. Dividing by the last Q makes its residual the true error again.
+    terms = ratio.degree + 1
+    columns = [[scale * x**term for x, scale in zip(nodes, scales, strict=True)] for term in range(terms)]
+    columns += [[-target * x**term for x, target in zip(nodes, targets, strict=True)] for term in range(1, terms)]
+    rows = list(zip(*columns, strict=True))
+
+    def divisors(solution: list[Real]) -> list[Real]:
+        return [mp.polyval([*reversed(solution[terms:]), 1], x) for x in nodes]
+
+    def errors(solution: list[Real]) -> list[Real]:
+        return [
+            abs((t - mp.fdot(row, solution)) / q) for t, row, q in zip(targets, rows, divisors(solution), strict=True)
+        ]
+
+    lawson = weights = [mp.one] * NODES
+    for step in range(REWEIGHTINGS):
+        solution = least_squares(columns, targets, weights)
+        if step >= 2:
+            lawson = [weight * error for weight, error in zip(lawson, errors(solution), strict=True)]
+        weights = [weight / q**2 for weight, q in zip(lawson, divisors(solution), strict=True)]
+
+    rounded: list[Real] = []
+    for term in range(len(columns)):
+        rests = [target - mp.fdot(row[:term], rounded) for target, row in zip(targets, rows, strict=True)]
+        rounded.append(ratio.form.rounded(least_squares(columns[term:], rests, weights)[0]))
+    assert min(rounded[terms:]) > 0, f"{ratio.procedure} may have a pole: try another degree"
+    error = float(mp.log(max(errors(rounded)), 2))
+    comment = f"\n// {ratio.formula} from {ratio.interval[0]} to {ratio.interval[1]}, within 2^{error:.1f}."
+    return rounded[:terms], [mp.one, *rounded[terms:]], comment
 
 
 def array(declaration: str, elements: list[str]) -> str:
@@ -242,6 +342,21 @@ def module_constants() -> Iterator[str]:
         yield array(f"double[] {series.name}", [DOUBLE.literal(value) for value in coefficients])
 
 
+def normal_constants() -> Iterator[str]:
+    yield HEADER.format("Ratios R of polynomials for normal quantiles").rstrip()
+    yield "// z is the quantile of p, q = 2 p - 1, s = sqrt(1 - q^2) and r = sqrt(-2 log(min(p, 1 - p)))."
+    yield "\n" + DOUBLE.declare("SQRT_HALF_PI", mp.sqrt(mp.pi / 2))
+    for ratio in NORMAL_RATIOS:
+        top, bottom, comment = fit_ratio(ratio)
+        form = ratio.form
+        yield comment
+        yield f"procedure {form.name} {ratio.procedure}({form.name} x) {{"
+        for name, coefficients in (("top", top), ("bottom", bottom)):
+            yield f"    {form.name} {name} := {form.literal(coefficients[-1])};"
+            yield from (f"    {name} := fma({name}, x, {form.literal(value)});" for value in coefficients[-2::-1])
+        yield "    return top / bottom;\n}"
+
+
 def main() -> None:
     mp.prec = 400
     files = {
@@ -249,6 +364,7 @@ def main() -> None:
         "functions/constants_double.cmm": floating_constants(DOUBLE),
         "functions/constants_long.cmm": integer_constants(),
         "parts/constants_math.cmm": module_constants(),
+        "parts/constants_normal.cmm": normal_constants(),
     }
     for name, lines in files.items():
         (Path(__file__).parent / name).write_text("\n".join(lines) + "\n", encoding="utf-8")

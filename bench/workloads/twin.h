@@ -53,15 +53,80 @@ static inline int below(Rng *r, uint32_t n) {
     }
 }
 
-// These two follow `normal` and `normalF` of the standard module `stats`.
+// Normal draws, by the method of the standard module `stats`: the quantile of a uniform number, from ratios of
+// polynomials. A row has a term of the numerator and one of the denominator, highest first.
+static const double NORMAL_CENTRE[][2] = {
+    {4734.464030577049, 227889.54841875273},
+    {657513.614105953, 1373407.3694070783},
+    {2671558.930882432, 2050347.947628218},
+    {2243471.77383516, 1075571.070717806},
+    {576516.0631286966, 207762.19034242383},
+    {48106.18982197334, 14067.028808358553},
+    {1155.938948806904, 281.28991359046034},
+    {5.082686773128128, 1.0},
+};
+static const double NORMAL_TAIL[][2] = {
+    {6.871161853382458e-05, 0.00924294952863654},
+    {0.05314295769492538, 0.3812812471580743},
+    {1.4106058891720863, 2.7639026812012153},
+    {5.946080653667672, 4.025809419204544},
+    {2.9785032742055275, 1.0},
+};
+static const float NORMAL_CENTRE_FLOAT[][2] = {
+    {270.402283f, 6670.03711f},
+    {17544.207f, 20361.5605f},
+    {29842.0215f, 15162.3916f},
+    {8605.63184f, 2978.77441f},
+    {525.391418f, 140.09227f},
+    {4.84335184f, 1.0f},
+};
+static const float NORMAL_TAIL_FLOAT[][2] = {
+    {0.00292990101f, 0.127036169f},
+    {0.567105353f, 1.17745113f},
+    {2.3208971f, 1.0f},
+};
+
+static inline double polynomial_ratio(const double terms[][2], int count, double x) {
+    double top = terms[0][0], bottom = terms[0][1];
+#pragma GCC unroll 8
+    for (int i = 1; i < count; i++) {
+        top = top * x + terms[i][0];
+        bottom = bottom * x + terms[i][1];
+    }
+    return top / bottom;
+}
+
+static inline float polynomial_ratio_float(const float terms[][2], int count, float x) {
+    float top = terms[0][0], bottom = terms[0][1];
+#pragma GCC unroll 8
+    for (int i = 1; i < count; i++) {
+        top = top * x + terms[i][0];
+        bottom = bottom * x + terms[i][1];
+    }
+    return top / bottom;
+}
+
 static inline double normal(Rng *r) {
-    double radius = sqrt(-2.0 * log(1.0 - uniform_double(r)));
-    return radius * cos(2.0 * M_PI * uniform_double(r));
+    int32_t high = (int32_t)draw(r);
+    uint32_t low = draw(r);
+    int32_t beyond = INT32_MAX - (high ^ high >> 31);
+    if (beyond < 1 << 21) {
+        double root = sqrt(-2.0 * log((beyond + ((low >> 1) + 0.5) * 0x1p-31) * 0x1p-32));
+        return copysign(root - polynomial_ratio(NORMAL_TAIL, 5, root), high);
+    }
+    double q = (high + 0.5 + (int32_t)low * 0x1p-32) * 0x1p-31;
+    return q * polynomial_ratio(NORMAL_CENTRE, 8, sqrt((1.0 - q) * (1.0 + q)));
 }
 
 static inline float normal_float(Rng *r) {
-    float radius = sqrtf(-2.0f * logf(1.0f - uniform_float(r)));
-    return radius * cosf(2.0f * (float)M_PI * uniform_float(r));
+    int32_t high = (int32_t)draw(r);
+    int32_t beyond = INT32_MAX - (high ^ high >> 31);
+    if (beyond < 1 << 21) {
+        float root = sqrtf(-2.0f * logf((beyond + ((draw(r) >> 1) + 0.5f) * 0x1p-31f) * 0x1p-32f));
+        return copysignf(root - polynomial_ratio_float(NORMAL_TAIL_FLOAT, 3, root), high);
+    }
+    float q = (high + 0.5f) * 0x1p-31f;
+    return q * polynomial_ratio_float(NORMAL_CENTRE_FLOAT, 6, sqrtf((1.0f - q) * (1.0f + q)));
 }
 
 static inline int clamp(int x, int low, int high) { return x < low ? low : x > high ? high : x; }

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from numba import float32, int64, njit, uint32, uint64
+from numba import float32, int32, int64, njit, uint32, uint64
 
 GAMMA = np.uint64(0x9E3779B97F4A7C15)
 
@@ -64,12 +64,76 @@ def below(rng, n):
             return product >> 32
 
 
+# Normal draws, by the method of the standard module `stats`: the quantile of a uniform number, from ratios of
+# polynomials. A row has a term of the numerator and one of the denominator, highest first.
+NORMAL_CENTRE = np.array(
+    [
+        [4734.464030577049, 227889.54841875273],
+        [657513.614105953, 1373407.3694070783],
+        [2671558.930882432, 2050347.947628218],
+        [2243471.77383516, 1075571.070717806],
+        [576516.0631286966, 207762.19034242383],
+        [48106.18982197334, 14067.028808358553],
+        [1155.938948806904, 281.28991359046034],
+        [5.082686773128128, 1.0],
+    ]
+)
+NORMAL_TAIL = np.array(
+    [
+        [6.871161853382458e-05, 0.00924294952863654],
+        [0.05314295769492538, 0.3812812471580743],
+        [1.4106058891720863, 2.7639026812012153],
+        [5.946080653667672, 4.025809419204544],
+        [2.9785032742055275, 1.0],
+    ]
+)
+NORMAL_CENTRE_FLOAT = np.array(
+    [
+        [270.402283, 6670.03711],
+        [17544.207, 20361.5605],
+        [29842.0215, 15162.3916],
+        [8605.63184, 2978.77441],
+        [525.391418, 140.09227],
+        [4.84335184, 1.0],
+    ],
+    np.float32,
+)
+NORMAL_TAIL_FLOAT = np.array(
+    [
+        [0.00292990101, 0.127036169],
+        [0.567105353, 1.17745113],
+        [2.3208971, 1.0],
+    ],
+    np.float32,
+)
+
+
+@njit(inline="always")
+def polynomial_ratio(terms, x):
+    top, bottom = terms[0, 0], terms[0, 1]
+    for i in range(1, len(terms)):
+        top, bottom = top * x + terms[i, 0], bottom * x + terms[i, 1]
+    return top / bottom
+
+
 @njit
 def normal(rng):
-    return math.sqrt(-2.0 * math.log(1.0 - uniform_double(rng))) * math.cos(2.0 * math.pi * uniform_double(rng))
+    high, low = int32(draw(rng)), draw(rng)
+    beyond = 2**31 - 1 - (high ^ high >> 31)
+    if beyond < 2**21:
+        root = math.sqrt(-2.0 * math.log((beyond + ((low >> uint32(1)) + 0.5) * 2.0**-31) * 2.0**-32))
+        return math.copysign(root - polynomial_ratio(NORMAL_TAIL, root), high)
+    q = (high + 0.5 + int32(low) * 2.0**-32) * 2.0**-31
+    return q * polynomial_ratio(NORMAL_CENTRE, math.sqrt((1.0 - q) * (1.0 + q)))
 
 
 @njit
 def normal_float(rng):
-    radius = math.sqrt(float32(-2) * math.log(float32(1) - uniform_float(rng)))
-    return radius * math.cos(float32(2 * math.pi) * uniform_float(rng))
+    high = int32(draw(rng))
+    beyond = 2**31 - 1 - (high ^ high >> 31)
+    if beyond < 2**21:
+        tail = float32((beyond + ((draw(rng) >> uint32(1)) + 0.5) * 2.0**-31) * 2.0**-32)
+        root = math.sqrt(float32(-2) * math.log(tail))
+        return math.copysign(root - polynomial_ratio(NORMAL_TAIL_FLOAT, root), float32(high))
+    q = (float32(high) + float32(0.5)) * float32(2.0**-31)
+    return q * polynomial_ratio(NORMAL_CENTRE_FLOAT, math.sqrt((float32(1) - q) * (float32(1) + q)))

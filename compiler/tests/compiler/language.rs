@@ -169,6 +169,8 @@ fn literals_need_no_double_where_they_meet_a_float() {
 fn the_float_versions_in_the_standard_modules_hold_no_double() {
     let source = "import math; import sort; import stats; import vec;
         >>float[] xs; >>float x; Vec v := Vec(x, x, 1);
+        int[] order;
+        argsortF(order, xs);
         sortF(xs);
         <<xs, clampF(x, E_F, PI_F), hypotF(x, 2), exponentialF(), normalF(), INFINITY, NAN;
         <<add(v, v), sub(v, v), mul(v, v), scale(v, x), dot(v, v), cross(v, v), norm(v), distance(v, v);

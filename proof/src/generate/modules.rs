@@ -3,7 +3,8 @@
 use super::Generator;
 use super::types::Type;
 
-/// Each module, and statements that use it. `$` and a letter stand for a value: see [`Generator::argument`].
+/// Each module with any that it needs, and statements that use it.
+/// `$` and a letter stand for a value: see [`Generator::argument`].
 #[rustfmt::skip]
 const MODULES: &[(&str, &[&str])] = &[
     ("math", &[
@@ -21,9 +22,19 @@ const MODULES: &[(&str, &[&str])] = &[
     ]),
     ("stats", &[
         "<<normal()", "<<normalF()", "<<exponential()", "<<exponentialF()", "<<normalCdf($d)", "<<mean($D)",
-        "<<variance($D)", "<<stddev($D)", "<<quantile($D, 0.3)", "<<quantile($D, $d)", "<<median($D)",
+        "<<variance($D)", "<<stddev($D)", "<<quantile($D, 0.3)", "<<quantile($D, $d)", "<<median($D)", "<<sum($D)",
+        "<<normalInv($d)", "<<normalInv(random(double))", "<<gamma(abs($d) + 0.1, 2)", "<<beta(0.5, abs($d) + 0.1)",
+        "<<poisson(abs($d))", "<<binomial(abs($l), 0.3)", "<<binomial($n, $d)",
     ]),
-    ("sort", &["sort($D)", "sortF($F)", "sortI($I)", "sortL($L)"]),
+    ("sort", &[
+        "sort($D)", "sortF($F)", "sortI($I)", "sortL($L)", "argsort($I, $D)", "argsortF($I, $F)", "argsortI($I, $I)",
+        "argsortL($I, $L)",
+    ]),
+    ("sobol", &["<<sobol($i & 0xFFFF, $n)", "<<sobolScrambled(ushr($l, 32), SOBOL_DIMENSIONS - 1, $l)"]),
+    ("fft complex", &[
+        "{ Complex[] zs; rfft(zs, $D); fft(zs); <<zs; }", "{ Complex[] zs := {$z, $z, $z}; ifft(zs); <<zs; }",
+        "irfft($D, {$z, $z}, $n + 9)",
+    ]),
     ("text", &[
         "<<compare($T, $T)", "<<find($T, $T)", "<<findFrom($T, $T, $n)", "append($T, $T)", "appendSlice($T, $T, 0, $n)",
         "appendLong($T, $l)", "appendFixed($T, $d, $n)", "appendDouble($T, $d)", "<<parseLong($s, $l)",
@@ -33,15 +44,17 @@ const MODULES: &[(&str, &[&str])] = &[
 
 impl Generator<'_> {
     pub(super) fn standard_module(&mut self) {
-        let (module, uses) = self.choices.pick(MODULES);
-        self.line(format!("import {module};"));
+        let (modules, uses) = self.choices.pick(MODULES);
+        for module in modules.split(' ') {
+            self.line(format!("import {module};"));
+        }
         self.repeat(1, 2, |generator| {
             let mut pieces = generator.choices.pick(uses).split('$');
             let mut statement = pieces.next().unwrap_or_default().to_owned();
             for (letter, rest) in pieces.map(|piece| piece.split_at(1)) {
                 statement += &(generator.argument(letter) + rest);
             }
-            generator.line(statement + ";");
+            generator.line(if statement.ends_with('}') { statement } else { statement + ";" });
         });
     }
 
