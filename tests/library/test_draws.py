@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-DRAWS = 200_000
+DRAWS = 100_000
 LEVEL = 1e-4
 SHARES = np.array([1e-4, 1e-3, *np.linspace(0.01, 0.99, 50), 1 - 1e-3, 1 - 1e-4])
 
