@@ -35,12 +35,15 @@ const FUNCTIONS: &[File] = embed!("functions":
 );
 
 /// The modules that users import by bare name.
-const MODULES: &[File] = embed!("modules": "complex", "fft", "math", "sobol", "sort", "stats", "text", "vec");
+const MODULES: &[File] = embed!("modules":
+    "complex", "fft", "linalg", "math", "ode", "quadrature", "roots", "sobol", "sort", "stats", "text", "vec",
+);
 
 /// What the modules import. Imports do not pass through, so none of these names reaches a program.
 const MODULE_PARTS: &[File] = embed!("parts":
-    "constants_math", "constants_normal", "count_draws", "decimal", "fourier", "gamma_draws", "normal_draws",
-    "number_syntax", "selection", "sobol_digits", "sobol_directions", "sorting", "special_functions",
+    "constants_kronrod", "constants_math", "constants_normal", "count_draws", "decimal", "elimination", "fourier",
+    "gamma_draws", "kronrod", "normal_draws", "number_syntax", "runge_kutta", "selection", "sobol_digits",
+    "sobol_directions", "sorting", "special_functions",
 );
 
 const RANDOM_PROCEDURES: &[&str] = &[
