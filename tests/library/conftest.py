@@ -42,8 +42,8 @@ def run(cmmc, tmp_path):
 def trap(cmmc):
     """Gives the message of a program that must trap."""
 
-    def trap(source):
-        ended = cmmc(source)
+    def trap(source, words=""):
+        ended = cmmc(source, words)
         assert ended.returncode == 3, ended.stderr
         return ended.stderr
 
