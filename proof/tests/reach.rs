@@ -12,7 +12,8 @@ fn assert_all_occur(texts: &[String], parts: &[&str]) {
 fn programs_import_every_module_and_declare_local_structs() {
     let programs: Vec<_> = (0..2400).map(|number| Case::numbered(number).source).collect();
     let modules =
-        ["math", "vec", "complex", "stats", "sort", "sobol", "fft", "text"].map(|name| format!("import {name};"));
+        ["math", "vec", "complex", "stats", "sort", "sobol", "fft", "linalg", "ode", "quadrature", "roots", "text"]
+            .map(|name| format!("import {name};"));
     assert_all_occur(&programs, &modules.each_ref().map(String::as_str));
     assert_all_occur(&programs, &["import \"", "    struct ", " x, y; }", "sqrt(2)", "é", ":= {};"]);
     assert_all_occur(&programs, &["[,,,] ", ">>double[,] ", "(procedure float f(", "<<o", "tally long["]);

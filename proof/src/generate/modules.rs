@@ -35,6 +35,19 @@ const MODULES: &[(&str, &[&str])] = &[
         "{ Complex[] zs; rfft(zs, $D); fft(zs); <<zs; }", "{ Complex[] zs := {$z, $z, $z}; ifft(zs); <<zs; }",
         "irfft($D, {$z, $z}, $n + 9)",
     ]),
+    ("linalg", &[
+        "<<dotProduct($D, $D)", "<<determinant($m)", "{ double[] xs := {$d, $d}; matVec(xs, $m, xs); <<xs; }",
+        "{ double[,] ms := $m; matMul(ms, ms, ms); transpose(ms, ms); <<ms; }", "solve($D, $m, {$d, $d})",
+        "{ double[,] ms; inverse(ms, $m); <<ms; }", "solveLower($D, {{2, 0}, {$d, 3}}, {$d, $d})",
+        "solveUpper($D, {{2, $d}, {0, 3}}, {$d, $d})",
+        "{ double[,] ms; cholesky(ms, {{2, 1}, {1, 1 + abs($d)}}); solveCholesky($D, ms, {$d, $d}); }",
+    ]),
+    ("ode", &[
+        "rk4($o, $D, $d, 0.1)", "rk4Steps($o, $D, 0, 1, $n + 1)", "rk45($o, $D, 1, $n, 1e-3, 1e-3)",
+        "{ double[,] ms; rk45Sample($o, ms, $D, {0, 0.5, 1}, 1e-3, 1e-3); <<ms; }",
+    ]),
+    ("quadrature", &["<<integrate($g, -1, $n, 1e-4)", "<<integrate(exp, -1.0 / 0.0, $n, 1e-3)"]),
+    ("roots", &["<<findRoot($g, -4, 5, 1e-6)", "<<findRoot(sin, 2, 4, abs($d))"]),
     ("text", &[
         "<<compare($T, $T)", "<<find($T, $T)", "<<findFrom($T, $T, $n)", "append($T, $T)", "appendSlice($T, $T, 0, $n)",
         "appendLong($T, $l)", "appendFixed($T, $d, $n)", "appendDouble($T, $d)", "<<parseLong($s, $l)",
@@ -58,6 +71,13 @@ impl Generator<'_> {
         });
     }
 
+    /// Declares a procedure for a module to call, and gives its name.
+    fn passed_procedure(&mut self, result: &str, parameters: &str, body: &str) -> String {
+        let name = self.new_name("f");
+        self.braces(format!("procedure {result} {name}({parameters})"), |generator| generator.line(body));
+        name
+    }
+
     /// A capital letter stands for an array.
     fn argument(&mut self, letter: &str) -> String {
         let ty = match &*letter.to_lowercase() {
@@ -67,6 +87,15 @@ impl Generator<'_> {
             }
             "v" => return format!("Vec({})", [(); 3].map(|()| self.argument("f")).join(", ")),
             "z" => return format!("Complex({})", [(); 2].map(|()| self.argument("d")).join(", ")),
+            "m" => {
+                let [a, b, c, d] = [(); 4].map(|()| self.argument("d"));
+                return format!("{{{{{a}, {b}}}, {{{c}, {d}}}}}");
+            }
+            "g" => return self.passed_procedure("double", "double x", "return ((x * abs(x)) - 2);"),
+            "o" => {
+                let parameters = "double t, double[] y, double[] slope";
+                return self.passed_procedure("void", parameters, "slope[0] := (t - y[(length(y) - 1)]);");
+            }
             "t" => Type::Char,
             "i" => Type::Int,
             "l" => Type::Long,
