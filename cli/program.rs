@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use cmm::internal::{Files, MAX_MODULE_BYTES, read_past};
+use cmm_compiler::CheckedProgram;
 use cmm_job::options::ServerOptions;
 use cmm_lang::{Diagnostics, MAX_SOURCE_BYTES, Source};
 use cmm_runtime::checkpoint;
@@ -20,13 +21,20 @@ enum Contents {
     Module(Box<VerifiedModule>),
 }
 
+/// A program that is ready to run.
+pub struct Loaded {
+    pub module: Arc<VerifiedModule>,
+    /// What it has been compiled from, unless it came as a module.
+    pub source: Option<CheckedProgram>,
+}
+
 /// Compiles a source, showing its warnings, or verifies a module.
 pub fn load(program: &args::Program) -> Result<Arc<VerifiedModule>> {
-    translate(read(&program.path)?, program)
+    Ok(translate(read(&program.path)?, program)?.module)
 }
 
 /// The same, for a program that may be the id of a module on the server.
-pub fn load_or_fetch(program: &args::Program, server: &ServerOptions) -> Result<Arc<VerifiedModule>> {
+pub fn load_or_fetch(program: &args::Program, server: &ServerOptions) -> Result<Loaded> {
     translate(read_or_fetch(&program.path, server)?, program)
 }
 
@@ -44,24 +52,34 @@ pub fn load_with_introduction(
             introduction.push('\n');
         }
     }
-    Ok((translate(contents, program)?, introduction))
+    Ok((translate(contents, program)?.module, introduction))
 }
 
-fn translate(contents: Contents, program: &args::Program) -> Result<Arc<VerifiedModule>> {
+fn translate(contents: Contents, program: &args::Program) -> Result<Loaded> {
     let (source, mut files) = match contents {
         Contents::Source(source, files) => (source, files),
         Contents::Module(module) if program.check_numbers && !module.module().checks_numbers => {
             let cause = format!("{} was built without --check-numbers", program.path.display());
             return Err(Failure::refused(cause).note("note: run its source, or build it again with that option"));
         }
-        Contents::Module(module) => return Ok(module.into()),
+        Contents::Module(module) => return Ok(Loaded { module: module.into(), source: None }),
     };
     let options = cmm_compiler::Options::default().optimised(!program.no_opt).checking_numbers(program.check_numbers);
     let compiled = cmm_compiler::compile(source, &mut files, options).map_err(|errors| rejected(&errors))?;
     console::tell(compiled.warnings.render(console::colour()));
-    VerifiedModule::new(compiled.module).map(Arc::new).map_err(|error| {
+    let module = VerifiedModule::new(compiled.module).map_err(|error| {
         Failure::new(Status::CompileError, format_args!("cannot compile {}: {error}", program.path.display()))
-    })
+    })?;
+    Ok(Loaded { module: Arc::new(module), source: Some(compiled.tree) })
+}
+
+/// The source that a module or a checkpoint names, if such a file is still there. It may have changed since.
+pub fn source_of(module: &VerifiedModule) -> Option<CheckedProgram> {
+    let path = Path::new(&module.module().files.iter().find(|file| !file.built_in)?.name);
+    let is_source = path.extension().is_some_and(|extension| extension == "cmm") && path.is_file();
+    let Contents::Source(source, mut files) = is_source.then(|| read(path).ok())?? else { return None };
+    let options = cmm_compiler::Options::default().checking_numbers(module.module().checks_numbers);
+    Some(cmm_compiler::compile(source, &mut files, options).ok()?.tree)
 }
 
 /// Shows a source's warnings and fails on its errors, or verifies a module.

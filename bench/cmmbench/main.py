@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from . import baseline, embedding, engines, growth, kernels, overheads, peers, providers, report, simulator, targets
+from . import baseline, embedding, engines, growth, kernels, overheads, peers, providers, report, simulations, simulator, targets
 from .folders import BENCH
 from .measure import Failure, run
 from .setting import Setting
@@ -16,6 +16,7 @@ from .workloads import GROUPS, KINDS, Workload, read_workloads
 
 SECTIONS: dict[str, Callable[[Setting], None]] = {
     "targets": targets.targets,
+    "simulations": simulations.simulations,
     "set-up": overheads.set_up,
     "pieces": baseline.pieces,
     "costs": baseline.costs,

@@ -27,7 +27,7 @@ pub struct Terminal<'a> {
 impl<'a> Terminal<'a> {
     pub fn new(job: &Job, writer: Writer, options: &output::Options, watchdog: &'a Watchdog) -> Self {
         let is_stream = options.target.as_deref().is_none_or(|path| path == "-" || path.starts_with("/dev"));
-        let is_whole_lines = job.row_width().is_none() && options.format.is_none();
+        let is_whole_lines = job.row_width().is_none() && !job.has_named_outputs() && options.format.is_none();
         let before_output = (is_stream && io::stdout().is_terminal()).then_some(if is_whole_lines {
             Bar::make_room
         } else {

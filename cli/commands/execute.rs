@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use cmm::internal::{Driver, DriverError, has_output};
+use cmm_compiler::CheckedProgram;
 use cmm_job::options::AllOptions;
 use cmm_job::{Columns, JobState};
 use cmm_runtime::{Outcome, RunConfig, RunError, RunReport, Tracer, checkpoint};
@@ -12,7 +13,7 @@ use super::client::Terminal;
 use crate::failure::{Failure, Result, Status};
 use crate::output::{Destination, Writer};
 use crate::watchdog::Watchdog;
-use crate::{advice, args, console, output, summary};
+use crate::{advice, args, console, output, program, summary};
 
 /// One run, as `cmmc run` or `cmmc resume` has asked for it.
 pub struct Execution<'a> {
@@ -21,6 +22,8 @@ pub struct Execution<'a> {
     pub trace: Option<Destination>,
     /// The columns that `cmmc resume` must be given, as the checkpoint lacks them.
     pub unsaved_columns: Option<&'a Columns>,
+    /// What the program was compiled from, for the values in the message of a trap.
+    pub source: Option<CheckedProgram>,
     options: &'a AllOptions,
     output: &'a output::Options,
     summaries: &'a args::Summaries,
@@ -43,7 +46,7 @@ impl<'a> Execution<'a> {
             &options.server,
             RunConfig { exits_when_out_of_memory: true, ..RunConfig::default() },
         );
-        Ok(Execution { driver, trace: None, unsaved_columns: None, options, output, summaries, watchdog })
+        Ok(Execution { driver, trace: None, unsaved_columns: None, source: None, options, output, summaries, watchdog })
     }
 
     /// How to go on after a pause, if there is a checkpoint.
@@ -105,22 +108,20 @@ impl<'a> Execution<'a> {
         Ok(())
     }
 
-    fn finish(&self, report: &RunReport, writer: Writer) -> Result<()> {
+    fn finish(&mut self, report: &RunReport, writer: Writer) -> Result<()> {
         let (microtask, trap) = match &report.outcome {
             Outcome::Done => return writer.finish(),
             Outcome::Paused => return Err(self.watchdog.paused()),
             Outcome::Trapped { microtask, trap } => (*microtask, trap),
         };
         let job = report.state.job();
-        let mut failure = Failure::new(Status::Trap, trap);
-        if job.microtasks() > 1 || job.rounds() > 1 {
-            failure = failure.note(format_args!("  in {}", job.name_microtask(microtask)));
-            if job.only().is_none() {
-                failure = failure.note(match &self.options.run.checkpoint {
-                    Some(checkpoint) if self.driver.has_continued() => advice::alone_from(checkpoint, microtask),
-                    _ => advice::alone(job, microtask, self.output),
-                });
-            }
+        let source = self.source.take().or_else(|| program::source_of(job.module()));
+        let mut failure = Failure::new(Status::Trap, self.driver.describe_trap(job, microtask, trap, source.as_ref()));
+        if (job.microtasks() > 1 || job.rounds() > 1) && job.only().is_none() {
+            failure = failure.note(match &self.options.run.checkpoint {
+                Some(checkpoint) if self.driver.has_continued() => advice::alone_from(checkpoint, microtask),
+                _ => advice::alone(job, microtask, self.output),
+            });
         }
         Err(if has_output(report) { writer.fail(failure) } else { failure })
     }

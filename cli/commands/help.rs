@@ -25,10 +25,11 @@ pub fn describe(args::Run { program, options, .. }: &args::Run) -> Result<()> {
     let mut text = if introduction.is_empty() { introduction } else { introduction + "\n" };
 
     text += &format!("Usage: cmmc run {}", advice::path_word(&program.path));
-    for input in module.inputs().iter().filter(|input| input.default.is_none()) {
+    let inputs: Vec<_> = module.inputs().iter().enumerate().filter(|(_, input)| !input.is_axis()).collect();
+    for (_, input) in inputs.iter().filter(|(_, input)| input.default.is_none()) {
         text += &format!(" {}={}", input.name.escape_debug(), placeholder(input.ty));
     }
-    if module.inputs().iter().any(|input| input.default.is_some()) {
+    if inputs.iter().any(|(_, input)| input.default.is_some()) {
         text += " [NAME=VALUE]...";
     }
     if !module.keywords().is_empty() {
@@ -37,11 +38,17 @@ pub fn describe(args::Run { program, options, .. }: &args::Run) -> Result<()> {
     text += " [OPTIONS]\n\n";
 
     text += if module.inputs().is_empty() { "The program has no inputs.\n" } else { "Inputs:\n" };
-    let names: Vec<_> = module.inputs().iter().map(|input| input.name.escape_debug().to_string()).collect();
+    let names: Vec<_> = inputs.iter().map(|(_, input)| input.name.escape_debug().to_string()).collect();
     let width = names.iter().map(String::len).max().unwrap_or(0).min(30);
-    for (name, input) in names.iter().zip(module.inputs()) {
+    for (name, (number, input)) in names.iter().zip(inputs) {
         let default = default_of(input).map_or("required".into(), |value| format!("default: {value}"));
-        text += &format!("  {name:width$}  {:8}  {default}\n", input.ty.to_string());
+        text += &format!("  {name:width$}  {:8}  {default}\n", module.module().input_type_name(number));
+    }
+    let outputs = &module.module().outputs;
+    text += if outputs.is_empty() { "" } else { "\nOutputs:\n" };
+    let width = outputs.iter().map(|output| output.name.len()).max().unwrap_or(0).min(30);
+    for output in outputs {
+        text += &format!("  {:width$}  {}\n", output.name.escape_debug().to_string(), output.type_name());
     }
     console::print(text + "\nFor the options, run: cmmc run --help\n")
 }

@@ -6,7 +6,7 @@ use cmm::internal::DriverError;
 use cmm_job::Placement;
 use cmm_runtime::checkpoint::{self, Contents};
 use cmm_vm::VerifiedModule;
-use cmm_vm::bytecode::Input;
+use cmm_vm::bytecode::Module;
 
 use super::help::default_of;
 use crate::failure::{Failure, Result};
@@ -68,10 +68,20 @@ fn describe_module(verified: &VerifiedModule) -> Vec<String> {
     ];
     lines.extend(describe_sources(verified));
     lines.extend(module.keywords.iter().map(|keyword| format!("reads: {keyword}")));
-    lines.extend(module.inputs.iter().map(describe_input));
+    lines.extend(
+        (0..module.inputs.len())
+            .filter(|&input| !module.inputs[input].is_axis())
+            .map(|input| describe_input(module, input)),
+    );
     if module.inputs.is_empty() {
         lines.push("no inputs".into());
     }
+    lines.extend(
+        module
+            .outputs
+            .iter()
+            .map(|output| format!("output: {} {}", output.type_name(), console::printable(&output.name))),
+    );
     lines
 }
 
@@ -82,7 +92,8 @@ fn describe_sources(verified: &VerifiedModule) -> impl Iterator<Item = String> {
     own.map(|file| format!("source: {}", console::printable(&file.name))).chain(checks)
 }
 
-fn describe_input(input: &Input) -> String {
+fn describe_input(module: &Module, number: usize) -> String {
+    let input = &module.inputs[number];
     let default = default_of(input).map_or("required".into(), |value| format!("{value} by default"));
-    format!("input: {} {}, {default}", input.ty, console::printable(&input.name))
+    format!("input: {} {}, {default}", module.input_type_name(number), console::printable(&input.name))
 }

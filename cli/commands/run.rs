@@ -1,9 +1,8 @@
 //! `cmmc run` and `cmmc resume`: from arguments to a job that is ready to go.
 
 use cmm::internal::DriverError;
-use cmm_data::write::OutputLayout;
 use cmm_job::options::ServerOptions;
-use cmm_job::{Columns, Job, JobState, Output};
+use cmm_job::{Columns, Job, JobError, JobState, Output};
 use cmm_runtime::checkpoint;
 
 use super::client::Terminal;
@@ -22,14 +21,19 @@ pub fn run(mut arguments: args::Run) -> Result<()> {
     execution.trace = arguments.trace.as_deref().map(Destination::open).transpose()?.map(Destination::private);
     let target = Target::open(output)?;
 
-    let mut job = Job::builder(program::load_or_fetch(&arguments.program, &options.server)?);
+    let program = program::load_or_fetch(&arguments.program, &options.server)?;
+    let width = options.job.columns.as_ref().filter(|columns| target.takes_as_width(&program.module, Some(columns)));
+    execution.source = program.source;
+    let mut job = Job::builder(program.module);
     (job.options, job.debug) = (options.job.clone(), arguments.debug);
+    job.options.columns.take_if(|_| width.is_some());
     input::bind(&mut job, &arguments.assignments, &arguments.each, arguments.inputs.as_deref(), arguments.missing)?;
     let job = job.build()?;
 
-    let mut terminal = Terminal::new(&job, target.start(OutputLayout::from(&job))?, output, &watchdog);
+    let mut terminal = Terminal::new(&job, target.start(&job, width)?, output, &watchdog);
     let state = execution.driver.begin(JobState::new(&job), Output::from_joined(&[]), &mut terminal)?;
-    execution.unsaved_columns = options.job.columns.as_ref().filter(|_| job.columns() != state.job().columns());
+    execution.unsaved_columns =
+        options.job.columns.as_ref().filter(|_| job.columns() != state.job().columns()).or(width);
     drop(job);
     execution.run(state, terminal)
 }
@@ -55,7 +59,8 @@ pub fn resume(args::Resume { file, mut options, output, summaries, debug }: args
             execution.driver.resume()?
         }
     };
-    let writer = target.start(shape(state.job(), options.job.columns.as_ref())?)?;
+    let columns = new_columns(state.job(), options.job.columns.as_ref(), &target)?;
+    let writer = target.start(state.job(), columns)?;
     let terminal = Terminal::new(state.job(), writer, &output, &watchdog);
     execution.run(state, terminal)
 }
@@ -91,18 +96,18 @@ fn server_files(server: &ServerOptions) -> Protected {
     protected
 }
 
-/// The shape of a stored job's output, under the options of `cmmc resume`.
-fn shape(job: &Job, columns: Option<&Columns>) -> Result<OutputLayout> {
+/// The columns of `cmmc resume`, if they are not those of the stored job.
+fn new_columns<'a>(job: &Job, columns: Option<&'a Columns>, target: &Target) -> Result<Option<&'a Columns>> {
     match columns {
-        None => Ok(OutputLayout::from(job)),
+        None => Ok(None),
+        Some(_) if target.takes_as_width(job.module(), columns) => Ok(columns),
+        Some(_) if job.has_named_outputs() => Err(JobError::ColumnsOfNamedOutputs.into()),
         Some(columns) if !job.is_reduced() && !job.can_take(columns) => Err(Failure::refused(
             "--columns cannot name these columns now: the job has not checked that each microtask outputs whole rows",
         )
         .note("note: give their number instead")),
-        Some(columns) if !job.is_reduced() => {
-            Ok(OutputLayout { picture: OutputLayout::from(job).picture, ..OutputLayout::from(columns) })
-        }
-        Some(columns) if job.columns() == Some(columns) => Ok(OutputLayout::from(job)),
+        Some(_) if !job.is_reduced() => Ok(columns),
+        Some(columns) if job.columns() == Some(columns) => Ok(None),
         Some(_) => Err(Failure::refused("--columns cannot change: the job's rows are reduced as they come")),
     }
 }

@@ -8,8 +8,9 @@ use std::time::{Duration, Instant};
 use cmm::internal::{Client, Driver, DriverError};
 use cmm_cluster::ModuleId;
 use cmm_cluster::worker::Invocation;
+use cmm_compiler::CheckedProgram;
 use cmm_data::read::Request;
-use cmm_data::write::JsonList;
+use cmm_data::write::JsonReply;
 use cmm_job::{Explain, Job, JobState, Output, Spelling};
 use cmm_lang::{Colour, NoImports, Source};
 use cmm_runtime::{CodeCache, Outcome, RunConfig, RunError};
@@ -40,6 +41,7 @@ enum Key {
 struct Program {
     key: Key,
     module: Arc<VerifiedModule>,
+    source: Option<CheckedProgram>,
     /// The compiler's.
     warnings: String,
     code: CodeCache,
@@ -52,10 +54,7 @@ pub struct Invoker {
 }
 
 /// Gathers output for as long as it fits a reply.
-struct Reply {
-    list: JsonList,
-    max_bytes: usize,
-}
+struct Reply(JsonReply);
 
 struct TooLarge;
 
@@ -63,7 +62,7 @@ impl Client for Reply {
     type Error = TooLarge;
 
     fn output(&mut self, output: Output<'_>) -> Result<(), TooLarge> {
-        self.list.write(output, self.max_bytes).then_some(()).ok_or(TooLarge)
+        self.0.write(output).then_some(()).ok_or(TooLarge)
     }
 }
 
@@ -100,30 +99,32 @@ impl Invoker {
             text => format!(r#","warnings":{}"#, serde_json::Value::String(text)),
         };
         let room = max_bytes.saturating_sub(FRAME_BYTES + warnings.len());
-        let mut reply = Reply { list: JsonList::default(), max_bytes: room };
-        let report = driver.run(JobState::new(&job), &mut reply).map_err(|error| {
-            match error {
-                DriverError::Client(TooLarge) => Failure::refused(format_args!(
-                    "the reply is too large: the server carries {max_bytes} bytes at most; reduce the output or ask for less"
-                )),
-                DriverError::Run(RunError::Timeout(_)) => Failure::new(Status::Unavailable, format_args!("the timeout of {timeout:?} ran out")),
-                DriverError::Run(RunError::OutOfMemory { microtask }) => Failure::new(
-                    Status::Unavailable,
-                    format_args!("microtask {microtask} needs more memory than the provider allows"),
-                ),
-                _ => Failure::with_status(error.status(), error.explain(Spelling::Keywords)),
+        let mut reply = Reply(JsonReply::new(&job, room));
+        let too_large = || {
+            Failure::refused(format_args!(
+                "the reply is too large: the server carries {max_bytes} bytes at most; reduce the output or ask for less"
+            ))
+        };
+        let report = driver.run(JobState::new(&job), &mut reply).map_err(|error| match error {
+            DriverError::Client(TooLarge) => too_large(),
+            DriverError::Run(RunError::Timeout(_)) => {
+                Failure::new(Status::Unavailable, format_args!("the timeout of {timeout:?} ran out"))
             }
+            DriverError::Run(RunError::OutOfMemory { microtask }) => Failure::new(
+                Status::Unavailable,
+                format_args!("microtask {microtask} needs more memory than the provider allows"),
+            ),
+            _ => Failure::with_status(error.status(), error.explain(Spelling::Keywords)),
         })?;
         // It is in the round that the run has ended in.
         let job = report.state.job();
         match report.outcome {
-            Outcome::Trapped { microtask, trap } if job.microtasks() > 1 || job.rounds() > 1 => {
-                Err(Failure::new(Status::Trap, trap).note(format_args!("  in {}", job.name_microtask(microtask))))
+            Outcome::Trapped { microtask, trap } => {
+                Err(Failure::new(Status::Trap, driver.describe_trap(job, microtask, &trap, program.source.as_ref())))
             }
-            Outcome::Trapped { trap, .. } => Err(Failure::new(Status::Trap, trap)),
             Outcome::Done | Outcome::Paused => {
                 let rest = format!(r#","steps":{}{warnings}}}"#, report.stats.steps);
-                Ok([br#"{"output":"#, reply.list.finish().as_slice(), rest.as_bytes()].concat())
+                Ok([br#"{"output":"#, reply.0.finish().ok_or_else(too_large)?.as_slice(), rest.as_bytes()].concat())
             }
         }
     }
@@ -131,10 +132,7 @@ impl Invoker {
     fn program(&mut self, key: Key, invocation: &Invocation<'_>) -> Result<&Program> {
         let program = match self.programs.iter().position(|program| program.key == key) {
             Some(found) => self.programs.remove(found),
-            None => {
-                let (module, warnings) = load(&key, invocation)?;
-                Program { key, module: Arc::new(module), warnings, code: CodeCache::default() }
-            }
+            None => load(key, invocation)?,
         };
         if self.programs.len() >= MAX_PROGRAMS {
             self.programs.remove(0);
@@ -150,12 +148,11 @@ fn shortened(message: &str, reply_bytes: usize) -> String {
     message.trim_end().chars().take(count).collect()
 }
 
-/// The module, and the compiler's warnings.
-fn load(key: &Key, invocation: &Invocation<'_>) -> Result<(VerifiedModule, String)> {
-    match key {
+fn load(key: Key, invocation: &Invocation<'_>) -> Result<Program> {
+    let (module, source, warnings) = match &key {
         Key::Id(id) => {
             let bytes = invocation.module(*id).map_err(|(status, cause)| Failure::with_status(status, cause))?;
-            Ok((VerifiedModule::from_bytes(&bytes).map_err(Failure::refused)?, String::new()))
+            (VerifiedModule::from_bytes(&bytes).map_err(Failure::refused)?, None, String::new())
         }
         Key::Source(text) => {
             let compiled =
@@ -166,7 +163,8 @@ fn load(key: &Key, invocation: &Invocation<'_>) -> Result<(VerifiedModule, Strin
                     })?;
             let module =
                 VerifiedModule::new(compiled.module).map_err(|error| Failure::new(Status::CompileError, error))?;
-            Ok((module, compiled.warnings.render(Colour::Never)))
+            (module, Some(compiled.tree), compiled.warnings.render(Colour::Never))
         }
-    }
+    };
+    Ok(Program { key, module: Arc::new(module), source, warnings, code: CodeCache::default() })
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
-use cmm_data::write::{Colormap, Format, Palette};
+use cmm_data::write::{Colormap, Format, Palette, Settings};
 use cmm_job::options::Group;
 use cmm_job::parse;
 
@@ -20,6 +20,9 @@ pub struct Options {
     /// The format, whatever the extension
     #[arg(long, ignore_case = true)]
     pub format: Option<Format>,
+    /// Write only this named output, or this result of one, such as price_mean
+    #[arg(long, value_name = "NAME")]
+    select: Option<String>,
     /// Colour a picture's values, from the least to the greatest [default: grey levels from 0 to 255]
     #[arg(long, value_name = "NAME", ignore_case = true, conflicts_with = "channels")]
     colormap: Option<Colormap>,
@@ -33,6 +36,7 @@ impl Options {
     pub fn form_words(&self) -> Vec<String> {
         let options = [
             ("--format", self.format.and_then(word)),
+            ("--select", self.select.clone()),
             ("--colormap", self.colormap.and_then(word)),
             ("--channels", self.channels.map(|channels| channels.to_string())),
         ];
@@ -44,25 +48,23 @@ impl Options {
         self.target.as_deref().filter(|path| *path != "-")
     }
 
-    pub(super) fn chosen_format(&self) -> Result<Format, Failure> {
+    pub(super) fn settings(&self) -> Result<Settings, Failure> {
         let extension = self.path().map(extension::of).unwrap_or_default();
         let format = match self.format.or(Format::from_str(&extension, false).ok()) {
             None if extension::promises_a_format(&extension) => {
                 return Err(Failure::refused(format_args!(
-                    "cmmc does not write .{extension} files; end the name in .txt, .csv, .tsv, .json, .npy or .png"
+                    "cmmc does not write .{extension} files; end the name in .txt, .csv, .tsv, .json, .npy, .npz, .png or .svg"
                 ))
                 .note("note: if the program outputs that format itself, as text, add --format text"));
             }
             format => format.unwrap_or(Format::Text),
         };
-        if format != Format::Png && (self.colormap.is_some() || self.channels.is_some()) {
+        let takes_colormap = matches!(format, Format::Png | Format::Svg);
+        if (self.colormap.is_some() && !takes_colormap) || (self.channels.is_some() && format != Format::Png) {
             return Err(Failure::refused("--colormap and --channels are for pictures: add -o FILE.png"));
         }
-        Ok(format)
-    }
-
-    pub(super) fn palette(&self) -> Option<Palette> {
-        self.colormap.map(Palette::Map).or(self.channels.map(Palette::Levels))
+        let palette = self.colormap.map(Palette::Map).or(self.channels.map(Palette::Levels));
+        Ok(Settings { format, palette, select: self.select.clone() })
     }
 }
 

@@ -125,7 +125,12 @@ fn names_mean_what_the_compiler_takes_them_to_mean() {
         let (project, file) = open(&text);
         let outline = file.outline();
         for word in (0..outline.words.len()).filter(|&word| outline.words[word].token == Token::Name) {
-            assert!(project.meaning(&file, word).is_some(), "`{}` is unknown in\n{text}", outline.spelling(word));
+            let needs_none = outline.is_output_name(word) || outline.is_name_in_signature(word);
+            assert!(
+                needs_none || project.meaning(&file, word).is_some(),
+                "`{}` is unknown in\n{text}",
+                outline.spelling(word)
+            );
         }
         for expr in program.exprs.iter().filter(|expr| expr.span.file == FileId(0)) {
             let declared = match expr.kind {
@@ -133,6 +138,10 @@ fn names_mean_what_the_compiler_takes_them_to_mean() {
                 ExprKind::Call(id, _) if !program[program[id].span.file].is_built_in() => program[id].span,
                 _ => continue,
             };
+            // A standard function that is passed gets a procedure around it, which has no text of its own.
+            if declared == expr.span {
+                continue;
+            }
             let word = outline.words_before(expr.span.start as usize);
             let Some(Meaning::Symbol(found)) = project.meaning(&file, word) else { panic!("{expr:?} in\n{text}") };
             assert_eq!(found.outline().words[found.symbol().name].range(), declared.range(), "{text}");

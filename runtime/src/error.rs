@@ -4,7 +4,7 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use cmm_job::results::FeedError;
-use cmm_job::{Engine, Explain, JobError, Spelling};
+use cmm_job::{Engine, Explain, Job, JobError, Spelling};
 use cmm_vm::device::DeviceError;
 
 /// Why a run has no outcome.
@@ -29,6 +29,19 @@ pub enum RunError {
     NoRows {
         of: String,
     },
+    NoValues {
+        name: String,
+        of: String,
+    },
+    NanInHistogram {
+        of: String,
+    },
+    ShapesDiffer(String),
+    TooManyElements {
+        name: String,
+        limit: usize,
+    },
+    PassesDiffer,
     Feed {
         round: u64,
         name: String,
@@ -80,6 +93,21 @@ impl Explain for RunError {
                  number"
             ),
             NoRows { of } => format!("there are no rows to reduce{of}: over none, only sum and count have a value"),
+            NoValues { name, of } => {
+                format!("`{name}` has no values to reduce{of}: over none, only sum, count and hist have one")
+            }
+            NanInHistogram { of } => {
+                format!("a value{of} is NaN, which lies neither in a histogram nor below or above it")
+            }
+            ShapesDiffer(name) => {
+                format!("`{name}` has not had one shape throughout, which it needs to be folded element by element")
+            }
+            TooManyElements { name, limit } => {
+                format!("`{name}` has more than {limit} elements, the most that {reduce} folds")
+            }
+            PassesDiffer => {
+                "a quantile has not become exact, as microtasks gave other values when they were run again".into()
+            }
             Feed { round, name, cause } => {
                 format!("the output of round {round} cannot become the input `{name}`: {cause}")
             }
@@ -115,6 +143,11 @@ impl fmt::Display for RunError {
 impl std::error::Error for RunError {}
 
 impl RunError {
+    pub(crate) fn feeding(job: &Job, cause: FeedError) -> RunError {
+        let name = job.feeds().map_or("", |(name, _)| name).to_owned();
+        RunError::Feed { round: job.round(), name, cause }
+    }
+
     /// Whether the cause lies outside the job, so that another attempt may succeed.
     pub fn is_transient(&self) -> bool {
         matches!(self, RunError::Sink(_) | RunError::Spool(_)) || self.status() == 4
@@ -125,7 +158,8 @@ impl RunError {
         use RunError::*;
         match self {
             Sink(_) | Spool(_) | ReducedText | PartialRow { .. } | PartialNamedRow { .. } | NoRows { .. } => 2,
-            Feed { cause: FeedError::OutOfMemory, .. } => 4,
+            NoValues { .. } | NanInHistogram { .. } | ShapesDiffer(_) | TooManyElements { .. } => 2,
+            Feed { cause: FeedError::OutOfMemory, .. } | PassesDiffer => 4,
             Feed { .. } | NextRound(_) | DeviceWithCpuEngine(_) | ProfileOnDevice | ProfileWithProviders => 2,
             Environment { .. } => 2,
             Timeout(_) | Cancelled | OutOfMemory { .. } | RowTooWide { .. } | Thread(_) | Jit(_) => 4,

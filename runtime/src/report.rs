@@ -49,14 +49,26 @@ impl Outcome {
                     false => RunError::PartialNamedRow { microtask, values, columns },
                 })
             }
-            Some(JobFailure::NoRows { combination }) => {
-                let values = if job.is_overall() { Vec::new() } else { job.assignments(combination) };
-                let mut of = if values.is_empty() { String::new() } else { format!(" for {}", values.join(", ")) };
-                if job.rounds() > 1 {
-                    of += &format!(" in round {}", job.round());
-                }
-                Err(RunError::NoRows { of })
+            Some(JobFailure::NoRows { combination }) => Err(RunError::NoRows { of: place(job, combination) }),
+            Some(JobFailure::NoValues { combination, name }) => {
+                Err(RunError::NoValues { name, of: place(job, combination) })
             }
+            Some(JobFailure::NanInHistogram { combination }) => {
+                Err(RunError::NanInHistogram { of: place(job, combination) })
+            }
+            Some(JobFailure::ShapesDiffer { name }) => Err(RunError::ShapesDiffer(name)),
+            Some(JobFailure::TooManyElements { name, limit }) => Err(RunError::TooManyElements { name, limit }),
+            Some(JobFailure::PassesDiffer) => Err(RunError::PassesDiffer),
         }
     }
+}
+
+/// Which combination and round a message is about, as in " for k=3 in round 2".
+fn place(job: &Job, combination: u64) -> String {
+    let values = if job.is_overall() { Vec::new() } else { job.assignments(combination) };
+    let mut place = if values.is_empty() { String::new() } else { format!(" for {}", values.join(", ")) };
+    if job.rounds() > 1 {
+        place += &format!(" in round {}", job.round());
+    }
+    place
 }

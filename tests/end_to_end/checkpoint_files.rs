@@ -1,6 +1,6 @@
 //! The checkpoint as a file: what it holds, who may use it, and what happens when it is damaged or the disk is full.
 
-use crate::support::{ENDLESS, ENGINES, Folder, wait_for};
+use crate::support::{ENDLESS, ENGINES, Ended, Folder, wait_for};
 
 const SQUARES: &str = ">>int count := 1000;\nfor (int i; i < count; i++) { <<i, i * i; }\n";
 
@@ -79,7 +79,7 @@ fn a_damaged_foreign_or_newer_checkpoint_is_refused_and_left_as_it_is() {
     for (bytes, cause) in [
         (Vec::new(), "checkpoint"),
         (SQUARES.into(), "checkpoint"),
-        (flipped(5), "format version 514"),
+        (flipped(5), "format version 515"),
         (flipped(20), "damaged"),
         (flipped(good.len() / 2), "damaged"),
         (flipped(good.len() - 1), "damaged"),
@@ -137,6 +137,10 @@ fn old_snapshots_do_not_pile_up() {
     }
 }
 
+fn as_version_1_shows(Ended { out, err, .. }: Ended) -> String {
+    out + &err.split_inclusive('\n').filter(|line| !line.starts_with("  with ")).collect::<String>()
+}
+
 fn version_1() -> Folder {
     Folder::with_program("").with_fixtures("v1")
 }
@@ -155,7 +159,7 @@ fn version_1_files_still_run_on_every_engine() {
         ] {
             let ended = folder.cmmc(&format!("{words} --engine {engine} --stats")).essence();
             let name = words.split([' ', '.']).nth(1).unwrap();
-            assert_eq!(ended.out + &ended.err, folder.text(&format!("{name}.expected")), "{words} on {engine}");
+            assert_eq!(as_version_1_shows(ended), folder.text(&format!("{name}.expected")), "{words} on {engine}");
         }
     }
 }
@@ -164,7 +168,7 @@ fn version_1_files_still_run_on_every_engine() {
 fn run_knows_a_version_1_checkpoint_of_its_job() {
     let folder = version_1();
     let ended = folder.cmmc("run recursion.cmm --range 2..3 --checkpoint recursion.ckpt --stats").essence();
-    assert_eq!(ended.out + &ended.err, folder.text("recursion.expected"));
+    assert_eq!(as_version_1_shows(ended), folder.text("recursion.expected"));
 }
 
 #[test]

@@ -22,7 +22,7 @@ fn flags_and_inputs_come_in_any_order_and_may_be_negative() {
 
 #[test]
 fn the_version_names_the_formats() {
-    let expected = format!("cmmc {}\nformats: module 1, snapshot 1, checkpoint 2\n", env!("CARGO_PKG_VERSION"));
+    let expected = format!("cmmc {}\nformats: module 2, snapshot 1, checkpoint 3\n", env!("CARGO_PKG_VERSION"));
     assert_eq!(Folder::with_program("").cmmc("--version").ok(), expected);
 }
 

@@ -93,7 +93,7 @@ fn only_its_owner_can_read_a_partial_file() {
 #[test]
 fn an_extension_that_promises_another_format_is_refused() {
     let folder = Folder::with_program(ECHO);
-    for name in ["x.svg", "x.PDF", "x.csv.gz", "x.mat", "x.bin", "x.html", "x.cmb", "x.cmm"] {
+    for name in ["x.svgz", "x.PDF", "x.csv.gz", "x.mat", "x.bin", "x.html", "x.cmb", "x.cmm"] {
         folder.cmmc(&format!("run p.cmm -o {name}")).fails(2, "cmmc does not write");
     }
     folder.cmmc("build p.cmm -o x.wasm").fails(2, "a module is no .wasm file");

@@ -1,4 +1,5 @@
-//! Runs each sample with the command in its first comment, and checks the result by other means.
+//! Runs each sample with the command in its first comment, and checks the result by other means. Those that need SciPy
+//! for that are in `tests/library`.
 
 use std::fs;
 use std::io::Cursor;
@@ -48,11 +49,12 @@ fn picture(bytes: Vec<u8>) -> Vec<Vec<[u8; 3]>> {
 }
 
 #[test]
-fn every_sample_is_listed_and_run_here() {
+fn every_sample_is_listed_and_run() {
+    let tests = read("tests/end_to_end/samples.rs") + &read("tests/library/test_simulations.py");
     let names = fs::read_dir(Path::new(ROOT).join("samples")).unwrap().map(|entry| entry.unwrap().file_name());
     for name in names.map(|name| name.into_string().unwrap()).filter(|name| name.ends_with(".cmm")) {
         assert!(read("samples/README.md").contains(&name), "{name}");
-        assert!(include_str!("samples.rs").contains(&format!("run_as_documented(\"{name}\")")), "{name}");
+        assert!(tests.contains(&format!("run_as_documented(\"{name}\"")), "{name}");
     }
 }
 
@@ -84,29 +86,13 @@ fn options_comes_within_its_error_of_the_formula() {
 
 #[test]
 fn bootstrap_comes_near_the_normal_interval() {
-    let volumes: Vec<f64> = rows(&read("samples/data/prices.csv")).iter().map(|row| row[1]).collect();
+    let volumes: Vec<f64> = rows(&read("samples/data/prices.csv")).iter().map(|row| row[row.len() - 1]).collect();
     let centre = mean(volumes.clone());
     let error = (mean(volumes.iter().map(|volume| (volume - centre).powi(2))) / volumes.len() as f64).sqrt();
     let row = &rows(&run_as_documented("bootstrap.cmm").1)[0];
     for (bound, errors) in row.iter().zip([0.0, -1.96, 1.96]) {
         assert!((bound - centre - errors * error).abs() < 0.15 * error, "{row:?}");
     }
-}
-
-#[test]
-fn backtest_finds_the_pair_with_the_greatest_gain() {
-    let prices: Vec<f64> = rows(&read("samples/data/prices.csv")).iter().map(|row| row[0]).collect();
-    let gain = |fast: usize, slow: usize| {
-        let average = |day: usize, window: usize| mean(prices[day + 1 - window..=day].iter().copied());
-        let holds = |day: usize| day >= 120 && average(day, fast) > average(day, slow);
-        let growth = |day: usize| if holds(day) { prices[day + 1] / prices[day] } else { 1.0 };
-        let fee = |day: usize| if holds(day) == holds(day - 1) { 1.0 } else { 0.999 };
-        (120..prices.len() - 1).map(|day| growth(day) * fee(day)).product::<f64>() - 1.0
-    };
-    let pairs = (2..20).flat_map(|fast| (20..120).step_by(5).map(move |slow| (fast, slow)));
-    let best = pairs.map(|(fast, slow)| gain(fast, slow)).fold(f64::MIN, f64::max);
-    let [row] = &rows(&run_as_documented("backtest.cmm").1)[..] else { panic!("expected one row") };
-    assert!((row[2] - best).abs() < 1e-9 && (gain(row[0] as usize, row[1] as usize) - best).abs() < 1e-9, "{row:?}");
 }
 
 #[test]
@@ -132,23 +118,6 @@ fn raytrace_makes_the_picture_that_the_manual_shows() {
     let levels = made.iter().flatten().flatten().zip(shown.iter().flatten().flatten());
     let difference = mean(levels.map(|(made, shown)| f64::from(made.abs_diff(*shown))));
     assert!(difference < 5.0, "{difference}");
-}
-
-#[test]
-fn blur_gives_the_weighted_mean_around_each_pixel() {
-    let (blurred, sharp) = (picture(run_as_documented("blur.cmm").0.bytes("blurred.png")), shown_in_the_manual());
-    let (height, width) = (sharp.len(), sharp[0].len());
-    assert_eq!((blurred.len(), blurred[0].len()), (height, width));
-    let offsets = || (-9..=9isize).flat_map(|down| (-9..=9isize).map(move |across| (down, across)));
-    let weight = |(down, across): (isize, isize)| (-(down * down + across * across) as f64 / 18.0).exp();
-    for (row, column, channel) in (0..height).map(|row| (row, row * 37 % width, row % 3)) {
-        let level = |(down, across)| {
-            let row = &sharp[row.saturating_add_signed(down).min(height - 1)];
-            f64::from(row[column.saturating_add_signed(across).min(width - 1)][channel])
-        };
-        let exact = mean(offsets().map(|offset| weight(offset) * level(offset))) / mean(offsets().map(weight));
-        assert!((f64::from(blurred[row][column][channel]) - exact).abs() < 0.501, "at {row}, {column}");
-    }
 }
 
 #[test]

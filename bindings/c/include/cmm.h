@@ -93,6 +93,14 @@ cmm_error *cmm_output_read(const cmm_output *output, int type, void *values, siz
 /* Gives one value's type, and the value as text: a number in decimal, exactly, or the bytes of a char[], which may be
  * any. A zero byte follows them. They last as long as the output. Each of the three pointers may be NULL. */
 cmm_error *cmm_output_value(const cmm_output *output, size_t index, int *type, const char **text, size_t *length);
+/* The output of a program with named outputs or tallies has no values itself, but arrays by name. This gives each name in
+ * turn, and then NULL. */
+const char *cmm_output_name(const cmm_output *output, size_t index);
+/* Gives one of these arrays, to be read as any output. It lasts as long as the whole, and is not freed by itself. */
+cmm_error *cmm_output_get(const cmm_output *output, const char *name, const cmm_output **array);
+/* The axes of such an array, of which a scalar has none, and the length of each. Any other output has one axis. */
+size_t cmm_output_rank(const cmm_output *output);
+size_t cmm_output_length(const cmm_output *output, size_t axis);
 void cmm_output_free(cmm_output *output);
 
 #ifdef __cplusplus

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use host::{Program, Value};
 
-use crate::arguments::{present, start_of, with_type};
+use crate::arguments::{self, present, start_of, with_type};
 use crate::error::{Error, Outcome, c_text, guarded};
 
 const BOOL: c_int = 0;
@@ -17,6 +17,8 @@ pub struct Output {
     count: usize,
     warnings: CString,
     texts: OnceLock<Texts>,
+    shape: Vec<usize>,
+    named: Vec<(CString, Output)>,
 }
 
 /// All values as text, each followed by a zero. It is made when the first is asked for.
@@ -30,7 +32,29 @@ impl Output {
     pub fn new(output: host::Output, program: &Program) -> Output {
         let mut warnings = program.warnings().to_owned();
         warnings.extend(output.warnings().iter().flat_map(|warning| [warning, "\n"]));
-        Output { count: output.values().count(), warnings: c_text(&warnings), texts: OnceLock::new(), output }
+        Output::with_warnings(output, &warnings)
+    }
+
+    fn with_warnings(mut output: host::Output, warnings: &str) -> Output {
+        let named =
+            output.take_named().into_iter().map(|(name, array)| (c_text(&name), Output::with_warnings(array, "")));
+        let (named, shape) = (named.collect(), output.shape());
+        Output {
+            count: shape.iter().product(),
+            warnings: c_text(warnings),
+            texts: OnceLock::new(),
+            shape,
+            named,
+            output,
+        }
+    }
+
+    /// Refuses one that holds no values itself, but named arrays.
+    fn unnamed(output: Option<&Output>) -> Result<&Output, Error> {
+        match present(output, "output")? {
+            output if output.named.is_empty() => Ok(output),
+            _ => Err(Error::refused("the output must be read by name, through cmm_output_get")),
+        }
     }
 
     fn spell(&self) -> Texts {
@@ -66,6 +90,38 @@ pub extern "C" fn cmm_output_columns(output: Option<&Output>) -> usize {
 }
 
 #[unsafe(no_mangle)]
+pub extern "C" fn cmm_output_rank(output: Option<&Output>) -> usize {
+    output.map_or(0, |output| output.shape.len())
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cmm_output_length(output: Option<&Output>, axis: usize) -> usize {
+    output.and_then(|output| output.shape.get(axis).copied()).unwrap_or(0)
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn cmm_output_name(output: Option<&Output>, index: usize) -> *const c_char {
+    output.and_then(|output| output.named.get(index)).map_or(std::ptr::null(), |(name, _)| name.as_ptr())
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cmm_output_get<'a>(
+    output: Option<&'a Output>,
+    name: *const c_char,
+    array: Option<&mut MaybeUninit<Option<&'a Output>>>,
+) -> Outcome {
+    let array = array.map(|array| array.write(None));
+    guarded(|| {
+        // SAFETY: the header asks for a text that ends with a zero.
+        let (named, name) = (&present(output, "output")?.named, unsafe { arguments::text(name, "name") }?);
+        let found = named.iter().find(|(own, _)| own.as_bytes() == name.as_bytes());
+        let missing = || Error::refused(format_args!("the output has nothing named {name:?}"));
+        *present(array, "array")? = Some(&found.ok_or_else(missing)?.1);
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
 pub extern "C" fn cmm_output_steps(output: Option<&Output>) -> u64 {
     output.map_or(0, |output| output.output.steps())
 }
@@ -83,7 +139,7 @@ pub unsafe extern "C" fn cmm_output_read(
     capacity: usize,
 ) -> Outcome {
     guarded(|| {
-        let Output { output, count, .. } = present(output, "output")?;
+        let Output { output, count, .. } = Output::unnamed(output)?;
         if capacity < *count {
             return Err(Error::refused(format_args!("there are {count} values, but only room for {capacity}")));
         }
@@ -109,7 +165,7 @@ pub extern "C" fn cmm_output_value(
 ) -> Outcome {
     let text = text.map(|text| text.write(std::ptr::null()));
     guarded(|| {
-        let output = present(output, "output")?;
+        let output = Output::unnamed(output)?;
         let Texts { bytes, entries } = output.texts.get_or_init(|| host::internal::in_standard_mode(|| output.spell()));
         let missing = || Error::refused(format_args!("there is no value {index}: the output has {}", output.count));
         let &(number, start) = entries.get(index).ok_or_else(missing)?;

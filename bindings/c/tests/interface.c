@@ -59,6 +59,25 @@ static void an_array_keeps_its_shape(void) {
     cmm_output_free(output);
 }
 
+static void named_results_are_read_by_name(void) {
+    cmm_job *job = job_of("tally int[2, 3] seen; seen[1, rangeLowerBound] += 5; <<x: rangeLowerBound;");
+    OK(cmm_job_option(job, "range", "0..3"));
+    OK(cmm_job_option(job, "reduce", "var"));
+    cmm_output *output = finish(job);
+    const cmm_output *array;
+    double values[6];
+    HOLDS(!strcmp(cmm_output_name(output, 1), "x_var") && !cmm_output_name(output, 2));
+    FAILS(cmm_output_read(output, CMM_DOUBLE, values, 6), CMM_REFUSED, "by name");
+    FAILS(cmm_output_get(output, "x", &array), CMM_REFUSED, "nothing named");
+    OK(cmm_output_get(output, "seen", &array));
+    OK(cmm_output_read(array, CMM_DOUBLE, values, 6));
+    HOLDS(cmm_output_rank(array) == 2 && cmm_output_length(array, 1) == 3 && values[2] == 0 && values[3] == 5);
+    OK(cmm_output_get(output, "x_var", &array));
+    OK(cmm_output_read(array, CMM_DOUBLE, values, 1));
+    HOLDS(cmm_output_rank(array) == 0 && values[0] == 1);
+    cmm_output_free(output);
+}
+
 static void inputs_go_in_and_rows_come_out(void) {
     cmm_job *job = job_of(">>double[] xs; >>int k, add; >>char[] none; <<xs[rangeLowerBound] * k + add + length(none);");
     int32_t xs[] = {1, 2, 3};
@@ -335,6 +354,7 @@ int main(int count, char **words) {
     HOLDS(count == 3);
     inputs_go_in_and_rows_come_out();
     an_array_keeps_its_shape();
+    named_results_are_read_by_name();
     the_compiler_warns();
     the_grain_is_one_and_literals_are_double();
     repeated_values_draw("false", -1153537824, 1360267087);

@@ -1,7 +1,7 @@
 """Turns the values of `Program.run`'s keywords into the texts that the table of options reads."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, SupportsFloat
 
 from ._errors import InputError
@@ -19,6 +19,8 @@ def _as_text(name: str, value: Any) -> str:
         return _range(value)
     if name == "columns" and not isinstance(value, str):
         return _columns(value)
+    if name == "reduce" and isinstance(value, Mapping):
+        return ",".join(f"{output}={own if isinstance(own, str) else '+'.join(own)}" for output, own in value.items())
     if name in LISTS and isinstance(value, Iterable) and not isinstance(value, str):
         return ",".join(str(word) for word in value)
     if name in TEXTS and not isinstance(value, str):

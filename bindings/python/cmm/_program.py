@@ -16,8 +16,6 @@ from ._progress import Listener, Progress
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-    from numpy.typing import NDArray
-
 
 class Program:
     """A compiled program. Any number of threads can run it at once, and it pickles.
@@ -47,8 +45,10 @@ class Program:
         executor: Executor | None = None,
         progress: Progress = None,
         **options: Unpack[Options],
-    ) -> NDArray[Any]:
+    ) -> Any:
         """Runs a job, and gives its output as an array with one dimension, or two with `columns`.
+
+        A program with named outputs or tallies gives a dict of arrays, in which a single reduced value is a scalar.
 
         inputs: numbers, texts, lists and arrays by name. Each value must fit its input's type.
         each: lists of values by name. The job runs for every combination.
@@ -76,6 +76,8 @@ class Program:
         finally:
             listener.wipe()
         listener.complete()
+        if isinstance(values, list):
+            return {name: array.reshape(shape)[()] for name, array, shape in values}
         if columns is None:
             return values
         if len(values) % columns:

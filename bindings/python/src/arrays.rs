@@ -54,8 +54,17 @@ fn number(value: &Bound<'_, PyAny>) -> PyResult<Value<'static>> {
     }
 }
 
-/// A flat array.
-pub fn result<'py>(py: Python<'py>, output: &Output) -> PyResult<Bound<'py, PyAny>> {
+/// A flat array, or a list of the name, the flat array and the shape of each named one.
+pub fn result<'py>(py: Python<'py>, mut output: Output) -> PyResult<Bound<'py, PyAny>> {
+    let named = output.take_named();
+    if named.is_empty() {
+        return flat(py, &output);
+    }
+    let entries = named.into_iter().map(|(name, array)| Ok((name, flat(py, &array)?, array.shape())));
+    entries.collect::<PyResult<Vec<_>>>()?.into_bound_py_any(py)
+}
+
+fn flat<'py>(py: Python<'py>, output: &Output) -> PyResult<Bound<'py, PyAny>> {
     fn array<'py, T: cmm::Number + Element>(py: Python<'py>, output: &Output) -> PyResult<Bound<'py, PyAny>> {
         Ok(output.to_vec::<T>().map_err(raised)?.into_pyarray(py).into_any())
     }

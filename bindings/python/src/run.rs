@@ -95,7 +95,8 @@ impl Job {
         let exceptions = self.stop_state.exceptions.lock().unwrap_or_else(PoisonError::into_inner).take();
         let exception = exceptions.into_iter().flatten().next();
         let output = exception.map_or_else(|| ended.map_err(raised), Err)?;
-        Ok((arrays::result(py, &output)?, output.columns()))
+        let columns = output.columns();
+        Ok((arrays::result(py, output)?, columns))
     }
 }
 

@@ -174,7 +174,7 @@ impl JobBuilder {
 
     /// Folds the rows into one for each combination, with one reducer for all columns or one for each.
     pub fn reduce(self, reducers: impl IntoIterator<Item = Reducer>) -> Self {
-        self.set(|job| job.reduce = reducers.into_iter().collect())
+        self.set(|job| job.reduce = reducers.into_iter().map(Into::into).collect())
     }
 
     /// Folds all combinations into one row.

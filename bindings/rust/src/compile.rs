@@ -81,7 +81,7 @@ impl Compiler {
         let compiled = on_a_known_stack(|| in_standard_mode(|| cmm_compiler::compile(source, imports, self.0)));
         let compiled = compiled.map_err(|errors| Error::Compile(Box::new(CompileError::new(&errors))))?;
         let module = VerifiedModule::new(compiled.module).map_err(Error::refused)?;
-        Ok(Program::new(Arc::new(module), compiled.warnings.render(Colour::Never)))
+        Ok(Program::new(Arc::new(module), compiled.warnings.render(Colour::Never), Some(compiled.tree)))
     }
 }
 
@@ -91,6 +91,6 @@ impl Program {
         if bytes.len() > MAX_MODULE_BYTES {
             return Err(Error::Refused(format!("the module is larger than {} GiB", MAX_MODULE_BYTES >> 30)));
         }
-        Ok(Program::new(Arc::new(VerifiedModule::from_bytes(bytes).map_err(Error::refused)?), String::new()))
+        Ok(Program::new(Arc::new(VerifiedModule::from_bytes(bytes).map_err(Error::refused)?), String::new(), None))
     }
 }

@@ -106,21 +106,16 @@ impl CompileError {
 }
 
 /// The end of the lowest microtask that has broken a rule. It is the same on every engine, and is shown with its calls.
+/// If the program was compiled here, the values of the variables in its line are shown too.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{trap}{place}")]
+#[error("{message}")]
 pub struct Trap {
-    trap: cmm_vm::Trap,
-    microtask: u64,
-    place: String,
+    pub(crate) trap: cmm_vm::Trap,
+    pub(crate) microtask: u64,
+    pub(crate) message: String,
 }
 
 impl Trap {
-    pub(crate) fn new(job: &cmm_job::Job, microtask: u64, trap: cmm_vm::Trap) -> Trap {
-        let is_one_of_many = job.microtasks() > 1 || job.rounds() > 1;
-        let place = if is_one_of_many { format!("\n  in {}", job.name_microtask(microtask)) } else { String::new() };
-        Trap { trap, microtask, place }
-    }
-
     /// What has gone wrong.
     pub fn kind(&self) -> &TrapKind {
         &self.trap.kind

@@ -19,7 +19,7 @@ pub struct Job {
 
 impl Job {
     pub(crate) fn program_of(state: &JobState) -> Program {
-        Program::new(state.job().module().clone(), String::new())
+        Program::new(state.job().module().clone(), String::new(), None)
     }
 }
 

@@ -48,7 +48,7 @@ mod stack;
 
 pub use crate::compile::{Compiler, compile, load};
 pub use builder::{Bounds, JobBuilder};
-pub use cmm_job::{Engine, Reducer};
+pub use cmm_job::{Bins, Engine, Probability, Reducer};
 pub use cmm_runtime::Progress;
 pub use cmm_vm::{Scalar, TrapKind};
 pub use error::{CompileError, Error, Trap};

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
+use cmm_compiler::CheckedProgram;
 use cmm_runtime::CodeCache;
 use cmm_vm::VerifiedModule;
 
@@ -16,13 +17,15 @@ pub struct Program(Arc<ProgramData>);
 struct ProgramData {
     module: Arc<VerifiedModule>,
     warnings: String,
+    /// What it was compiled from, if that was here.
+    source: Option<CheckedProgram>,
     /// For the interpreter, the JIT and all other engines, with the process that they were made in.
     code: Mutex<Option<(u32, [CodeCache; 3])>>,
 }
 
 impl Program {
-    pub(crate) fn new(module: Arc<VerifiedModule>, warnings: String) -> Program {
-        Program(Arc::new(ProgramData { module, warnings, code: Mutex::default() }))
+    pub(crate) fn new(module: Arc<VerifiedModule>, warnings: String, source: Option<CheckedProgram>) -> Program {
+        Program(Arc::new(ProgramData { module, warnings, source, code: Mutex::default() }))
     }
 
     /// The module, as `cmmc build` writes it. Every later release reads it.
@@ -46,6 +49,10 @@ impl Program {
         &self.0.module
     }
 
+    pub(crate) fn source(&self) -> Option<&CheckedProgram> {
+        self.0.source.as_ref()
+    }
+
     /// A forked child has none of its parent's other threads, so it must not wait for a lock or for code that one of
     /// them held. A run that cannot have the lock at once makes code of its own.
     pub(crate) fn code(&self, engine: Engine) -> CodeCache {
@@ -62,8 +69,10 @@ impl Program {
 /// Shows its inputs.
 impl fmt::Debug for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let module = self.module().module();
+        let inputs = module.inputs.iter().enumerate().filter(|(_, input)| !input.is_axis());
         let inputs: Vec<_> =
-            self.module().inputs().iter().map(|input| format!("{} {}", input.ty, input.name)).collect();
+            inputs.map(|(number, input)| format!("{} {}", module.input_type_name(number), input.name)).collect();
         write!(f, "Program({})", inputs.join(", "))
     }
 }

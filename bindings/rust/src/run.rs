@@ -51,7 +51,11 @@ fn run(job: &Job, options: &Options, target: Target<'_>) -> Result<(u64, Vec<Str
     let RunReport { outcome, stats, state, .. } = on_a_known_stack(|| driver.run(state, &mut host))?;
     match outcome {
         Outcome::Done => Ok((stats.steps, host.warnings)),
-        Outcome::Trapped { microtask, trap } => Err(Error::Trap(Box::new(Trap::new(state.job(), microtask, *trap)))),
+        Outcome::Trapped { microtask, trap } => {
+            let message =
+                on_a_known_stack(|| driver.describe_trap(state.job(), microtask, &trap, job.program.source()));
+            Err(Error::Trap(Box::new(Trap { trap: *trap, microtask, message })))
+        }
         Outcome::Paused => {
             let has_streamed = job.has_streamed || (matches!(host.target, Target::Stream(_)) && !is_saved);
             let mut output =
@@ -75,7 +79,7 @@ impl Client for Host<'_, '_> {
         match &mut self.target {
             _ if output.as_bytes().is_empty() => Ok(()),
             Target::Memory(records) => append(records, output),
-            Target::Stream(receiver) => in_standard_mode(|| receiver(Values(output.items()))).map_err(Error::Io),
+            Target::Stream(receiver) => in_standard_mode(|| receiver(Values::of(output))).map_err(Error::Io),
         }
     }
 
@@ -96,8 +100,7 @@ impl Job {
     pub fn run(&self, options: &Options) -> Result<crate::Output, Error> {
         let mut records = Vec::new();
         let (steps, warnings) = in_standard_mode(|| run(self, options, Target::Memory(&mut records)))?;
-        let job = self.state.job();
-        Ok(crate::Output { records, columns: job.columns().and(job.row_width()), steps, warnings })
+        crate::Output::new(self.state.job(), records, steps, warnings)
     }
 
     /// Runs the job, and gives `receiver` the output in order as it comes, on this thread. The result is the steps.
@@ -105,7 +108,7 @@ impl Job {
     /// Memory stays bounded: the job waits for a slow receiver, and ends with its error. What was output before a trap
     /// is given too. A job that is paused meanwhile goes on with what has not been given, and its bytes lack
     /// the rest. Under a
-    /// [checkpoint](Options::checkpoint), all output comes at the end.
+    /// [checkpoint](Options::checkpoint), all output comes at the end. A program with named outputs is refused.
     ///
     /// ```
     /// let job = cmm::compile("<<rangeLowerBound % 7;")?.job().range(0..700_000).build()?;
@@ -122,6 +125,9 @@ impl Job {
         options: &Options,
         mut receiver: impl FnMut(Values<'_>) -> io::Result<()>,
     ) -> Result<u64, Error> {
+        if self.state.job().has_named_outputs() {
+            return Err(Error::refused("named outputs cannot be streamed, as they come by name only at the end"));
+        }
         in_standard_mode(|| run(self, options, Target::Stream(&mut receiver))).map(|(steps, _)| steps)
     }
 }

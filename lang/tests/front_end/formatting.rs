@@ -34,6 +34,10 @@ fn assert_faithful(text: &str) -> String {
 #[test]
 fn each_statement_gets_a_line() {
     insta::assert_snapshot!("formatted_statements", assert_faithful(STATEMENTS));
+    insta::assert_snapshot!(
+        "formatted_shapes_and_names",
+        assert_faithful(include_str!("unformatted/shapes_and_names.cmm"))
+    );
 }
 
 #[test]

@@ -172,15 +172,23 @@ impl Consumer {
             Some(JobFailure::Trap { microtask, .. }) => Some(Ending::Trapped(*microtask)),
             Some(other) => Some(Ending::Failed(format!("{other:?}"))),
             None if !self.dispatcher.scheduler().ledger().is_complete() => return,
-            None if self.job.is_last_round() => Some(Ending::Done),
+            None if self.job.is_last_round() => {
+                let Ok(next_pass) =
+                    self.collector.end_pass(&self.job, |(Delivery::Stream(bytes) | Delivery::Rows(bytes))| {
+                        self.output.extend(bytes);
+                        Ok::<(), Infallible>(())
+                    });
+                assert!(next_pass.is_none(), "these jobs have few enough rows for one pass");
+                Some(Ending::Done)
+            }
             None => self.start_next_round(now).err().map(Ending::Failed),
         };
     }
 
     fn start_next_round(&mut self, now: Duration) -> Result<(), String> {
-        let ((_, scalar), mut input) = (self.job.feeds().expect("it has rounds"), Vec::new());
+        let mut input = Vec::new();
         let output = std::mem::take(&mut self.output);
-        feed(Output::from_joined(&output), scalar, self.job.version(), &mut input, &mut Vec::new())
+        feed(&self.job, Output::from_joined(&output), &mut input, &mut Vec::new())
             .map_err(|error| error.to_string())?;
         let next = self.job.in_round(self.job.round() + 1, input).map_err(|error| error.to_string())?;
         let JobState { job, ledger, collector, .. } = JobState::at_start_of(next, self.collector.steps());

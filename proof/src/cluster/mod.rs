@@ -50,7 +50,12 @@ pub fn job(microtasks: u64, length: i32, choices: &mut Choices<'_>) -> Job {
     job.options.range = format!("0..{microtasks}").parse().ok();
     match choices.below(4) {
         0 if microtasks > 1 => (job.options.rounds, job.options.feed) = (Some(2), Some("xs".into())),
-        1 => job.options.reduce = vec![choices.pick(&[cmm_job::Reducer::Sum, cmm_job::Reducer::Argmin])],
+        1 => {
+            job.options.reduce = {
+                let reducers = choices.pick(&["sum", "argmin", "var+quantile:0.3+hist:0..9:3"]);
+                vec![reducers.parse().expect("these are reducers")]
+            }
+        }
         _ => {}
     }
     job.build().expect("it is a job")

@@ -3,17 +3,23 @@
 use super::Generator;
 use super::types::NUMBERS;
 
-/// Where the values of an output statement start, after its `<<`.
-fn starts_of_values(list: &str) -> Vec<usize> {
-    let (mut starts, mut depth, mut quote, mut is_escaped) = (vec![0], 0, None, false);
-    for (at, character) in list.char_indices() {
-        match (quote, character) {
-            (Some(_), _) if is_escaped => {}
-            (Some(open), _) if open == character => quote = None,
-            (None, '"' | '\'') => quote = Some(character),
-            (None, '(' | '[' | '{') => depth += 1,
-            (None, ')' | ']' | '}') => depth -= 1,
-            (None, ',') if depth == 0 => starts.push(at + 1),
+/// Where each value of each output statement starts. Only such a statement starts with `<<`.
+fn starts_of_values(text: &str) -> Vec<usize> {
+    let (mut starts, mut depth, mut quote, mut is_escaped) = (Vec::new(), None, None, false);
+    for (at, character) in text.char_indices() {
+        let starts_statement = || text[..at].trim_end().chars().next_back().is_none_or(|before| ";{}".contains(before));
+        match (quote, character, &mut depth) {
+            (Some(_), ..) if is_escaped => {}
+            (Some(open), ..) if open == character => quote = None,
+            (None, '"' | '\'', _) => quote = Some(character),
+            (None, '<', None) if text[at..].starts_with("<<") && starts_statement() => {
+                starts.push(at + 2);
+                depth = Some(0);
+            }
+            (None, '(' | '[' | '{', Some(depth)) => *depth += 1,
+            (None, ')' | ']' | '}', Some(depth)) => *depth -= 1,
+            (None, ',', Some(0)) => starts.push(at + 1),
+            (None, ';', _) => depth = None,
             _ => {}
         }
         is_escaped = character == '\\' && !is_escaped;
@@ -23,15 +29,9 @@ fn starts_of_values(list: &str) -> Vec<usize> {
 
 impl Generator<'_> {
     pub(super) fn name_outputs(&mut self) {
-        for line in std::mem::take(&mut self.text).split_inclusive('\n') {
-            let mut line = line.to_owned();
-            if let Some(list) = line.trim_start().strip_prefix("<<") {
-                let offset = line.len() - list.len();
-                for start in starts_of_values(list).into_iter().rev() {
-                    line.insert_str(offset + start, &format!("{}: ", self.new_name("o")));
-                }
-            }
-            self.text += &line;
+        for start in starts_of_values(&self.text).into_iter().rev() {
+            let name = self.new_name("o");
+            self.text.insert_str(start, &format!("{name}: "));
         }
     }
 

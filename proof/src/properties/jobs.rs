@@ -1,10 +1,15 @@
 //! A whole job, run by the runtime on threads, gives what its microtasks give one after the other.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::num::NonZeroUsize;
 
+use cmm_job::named::{Entry, entries};
 use cmm_job::{Engine, Item, Output};
 use cmm_runtime::{LaneOptions, Outcome, RunConfig, Sink};
+use cmm_vm::Value;
+use cmm_vm::bytecode::NamedOutput;
+use cmm_vm::output::{Key, Record};
 
 use super::Subject;
 use super::fault::{Fault, require};
@@ -16,25 +21,76 @@ const PROPERTY: &str = "a job gives what its microtasks give in order";
 const MAX_MICROTASKS: u64 = 150;
 const STEPS_OF_ALL: u64 = 100_000;
 
-/// Keeps the records, without the notes of which microtask a `debug` comes from.
-#[derive(Default)]
-struct Records(Vec<u8>);
+/// Keeps the records, without the notes of which microtask a `debug` comes from and of where a combination ends.
+struct Records<'a> {
+    outputs: &'a [NamedOutput],
+    kept: Vec<u8>,
+    /// The pairs of tallies, which a job adds up.
+    tallied: Vec<(Key, Item<'static>)>,
+}
 
-impl Sink for Records {
-    fn output(&mut self, output: Output<'_>) -> io::Result<()> {
-        use cmm_vm::output::Record;
-        for item in output.items() {
+impl<'a> Records<'a> {
+    fn new(outputs: &'a [NamedOutput]) -> Records<'a> {
+        Records { outputs, kept: Vec::new(), tallied: Vec::new() }
+    }
+
+    fn add(&mut self, output: Output<'_>) {
+        if self.outputs.is_empty() {
+            return self.keep(output);
+        }
+        for entry in entries(output) {
+            match entry {
+                Entry::Pair(key @ (Key::Element(number, _) | Key::Axis(number, _)), item, record) => match item {
+                    Item::Wide(sum) => self.tallied.push((key, Item::Wide(sum))),
+                    Item::Value(value) if self.outputs[number as usize].is_tally => {
+                        self.tallied.push((key, Item::Value(value)))
+                    }
+                    _ => {
+                        Record::Value(Value::Long(key.to_long())).write(&mut self.kept);
+                        self.kept.extend(record);
+                    }
+                },
+                Entry::Debug(record) => self.keep(Output::from_joined(record)),
+                Entry::EndOfCombination(_) => {}
+            }
+        }
+    }
+
+    fn keep(&mut self, output: Output<'_>) {
+        let is_kept = |item: &Item<'_>| !matches!(item, Item::Microtask(_));
+        for item in output.items().filter(is_kept) {
             let record = match item {
                 Item::Value(value) => Record::Value(value),
                 Item::Text(text) => Record::Text(text),
                 Item::DebugValue(value) => Record::DebugValue(value),
                 Item::DebugText(text) => Record::DebugText(text),
                 Item::DebugMark(mark, site) => Record::DebugMark(mark, site),
-                Item::Microtask(_) => continue,
-                Item::Wide(_) => unreachable!("nothing is reduced"),
+                Item::Microtask(_) | Item::Wide(_) => unreachable!("nothing is reduced"),
             };
-            record.write(&mut self.0);
+            record.write(&mut self.kept);
         }
+    }
+
+    /// The sum of each cell of the tallies of integers, over all combinations, if it is not 0.
+    fn whole_sums(&self) -> BTreeMap<(u32, u32), i128> {
+        let mut sums = BTreeMap::new();
+        for &(key, item) in &self.tallied {
+            let Key::Element(output, cell) = key else { continue };
+            *sums.entry((output, cell)).or_default() += match item {
+                Item::Value(Value::Int(value)) => value.into(),
+                Item::Value(Value::Long(value)) => value.into(),
+                Item::Wide(sum) => sum,
+                _ => 0,
+            };
+        }
+        sums.retain(|_, sum| *sum != 0);
+        sums
+    }
+}
+
+impl Sink for Records<'_> {
+    fn output(&mut self, output: Output<'_>) -> io::Result<()> {
+        self.add(output);
         Ok(())
     }
 }
@@ -63,7 +119,12 @@ impl Subject<'_> {
         }
 
         let job = self.work.job(&self.module, limits, count as i64).map_err(|error| Fault::new(PROPERTY, error))?;
-        let (mut records, mut state, mut story) = (Records::default(), None, format!("{count} microtasks, {limits:?}"));
+        let outputs = &self.module.module().outputs;
+        let mut emitted = Records::new(outputs);
+        emitted.add(Output::from_joined(&expected.output));
+        expected.output = std::mem::take(&mut emitted.kept);
+        let (mut records, mut state, mut story) =
+            (Records::new(outputs), None, format!("{count} microtasks, {limits:?}"));
         let report = loop {
             let config = RunConfig {
                 engine: choices.weighted(&[(4, Engine::Jit), (1, Engine::Interp)]),
@@ -87,7 +148,19 @@ impl Subject<'_> {
             Outcome::Trapped { microtask, trap } => (End::Trapped(trap), Some(microtask)),
             _ => (End::Finished, None),
         };
-        require(PROPERTY, &story, Stretch { output: records.0, steps: report.stats.steps, end }.difference(&expected))?;
+        if at.is_none() && !records.tallied.is_empty() {
+            let mut plain = Records::new(outputs);
+            let config = RunConfig { engine: Engine::Interp, threads: NonZeroUsize::new(1), ..RunConfig::default() };
+            cmm_runtime::run(&job, &config, &mut plain).map_err(|error| Fault::new(PROPERTY, error))?;
+            let is_same = format!("{:?}", plain.tallied) == format!("{:?}", records.tallied);
+            let is_right = is_same && records.whole_sums() == emitted.whole_sums();
+            require(PROPERTY, &story, (!is_right).then(|| "a tally has other sums".into()))?;
+        }
+        require(
+            PROPERTY,
+            &story,
+            Stretch { output: records.kept, steps: report.stats.steps, end }.difference(&expected),
+        )?;
         require(PROPERTY, &story, (at != trapped).then(|| format!("microtask {at:?} traps instead of {trapped:?}")))
     }
 }

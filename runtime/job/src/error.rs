@@ -14,7 +14,7 @@ use crate::spelling::{Explain, Spelling};
 #[allow(missing_docs, reason = "each variant's message explains it and its fields")]
 pub enum JobError {
     UnknownInput { name: String, nearest: Option<String> },
-    MissingInputs(Vec<(String, InputType)>),
+    MissingInputs(Vec<(String, String)>),
     WrongType { name: String, expected: InputType, given: InputType },
     WrongShape { name: String, shape: InputShape, count: usize },
     Array(BindError),
@@ -36,6 +36,11 @@ pub enum JobError {
     ReducersAndColumns { reducers: usize, columns: usize },
     RowReducerNotAlone,
     OverallWithoutReduction,
+    Reduce(ReduceError),
+    ColumnsOfNamedOutputs,
+    NameTwice(String),
+    WrongRank { name: String, rank: usize, cause: String },
+    NothingToFeed(String),
     NoSuchMicrotask { microtask: u64, microtasks: u64 },
     NoRounds,
     FeedIsScalar { name: String, ty: InputType },
@@ -116,6 +121,19 @@ impl Explain for JobError {
             OverallWithoutReduction => {
                 format!("{} needs {}, to say how the rows are folded", option("overall"), option("reduce"))
             }
+            Reduce(error) => error.explain(spelling),
+            ColumnsOfNamedOutputs => format!("the program names its outputs, so it takes no {}", option("columns")),
+            NameTwice(name) => {
+                format!(
+                    "`{name}` would name two results, or a result and an input that {} varies: rename the output",
+                    option("each")
+                )
+            }
+            WrongRank { name, rank, cause } => format!("the input `{name}` has {rank} dimensions, but {cause}"),
+            NothingToFeed(name) => format!(
+                "the program names its outputs, so {} needs one that is called `{name}`, with one reducer at most",
+                option("feed")
+            ),
             NoSuchMicrotask { microtask, microtasks } => {
                 format!("there is no microtask {microtask}: the job has {microtasks}, numbered from 0")
             }
@@ -134,6 +152,51 @@ impl Explain for JobError {
     }
 }
 
+/// Why the option `reduce` does not fit a program.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "each variant's message explains it and its fields")]
+pub enum ReduceError {
+    NoNames,
+    NeedsNames(String),
+    UnknownName { name: String, known: String },
+    NameTwice(String),
+    ReducerTwice(String),
+    ColumnWithoutReducer(String),
+    Tally(String),
+    Text(String),
+    NothingToReduce,
+    NoRowsToPick,
+    OverallWithKeptValues,
+}
+
+impl Explain for ReduceError {
+    fn explain(&self, spelling: Spelling) -> String {
+        use ReduceError::*;
+        let [reduce, columns, overall] = ["reduce", "columns", "overall"].map(|name| spelling.option(name));
+        match self {
+            NoNames => format!("{reduce} uses a name, but neither the program's outputs nor {columns} give any"),
+            NeedsNames(name) => format!("say in {reduce} what each reducer is for, as in {name}=mean"),
+            UnknownName { name, known } => format!("{reduce} names `{name}`, but there are only: {known}"),
+            NameTwice(name) => format!("{reduce} names `{name}` twice: join its reducers, as in {name}=mean+stderr"),
+            ReducerTwice(reducer) => format!("{reduce} gives one column or output `{reducer}` twice"),
+            ColumnWithoutReducer(name) => format!("{reduce} gives the column `{name}` no reducer"),
+            Tally(name) => format!("`{name}` is a tally, whose cells are sums already, so leave it out of {reduce}"),
+            Text(name) => format!("`{name}` is a text, which {reduce} cannot fold"),
+            NothingToReduce => format!("the program outputs only tallies or texts, so {reduce} has nothing to fold"),
+            NoRowsToPick => "argmin and argmax pick a row, so the program must output all its names as scalars in one \
+                statement, and have no tally"
+                .into(),
+            OverallWithKeptValues => format!("{overall} needs {reduce} to fold every output"),
+        }
+    }
+}
+
+impl From<ReduceError> for JobError {
+    fn from(error: ReduceError) -> JobError {
+        JobError::Reduce(error)
+    }
+}
+
 impl fmt::Display for JobError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.explain(Spelling::default()))
@@ -148,7 +211,7 @@ impl From<BindError> for JobError {
     }
 }
 
-fn explain_missing(inputs: &[(String, InputType)], spelling: Spelling) -> String {
+fn explain_missing(inputs: &[(String, String)], spelling: Spelling) -> String {
     const MAX_SHOWN: usize = 20;
     let mut names: Vec<_> = inputs.iter().take(MAX_SHOWN).map(|(name, ty)| format!("`{name}` ({ty})")).collect();
     if inputs.len() > MAX_SHOWN {

@@ -68,6 +68,18 @@ impl<'a> Output<'a> {
         self.0
     }
 
+    /// The record of each item that does not come from `debug(…)`, in order.
+    pub fn records_of_values(self) -> impl Iterator<Item = &'a [u8]> {
+        let mut items = self.items();
+        let with_records = std::iter::from_fn(move || {
+            let before = items.rest();
+            Some((items.next()?, &before[..before.len() - items.rest().len()]))
+        });
+        with_records
+            .filter(|(item, _)| matches!(item, Item::Value(_) | Item::Wide(_) | Item::Text(_)))
+            .map(|(_, record)| record)
+    }
+
     /// The items, in order.
     pub fn items(self) -> Items<'a> {
         Items(Records::new(self.0))

@@ -11,7 +11,7 @@ use crate::convert::BadNumber;
 use crate::decimal::{Decimal, Rounding, is_written_as_integer, without_underscores};
 use crate::number::Number;
 use crate::output::Columns;
-use crate::reduce::Reducer;
+use crate::reduce::Statistics;
 use crate::text::{ParseError, excerpt};
 
 const MAX_THREADS: u64 = 1024;
@@ -136,7 +136,7 @@ pub fn columns(text: &str) -> Result<Columns, String> {
 }
 
 /// Reads reducers between commas.
-pub fn reducers(text: &str) -> Result<Vec<Reducer>, ParseError> {
+pub fn reducers(text: &str) -> Result<Vec<Statistics>, ParseError> {
     text.split(',').map(str::parse).collect()
 }
 

@@ -10,8 +10,8 @@ use crate::error::JobError;
 use crate::job::Job;
 use crate::options::ServerOptions;
 use crate::placement::{Placement, PlacementError};
-use crate::results::Results;
-use crate::results::{ResultCollector, encode};
+use crate::reduce::{Reduction, Windows};
+use crate::results::{ResultCollector, Results, encode};
 use crate::version::Version;
 
 /// The results that have not been delivered yet, and the snapshots of the microtasks that were running.
@@ -44,6 +44,21 @@ impl JobState {
         JobState { job, ledger, collector, gathered: Vec::new(), ended: false, placement }
     }
 
+    /// The start of the stage after this one, which has ended: the round's next pass if one is given, and otherwise the
+    /// next round, which takes all that has been gathered.
+    pub fn next_stage(self, next_pass: Option<Job>) -> Result<JobState, JobError> {
+        let JobState { job, collector, gathered, placement, .. } = self;
+        Ok(match next_pass {
+            Some(job) => {
+                JobState { ledger: Ledger::for_span(job.span()), job, collector, gathered, ended: false, placement }
+            }
+            None => JobState {
+                placement,
+                ..JobState::at_start_of(job.in_round(job.round() + 1, gathered)?, collector.steps())
+            },
+        })
+    }
+
     /// The start of [one microtask](Job::alone) of this round, with the same placement.
     pub fn alone(&self, microtask: u64, debug: bool) -> Result<JobState, JobError> {
         Ok(JobState { placement: self.placement.clone(), ..JobState::new(&self.job.alone(microtask, debug)?) })
@@ -71,6 +86,9 @@ impl JobState {
 
     /// The steps that the job has taken and need not take again.
     pub fn steps(&self) -> u64 {
+        if self.job.pass() > 0 {
+            return self.collector.steps();
+        }
         let waiting = self.ledger.chunks().map(|chunk| chunk.results.steps());
         let running = self.snapshots().map(|snapshot| snapshot.progress().steps);
         waiting.chain(running).fold(self.collector.steps(), u64::saturating_add)
@@ -102,7 +120,11 @@ impl JobState {
             self.gathered.as_slice(),
         ))?;
         writer.put((self.ended, encode::position(self.ledger.delivered()), self.ledger.end()))?;
-        self.collector.write(writer)?;
+        if self.job.version() >= Version::V3 {
+            writer.put(self.job.pass())?;
+            self.job.reduction().map_or(&Windows::default(), Reduction::windows).write(writer)?;
+        }
+        self.collector.write(writer, self.job.version())?;
         writer.list(self.ledger.chunks(), encode::write_chunk)?;
         let resume_points: Vec<_> = self.ledger.resume_points().collect();
         writer.list(resume_points, encode::write_resume_point)?;
@@ -122,6 +144,13 @@ impl JobState {
         let (ended, delivered, end) = (reader.get()?, encode::read_position(&mut reader)?, reader.get()?);
         let is_within = delivered.microtask >= job.span().start && end <= job.span().end;
         require(is_within, "the state has microtasks that the job does not run")?;
+        let job = &match job.version() {
+            Version::V1 | Version::V2 => job.clone(),
+            Version::V3 => {
+                let (pass, windows) = (reader.get()?, Windows::read(&mut reader)?);
+                job.in_pass(pass, windows).ok_or(DecodeError::Malformed("a pass that the job cannot have"))?
+            }
+        };
         let collector = ResultCollector::read(&mut reader, job)?;
         let chunks = reader.list(|reader| encode::read_chunk(reader, job))?;
         let resume_points = reader.list(|reader| encode::read_resume_point(reader, job))?;

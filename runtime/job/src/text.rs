@@ -12,6 +12,11 @@ impl ParseError {
     pub(crate) fn new(text: &str, expected: &str) -> ParseError {
         ParseError { text: excerpt(text), expected: expected.to_owned() }
     }
+
+    pub(crate) fn not_among(text: &str, names: &[&str]) -> ParseError {
+        let (last, others) = names.split_last().unwrap_or((&"", &[]));
+        ParseError::new(text, &format!("one of {} and {last}", others.join(", ")))
+    }
 }
 
 /// The start of a text, with its control codes escaped.
@@ -38,9 +43,6 @@ pub fn quoted(text: impl AsRef<[u8]>) -> String {
 
 /// Finds the choice with this name, in any letter case.
 pub(crate) fn choose<T: Copy>(text: &str, choices: &[T], name: fn(T) -> &'static str) -> Result<T, ParseError> {
-    choices.iter().copied().find(|&choice| name(choice).eq_ignore_ascii_case(text.trim())).ok_or_else(|| {
-        let mut names: Vec<_> = choices.iter().copied().map(name).collect();
-        let last = names.pop().unwrap_or_default();
-        ParseError::new(text, &format!("one of {} and {last}", names.join(", ")))
-    })
+    let found = choices.iter().copied().find(|&choice| name(choice).eq_ignore_ascii_case(text.trim()));
+    found.ok_or_else(|| ParseError::not_among(text, &choices.iter().copied().map(name).collect::<Vec<_>>()))
 }

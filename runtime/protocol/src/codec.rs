@@ -4,6 +4,7 @@
 //! Results and snapshots travel in their stored forms. Reading checks them against the job, so neither side need trust
 //! the other.
 
+use std::borrow::Cow;
 use std::cell::Cell;
 use std::convert::Infallible;
 use std::io::{self, Write};
@@ -49,24 +50,24 @@ impl Workload for Job {
     }
 }
 
-/// The input of a job's current round, for [`ToProvider::StartRound`]. It is not copied.
+/// The input of a job's current stage, for [`ToProvider::StartRound`]. A fed array alone is not copied.
 pub fn round_input(job: &Job) -> Bytes {
-    struct Input(Job);
-    impl AsRef<[u8]> for Input {
+    struct Fed(Job);
+    impl AsRef<[u8]> for Fed {
         fn as_ref(&self) -> &[u8] {
             self.0.fed().unwrap_or_default()
         }
     }
-    Bytes::from_owner(Input(job.clone()))
+    match job.stage_input() {
+        Cow::Borrowed(_) => Bytes::from_owner(Fed(job.clone())),
+        Cow::Owned(input) => input.into(),
+    }
 }
 
-/// The round of a job that a [`ToProvider::StartRound`] names. `job` is its first round.
+/// The stage of a job that a [`ToProvider::StartRound`] names: to the protocol, each pass is a round of its own. `job` is
+/// the first stage.
 pub fn job_in_round(job: &Job, round: u64, input: Bytes) -> Result<Job, DecodeError> {
-    match round {
-        0 => Ok(job.clone()),
-        _ if round < job.rounds() => Ok(job.in_round(round, input.into())?),
-        _ => Err(DecodeError::Malformed("a round that the job does not have")),
-    }
+    job.in_stage(round, input.into())
 }
 
 /// The bytes of a consumer's message.
@@ -157,7 +158,7 @@ fn write_with_results(
 /// and is of no use, so it gives nothing.
 pub fn decode_envelope(bytes: &[u8], job: &Job) -> Result<Option<Envelope<Results, Snapshot>>, DecodeError> {
     let (raw, rest): (Envelope<usize, &[u8]>, _) = postcard::take_from_bytes(bytes).map_err(|_| UNREADABLE)?;
-    if raw.round != job.round() && matches!(raw.message, ToConsumer::Report { .. } | ToConsumer::UnitReport { .. }) {
+    if raw.round != job.stage() && matches!(raw.message, ToConsumer::Report { .. } | ToConsumer::UnitReport { .. }) {
         return Ok(None);
     }
     let rest = Cell::new(rest);

@@ -28,8 +28,7 @@ pub use self::replay::Replay;
 pub use self::staged::StagedFile;
 use self::store::Store;
 use crate::private;
-use cmm_job::Version;
-use cmm_job::{Job, JobState, Output, Placement};
+use cmm_job::{Extension, Job, JobState, Output, Placement, Version};
 
 /// How often a reader starts again because a running job has saved under it.
 const READ_ATTEMPTS: usize = 5;
@@ -86,6 +85,7 @@ impl Drop for Checkpoint {
 /// How far a state has come. Between equal ones with no output in between, there is nothing to save.
 #[derive(Debug, PartialEq, Eq)]
 struct SavedProgress {
+    stage: u64,
     steps: u64,
     finished: u64,
     snapshots: usize,
@@ -97,7 +97,7 @@ impl SavedProgress {
     fn of(state: &JobState) -> Option<SavedProgress> {
         let (steps, finished, is_final) = (state.steps(), state.finished(), state.is_final());
         let (snapshots, placement) = (state.snapshots().count(), state.placement().cloned());
-        Some(SavedProgress { steps, finished, snapshots, is_final, placement })
+        Some(SavedProgress { stage: state.job().stage(), steps, finished, snapshots, is_final, placement })
     }
 }
 
@@ -135,6 +135,30 @@ impl Checkpoint {
             },
             contents,
         ))
+    }
+
+    /// Puts a longer job in the place of this one, all at once. The output so far is kept, but for its outdated end.
+    pub fn extend(&mut self, Extension { state, outdated_bytes }: &Extension) -> Result<(), Error> {
+        let mut longer = Checkpoint::create(&self.path, state.job())?;
+        let (mut total, mut replay) = (0, self.replay());
+        while let Some(piece) = replay.next_output()? {
+            total += piece.as_bytes().len() as u64;
+        }
+        let (mut left, mut replay) = (total.checked_sub(*outdated_bytes).ok_or(Error::MalformedOutput)?, self.replay());
+        while let Some(piece) = replay.next_output()?.filter(|_| left > 0) {
+            let kept = &piece.as_bytes()[..left.min(piece.as_bytes().len() as u64) as usize];
+            longer.append(Output::from_bytes(kept).ok_or(Error::MalformedOutput)?)?;
+            left -= kept.len() as u64;
+        }
+        longer.store.commit(|writer| state.write_to(writer)).map_err(Error::Write)?;
+        if let Some(staged) = longer.unnamed.take() {
+            // A link to the checkpoint stays one.
+            let real = self.path.canonicalize().map_err(Error::Read)?;
+            longer.store.file = staged.replace_locked(&real)?;
+        }
+        longer.saved = SavedProgress::of(state);
+        *self = longer;
+        Ok(())
     }
 
     /// What to warn of, if the file system has no locks.

@@ -82,6 +82,18 @@ impl StagedFile {
         Ok(file)
     }
 
+    /// Gives it its name in place of an earlier file, durably, and returns the named file as `publish_locked` does.
+    pub(super) fn replace_locked(&self, path: &Path) -> Result<File, Error> {
+        let (file, temporary) = match Builder::new().make_in(folder(path), |temporary| link(&self.file, temporary)) {
+            Ok(linked) => (self.file.try_clone().map_err(Error::Write)?, linked.into_temp_path()),
+            Err(_) => self.copy_beside(path).map_err(Error::Write)?,
+        };
+        lock(&file)?;
+        file.sync_data().and_then(|()| temporary.persist(path).map_err(|error| error.error)).map_err(Error::Write)?;
+        let _ = File::open(folder(path)).and_then(|folder| folder.sync_all());
+        Ok(file)
+    }
+
     /// The way to a name where a file without one cannot be linked.
     fn copy_beside(&self, path: &Path) -> io::Result<(File, TempPath)> {
         let create = |temporary: &Path| File::options().read(true).write(true).create_new(true).open(temporary);

@@ -4,10 +4,10 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use cmm_job::results::{ResultCollector, Results};
+use cmm_job::results::{ResultCollector, Results, check_fed};
 use cmm_job::{Job, JobState, Placement};
 use cmm_protocol::codec;
-use cmm_scheduler::WorkUnit;
+use cmm_scheduler::{Ledger, WorkUnit};
 use cmm_vm::snapshot::Snapshot;
 
 use super::context::RunContext;
@@ -69,7 +69,7 @@ struct RoundStatus {
 
 impl<'a> Coordinator<'a> {
     pub fn new(
-        JobState { job, ledger, collector, gathered, ended, placement }: JobState,
+        JobState { job, ledger, mut collector, gathered, ended, placement }: JobState,
         context: Arc<RunContext>,
         pool: WorkerPool,
         sink: &'a mut dyn Sink,
@@ -77,6 +77,7 @@ impl<'a> Coordinator<'a> {
         steps_before: u64,
     ) -> Self {
         context.with(|state, _| state.dispatcher.prepare_round(ledger));
+        collector.keeps_folds = pool.context().config.save_every.is_some();
         Coordinator {
             job,
             config: Arc::clone(&pool.context().config),
@@ -129,25 +130,35 @@ impl<'a> Coordinator<'a> {
         loop {
             self.output.sink.round(self.job.round());
             self.context
-                .with(|state, now| state.dispatcher.start_round(self.job.round(), codec::round_input(&self.job), now));
+                .with(|state, now| state.dispatcher.start_round(self.job.stage(), codec::round_input(&self.job), now));
             self.run_round()?;
             self.context.with(|state, _| state.end_round());
             self.close_empty_folds()?;
-            if !self.has_ended || self.collector.failure().is_some() || self.job.is_last_round() {
+            if !self.has_ended {
                 return Ok(());
             }
-            self.prepare_next_round()?;
+            let next_pass = self.collector.end_pass(&self.job, |delivery| self.output.take(&self.job, delivery))?;
+            if self.collector.failure().is_some() || (self.job.is_last_round() && next_pass.is_none()) {
+                return Ok(());
+            }
+            self.prepare_next_stage(next_pass)?;
             if self.interruption.is_some() || self.config.control.wants_pause() {
                 return Ok(());
             }
         }
     }
 
-    fn prepare_next_round(&mut self) -> Result<(), RunError> {
-        let next_output = Vec::with_capacity(self.output.gathered.len().min(MAX_RESERVED_OUTPUT));
-        let input = std::mem::replace(&mut self.output.gathered, next_output);
-        let job = self.job.in_round(self.job.round() + 1, input).map_err(RunError::NextRound)?;
-        let JobState { job, ledger, collector, .. } = JobState::at_start_of(job, self.collector.steps());
+    fn prepare_next_stage(&mut self, next_pass: Option<Job>) -> Result<(), RunError> {
+        let (job, fed_bytes) = (self.job.clone(), self.output.gathered.len());
+        if next_pass.is_none() {
+            check_fed(&job, &self.output.gathered).map_err(|cause| RunError::feeding(&job, cause))?;
+        }
+        let (collector, gathered) = (std::mem::take(&mut self.collector), std::mem::take(&mut self.output.gathered));
+        let ended = JobState { job, ledger: Ledger::new(0), collector, gathered, ended: true, placement: None };
+        let JobState { job, ledger, collector, gathered, .. } =
+            ended.next_stage(next_pass).map_err(RunError::NextRound)?;
+        self.output.gathered = gathered;
+        self.output.gathered.reserve(fed_bytes.min(MAX_RESERVED_OUTPUT));
         self.pool.start_round(job.clone());
         let remote_steps = self.context.with(|state, _| {
             state.job = job.clone();
@@ -194,7 +205,7 @@ impl<'a> Coordinator<'a> {
                 wait = Duration::ZERO;
             }
             self.has_ended = poll.is_complete || self.collector.failure().is_some();
-            if self.config.control.wants_cancel() && !(self.has_ended && self.job.is_last_round()) {
+            if self.config.control.wants_cancel() && !(self.has_ended && self.job.is_last_stage()) {
                 return Err(RunError::Cancelled);
             }
             self.show_progress(poll.finished.max(self.finished_before), self.steps_before.saturating_add(steps));
@@ -283,7 +294,7 @@ impl<'a> Coordinator<'a> {
     /// A reduced job without microtasks still has its rows: one for each combination, or one for all.
     fn close_empty_folds(&mut self) -> Result<(), RunError> {
         let rows = if self.job.is_overall() { 1 } else { self.job.combinations() };
-        let count = if self.job.microtasks() == 0 && self.job.is_reduced() { rows } else { 0 };
+        let count = if self.job.microtasks() == 0 && self.job.reduction().is_some() { rows } else { 0 };
         for combination in 0..count {
             self.check_timeout()?;
             if combination % 4096 == 0 {
@@ -295,6 +306,7 @@ impl<'a> Coordinator<'a> {
             if self.config.control.wants_pause() {
                 // A state has no place for half of this, so the next run does it all.
                 self.output.drop_rows();
+                self.collector = ResultCollector::new(&self.job, self.collector.steps());
                 self.has_ended = false;
             }
             if !self.has_ended || self.collector.failure().is_some() {

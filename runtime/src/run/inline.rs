@@ -38,7 +38,7 @@ pub(super) fn begin(state: &mut JobState, config: &RunConfig, status: &mut Worke
         status.count_work(engine.name(), ended, report.steps, report.busy);
         state.ledger = ledger;
     }
-    Ok(job.is_last_round() && state.ledger.unfinished().next().is_none())
+    Ok(job.is_last_stage() && state.ledger.unfinished().next().is_none())
 }
 
 /// Ends a run whose microtasks have all been run by [`begin`].

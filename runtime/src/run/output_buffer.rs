@@ -25,10 +25,10 @@ impl<'a> OutputBuffer<'a> {
     }
 
     pub fn take(&mut self, job: &Job, delivery: Delivery<'_>) -> Result<(), RunError> {
-        if let Some((name, scalar)) = job.feeds() {
+        if job.feeds().is_some() {
             let (Delivery::Stream(bytes) | Delivery::Rows(bytes)) = delivery;
-            let fed = feed(Output::from_joined(bytes), scalar, job.version(), &mut self.gathered, &mut self.stream);
-            return fed.map_err(|cause| RunError::Feed { round: job.round(), name: name.to_owned(), cause });
+            let fed = feed(job, Output::from_joined(bytes), &mut self.gathered, &mut self.stream);
+            return fed.map_err(|cause| RunError::feeding(job, cause));
         }
         match delivery {
             Delivery::Stream(bytes) if bytes.len() >= CHUNK_BYTES => {

@@ -195,7 +195,7 @@ fn rich_job() -> Job {
         rounds: Some(3),
         feed: Some("text".into()),
         columns: Some(Columns::Named(vec!["a".into(), "b".into()])),
-        reduce: vec![Reducer::Argmax],
+        reduce: vec![Reducer::Argmax.into()],
         ..JobOptions::default()
     };
     job.build().unwrap()
@@ -216,9 +216,9 @@ fn a_job_survives_being_stored() {
 fn a_job_of_a_newer_version_is_refused() {
     let mut bytes = Vec::new();
     rich_job().write_to(&mut bytes).unwrap();
-    bytes[0] = 3;
+    bytes[0] = 4;
     let message = Job::from_bytes(&bytes).unwrap_err().to_string();
-    assert_eq!(message, "the job has format version 3, but this release reads only up to version 2");
+    assert_eq!(message, "the job has format version 4, but this release reads only up to version 3");
 }
 
 #[test]

@@ -75,7 +75,7 @@ impl DevicePool {
             Ok(executor)
         });
         match served {
-            Ok(executor) if executor.pending() == 0 && !context.job.is_last_round() => {
+            Ok(executor) if executor.pending() == 0 && !context.job.is_last_stage() => {
                 return self.idle().push(PooledDevice { device, pool, executor: Some(executor) });
             }
             Ok(executor) => drop(executor),

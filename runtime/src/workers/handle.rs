@@ -34,7 +34,7 @@ impl WorkerHandle {
         let (inbox, instructions) = mpsc::channel();
         // It is counted first, so that a run that ends meanwhile waits for it.
         context.monitor.status().workers += 1;
-        let Some(id) = context.supervisor.add_worker(context.job.round(), profile, inbox) else {
+        let Some(id) = context.supervisor.add_worker(context.job.stage(), profile, inbox) else {
             context.monitor.update(|status| status.workers -= 1);
             return None;
         };

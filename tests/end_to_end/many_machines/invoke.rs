@@ -55,6 +55,18 @@ fn a_request_gives_what_the_command_line_does() {
 }
 
 #[test]
+fn named_results_come_as_an_object() {
+    let rig = Rig::new("");
+    let (_provider, client) = (rig.provider("a", ""), Client::new(&rig));
+    let source = ">>int[,] a; tally int[2] t; t[1] += a[rangeLowerBound, 1];\n<<x: a[rangeLowerBound, 0];";
+    let request =
+        |range| json!({"source": source, "inputs": {"a": [[1, 2], [3, 4]]}, "range": range, "reduce": "mean+var"});
+    assert_eq!(client.invoke(request("0..2"))["output"], json!({"t": [0, 6], "x_mean": 2.0, "x_var": 2.0}));
+    assert_fails(&client.invoke(request("0..3")), 3, "with length(a, 0) = 2, length(a, 1) = 2");
+    assert_fails(&client.invoke(json!({"source": "tally int[1000, 1000] t;"})), 2, "the reply is too large");
+}
+
+#[test]
 fn a_request_has_a_grain_of_one_double_literals_and_draws_that_are_apart_or_common() {
     let rig = Rig::new("");
     let (_provider, client) = (rig.provider("a", ""), Client::new(&rig));

@@ -1,6 +1,7 @@
 //! Every kind of job ends on providers as it does on one machine.
 
 use super::rig::{CHURN, LONG, Rig, SLOW, count};
+use crate::named::{WALKS, WALKS_OPTIONS};
 use crate::stored_rules::{STORED, assert_as_then, fixtures};
 use crate::support::ROOT;
 
@@ -33,6 +34,15 @@ fn splits_reductions_and_rounds_give_the_local_output() {
         for how in ["--no-local", "--no-local --replicas 2", "--threads 1"] {
             rig.assert_as_local(&rig.cmmc(&format!("run p.cmm {words} {how} --stats")), words);
         }
+    }
+}
+
+#[test]
+fn named_outputs_tallies_and_passes_give_the_local_output() {
+    let rig = Rig::new(WALKS);
+    let _providers = [rig.provider("a", "--threads 2"), rig.provider("b", "--engine interp")];
+    for how in ["--no-local", "--no-local --replicas 2", "--threads 1"] {
+        rig.assert_as_local(&rig.cmmc(&format!("run p.cmm {WALKS_OPTIONS} {how} --stats")), WALKS_OPTIONS);
     }
 }
 

@@ -90,7 +90,7 @@ fn damage_and_newer_versions_are_named() {
         bytes
     };
     assert_eq!(Module::from_bytes(&snapshot), Err(DecodeError::NotAModule));
-    assert_eq!(Module::from_bytes(&changed(&module, 4)), Err(DecodeError::UnknownVersion(2)));
+    assert_eq!(Module::from_bytes(&changed(&module, 5)), Err(DecodeError::UnknownVersion(257)));
     assert_eq!(Module::from_bytes(&changed(&module, 9)), Err(DecodeError::Damaged));
     (4..module.len()).for_each(|end| assert_eq!(Module::from_bytes(&module[..end]), Err(DecodeError::Damaged)));
 

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use cmm_job::{Explain, PlacementError, Spelling};
+use cmm_job::{Explain, ExtendError, PlacementError, Spelling};
 use cmm_runtime::{RunError, checkpoint};
 
 /// Why a driver's run has no outcome. `E` is its client's own error.
@@ -14,6 +14,8 @@ pub enum DriverError<E> {
     Checkpoint(PathBuf, checkpoint::Error),
     /// This checkpoint holds another job.
     OtherJob(PathBuf),
+    /// This checkpoint holds the job with fewer runs, and cannot be given more.
+    MoreRuns(PathBuf, ExtendError),
     /// The job may not go to the providers that were asked for.
     Placement(PlacementError),
     /// The job's zone cannot be used, for this reason.
@@ -54,6 +56,11 @@ impl<E> Explain for DriverError<E> {
                 "{}: this is the checkpoint of another job: its source, inputs, split, seed, draws, columns, \
                  reduction or rounds differ",
                 path.display()
+            ),
+            MoreRuns(path, cause) => format!(
+                "{}: this job cannot be given more {} and keep the digits of one long job: {cause}",
+                path.display(),
+                spelling.option("runs")
             ),
             Placement(error) => error.explain(spelling),
             Zone(cause) => format!("the job's zone is refused: {cause}"),

@@ -4,6 +4,7 @@
 mod error;
 #[cfg_attr(not(feature = "server"), path = "no_transports.rs")]
 mod transports;
+mod trap_report;
 
 use std::io;
 use std::path::Path;
@@ -87,8 +88,10 @@ impl Driver {
         match self.options.checkpoint.clone() {
             Some(path) if path.symlink_metadata().is_ok() => {
                 let stored = self.resume()?;
-                compare(stored.job(), state.job(), &path, client)?;
-                return Ok(stored);
+                return match compare(stored.job(), state.job(), &path, client)? {
+                    Some(runs) => self.extend(stored, runs),
+                    None => Ok(stored),
+                };
             }
             Some(path) => {
                 self.checkpoint = Some(Checkpoint::create(&path, state.job()).map_err(|error| self.failure(error))?);
@@ -99,6 +102,15 @@ impl Driver {
             self.keep(output_so_far, client)?;
         }
         Ok(state)
+    }
+
+    /// Gives the job in the checkpoint more runs. If it cannot have them, the file stays as it is.
+    fn extend<E>(&mut self, stored: JobState, runs: u64) -> Result<JobState, DriverError<E>> {
+        let extension = stored.extend(runs).map_err(|cause| DriverError::MoreRuns(self.path().into(), cause))?;
+        if let Some(checkpoint) = &mut self.checkpoint {
+            checkpoint.extend(&extension).map_err(|error| self.failure(error))?;
+        }
+        Ok(extension.state)
     }
 
     /// Opens the checkpoint that the options name, whichever job it holds, and gives its state.
@@ -227,12 +239,20 @@ pub fn has_output(report: &RunReport) -> bool {
     }
 }
 
-/// Refuses the checkpoint of another job, and warns of the options that a checkpoint of this one overrules.
-fn compare<C: Client>(stored: &Job, wanted: &Job, path: &Path, client: &mut C) -> Result<(), DriverError<C::Error>> {
+/// Refuses the checkpoint of another job, and warns of the options that a checkpoint of this one overrules. The result is
+/// the number of runs that is wanted, if the checkpoint has fewer.
+fn compare<C: Client>(
+    stored: &Job,
+    wanted: &Job,
+    path: &Path,
+    client: &mut C,
+) -> Result<Option<u64>, DriverError<C::Error>> {
     let mut warn = |difference: String| client.warning(format!("the job goes on {difference}"));
     let file = path.display();
+    let mut more_runs = None;
     match stored.compare_with(wanted) {
         JobComparison::Same => {}
+        JobComparison::MoreRuns(runs) => more_runs = Some(runs),
         JobComparison::EarlierRules(kept) => warn(format!("with {kept}, as an earlier release began it in {file}")),
         JobComparison::Different => return Err(DriverError::OtherJob(path.into())),
     }
@@ -246,7 +266,7 @@ fn compare<C: Client>(stored: &Job, wanted: &Job, path: &Path, client: &mut C) -
             warn(format!("{with} {}, as {file} holds it", C::SPELLING.option(option)));
         }
     }
-    Ok(())
+    Ok(more_runs)
 }
 
 /// Passes what the runtime gives to the checkpoint and the client.

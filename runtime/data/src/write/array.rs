@@ -150,7 +150,7 @@ impl Array {
 
     /// Writes the whole rows.
     pub fn write(mut self, out: &mut impl Write) -> io::Result<Finished> {
-        const EMPTY: Finished = Finished { is_empty: true, warning: None };
+        const EMPTY: Finished = Finished { is_empty: true, warning: None, beside: Vec::new() };
         let count = self.numbers.count();
         let warning = match self.layout {
             ArrayKind::Npy(width) => {
@@ -176,7 +176,7 @@ impl Array {
             }
         };
         out.flush()?;
-        Ok(Finished { is_empty: false, warning })
+        Ok(Finished { warning, ..Finished::default() })
     }
 }
 
@@ -187,4 +187,6 @@ pub struct Finished {
     pub is_empty: bool,
     /// What the user should know of the file.
     pub warning: Option<String>,
+    /// As text, the results that the file could not hold, such as the means that come with a picture.
+    pub beside: Vec<u8>,
 }

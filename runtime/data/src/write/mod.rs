@@ -3,10 +3,12 @@
 mod array;
 mod colormap;
 mod error;
-mod list;
+mod named;
 mod npy;
 mod numbers;
 mod picture;
+mod plot;
+mod reply;
 mod rows;
 mod shape;
 
@@ -14,19 +16,17 @@ use std::convert::identity;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use cmm_job::Output;
+use cmm_job::{Job, Output};
 
 pub use self::array::Finished;
 use self::array::{Array, ArrayKind};
 pub use self::colormap::Colormap;
 pub use self::error::WriteError;
-pub use self::list::JsonList;
+use self::named::{Named, Selection, StreamedTable};
 pub use self::picture::Palette;
+pub use self::reply::JsonReply;
 use self::rows::{RowFormat, Rows};
 pub use self::shape::OutputLayout;
-
-/// Formatted text waits in memory up to this size, and never past the end of a call.
-const BUFFER: usize = 64 << 10;
 
 /// A format for output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,89 +38,108 @@ pub enum Format {
     Tsv,
     Json,
     Npy,
+    Npz,
     Png,
+    Svg,
 }
 
-/// Turns output into a file's bytes: rows of text as they come, and an array once the job has ended.
+/// What the user has chosen.
+pub struct Settings {
+    /// The file's format.
+    pub format: Format,
+    /// The colours of a picture or a heat map.
+    pub palette: Option<Palette>,
+    /// The one named output or result to write.
+    pub select: Option<String>,
+}
+
+/// Turns output into a file's bytes: rows of text as they come, and all else once the job has ended.
 pub struct Encoder(Form);
 
 enum Form {
     Rows(Rows),
+    Table(StreamedTable),
     Array(Array),
+    Named(Box<Named>),
 }
 
 impl Encoder {
-    /// Fails if the format cannot take output of this shape. A large array waits for the end in `scratch_folder`.
+    /// Fails if the format cannot take this job's output. A large array waits for the end in `scratch_folder`.
     pub fn new(
-        format: Format,
-        palette: Option<Palette>,
+        job: &Job,
+        settings: &Settings,
         shape: OutputLayout,
         scratch_folder: PathBuf,
     ) -> Result<Encoder, WriteError> {
-        Ok(Encoder(match format {
-            Format::Text => Form::Rows(Rows::new(RowFormat::Text, shape)),
-            Format::Csv => Form::Rows(Rows::new(RowFormat::Csv, shape)),
-            Format::Tsv => Form::Rows(Rows::new(RowFormat::Tsv, shape)),
-            Format::Json => Form::Rows(Rows::new(RowFormat::Json, shape)),
-            Format::Npy => Form::Array(Array::new(ArrayKind::npy(&shape), shape, scratch_folder)),
-            Format::Png => Form::Array(Array::new(ArrayKind::picture(&shape, palette)?, shape, scratch_folder)),
+        let selection = Selection::new(job, settings)?;
+        let syntax = match settings.format {
+            Format::Text => Some(RowFormat::Text),
+            Format::Csv => Some(RowFormat::Csv),
+            Format::Tsv => Some(RowFormat::Tsv),
+            Format::Json if !job.has_named_outputs() => Some(RowFormat::Json),
+            _ => None,
+        };
+        Ok(Encoder(match (job.has_named_outputs(), syntax, settings.format) {
+            (true, Some(syntax), _) if let Some(table) = StreamedTable::new(job, &selection, syntax) => {
+                Form::Table(table)
+            }
+            (false, Some(syntax), _) => Form::Rows(Rows::new(syntax, shape)),
+            (false, _, Format::Npy) => Form::Array(Array::new(ArrayKind::npy(&shape), shape, scratch_folder)),
+            (false, _, Format::Png) => {
+                Form::Array(Array::new(ArrayKind::picture(&shape, settings.palette)?, shape, scratch_folder))
+            }
+            _ => Form::Named(Box::new(Named::new(job, settings, selection, shape, scratch_folder))),
         }))
     }
 
     /// Takes the next output.
     pub fn add(&mut self, output: Output<'_>, out: &mut dyn Write) -> Result<(), WriteError> {
         match &mut self.0 {
-            Form::Rows(rows) => Ok(write_rows(rows, output, out)?),
+            Form::Rows(rows) => Ok(rows.write(output, out)?),
+            Form::Table(table) => Ok(table.add(output, out)?),
             Form::Array(array) => array.add(output),
+            Form::Named(named) => Ok(named.add(output)?),
         }
     }
 
-    /// Checks that the format keeps every digit of the output so far. If not, [`finish`](Self::finish) writes CSV.
+    /// Checks that the format keeps every digit of the output so far, if that is known before the end.
     pub fn check_exact(&self) -> Result<(), WriteError> {
-        match &self.0 {
-            Form::Rows(_) => Ok(()),
-            Form::Array(array) => array.check_exact(),
+        if let Form::Array(array) = &self.0 { array.check_exact() } else { Ok(()) }
+    }
+
+    /// Ends the output. If the format cannot hold that, this tells why, and the format that [`finish`](Self::finish)
+    /// writes instead: the values may have taken hours to compute.
+    pub fn end(&mut self) -> Result<(), (WriteError, &'static str)> {
+        match &mut self.0 {
+            Form::Rows(_) | Form::Table(_) => Ok(()),
+            Form::Array(array) => array.check_exact().map_err(|error| (error, "CSV")),
+            Form::Named(named) => named.end().map_err(|error| (error, "JSON")),
         }
     }
 
-    /// Checks that the output fills the format's rows. If not, [`finish`](Self::finish) leaves out the last of them.
+    /// Checks that the ended output fills the format's rows. If not, [`finish`](Self::finish) leaves out the last of them.
     pub fn check_whole(&self) -> Result<(), WriteError> {
         match &self.0 {
-            Form::Rows(_) => Ok(()),
+            Form::Rows(_) | Form::Table(_) => Ok(()),
             Form::Array(array) => array.check_whole(),
+            Form::Named(named) => named.check_whole(),
         }
     }
 
     /// Writes what is left.
     pub fn finish(self, out: &mut dyn Write) -> io::Result<Finished> {
         let mut rows = match self.0 {
-            Form::Rows(rows) => rows,
-            // No array holds these values, but they may have taken hours to compute.
+            Form::Rows(rows) | Form::Table(StreamedTable { rows, .. }) => rows,
             Form::Array(array) if array.check_exact().is_err() => {
                 let (mut spool, shape) = array.into_output();
                 let mut rows = Rows::new(RowFormat::Csv, shape);
-                spool.replay(identity, |output| write_rows(&mut rows, output, out))?;
+                spool.replay(identity, |output| rows.write(output, out))?;
                 rows
             }
             Form::Array(array) => return array.write(&mut io::BufWriter::new(out)),
+            Form::Named(named) => return named.finish(out),
         };
         rows.end();
-        drain(&mut rows, out).map(|()| Finished::default())
+        rows.drain(out).map(|()| Finished::default())
     }
-}
-
-fn write_rows(rows: &mut Rows, output: Output<'_>, out: &mut dyn Write) -> io::Result<()> {
-    for item in output.items() {
-        rows.item(item);
-        if rows.bytes.len() >= BUFFER {
-            drain(rows, out)?;
-        }
-    }
-    drain(rows, out)
-}
-
-fn drain(rows: &mut Rows, out: &mut dyn Write) -> io::Result<()> {
-    let written = out.write_all(&rows.bytes).and_then(|()| out.flush());
-    rows.bytes.clear();
-    written
 }

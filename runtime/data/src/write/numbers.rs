@@ -73,7 +73,7 @@ impl Numbers {
 }
 
 #[inline]
-fn number(item: Item<'_>) -> Option<Value> {
+pub fn number(item: Item<'_>) -> Option<Value> {
     match item {
         Item::Value(value) => Some(value),
         Item::Wide(sum) => Some(Value::Double(sum as f64)),

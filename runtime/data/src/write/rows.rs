@@ -1,12 +1,15 @@
 //! Lays values out in rows, as text, CSV, TSV or JSON.
 
 use std::fmt::Debug;
-use std::io::Write;
+use std::io::{self, Write};
 
-use cmm_job::Item;
+use cmm_job::{Item, Output};
 use cmm_vm::Value;
 
 use super::OutputLayout;
+
+/// Formatted text waits in memory up to this size, and never past the end of a call.
+pub const BUFFER: usize = 64 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RowFormat {
@@ -42,43 +45,29 @@ impl Rows {
     /// Debug items are left out.
     #[inline]
     pub fn item(&mut self, item: Item<'_>) {
-        match item {
-            Item::Value(value) => self.value(value),
-            Item::Wide(sum) => self.integer(sum),
-            Item::Text(text) => self.text(text),
-            _ => {}
+        if let Item::Value(_) | Item::Wide(_) | Item::Text(_) = item {
+            let syntax = self.syntax;
+            self.cell(|bytes| write_cell(bytes, syntax, item));
         }
     }
 
-    #[inline]
-    fn value(&mut self, value: Value) {
-        match value {
-            Value::Bool(value) => self.cell(|bytes| bytes.extend_from_slice(if value { b"true" } else { b"false" })),
-            Value::Char(byte) => self.text(&[byte]),
-            Value::Int(value) => self.integer(value),
-            Value::Long(value) => self.integer(value),
-            Value::Float(value) => self.floating(value, value.is_finite()),
-            Value::Double(value) => self.floating(value, value.is_finite()),
+    pub fn write(&mut self, output: Output<'_>, out: &mut dyn Write) -> io::Result<()> {
+        for item in output.items() {
+            self.item(item);
+            self.drain_if_full(out)?;
         }
+        self.drain(out)
     }
 
     #[inline]
-    fn integer(&mut self, value: impl itoa::Integer) {
-        self.cell(|bytes| bytes.extend_from_slice(itoa::Buffer::new().format(value).as_bytes()));
+    pub fn drain_if_full(&mut self, out: &mut dyn Write) -> io::Result<()> {
+        if self.bytes.len() >= BUFFER { self.drain(out) } else { Ok(()) }
     }
 
-    /// JSON has no number for NaN or an infinity, so there they are strings.
-    fn floating(&mut self, value: impl Debug, is_finite: bool) {
-        let as_string = !is_finite && self.syntax == RowFormat::Json;
-        self.cell(|bytes| {
-            let written = if as_string { write!(bytes, "\"{value:?}\"") } else { write!(bytes, "{value:?}") };
-            written.expect("writing to a Vec does not fail");
-        });
-    }
-
-    fn text(&mut self, text: &[u8]) {
-        let syntax = self.syntax;
-        self.cell(|bytes| write_text(bytes, syntax, text));
+    pub fn drain(&mut self, out: &mut dyn Write) -> io::Result<()> {
+        let written = out.write_all(&self.bytes).and_then(|()| out.flush());
+        self.bytes.clear();
+        written
     }
 
     /// Closes the last row, however short, and the whole.
@@ -155,6 +144,33 @@ impl Rows {
     }
 }
 
+#[inline]
+pub fn write_cell(bytes: &mut Vec<u8>, syntax: RowFormat, item: Item<'_>) {
+    match item {
+        Item::Value(Value::Bool(value)) => bytes.extend_from_slice(if value { b"true" } else { b"false" }),
+        Item::Value(Value::Char(byte)) => write_text(bytes, syntax, &[byte]),
+        Item::Value(Value::Int(value)) => write_integer(bytes, value),
+        Item::Value(Value::Long(value)) => write_integer(bytes, value),
+        Item::Value(Value::Float(value)) => write_floating(bytes, syntax, value, value.is_finite()),
+        Item::Value(Value::Double(value)) => write_floating(bytes, syntax, value, value.is_finite()),
+        Item::Wide(sum) => write_integer(bytes, sum),
+        Item::Text(text) => write_text(bytes, syntax, text),
+        _ => {}
+    }
+}
+
+#[inline]
+fn write_integer(bytes: &mut Vec<u8>, value: impl itoa::Integer) {
+    bytes.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
+}
+
+/// JSON has no number for NaN or an infinity, so there they are strings.
+fn write_floating(bytes: &mut Vec<u8>, syntax: RowFormat, value: impl Debug, is_finite: bool) {
+    let as_string = !is_finite && syntax == RowFormat::Json;
+    let written = if as_string { write!(bytes, "\"{value:?}\"") } else { write!(bytes, "{value:?}") };
+    written.expect("writing to a Vec does not fail");
+}
+
 fn write_text(bytes: &mut Vec<u8>, syntax: RowFormat, text: &[u8]) {
     match syntax {
         RowFormat::Text => bytes.extend_from_slice(text),
@@ -164,7 +180,7 @@ fn write_text(bytes: &mut Vec<u8>, syntax: RowFormat, text: &[u8]) {
 }
 
 /// JSON has no form for a byte that is not UTF-8. A lone surrogate keeps it, as in Python's file names.
-fn json_string(bytes: &mut Vec<u8>, text: &[u8]) {
+pub fn json_string(bytes: &mut Vec<u8>, text: &[u8]) {
     bytes.push(b'"');
     for chunk in text.utf8_chunks() {
         let quoted = serde_json::to_vec(chunk.valid()).expect("every text has a JSON form");
@@ -226,7 +242,9 @@ mod tests {
     }
 
     fn three_values(rows: &mut Rows) {
-        [Value::Int(-1), Value::Float(f32::NAN), Value::Bool(true)].into_iter().for_each(|value| rows.value(value));
+        [Value::Int(-1), Value::Float(f32::NAN), Value::Bool(true)]
+            .into_iter()
+            .for_each(|value| rows.item(Item::Value(value)));
     }
 
     #[test]
@@ -264,7 +282,7 @@ mod tests {
             ("two\nlines", "\"two\nlines\""),
         ] {
             assert_eq!(
-                written(RowFormat::Csv, OutputLayout::default(), |rows| rows.text(text.as_bytes())),
+                written(RowFormat::Csv, OutputLayout::default(), |rows| rows.item(Item::Text(text.as_bytes()))),
                 format!("{field}\n")
             );
         }
@@ -273,14 +291,15 @@ mod tests {
     #[test]
     fn a_text_that_passes_for_a_value_is_quoted() {
         for text in ["TRUE", "NaN", "Jan 5", "SEPT2", "(5)", "$5", "€5", "1/2", "#N/A"] {
-            let field = written(RowFormat::Csv, OutputLayout::default(), |rows| rows.text(text.as_bytes()));
+            let field = written(RowFormat::Csv, OutputLayout::default(), |rows| rows.item(Item::Text(text.as_bytes())));
             assert_eq!(field, format!("\"{text}\"\n"));
         }
     }
 
     #[test]
     fn json_keeps_any_bytes() {
-        let json = written(RowFormat::Json, OutputLayout::default(), |rows| rows.text(b"\xFF\0\"\xC3\xA9\xC3"));
+        let json =
+            written(RowFormat::Json, OutputLayout::default(), |rows| rows.item(Item::Text(b"\xFF\0\"\xC3\xA9\xC3")));
         assert_eq!(json, "[\n\"\\udcff\\u0000\\\"é\\udcc3\"\n]\n");
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use cmm_vm::bytecode::InputType;
+use cmm_vm::bytecode::{Input, InputType};
 use cmm_vm::{Instance, Limits, Scalar, Value, VerifiedModule};
 
 use super::draws::Draws;
@@ -12,7 +12,8 @@ use super::pieces::Pieces;
 use super::rounds::Rounds;
 use super::sizes::Sizes;
 use super::{InputBinding, Job, JobData};
-use crate::error::JobError;
+use crate::codec::DecodeError;
+use crate::error::{JobError, ReduceError};
 use crate::input_shape::InputShape;
 use crate::options::JobOptions;
 use crate::output::Columns;
@@ -61,14 +62,18 @@ impl JobBuilder {
         }
     }
 
+    pub(super) fn module(&self) -> &VerifiedModule {
+        &self.module
+    }
+
     fn find(&self, name: &str) -> Result<(usize, InputType), JobError> {
-        if let Some(&number) = self.numbers.get(name) {
+        if let Some(&number) = self.numbers.get(name).filter(|&&number| !self.module.inputs()[number].is_axis()) {
             return Ok((number, self.module.inputs()[number].ty));
         }
         // Comparing excerpts keeps the cost of a distance bounded.
         let name = excerpt(name);
         let wanted = name.to_lowercase();
-        let names = self.module.inputs().iter().map(|input| &input.name);
+        let names = self.module.inputs().iter().filter(|input| !input.is_axis()).map(|input| &input.name);
         let nearest = names.min_by_key(|other| strsim::osa_distance(&wanted, &excerpt(other).to_lowercase()));
         Err(JobError::UnknownInput { name, nearest: nearest.cloned() })
     }
@@ -102,6 +107,53 @@ impl JobBuilder {
             return Err(JobError::GivenTwice(name.to_owned()));
         }
         (self.given[number], self.shapes[number]) = (Some(value), shape);
+        Ok(())
+    }
+
+    /// Takes the packed value or elements of any input of a stored job, which has the lengths of axes among them.
+    pub(super) fn stored_input(&mut self, name: &str, bytes: &[u8]) -> Result<(), DecodeError> {
+        let unpacked = |scalar| Value::unpack(scalar, bytes).ok_or(DecodeError::Malformed("an input is cut short"));
+        if let Some(&axis) = self.numbers.get(name).filter(|&&number| self.module.inputs()[number].is_axis()) {
+            self.given[axis] = Some(InputBinding::Scalar(unpacked(Scalar::Int)?));
+            return Ok(());
+        }
+        let value = match self.input_type(name)? {
+            InputType::Array(scalar) => InputValue::Array(scalar, bytes.to_vec()),
+            InputType::Scalar(scalar) => InputValue::Scalar(unpacked(scalar)?),
+        };
+        Ok(self.input(name, value)?)
+    }
+
+    /// Gives the inputs that stand for axes the lengths of their arrays.
+    fn bind_axes(&mut self) -> Result<(), JobError> {
+        let module = self.module.module();
+        for (number, input) in module.inputs.iter().enumerate().filter(|(_, input)| !input.is_axis()) {
+            let (axes @ [_, ..], name) = (module.axes_of_input(number), || input.name.clone()) else { continue };
+            let given = &mut self.given[number..=number + axes.len()];
+            let length = |(axis, given): (&Input, &Option<InputBinding>)| match given {
+                Some(InputBinding::Scalar(value)) => Some(value.to_bits() as usize),
+                _ => Value::unpack(Scalar::Int, axis.default.as_ref()?).map(|value| value.to_bits() as usize),
+            };
+            // A stored job has given the lengths, and a default has its own.
+            if given[0].is_none() || given[1].is_some() {
+                self.shapes[number] =
+                    axes.iter().zip(&given[1..]).map(length).collect::<Option<_>>().map(InputShape::Axes);
+            }
+            let Some(bytes) = given[0].as_ref().and_then(InputBinding::array) else { continue };
+            let count = bytes.len() / input.ty.scalar().size();
+            let shape = self.shapes[number].clone().unwrap_or(InputShape::Axes(vec![count]));
+            if !shape.holds(count) {
+                return Err(JobError::WrongShape { name: name(), shape, count });
+            }
+            let lengths = shape.axes(axes.len()).map_err(|cause| JobError::WrongRank {
+                name: name(),
+                rank: axes.len(),
+                cause,
+            })?;
+            for (given, length) in given[1..].iter_mut().zip(lengths) {
+                *given = Some(InputBinding::Scalar(Value::Int(length as i32)));
+            }
+        }
         Ok(())
     }
 
@@ -144,23 +196,25 @@ impl JobBuilder {
     }
 
     /// Checks the whole, and makes the job.
-    pub fn build(self) -> Result<Job, JobError> {
+    pub fn build(mut self) -> Result<Job, JobError> {
+        self.bind_axes()?;
         let rounds = self.rounds()?;
         let JobBuilder { mut options, debug, version, module, mut given, shapes, axes, .. } = self;
         if let Some(rounds) = rounds {
             rounds.claim_counter(&module, &mut given, version)?;
         }
-        let missing: Vec<_> = std::iter::zip(module.inputs(), &given)
-            .filter(|(input, given)| input.default.is_none() && given.is_none())
-            .map(|(input, _)| (input.name.clone(), input.ty))
+        let missing: Vec<_> = (module.inputs().iter().enumerate())
+            .filter(|&(number, input)| input.default.is_none() && given[number].is_none() && !input.is_axis())
+            .map(|(number, input)| (input.name.clone(), module.module().input_type_name(number)))
             .collect();
         if !missing.is_empty() {
             return Err(JobError::MissingInputs(missing));
         }
 
         if let Some(range) = &mut options.range {
-            let sizes =
-                Sizes { module: &module, given: &given, shapes: &shapes, fed: rounds.map(|rounds| rounds.feed) };
+            // A fed array of several axes keeps its shape.
+            let fed = rounds.map(|rounds| rounds.feed).filter(|&fed| module.module().axes_of_input(fed).is_empty());
+            let sizes = Sizes { module: &module, given: &given, shapes: &shapes, fed };
             *range = range.resolve(|size| sizes.value(size))?.into();
         }
         let pieces = Pieces::new(&options, module.keywords(), version)?;
@@ -169,27 +223,30 @@ impl JobBuilder {
             return Err(JobError::TooManyMicrotasks);
         }
 
-        let width = options.columns.as_ref().map(Columns::count);
-        if width == Some(0) {
+        if options.columns.as_ref().map(Columns::count) == Some(0) {
             return Err(JobError::NoColumns);
         }
-        let reduction = Reduction::new(&options.reduce, width)?;
-
-        if options.overall && reduction.is_none() {
-            return Err(JobError::OverallWithoutReduction);
+        let folded =
+            if options.only.is_some() { 1 } else { pieces.count * if options.overall { combinations } else { 1 } };
+        let reduction = Reduction::new(&options, module.module(), folded)?;
+        match &reduction {
+            _ if !options.overall => {}
+            Some(reduction) if reduction.keeps_values() => return Err(ReduceError::OverallWithKeptValues.into()),
+            Some(_) => {}
+            None => return Err(JobError::OverallWithoutReduction),
         }
 
         let draws = match version {
             Version::V1 => Draws::ByValue,
-            Version::V2 if options.common_random => Draws::Common,
-            Version::V2 => Draws::apart(&axes),
+            _ if options.common_random => Draws::Common,
+            _ => Draws::apart(&axes),
         };
         let mut limits = Limits::default();
         limits.steps = options.max_steps.unwrap_or(limits.steps);
         limits.memory = options.max_memory.unwrap_or(limits.memory);
         limits.output = options.max_output.unwrap_or(limits.output);
         let instance = Arc::new(Instance::new(module, |input| given[input].as_ref()?.array().cloned(), limits, debug)?);
-        Job::rebound(JobData {
+        let job = Job::rebound(JobData {
             version,
             instance,
             given,
@@ -202,9 +259,11 @@ impl JobBuilder {
             debug,
             rounds,
             round: 0,
+            pass: 0,
             fed: None,
             hash: Arc::default(),
-        })
+        })?;
+        job.check_names().map(|()| job)
     }
 }
 

@@ -5,9 +5,14 @@ use std::sync::Arc;
 use super::draws::Draws;
 use super::pieces::Pieces;
 use super::{Job, JobData};
+use crate::error::JobError;
+use crate::options::JobOptions;
 use crate::output::Columns;
 use crate::reduce::Reduction;
 use crate::version::Version;
+
+/// The most combinations whose folds are kept.
+const MAX_KEPT_FOLDS: u64 = 4096;
 
 /// How a stored job compares with one that is asked for.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,6 +21,8 @@ pub enum JobComparison {
     Same,
     /// The same settings began the stored job, when they meant something else. The text names what it keeps.
     EarlierRules(String),
+    /// The job that is asked for has this many runs, and the stored one is the same with fewer.
+    MoreRuns(u64),
     /// They are different jobs.
     Different,
 }
@@ -32,6 +39,12 @@ impl Job {
         }
         if self.hash() == asked.hash() {
             return JobComparison::Same;
+        }
+        if let (Some(stored), Some(runs)) = (self.0.options.runs, asked.0.options.runs)
+            && stored < runs
+            && asked.with_runs(stored).is_ok_and(|shorter| shorter.hash() == self.hash())
+        {
+            return JobComparison::MoreRuns(runs);
         }
         if self.0.version != Version::V1 || asked.in_version_1().is_none_or(|then| then.hash() != self.hash()) {
             return JobComparison::Different;
@@ -56,6 +69,29 @@ impl Job {
         let Columns::Named(names) = columns else { return true };
         let checked = self.reduction().map(Reduction::width).or(self.named_width()).unwrap_or(1);
         self.0.version == Version::V1 || self.microtasks() <= 1 || checked.is_multiple_of(names.len())
+    }
+
+    /// The same job with another number of runs, in the newest version.
+    pub(crate) fn with_runs(&self, runs: u64) -> Result<Job, JobError> {
+        let (version, options) = (Version::NEWEST, JobOptions { runs: Some(runs), ..self.0.options.clone() });
+        let pieces = Pieces::new(&options, self.module().keywords(), version)?;
+        i64::try_from(self.combinations().saturating_mul(pieces.count)).map_err(|_| JobError::TooManyMicrotasks)?;
+        let reduction = Reduction::new(&options, self.module().module(), pieces.count)?;
+        Job::rebound(JobData { version, options, pieces, reduction, hash: Arc::default(), ..self.first_pass() })
+    }
+
+    /// Whether its last piece of runs is as large as the others.
+    pub(crate) fn fills_last_piece(&self) -> bool {
+        self.0.options.runs.zip(self.0.pieces.whole_grain()).is_some_and(|(runs, grain)| runs.is_multiple_of(grain))
+    }
+
+    /// Whether the collector gets every fold unfinished, so that it can keep them for more runs.
+    pub(crate) fn can_keep_folds(&self) -> bool {
+        let is_plain = self.rounds() == 1 && self.only().is_none() && (!self.is_overall() || self.combinations() == 1);
+        self.0.version >= Version::V3
+            && self.0.options.runs.is_some()
+            && is_plain
+            && self.combinations() <= MAX_KEPT_FOLDS
     }
 
     /// Whether this is a job of version 1 that would draw differently if it began now.

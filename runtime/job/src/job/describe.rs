@@ -90,7 +90,13 @@ impl fmt::Display for Job {
             None => {}
         }
         let overall = if plan.options.overall { ", overall" } else { "" };
-        plan.reduction.iter().try_for_each(|reduction| writeln!(f, "reduce: {reduction}{overall}"))?;
+        let mut reducers: Vec<_> = plan.options.reduce.iter().map(ToString::to_string).collect();
+        if reducers.iter().all(|other| *other == reducers[0]) {
+            reducers.truncate(1);
+        }
+        if !reducers.is_empty() {
+            writeln!(f, "reduce: {}{overall}", reducers.join(","))?;
+        }
         if let Some(rounds) = plan.rounds {
             writeln!(f, "rounds: {}, feeding {}", rounds.count, self.module().inputs()[rounds.feed].name)?;
         }

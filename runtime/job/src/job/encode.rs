@@ -6,16 +6,15 @@ use std::io::{self, Write};
 use std::str::FromStr;
 use std::sync::Arc;
 
-use cmm_vm::bytecode::InputType;
-use cmm_vm::{Scalar, Value, VerifiedModule};
+use cmm_vm::{Scalar, VerifiedModule};
 
 use super::draws::Draws;
 use super::pieces::Shape;
-use super::{Each, InputBinding, InputValue, Job};
-use crate::codec::{DecodeError, Reader, Writer};
+use super::{Each, InputBinding, Job};
+use crate::codec::{DecodeError, Reader, Writer, require};
 use crate::options::RangeOption;
 use crate::output::Columns;
-use crate::reduce::Reducer;
+use crate::reduce::{Reducer, Statistics};
 use crate::version::Version;
 
 impl Job {
@@ -57,7 +56,7 @@ impl Job {
             Shape::Runs { grain, total } => writer.put((2_u8, grain, total))?,
             Shape::Decimal { start, grain, end } => writer.put((3_u8, start, grain, end))?,
         }
-        writer.list(self.reducers(), |writer, &reducer| writer.put(reducer as u8))?;
+        self.write_hashed_reducers(writer)?;
         self.write_rounds_and_selection(writer)?;
         // A job that draws as it did in version 1 keeps the hash that it had then.
         match plan.draws {
@@ -73,8 +72,16 @@ impl Job {
         writer.put((self.0.options.overall, self.0.options.only, rounds))
     }
 
-    fn reducers(&self) -> &[Reducer] {
-        self.reduction().map_or(&[], |reduction| reduction.reducers())
+    /// A job that an earlier version could hold keeps the hash that it had then.
+    fn write_hashed_reducers(&self, writer: &mut Writer<'_>) -> io::Result<()> {
+        let groups: Vec<_> = self.reduction().into_iter().flat_map(|reduction| reduction.groups()).collect();
+        writer.list(groups, |writer, reducers| match number_of(reducers) {
+            Some(number) => writer.put(number),
+            None => writer.put((u8::MAX, reducers.iter().map(Reducer::to_string).collect::<Vec<_>>())),
+        })?;
+        // The name that a row is picked by is not among the reducers.
+        let picks = self.has_named_outputs() && self.reduction().is_some_and(|reduction| reduction.picks_a_row());
+        self.0.options.reduce.iter().filter(|_| picks).try_for_each(|item| writer.put(&item.name))
     }
 
     /// The inputs that have one value, in order of name.
@@ -122,12 +129,14 @@ impl Job {
                 writer.list(names, Writer::put)?;
             }
         }
-        let reducers = self.reduction().map_or(&[][..], |reduction| reduction.as_written());
-        writer.list(reducers, |writer, &reducer| writer.put(reducer as u8))?;
+        writer.list(&plan.options.reduce, |writer, item| match number_of(&item.reducers) {
+            Some(number) if plan.version < Version::V3 => writer.put(number),
+            _ => writer.put(item.to_string()),
+        })?;
         self.write_rounds_and_selection(writer)?;
         match plan.version {
             Version::V1 => Ok(()),
-            Version::V2 => writer.put(matches!(plan.draws, Draws::Common)),
+            Version::V2 | Version::V3 => writer.put(matches!(plan.draws, Draws::Common)),
         }
     }
 
@@ -136,14 +145,8 @@ impl Job {
         let (mut reader, version) = Reader::new(bytes, Version::NEWEST as u32)?;
         let mut builder = Job::builder(Arc::new(VerifiedModule::from_bytes(reader.get()?)?));
         reader.list(|reader| {
-            let (name, bytes): (&str, &[u8]) = reader.get()?;
-            let value = match builder.input_type(name)? {
-                InputType::Array(scalar) => InputValue::Array(scalar, bytes.to_vec()),
-                InputType::Scalar(scalar) => InputValue::Scalar(
-                    Value::unpack(scalar, bytes).ok_or(DecodeError::Malformed("an input is cut short"))?,
-                ),
-            };
-            Ok(builder.input(name, value)?)
+            let (name, bytes) = reader.get()?;
+            builder.stored_input(name, bytes)
         })?;
         reader.list(|reader| {
             let (name, is_range) = reader.get()?;
@@ -169,20 +172,26 @@ impl Job {
             2 => Some(Columns::Named(reader.list(|reader| reader.get().map(str::to_owned))?)),
             _ => return Err(DecodeError::Malformed("an unknown kind of columns")),
         };
-        options.reduce = reader.list(|reader| reader.choice(Reducer::ALL))?;
+        options.reduce = reader.list(|reader| match version {
+            1 | 2 => reader.choice(Reducer::NUMBERED).map(Statistics::from),
+            _ => reader.get::<&str>()?.parse().map_err(|_| DecodeError::Malformed("a reducer cannot be read")),
+        })?;
         options.overall = reader.get()?;
         options.only = reader.get()?;
         if let Some((count, feed)) = reader.get::<Option<(u64, &str)>>()? {
             (options.rounds, options.feed) = (Some(count), Some(feed.to_owned()));
         }
-        if version == Version::V1 as u32 {
-            builder.version = Version::V1;
-        } else {
-            options.common_random = reader.get()?;
-        }
+        options.common_random = version > 1 && reader.get()?;
+        builder.version = [Version::V1, Version::V2, Version::V3][version as usize - 1];
+        require(version > 2 || builder.module().module().outputs.is_empty(), "its version has no named outputs")?;
         reader.finish()?;
         Ok(builder.build()?)
     }
+}
+
+/// The number that versions 1 and 2 have for the reducers of a column, if they have one.
+fn number_of(reducers: &[Reducer]) -> Option<u8> {
+    Reducer::NUMBERED.iter().position(|&reducer| reducers == [reducer]).map(|number| number as u8)
 }
 
 fn text(value: &Option<impl ToString>) -> Option<String> {

@@ -7,7 +7,9 @@ mod draws;
 mod each;
 mod encode;
 mod geometric;
+mod names;
 mod parameters;
+mod passes;
 mod pieces;
 mod regrain;
 mod rounds;
@@ -27,7 +29,7 @@ pub use self::parameters::Parameters;
 use self::pieces::Pieces;
 use self::rounds::Rounds;
 use crate::options::JobOptions;
-use crate::output::Columns;
+use crate::output::{Columns, Item, Output};
 use crate::reduce::Reduction;
 use crate::version::Version;
 
@@ -64,6 +66,8 @@ struct JobData {
     reduction: Option<Reduction>,
     rounds: Option<Rounds>,
     round: u64,
+    /// How often this round has been run before, to narrow its quantiles down.
+    pass: u64,
     /// The output of the round before. `given` keeps the first round's array.
     fed: Option<Arc<Vec<u8>>>,
     hash: Arc<OnceLock<[u8; 32]>>,
@@ -120,27 +124,21 @@ impl Job {
         self.0.options.columns.as_ref()
     }
 
-    /// Whether the rows are folded.
+    /// Whether anything is folded, so that the job has no result until it has ended.
     pub fn is_reduced(&self) -> bool {
-        self.0.reduction.is_some()
+        self.reduction().is_some_and(Reduction::folds)
     }
 
     /// How many values make a row of the delivered output, if it has rows. A combination that leads a row counts.
     pub fn row_width(&self) -> Option<usize> {
         match &self.0.reduction {
-            Some(reduction) => Some(self.leading_axes().len() + reduction.width()),
+            _ if self.has_named_outputs() => None,
+            Some(reduction) => Some(self.leading_axes().len() + reduction.result_width()),
             None => self.0.options.columns.as_ref().map(Columns::count),
         }
     }
 
-    /// The names for a row of the delivered output, if the columns are named.
-    pub fn header(&self) -> Option<Vec<String>> {
-        let Some(Columns::Named(names)) = &self.0.options.columns else { return None };
-        let leading = self.leading_axes().iter().map(|axis| self.name_of(axis));
-        Some(leading.chain(names).cloned().collect())
-    }
-
-    /// How the rows are folded, if they are.
+    /// How the rows are folded, if they are. Named outputs always have one.
     pub fn reduction(&self) -> Option<&Reduction> {
         self.0.reduction.as_ref()
     }
@@ -170,10 +168,14 @@ impl Job {
         first..first + self.pieces()
     }
 
-    /// The varied inputs whose values lead a reduced row.
+    /// The varied inputs whose values lead a reduced row, or come with named outputs.
     fn leading_axes(&self) -> &[Axis] {
         let led = self.reduction().is_some_and(|reduction| !self.0.options.overall || reduction.picks_a_row());
         if led { &self.0.axes } else { &[] }
+    }
+
+    pub(crate) fn varies_inputs(&self) -> bool {
+        !self.0.axes.is_empty()
     }
 
     /// How many combinations of values the varied inputs have: 1 if there are none.
@@ -197,6 +199,14 @@ impl Job {
             number /= axis.count;
         }
         values.reverse();
+    }
+
+    /// The first combination that has these values.
+    pub(crate) fn combination_with(&self, values: Output<'_>) -> u64 {
+        self.0.axes.iter().zip(values.items()).fold(0, |number, (axis, item)| {
+            let is_same = |&at: &u64| matches!(item, Item::Value(value) if value.to_bits() == axis.value(at).to_bits());
+            number * axis.count + (0..axis.count).find(is_same).unwrap_or(0)
+        })
     }
 
     /// Where in its axis each value of a combination stands, into `positions`.

@@ -70,7 +70,18 @@ impl Job {
         let rounds = self.0.rounds.map(|rounds| Rounds { count: self.round() + 1, ..rounds });
         let options =
             JobOptions { only: Some(microtask), rounds: rounds.map(|rounds| rounds.count), ..self.0.options.clone() };
-        Job::rebound(JobData { options, rounds, debug, hash: Arc::default(), ..JobData::clone(&self.0) })
+        Job::rebound(JobData { options, rounds, debug, hash: Arc::default(), ..self.first_pass() })
+    }
+
+    /// The same microtask alone in another translation of the program, for the values of its `debug`. It may take any
+    /// number of steps, as that translation has more.
+    pub fn alone_in(&self, module: Arc<VerifiedModule>, microtask: u64) -> Result<Job, JobError> {
+        let mut plan = JobData::clone(&self.alone(microtask, true)?.0);
+        let mut limits = self.limits();
+        (limits.steps, limits.output) = (u64::MAX, limits.output.saturating_mul(2));
+        let array = |input| plan.fed_to(input).or_else(|| plan.given[input].as_ref()?.array()).cloned();
+        plan.instance = Arc::new(Instance::new(module, array, limits, true)?);
+        Ok(Job(Arc::new(plan)))
     }
 
     /// The name and the element type of the input that this round's output goes to, unless it is the last.
@@ -86,7 +97,24 @@ impl Job {
 
     /// A round after the first, which the job must have.
     pub fn in_round(&self, round: u64, fed: Vec<u8>) -> Result<Job, JobError> {
-        Job::rebound(JobData { round, fed: Some(Arc::new(fed)), ..JobData::clone(&self.0) })
+        Job::rebound(JobData { round, fed: Some(Arc::new(fed)), ..self.first_pass() })
+    }
+
+    /// How many elements the fed input must have, if it has several axes and so keeps its shape.
+    pub fn fed_length(&self) -> Option<usize> {
+        let feed = self.0.rounds?.feed;
+        let input = &self.module().inputs()[feed];
+        let bytes = self.0.given[feed].as_ref().and_then(InputBinding::array).map(|bytes| bytes.len());
+        let bytes = bytes.or(input.default.as_ref().map(Vec::len))?;
+        (!self.module().module().axes_of_input(feed).is_empty()).then(|| bytes / input.ty.scalar().size())
+    }
+
+    pub(super) fn first_pass(&self) -> JobData {
+        let reduction = self.reduction().map(|reduction| match self.pass() {
+            0 => reduction.clone(),
+            _ => reduction.with_windows(Default::default()),
+        });
+        JobData { pass: 0, reduction, ..JobData::clone(&self.0) }
     }
 
     /// Checks `only`, and makes the plan's instance anew from its arrays.

@@ -24,7 +24,7 @@ use crate::error::JobError;
 use crate::number::Number;
 use crate::output::Columns;
 use crate::parse;
-use crate::reduce::Reducer;
+use crate::reduce::{Reducer, Statistics};
 use crate::text::quoted;
 
 /// Declares a struct for each section, one that holds them all, and [`TABLE`].
@@ -100,8 +100,8 @@ options! {
         feed: Option<String> = text => Iteration.text("NAME").needs("rounds"),
         /// Put N values in each row, or one for each name, under a header; for a picture, its width in pixels
         columns: Option<Columns> = parse::columns => Output.value("N|NAME,…"),
-        /// Fold the rows into one, with one reducer for all columns or one for each
-        reduce: Vec<Reducer> = parse::reducers => Output.list("HOW").choices(Reducer::NAMES),
+        /// Fold the rows into one: one HOW for all columns, one for each, or NAME=HOW for named outputs; + joins reducers
+        reduce: Vec<Statistics> = parse::reducers => Output.list("HOW").choices(Reducer::FORMS),
         /// Fold all combinations of the varied inputs into one row; with argmin or argmax the winner's values lead it
         overall: bool = parse::flag => Output.flag(),
         /// Trap past this many steps

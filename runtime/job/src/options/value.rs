@@ -13,7 +13,7 @@ use crate::engine::Engine;
 use crate::name::Name;
 use crate::number::Number;
 use crate::output::Columns;
-use crate::reduce::Reducer;
+use crate::reduce::Statistics;
 
 /// A text that may hold a password, and that `Debug` therefore does not show.
 #[derive(Clone)]
@@ -74,9 +74,9 @@ impl OptionValue for bool {
     }
 }
 
-impl OptionValue for Vec<Reducer> {
+impl OptionValue for Vec<Statistics> {
     fn to_text(&self) -> Option<String> {
-        (!self.is_empty()).then(|| self.iter().map(Reducer::to_string).collect::<Vec<_>>().join(","))
+        (!self.is_empty()).then(|| self.iter().map(Statistics::to_string).collect::<Vec<_>>().join(","))
     }
 }
 

@@ -3,8 +3,8 @@
 use std::cmp::Ordering;
 use std::io;
 
-use cmm_vm::Value;
 use cmm_vm::output::Record;
+use cmm_vm::{Scalar, Value};
 
 use crate::codec::{DecodeError, Reader, Writer};
 
@@ -34,6 +34,15 @@ impl Cell {
         match self {
             Cell::Whole(value) => value as f64,
             Cell::Floating(value) => value,
+        }
+    }
+
+    /// The value of this type that it was widened from.
+    pub fn narrowed(self, scalar: Scalar) -> Value {
+        match (self, scalar) {
+            (_, Scalar::Float) => Value::Float(self.to_double() as f32),
+            (Cell::Floating(_), _) | (_, Scalar::Double) => Value::Double(self.to_double()),
+            (Cell::Whole(value), _) => Value::from_bits(scalar, value as u64),
         }
     }
 

@@ -1,8 +1,11 @@
 //! An exact sum that mostly takes 24 bytes, as a row may have a million of them.
 
+use std::io;
+
 use super::cell::Cell;
 use super::regular::Values;
 use super::sum::{Sum, UNIT_BITS, in_units};
+use crate::codec::{DecodeError, Reader, Writer, require};
 
 /// An `i128` that is aligned as a word is.
 #[derive(Clone, Copy, Debug)]
@@ -20,6 +23,17 @@ pub(super) enum CompactSum {
 
 use CompactSum::{General, Scaled, Whole};
 
+/// The sum of two terms, each some digits and their shift, if it surely fits at the lower shift.
+#[inline(always)]
+fn quick_sum(a: (i128, u32), b: (i128, u32)) -> Option<(i128, u32)> {
+    if b.0 == 0 {
+        return Some(a);
+    }
+    let ((low, shift), (high, high_shift)) = if a.1 <= b.1 { (a, b) } else { (b, a) };
+    let has_room = high.unsigned_abs().leading_zeros() > high_shift - shift;
+    has_room.then(|| Some((low.checked_add(high << (high_shift - shift))?, shift)))?
+}
+
 impl CompactSum {
     pub const ZERO: CompactSum = Whole(Digits(0));
 
@@ -29,6 +43,13 @@ impl CompactSum {
         match (&mut *self, cell) {
             (Whole(sum), Cell::Whole(value)) => sum.0 = sum.0.wrapping_add(value.into()),
             _ if is_binned => self.general().add(cell),
+            (Scaled(own, own_shift), Cell::Floating(value)) if value.is_finite() => {
+                let (digits, shift) = in_units(value);
+                match quick_sum((own.0, *own_shift), (digits.into(), shift)) {
+                    Some(sum) => (own.0, *own_shift) = sum,
+                    None => self.add_unbinned(cell),
+                }
+            }
             _ => self.add_unbinned(cell),
         }
     }
@@ -50,6 +71,11 @@ impl CompactSum {
         } else {
             values.for_each(|_, cell| self.add(cell, false));
         }
+    }
+
+    /// Adds at most [`BLOCK`](super::sum::BLOCK) values, with bins, and spoils them.
+    pub fn add_block(&mut self, values: &mut [f64]) {
+        self.general().add_block(values);
     }
 
     /// Adds a term of a floating sum, if the digits have room for it.
@@ -75,6 +101,12 @@ impl CompactSum {
         let fits = match (&mut *self, &other) {
             (Whole(sum), Whole(more)) => {
                 sum.0 = sum.0.wrapping_add(more.0);
+                Some(())
+            }
+            (Scaled(own, own_shift), &Scaled(more, shift))
+                if let Some(sum) = quick_sum((own.0, *own_shift), (more.0, shift)) =>
+            {
+                (own.0, *own_shift) = sum;
                 Some(())
             }
             (_, Whole(more)) => self.add_scaled(more.0, UNIT_BITS),
@@ -109,6 +141,27 @@ impl CompactSum {
             General(sum) if is_binned => sum.take(),
             _ => std::mem::replace(self, CompactSum::ZERO).to_sum(),
         }
+    }
+
+    /// Writes it without the work of a [`Sum`], where it needs none. Equal sums may give different bytes.
+    pub fn write(&self, writer: &mut Writer<'_>) -> io::Result<()> {
+        match *self {
+            Whole(Digits(whole)) => writer.put((0_u8, whole)),
+            Scaled(Digits(digits), shift) => writer.put((1_u8, digits, shift)),
+            General(ref sum) => writer.put(2_u8).and_then(|()| sum.write(writer)),
+        }
+    }
+
+    pub fn read(reader: &mut Reader<'_>) -> Result<CompactSum, DecodeError> {
+        Ok(match reader.choice(&[0, 1, 2])? {
+            0 => Whole(Digits(reader.get()?)),
+            1 => {
+                let (digits, shift) = reader.get()?;
+                require(shift <= 2 * UNIT_BITS + 64, "a sum is too large")?;
+                Scaled(Digits(digits), shift)
+            }
+            _ => Sum::read(reader)?.into(),
+        })
     }
 
     /// The bytes that it holds beside its own.

@@ -8,74 +8,136 @@ use cmm_vm::Scalar;
 
 use super::cell::Cell;
 use super::compact::CompactSum;
+use super::histogram::{Bins, Histogram};
+use super::moments::{Moments, Spread};
+use super::quantile::{Capacity, Probability, Selection, Window};
 use super::regular::Values;
 use super::sum::Sum;
 use crate::codec::{DecodeError, Reader, Writer};
 use crate::convert::Exact;
 use crate::output::write_integer;
-use crate::text::{ParseError, choose};
+use crate::text::ParseError;
 use crate::version::Version;
 
-/// Declares the enum with its names, so that no list can lack a reducer.
-macro_rules! reducers {
-    ($($(#[$doc:meta])+ $reducer:ident = $name:literal,)+) => {
-        /// A way to fold a column, or to pick a row. The result does not depend on how the job was shared out.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        #[non_exhaustive]
-        pub enum Reducer {
-            $($(#[$doc])+ $reducer,)+
-        }
-
-        impl Reducer {
-            pub(crate) const ALL: &[Reducer] = &[$(Reducer::$reducer),+];
-            pub(crate) const NAMES: &[&str] = &[$($name),+];
-        }
-    };
-}
-
-// Stored jobs hold a reducer's position here, so a new one goes at the end. No match in this file has an arm for the rest.
-reducers! {
+/// A way to fold a column, or to pick a row. The result does not depend on how the job was shared out.
+///
+/// Those with parameters are read from text, as in `"quantile:0.99".parse()`.
+// No match in this file has an arm for the rest, so the compiler shows what a new one needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Reducer {
     /// The exact sum: in 128 bits, or rounded once to `double` if any value is floating.
-    Sum = "sum",
+    Sum,
     /// The mean, as a `double`.
-    Mean = "mean",
+    Mean,
     /// The least value, or NaN if there is one.
-    Min = "min",
+    Min,
     /// The greatest value, or NaN if there is one.
-    Max = "max",
+    Max,
     /// The number of rows.
-    Count = "count",
+    Count,
     /// The first row with the least first column.
-    Argmin = "argmin",
+    Argmin,
     /// The first row with the greatest first column.
-    Argmax = "argmax",
+    Argmax,
+    /// The variance, which divides by n − 1.
+    Var,
+    /// The square root of the variance.
+    Std,
+    /// The standard error of the mean: the square root of the variance over n.
+    Stderr,
+    /// The exact quantile, between two values as NumPy interpolates by default.
+    Quantile(Probability),
+    /// The counts of the values below some bins, in each of them, and above them.
+    Hist(Bins),
 }
 
 impl Reducer {
+    /// How each is written.
+    pub(crate) const FORMS: &[&str] = &[
+        "sum",
+        "mean",
+        "min",
+        "max",
+        "count",
+        "var",
+        "std",
+        "stderr",
+        "quantile:P",
+        "hist:A..B:BINS",
+        "argmin",
+        "argmax",
+    ];
+
+    /// Jobs before version 3 hold a reducer's position here.
+    pub(crate) const NUMBERED: &[Reducer] =
+        &[Reducer::Sum, Reducer::Mean, Reducer::Min, Reducer::Max, Reducer::Count, Reducer::Argmin, Reducer::Argmax];
+
+    /// What follows the name of an output in that of its result.
+    pub(super) fn suffix(self) -> String {
+        match self {
+            Reducer::Quantile(probability) => format!("quantile_{probability}"),
+            _ => self.name().to_owned(),
+        }
+    }
+
     fn name(self) -> &'static str {
-        Reducer::NAMES[self as usize]
+        match self {
+            Reducer::Sum => "sum",
+            Reducer::Mean => "mean",
+            Reducer::Min => "min",
+            Reducer::Max => "max",
+            Reducer::Count => "count",
+            Reducer::Argmin => "argmin",
+            Reducer::Argmax => "argmax",
+            Reducer::Var => "var",
+            Reducer::Std => "std",
+            Reducer::Stderr => "stderr",
+            Reducer::Quantile(_) => "quantile",
+            Reducer::Hist(_) => "hist",
+        }
     }
 
     /// If it picks a row: the side that the first column of that row lies furthest to.
     pub(super) fn picked_side(self) -> Option<Ordering> {
+        use Reducer::*;
         match self {
-            Reducer::Argmin => Some(Ordering::Less),
-            Reducer::Argmax => Some(Ordering::Greater),
-            Reducer::Sum | Reducer::Mean | Reducer::Min | Reducer::Max | Reducer::Count => None,
+            Argmin => Some(Ordering::Less),
+            Argmax => Some(Ordering::Greater),
+            Sum | Mean | Min | Max | Count | Var | Std | Stderr | Quantile(_) | Hist(_) => None,
         }
     }
 
     pub(super) fn has_result_without_rows(self) -> bool {
+        use Reducer::*;
         match self {
-            Reducer::Sum | Reducer::Count => true,
-            Reducer::Mean | Reducer::Min | Reducer::Max | Reducer::Argmin | Reducer::Argmax => false,
+            Sum | Count | Hist(_) => true,
+            Mean | Min | Max | Argmin | Argmax | Var | Std | Stderr | Quantile(_) => false,
         }
     }
 
-    /// The most bytes that its accumulator holds beside its own, if it has no bins.
-    pub(super) fn max_heap_size(self) -> usize {
+    /// How many values its result has.
+    pub(super) fn width(self) -> usize {
+        if let Reducer::Hist(bins) = self { bins.count() + 2 } else { 1 }
+    }
+
+    /// The type of its result for values of this type.
+    pub(super) fn result_type(self, values: Scalar) -> Scalar {
+        use Reducer::*;
+        match self {
+            Count | Hist(_) => Scalar::Long,
+            Sum | Min | Max | Argmin | Argmax if values.slot_type().is_integer() => Scalar::Long,
+            Sum | Min | Max | Argmin | Argmax | Mean | Var | Std | Stderr | Quantile(_) => Scalar::Double,
+        }
+    }
+
+    /// The most bytes that its accumulator holds beside its own, if its sums have no bins.
+    pub(super) fn max_heap_size(self, capacity: Capacity) -> usize {
         match self {
             Reducer::Sum | Reducer::Mean => Sum::MAX_UNBINNED_BYTES,
+            Reducer::Var | Reducer::Std | Reducer::Stderr => Moments::MAX_UNBINNED_BYTES,
+            Reducer::Quantile(_) => capacity.max_bytes(),
+            Reducer::Hist(bins) => 2 * Histogram::heap_size(bins),
             Reducer::Min | Reducer::Max | Reducer::Count | Reducer::Argmin | Reducer::Argmax => 0,
         }
     }
@@ -85,14 +147,62 @@ impl FromStr for Reducer {
     type Err = ParseError;
 
     fn from_str(text: &str) -> Result<Reducer, ParseError> {
-        choose(text, Reducer::ALL, Reducer::name)
+        let (name, parameter) = text.split_once(':').map_or((text, None), |(name, rest)| (name, Some(rest)));
+        let plain = Reducer::NUMBERED.iter().chain(&[Reducer::Var, Reducer::Std, Reducer::Stderr]);
+        match (name.trim().to_ascii_lowercase().as_str(), parameter) {
+            ("quantile", Some(probability)) => probability.parse().map(Reducer::Quantile),
+            ("hist", Some(bins)) => bins.parse().map(Reducer::Hist),
+            (name, None) if let Some(&reducer) = plain.clone().find(|reducer| reducer.name() == name) => Ok(reducer),
+            _ => Err(ParseError::not_among(text, Reducer::FORMS)),
+        }
     }
 }
 
 impl fmt::Display for Reducer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
+        match self {
+            Reducer::Quantile(probability) => write!(f, "{}:{probability}", self.name()),
+            Reducer::Hist(bins) => write!(f, "{}:{bins}", self.name()),
+            _ => f.pad(self.name()),
+        }
     }
+}
+
+/// A value of a result.
+#[derive(Clone, Copy)]
+pub(super) enum Number {
+    Whole(i128),
+    Floating(f64),
+}
+
+impl From<Cell> for Number {
+    fn from(cell: Cell) -> Number {
+        match cell {
+            Cell::Whole(value) => Number::Whole(value.into()),
+            Cell::Floating(value) => Number::Floating(value),
+        }
+    }
+}
+
+impl Number {
+    pub fn of_sum(mut sum: Sum) -> Number {
+        sum.whole().map_or_else(|| Number::Floating(sum.take_quotient(1)), Number::Whole)
+    }
+
+    /// Appends it to a stream of output.
+    pub fn output(self, stream: &mut Vec<u8>) {
+        match self {
+            Number::Whole(value) => write_integer(value, stream),
+            Number::Floating(value) => Cell::Floating(value).output(stream),
+        }
+    }
+}
+
+/// Why an accumulator has no result.
+pub(super) enum Unfinished {
+    /// A quantile needs another pass.
+    Narrowed(Window),
+    NanInHistogram,
 }
 
 /// What a reducer keeps of one column. Its cells mean nothing while there are no rows.
@@ -109,6 +219,9 @@ pub(super) enum Accumulator {
     },
     /// The value in the row that has been picked.
     Picked(Cell),
+    Moments(Box<Moments>),
+    Selection(Box<Selection>),
+    Histogram(Box<Histogram>),
 }
 
 /// What an accumulator must know of the fold that it is in, as it takes more rows.
@@ -123,7 +236,7 @@ pub(super) struct NewRows {
 }
 
 impl Accumulator {
-    pub fn new(reducer: Reducer) -> Accumulator {
+    pub fn new(reducer: Reducer, capacity: Capacity) -> Accumulator {
         let extreme = |side| Accumulator::Extreme { side, best: Cell::Whole(0), has_floating: false };
         match reducer {
             Reducer::Count => Accumulator::Count,
@@ -131,6 +244,9 @@ impl Accumulator {
             Reducer::Min => extreme(Ordering::Less),
             Reducer::Max => extreme(Ordering::Greater),
             Reducer::Argmin | Reducer::Argmax => Accumulator::Picked(Cell::Whole(0)),
+            Reducer::Var | Reducer::Std | Reducer::Stderr => Accumulator::Moments(Box::new(Moments::new())),
+            Reducer::Quantile(_) => Accumulator::Selection(Box::new(Selection::new(capacity))),
+            Reducer::Hist(bins) => Accumulator::Histogram(Box::new(Histogram::new(bins))),
         }
     }
 
@@ -152,6 +268,9 @@ impl Accumulator {
             }
             Accumulator::Picked(picked) if row.picked.is_some() => *picked = cell,
             Accumulator::Picked(_) | Accumulator::Count => {}
+            Accumulator::Moments(moments) => moments.add(cell, row.uses_bins),
+            Accumulator::Selection(selection) => selection.add(cell),
+            Accumulator::Histogram(histogram) => histogram.add(cell),
         }
     }
 
@@ -165,6 +284,12 @@ impl Accumulator {
             }
             Accumulator::Picked(cell) => *cell = rows.picked.map_or(*cell, |row| values.get(row)),
             Accumulator::Count => {}
+            Accumulator::Moments(moments) => moments.add_all(values, rows.uses_bins),
+            Accumulator::Selection(selection) => selection.add_all(values),
+            Accumulator::Histogram(histogram) => values.for_each(
+                #[inline(always)]
+                |_, cell| histogram.add(cell),
+            ),
         }
     }
 
@@ -183,7 +308,11 @@ impl Accumulator {
             }
             (Accumulator::Picked(picked), Accumulator::Picked(cell)) if is_later_picked => *picked = cell,
             (Accumulator::Picked(_) | Accumulator::Count, _) => {}
-            (Accumulator::Sum(_) | Accumulator::Extreme { .. }, _) => unreachable!("both are of one reducer"),
+            (Accumulator::Moments(moments), Accumulator::Moments(more)) => moments.merge(*more),
+            (Accumulator::Selection(selection), Accumulator::Selection(more)) => selection.merge(*more),
+            (Accumulator::Histogram(histogram), Accumulator::Histogram(more)) => histogram.merge(&more),
+            (Accumulator::Sum(_) | Accumulator::Extreme { .. } | Accumulator::Moments(_), _)
+            | (Accumulator::Selection(_) | Accumulator::Histogram(_), _) => unreachable!("both are of one reducer"),
         }
     }
 
@@ -191,38 +320,59 @@ impl Accumulator {
     pub fn take(&mut self) -> Accumulator {
         match self {
             Accumulator::Sum(sum) => Accumulator::Sum(sum.take(true).into()),
+            Accumulator::Moments(moments) => Accumulator::Moments(Box::new(moments.take())),
+            Accumulator::Selection(selection) => Accumulator::Selection(Box::new(selection.take())),
+            Accumulator::Histogram(histogram) => Accumulator::Histogram(Box::new(histogram.take())),
             // The first row that these are given next replaces what they hold.
             Accumulator::Count | Accumulator::Extreme { .. } | Accumulator::Picked(_) => self.clone(),
         }
     }
 
-    /// Appends the result over so many rows to a stream of output, and starts again.
-    pub fn finish(&mut self, reducer: Reducer, rows: u64, uses_bins: bool, version: Version, stream: &mut Vec<u8>) {
-        match self {
-            Accumulator::Count => write_integer(rows.into(), stream),
-            Accumulator::Sum(sum) => {
-                let mut sum = sum.take(uses_bins);
-                match (reducer, sum.whole()) {
-                    (Reducer::Mean, _) => Cell::Floating(sum.take_quotient(rows)).output(stream),
-                    (Reducer::Sum, Some(whole)) => write_integer(whole, stream),
-                    (Reducer::Sum, None) => Cell::Floating(sum.take_quotient(1)).output(stream),
-                    (Reducer::Min | Reducer::Max | Reducer::Count | Reducer::Argmin | Reducer::Argmax, _) => {
-                        unreachable!("it keeps no sum")
-                    }
-                }
+    /// Gives each value of the result over so many rows, and starts again.
+    pub fn finish(
+        &mut self,
+        reducer: Reducer,
+        rows: u64,
+        version: Version,
+        mut give: impl FnMut(Number),
+    ) -> Result<(), Unfinished> {
+        match (self, reducer) {
+            (Accumulator::Count, _) => give(Number::Whole(rows.into())),
+            (Accumulator::Sum(sum), Reducer::Mean) => give(Number::Floating(sum.take(true).take_quotient(rows))),
+            (Accumulator::Sum(sum), _) => give(Number::of_sum(sum.take(true))),
+            (&mut Accumulator::Extreme { best: Cell::Whole(whole), has_floating: true, .. }, _) => {
+                let double = Exact::Whole(whole.into()).to_value_in(version, Scalar::Double);
+                give(double.map_or(Cell::Whole(whole), Cell::from).into());
             }
-            Accumulator::Extreme { best: Cell::Whole(whole), has_floating: true, .. } => {
-                let double = Exact::Whole((*whole).into()).to_value_in(version, Scalar::Double);
-                double.map_or(Cell::Whole(*whole), Cell::from).output(stream);
+            (Accumulator::Extreme { best: cell, .. } | Accumulator::Picked(cell), _) => give((*cell).into()),
+            (Accumulator::Moments(moments), _) => {
+                let spread = match reducer {
+                    Reducer::Std => Spread::Deviation,
+                    Reducer::Stderr => Spread::StandardError,
+                    _ => Spread::Variance,
+                };
+                give(Number::Floating(moments.take().spread(rows, spread)));
             }
-            Accumulator::Extreme { best: cell, .. } | Accumulator::Picked(cell) => cell.output(stream),
+            (Accumulator::Selection(selection), Reducer::Quantile(probability)) => {
+                give(Number::Floating(selection.take().quantile(probability, rows).map_err(Unfinished::Narrowed)?));
+            }
+            (Accumulator::Selection(_), _) => unreachable!("only a quantile selects"),
+            (Accumulator::Histogram(histogram), _) => {
+                let histogram = histogram.take();
+                let counts = histogram.counts().ok_or(Unfinished::NanInHistogram)?;
+                counts.iter().for_each(|&count| give(Number::Whole(count.into())));
+            }
         }
+        Ok(())
     }
 
     /// The bytes that it holds beside its own.
     pub fn heap_size(&self) -> usize {
         match self {
             Accumulator::Sum(sum) => sum.heap_size(),
+            Accumulator::Moments(moments) => moments.heap_size(),
+            Accumulator::Selection(selection) => selection.heap_size(),
+            Accumulator::Histogram(histogram) => Histogram::heap_size(histogram.bins()),
             Accumulator::Count | Accumulator::Extreme { .. } | Accumulator::Picked(_) => 0,
         }
     }
@@ -236,17 +386,23 @@ impl Accumulator {
                 Cell::write(writer, best).and_then(|()| writer.put(has_floating))
             }
             Accumulator::Picked(cell) => Cell::write(writer, cell),
+            Accumulator::Moments(moments) => moments.write(writer),
+            Accumulator::Selection(selection) => selection.write(writer),
+            Accumulator::Histogram(histogram) => histogram.write(writer),
         }
     }
 
-    pub fn read(reader: &mut Reader<'_>, reducer: Reducer) -> Result<Accumulator, DecodeError> {
-        Ok(match Accumulator::new(reducer) {
+    pub fn read(reader: &mut Reader<'_>, reducer: Reducer, capacity: Capacity) -> Result<Accumulator, DecodeError> {
+        Ok(match Accumulator::new(reducer, capacity) {
             Accumulator::Count => reader.choice(&[()]).map(|()| Accumulator::Count)?,
             Accumulator::Sum(_) => Accumulator::Sum(Sum::read(reader)?.into()),
             Accumulator::Extreme { side, .. } => {
                 Accumulator::Extreme { side, best: Cell::read(reader)?, has_floating: reader.get()? }
             }
             Accumulator::Picked(_) => Accumulator::Picked(Cell::read(reader)?),
+            Accumulator::Moments(_) => Accumulator::Moments(Box::new(Moments::read(reader)?)),
+            Accumulator::Selection(_) => Accumulator::Selection(Box::new(Selection::read(reader, capacity)?)),
+            Accumulator::Histogram(empty) => Accumulator::Histogram(Box::new(Histogram::read(reader, empty.bins())?)),
         })
     }
 }

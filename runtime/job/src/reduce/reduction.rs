@@ -1,61 +1,154 @@
-//! The reducers of a whole row.
+//! All that a job folds, in one pass over its microtasks.
 
-use std::fmt;
 use std::sync::Arc;
 
-use super::reducer::Reducer;
+use cmm_vm::bytecode::Module;
+
+use super::plan::{OutputPlan, Plan, ResultInfo, Results};
+use super::quantile::{Capacity, QuantileId, Window, Windows};
+use super::reducer::{Accumulator, Reducer};
 use crate::error::JobError;
+use crate::options::JobOptions;
 
-/// The most columns in a reduced row. Every worker keeps a fold for each.
-const MAX_COLUMNS: usize = 1 << 20;
+/// With more accumulators than this, memory counts for more than speed, so their sums do without bins.
+pub(super) const MAX_BINNED: usize = 4096;
 
-/// A reducer for each column. One that picks a row stands in all.
+/// How the rows or the named outputs of a job are folded. Cloning it is cheap.
 #[derive(Clone, Debug)]
-pub struct Reduction(Arc<[Reducer]>);
+pub struct Reduction(Arc<ReductionData>);
+
+#[derive(Clone, Debug)]
+struct ReductionData {
+    plan: Plan,
+    results: Results,
+    /// The reducers of all columns or outputs, and the quantiles among them.
+    reducers: usize,
+    quantiles: usize,
+    is_overall: bool,
+    /// The microtasks of one fold. Most jobs have at least as many rows.
+    microtasks: u64,
+    windows: Windows,
+    capacity: Capacity,
+}
 
 impl Reduction {
-    pub fn new(reducers: &[Reducer], columns: Option<usize>) -> Result<Option<Reduction>, JobError> {
-        let columns = columns.unwrap_or(reducers.len());
-        match reducers {
-            [] => Ok(None),
-            _ if columns > MAX_COLUMNS => Err(JobError::TooManyColumns(MAX_COLUMNS)),
-            [for_all] => Ok(Some(Reduction(vec![*for_all; columns].into()))),
-            _ if reducers.iter().any(|reducer| reducer.picked_side().is_some()) => Err(JobError::RowReducerNotAlone),
-            _ if reducers.len() != columns => Err(JobError::ReducersAndColumns { reducers: reducers.len(), columns }),
-            _ => Ok(Some(Reduction(reducers.into()))),
+    /// A program with named outputs always has one, even if it only keeps their values. `microtasks` are those of one
+    /// fold.
+    pub(crate) fn new(options: &JobOptions, module: &Module, microtasks: u64) -> Result<Option<Reduction>, JobError> {
+        let (plan, results) = match (&options.reduce[..], &module.outputs[..]) {
+            ([], []) => return Ok(None),
+            (written, []) => (Plan::of_rows(written, options.columns.as_ref())?, Vec::new()),
+            _ if options.columns.is_some() => return Err(JobError::ColumnsOfNamedOutputs),
+            (written, _) => Plan::of_named(written, module)?,
+        };
+        let (is_overall, windows, capacity) = (options.overall, Windows::default(), Capacity::SMALL);
+        let mut data =
+            ReductionData { plan, results, reducers: 0, quantiles: 0, is_overall, microtasks, windows, capacity };
+        for reducer in data.plan.groups().flatten() {
+            data.reducers += 1;
+            data.quantiles += usize::from(matches!(reducer, Reducer::Quantile(_)));
         }
+        data.capacity = Capacity::shared_by(data.quantiles);
+        Ok(Some(Reduction(Arc::new(data))))
     }
 
+    /// The same for the next pass.
+    pub(crate) fn with_windows(&self, windows: Windows) -> Reduction {
+        Reduction(Arc::new(ReductionData { windows, ..ReductionData::clone(&self.0) }))
+    }
+
+    #[cfg(test)]
+    pub(super) fn with_capacity(&self, capacity: Capacity) -> Reduction {
+        Reduction(Arc::new(ReductionData { capacity, ..ReductionData::clone(&self.0) }))
+    }
+
+    pub(crate) fn windows(&self) -> &Windows {
+        &self.0.windows
+    }
+
+    pub(super) fn plan(&self) -> &Plan {
+        &self.0.plan
+    }
+
+    /// What becomes of each named output. There are none if rows are folded.
+    pub(super) fn outputs(&self) -> &[OutputPlan] {
+        if let Plan::Named(outputs) = &self.0.plan { outputs } else { &[] }
+    }
+
+    /// What a program with named outputs gives, by the numbers in the keys.
+    pub(crate) fn results(&self) -> &[Option<ResultInfo>] {
+        &self.0.results
+    }
+
+    /// The values that a microtask outputs together: a row, or a key and a value.
     pub fn width(&self) -> usize {
-        self.0.len()
+        if let Plan::Rows { width, .. } = self.0.plan { width } else { 2 }
     }
 
-    /// Whether memory counts for more than speed, so that the sums do without bins.
+    /// The reducers of each column, or of each named output.
+    pub(crate) fn groups(&self) -> impl Iterator<Item = &[Reducer]> {
+        self.0.plan.groups()
+    }
+
+    /// How many values the result of a row has.
+    pub(crate) fn result_width(&self) -> usize {
+        self.groups().flatten().map(|reducer| reducer.width()).sum()
+    }
+
+    /// How many reducers all columns have.
+    pub(super) fn reducers(&self) -> usize {
+        self.0.reducers
+    }
+
+    /// Whether memory counts for more than speed.
     pub fn is_wide(&self) -> bool {
-        self.width() > 4096
+        self.0.reducers > MAX_BINNED
     }
 
-    pub fn reducers(&self) -> &[Reducer] {
-        &self.0
-    }
-
+    /// Whether the result is one of the rows.
     pub fn picks_a_row(&self) -> bool {
-        self.0[0].picked_side().is_some()
+        self.groups().next().and_then(<[_]>::first).is_some_and(|reducer| reducer.picked_side().is_some())
     }
 
-    /// A list that gives this reduction again, with the job's columns.
-    pub fn as_written(&self) -> &[Reducer] {
-        if self.picks_a_row() { &self.0[..1] } else { &self.0 }
+    /// Whether some named outputs are delivered as they come.
+    pub fn keeps_values(&self) -> bool {
+        self.outputs().iter().any(OutputPlan::is_kept)
+    }
+
+    /// Whether anything is folded at all.
+    pub(crate) fn folds(&self) -> bool {
+        self.0.reducers > 0 || self.outputs().iter().any(|plan| plan.output.is_tally)
+    }
+
+    /// Whether it may need more than one pass.
+    pub(crate) fn has_quantiles(&self) -> bool {
+        self.0.quantiles > 0
+    }
+
+    /// The memory for a quantile of a scalar.
+    pub(super) fn capacity(&self) -> Capacity {
+        self.0.capacity
+    }
+
+    pub(super) fn quantile_id(&self, combination: u64, reducer: usize, element: usize) -> QuantileId {
+        (if self.0.is_overall { 0 } else { combination }, reducer as u32, element as u32)
+    }
+
+    /// Readies an accumulator for its first row.
+    pub(super) fn aim(&self, accumulator: &mut Accumulator, id: QuantileId) {
+        if let Accumulator::Selection(selection) = accumulator {
+            selection.aim(id, self.0.windows.0.get(&id).copied().unwrap_or(Window::whole(self.0.microtasks)));
+        }
     }
 }
 
-impl fmt::Display for Reduction {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (first, rest) = (self.0[0], &self.0[1..]);
-        write!(f, "{first}")?;
-        if rest.iter().any(|&other| other != first) {
-            rest.iter().try_for_each(|other| write!(f, ",{other}"))?;
-        }
-        Ok(())
+impl Plan {
+    fn groups(&self) -> impl Iterator<Item = &[Reducer]> {
+        let (columns, width, outputs) = match self {
+            Plan::Rows { width, groups, .. } => (&groups[..], *width, &[][..]),
+            Plan::Named(outputs) => (&[][..], 0, &outputs[..]),
+        };
+        let columns = columns.iter().cycle().take(width);
+        columns.chain(outputs.iter().map(|output| &output.reducers)).map(Vec::as_slice)
     }
 }

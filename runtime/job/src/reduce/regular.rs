@@ -44,7 +44,7 @@ impl<'a> UniformRows<'a> {
         (count >= MIN_ROWS).then(|| stream.split_off(..count * stride))?.map(|bytes| UniformRows { bytes, stride })
     }
 
-    pub fn columns(self) -> impl Iterator<Item = Values<'a>> {
+    pub fn columns(self) -> impl Iterator<Item = Values<'a>> + Clone {
         let at = move |tag: usize| {
             (tag < self.stride).then(|| Values {
                 rows: self,

@@ -22,7 +22,7 @@ const FLOATING: u8 = 1;
 const SHIFTED: u8 = 2;
 
 /// The values of a column are added so many at a time.
-const BLOCK: usize = 512;
+pub(super) const BLOCK: usize = 512;
 
 /// A finite value as an integer, and the power of two that makes units of it.
 #[inline(always)]
@@ -155,6 +155,18 @@ impl Sum {
         }
     }
 
+    /// Adds at most [`BLOCK`] values, and spoils them.
+    pub fn add_block(&mut self, values: &mut [f64]) {
+        let (unbounded, bins) = self.floating();
+        add_block(values, bins, unbounded);
+    }
+
+    /// The sum in units, if it is finite.
+    pub fn units(mut self) -> Option<BigInt> {
+        let sum = self.take();
+        (sum.unbounded.unwrap_or(0.0) == 0.0).then(|| sum.units + (BigInt::from(sum.whole) << UNIT_BITS))
+    }
+
     #[inline]
     fn floating(&mut self) -> (&mut f64, &mut Bins) {
         let bins = self.bins.get_or_insert_with(|| Box::new(Bins { sums: [0; 64], used: 0 }));
@@ -247,6 +259,11 @@ fn add_floating(values: Values<'_>, bins: &mut Bins, unbounded: &mut f64) {
     }
 }
 
+#[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2"))]
+fn add_block(values: &mut [f64], bins: &mut Bins, unbounded: &mut f64) {
+    bins.add_block(values, unbounded);
+}
+
 /// The sum of fewer than 2³¹ integers.
 #[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2"))]
 fn whole_sum(values: Values<'_>) -> i128 {
@@ -262,6 +279,21 @@ fn whole_sum(values: Values<'_>) -> i128 {
         },
     );
     (i128::from(high) << 32) + i128::from(low.wrapping_sub(high << 32))
+}
+
+/// The double nearest to `digits` times 2 to the power `exponent`. The digits are positive and have over 60 bits. If they
+/// are not exact, the true value is a fraction more.
+pub(super) fn scaled_to_double(digits: BigInt, exponent: i64, is_exact: bool) -> f64 {
+    // One more bit, which is set for a fraction, keeps a value that is near a tie from looking like one.
+    let (digits, shift) = ((digits << 1_u8) + u8::from(!is_exact), exponent - 1 + i64::from(UNIT_BITS));
+    let Ok(dropped @ 1..) = u64::try_from(-shift) else { return rounded(&(digits << shift), 0) };
+    if digits.bits() >= dropped + 53 {
+        return rounded(&digits, dropped);
+    }
+    // The value is subnormal, so it is rounded to whole units.
+    let units = u64::try_from(&digits >> dropped).expect("under 53 bits are left");
+    let up = digits.bit(dropped - 1) && (units % 2 == 1 || digits.trailing_zeros() < Some(dropped - 1));
+    f64::from_bits(units + u64::from(up))
 }
 
 /// The double nearest to so many units, ties to even. A sum too large for a double can be halved some times.

@@ -11,7 +11,8 @@ use super::parts::{JobFailure, ResultPart, Results};
 use crate::codec::{ByteCounter, DecodeError, Reader, Writer, require};
 use crate::job::Job;
 use crate::output::Output;
-use crate::reduce::{Cell, Fold};
+use crate::reduce::{Cell, Fold, Windows};
+use crate::version::Version;
 
 pub(crate) fn position(position: OutputPosition) -> (u64, u64) {
     (position.microtask, position.offset)
@@ -79,6 +80,7 @@ impl Results {
             }
             ResultPart::Close(combination) => writer.put((4_u8, combination)),
             ResultPart::JobFailure(failure) => writer.put(5_u8).and_then(|()| JobFailure::write(writer, failure)),
+            ResultPart::Narrowed(windows) => writer.put(6_u8).and_then(|()| windows.write(writer)),
         })
     }
 
@@ -92,6 +94,7 @@ impl Results {
                 (3, Some(_)) => ResultPart::Loose(reader.list(Cell::read)?, combination(reader, job)?),
                 (4, Some(_)) => ResultPart::Close(combination(reader, job)?),
                 (5, _) => ResultPart::JobFailure(JobFailure::read(reader, job)?),
+                (6, _) if job.has_quantiles() => ResultPart::Narrowed(Windows::read(reader)?),
                 _ => return Err(DecodeError::Malformed("results of a kind that the job cannot have")),
             });
             Ok(())
@@ -101,20 +104,35 @@ impl Results {
 }
 
 impl ResultCollector {
-    pub(crate) fn write(&self, writer: &mut Writer<'_>) -> io::Result<()> {
+    pub(crate) fn write(&self, writer: &mut Writer<'_>, version: Version) -> io::Result<()> {
         writer.put(self.steps)?;
         self.fold.iter().try_for_each(|fold| fold.write(writer))?;
         writer.list(&self.row, Cell::write)?;
-        writer.list(&self.failure, JobFailure::write)
+        writer.list(&self.failure, JobFailure::write)?;
+        if version >= Version::V3 {
+            writer.put((self.row_bytes, &self.held))?;
+            self.narrowed.write(writer)?;
+            writer.list(&self.closed, |writer, fold| fold.write(writer))?;
+        }
+        Ok(())
     }
 
     pub(crate) fn read(reader: &mut Reader<'_>, job: &Job) -> Result<ResultCollector, DecodeError> {
-        Ok(ResultCollector {
+        let mut collector = ResultCollector {
             steps: reader.get()?,
             fold: job.reduction().map(|reduction| Fold::read(reader, reduction)).transpose()?,
             row: reader.list(Cell::read)?,
             failure: reader.list(|reader| JobFailure::read(reader, job))?.pop(),
-        })
+            ..ResultCollector::default()
+        };
+        if job.version() >= Version::V3 {
+            (collector.row_bytes, collector.held) = (reader.get()?, output(reader)?.to_vec());
+            collector.narrowed = Windows::read(reader)?;
+            let reduction = || job.reduction().ok_or(DecodeError::Malformed("folds of a job that has none"));
+            collector.closed = reader.list(|reader| Fold::read(reader, reduction()?))?;
+            collector.closed_size = collector.closed.iter().map(Fold::heap_size).sum();
+        }
+        Ok(collector)
     }
 }
 
@@ -125,6 +143,11 @@ impl JobFailure {
             JobFailure::Text => writer.put(1_u8),
             JobFailure::PartialRow { microtask, values } => writer.put((2_u8, microtask, values)),
             JobFailure::NoRows { combination } => writer.put((3_u8, combination)),
+            JobFailure::NoValues { combination, name } => writer.put((4_u8, combination, name)),
+            JobFailure::NanInHistogram { combination } => writer.put((5_u8, combination)),
+            JobFailure::ShapesDiffer { name } => writer.put((6_u8, name)),
+            JobFailure::TooManyElements { name, limit } => writer.put((7_u8, name, limit)),
+            JobFailure::PassesDiffer => writer.put(8_u8),
         }
     }
 
@@ -134,6 +157,11 @@ impl JobFailure {
             1 => JobFailure::Text,
             2 => JobFailure::PartialRow { microtask: reader.get()?, values: reader.get()? },
             3 => JobFailure::NoRows { combination: combination(reader, job)? },
+            4 => JobFailure::NoValues { combination: combination(reader, job)?, name: output_name(reader, job)? },
+            5 => JobFailure::NanInHistogram { combination: combination(reader, job)? },
+            6 => JobFailure::ShapesDiffer { name: output_name(reader, job)? },
+            7 => JobFailure::TooManyElements { name: output_name(reader, job)?, limit: reader.get()? },
+            8 => JobFailure::PassesDiffer,
             _ => return Err(DecodeError::Malformed("an unknown kind of failure")),
         })
     }
@@ -142,6 +170,12 @@ impl JobFailure {
 fn output(reader: &mut Reader<'_>) -> Result<Arc<[u8]>, DecodeError> {
     let output = Output::from_bytes(reader.get()?).ok_or(DecodeError::Malformed("output that cannot be read"))?;
     Ok(output.as_bytes().into())
+}
+
+fn output_name(reader: &mut Reader<'_>, job: &Job) -> Result<String, DecodeError> {
+    let name: &str = reader.get()?;
+    let is_known = job.module().module().outputs.iter().any(|output| output.name == name);
+    require(is_known, "an output that the job does not have").map(|()| name.to_owned())
 }
 
 fn combination(reader: &mut Reader<'_>, job: &Job) -> Result<u64, DecodeError> {

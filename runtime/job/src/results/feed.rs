@@ -1,8 +1,12 @@
 //! Turns a round's output into the next round's input array, by the rules of inputs: each value must fit.
 
-use cmm_vm::Scalar;
+use cmm_vm::bytecode::rules::MAX_TALLY_CELLS;
+use cmm_vm::output::{Key, Record};
+use cmm_vm::{Scalar, Value};
 
 use crate::convert::Exact;
+use crate::job::Job;
+use crate::named::{Entry, entries};
 use crate::output::{Item, Output};
 use crate::version::Version;
 
@@ -15,14 +19,65 @@ pub enum FeedError {
     DoesNotFit { index: usize, value: String, scalar: Scalar },
     #[error("it holds a text, which only a char[] can take")]
     Text,
+    #[error("it has {given} values, but the input keeps its shape, which has {wanted} elements")]
+    OtherLength { given: usize, wanted: usize },
     #[error("it has more than {} values", i32::MAX)]
     TooLong,
     #[error("this machine is out of memory")]
     OutOfMemory,
 }
 
-/// Packs `output` onto `elements`. What comes from `debug(…)` is put onto `aside`.
-pub fn feed(
+/// Packs what a round's output feeds onto `elements`. What comes from `debug(…)` is put onto `aside`.
+pub fn feed(job: &Job, output: Output<'_>, elements: &mut Vec<u8>, aside: &mut Vec<u8>) -> Result<(), FeedError> {
+    let Some((_, scalar)) = job.feeds() else { return Ok(()) };
+    match job.fed_result() {
+        Some(result) => pack(Output(&values_of(output, job, result)), scalar, job.version(), elements, aside),
+        None => pack(output, scalar, job.version(), elements, aside),
+    }
+}
+
+/// Checks the whole of what a round has fed.
+pub fn check_fed(job: &Job, elements: &[u8]) -> Result<(), FeedError> {
+    let given = job.feeds().map_or(0, |(_, scalar)| elements.len() / scalar.size());
+    job.fed_length()
+        .filter(|&wanted| wanted != given)
+        .map_or(Ok(()), |wanted| Err(FeedError::OtherLength { given, wanted }))
+}
+
+/// The elements of one named result without their keys, and all that comes from `debug(…)`. A delivery has whole pairs,
+/// and all of a tally.
+fn values_of(output: Output<'_>, job: &Job, result: u32) -> Vec<u8> {
+    let is_tally = job.module().module().outputs.get(result as usize).is_some_and(|output| output.is_tally);
+    let (mut values, mut cells, mut filled) = (Vec::new(), 0_u64, 0);
+    let fill = |values: &mut Vec<u8>, filled: &mut u64, end: u64| {
+        (*filled..end.min(MAX_TALLY_CELLS.into())).for_each(|_| Record::Value(Value::Bool(false)).write(values));
+        *filled = end;
+    };
+    for entry in entries(output) {
+        match entry {
+            Entry::Debug(bytes) => values.extend_from_slice(bytes),
+            Entry::Pair(Key::Axis(number, axis), Item::Value(length), _) if number == result && is_tally => {
+                if axis == 0 {
+                    fill(&mut values, &mut filled, cells);
+                    (cells, filled) = (1, 0);
+                }
+                cells = cells.saturating_mul(length.to_bits());
+            }
+            Entry::Pair(Key::Element(number, index), _, bytes) if number == result => {
+                if is_tally {
+                    fill(&mut values, &mut filled, index.into());
+                    filled += 1;
+                }
+                values.extend_from_slice(bytes);
+            }
+            Entry::Pair(..) | Entry::EndOfCombination(_) => {}
+        }
+    }
+    fill(&mut values, &mut filled, cells);
+    values
+}
+
+fn pack(
     output: Output<'_>,
     scalar: Scalar,
     version: Version,

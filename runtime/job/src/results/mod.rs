@@ -4,11 +4,11 @@
 mod collector;
 pub(crate) mod encode;
 mod feed;
-mod parts;
+pub(crate) mod parts;
 mod recorder;
 
 pub use collector::{Delivery, ResultCollector};
 pub use encode::read_snapshot;
-pub use feed::{FeedError, feed};
+pub use feed::{FeedError, check_fed, feed};
 pub use parts::{JobFailure, Results};
 pub use recorder::{OutputCursor, ResultRecorder};

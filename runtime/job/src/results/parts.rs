@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cmm_scheduler::Payload;
 use cmm_vm::Trap;
 
-use crate::reduce::{Cell, Fold};
+use crate::reduce::{Cell, Fold, Windows};
 
 /// Why a job ends early. Like its output, this follows from the job alone.
 #[derive(Clone, Debug)]
@@ -26,10 +26,30 @@ pub enum JobFailure {
     NoRows {
         combination: u64,
     },
+    /// The same for one named output.
+    NoValues {
+        combination: u64,
+        name: String,
+    },
+    /// A histogram was given NaN.
+    NanInHistogram {
+        combination: u64,
+    },
+    /// The arrays of a reduced output, or the microtasks' tallies of this name, have not all had one shape.
+    ShapesDiffer {
+        name: String,
+    },
+    /// A reduced output has more elements than this.
+    TooManyElements {
+        name: String,
+        limit: usize,
+    },
+    /// A quantile has not become exact, as the passes have not seen the same values.
+    PassesDiffer,
 }
 
 #[derive(Clone, Debug)]
-pub(super) enum ResultPart {
+pub(crate) enum ResultPart {
     /// Output that is not reduced: all of it, or the debug records of a reduced job.
     Stream(Arc<[u8]>),
     /// The results of whole combinations.
@@ -41,6 +61,8 @@ pub(super) enum ResultPart {
     /// The end, in this combination, of a fold that began before the chunk.
     Close(u64),
     JobFailure(JobFailure),
+    /// The quantiles of whole combinations that need another pass.
+    Narrowed(Windows),
 }
 
 impl ResultPart {
@@ -51,6 +73,7 @@ impl ResultPart {
                 ResultPart::Stream(bytes) | ResultPart::Rows(bytes) => bytes.len(),
                 ResultPart::Fold(fold) => fold.heap_size(),
                 ResultPart::Loose(cells, _) => size_of_val(cells.as_slice()),
+                ResultPart::Narrowed(windows) => windows.heap_size(),
                 ResultPart::Close(_) | ResultPart::JobFailure(_) => 0,
             }
     }
@@ -60,10 +83,10 @@ impl ResultPart {
 #[derive(Clone, Debug, Default)]
 pub struct Results {
     /// Results are joined at both ends, which a linked list does without moving either.
-    pub(super) parts: LinkedList<ResultPart>,
-    pub(super) size: usize,
+    pub(crate) parts: LinkedList<ResultPart>,
+    pub(crate) size: usize,
     /// All the steps of the microtasks that end in it.
-    pub(super) steps: u64,
+    pub(crate) steps: u64,
 }
 
 impl Results {
@@ -88,7 +111,7 @@ impl Results {
         matches!(self.parts.back(), Some(ResultPart::JobFailure(JobFailure::Text)))
     }
 
-    pub(super) fn push(&mut self, part: ResultPart) {
+    pub(crate) fn push(&mut self, part: ResultPart) {
         match (self.parts.back_mut(), part) {
             (Some(ResultPart::Fold(last)), ResultPart::Fold(next)) => {
                 self.size -= last.heap_size();

@@ -11,7 +11,7 @@ use super::collector::write_row;
 use super::parts::{JobFailure, ResultPart, Results};
 use crate::job::Job;
 use crate::output::write_microtask;
-use crate::reduce::{Cell, Fold, Values};
+use crate::reduce::{Cell, Finished, Fold, Values, Windows};
 
 /// How far the output of one microtask has been recorded.
 #[derive(Clone, Copy, Debug, Default)]
@@ -53,6 +53,7 @@ struct OpenFold {
     /// The values of the current row that lie in the chunk.
     row: Vec<Cell>,
     rows: Vec<u8>,
+    narrowed: Windows,
     /// The combination that `row` is of.
     combination: u64,
     /// The microtasks that the current fold is of, once they are known.
@@ -79,7 +80,14 @@ pub struct ResultRecorder {
 
 impl ResultRecorder {
     pub fn new(job: &Job) -> ResultRecorder {
-        let folding = |fold| OpenFold { fold, row: Vec::new(), rows: Vec::new(), combination: 0, extent: 0..0 };
+        let folding = |fold| OpenFold {
+            fold,
+            row: Vec::new(),
+            rows: Vec::new(),
+            narrowed: Windows::default(),
+            combination: 0,
+            extent: 0..0,
+        };
         ResultRecorder {
             job: job.clone(),
             width: job.microtask_row_width(),
@@ -193,17 +201,17 @@ impl ResultRecorder {
         let (mut records, mut may_be_regular) = (Records::new(bytes), true);
         loop {
             if self.cursor.column == 0 && std::mem::take(&mut may_be_regular) {
-                records = Records::new(fold.add_regular(records.rest(), combination));
+                records = Records::new(fold.add_regular(records.rest(), combination, &mut self.stream));
             }
             let Some(record) = records.next() else { return };
             match record {
-                Record::Value(value) if width == 1 => fold.add(&[value.into()], combination),
+                Record::Value(value) if width == 1 => fold.add(&[value.into()], combination, &mut self.stream),
                 Record::Value(value) => {
                     row.push(value.into());
                     self.cursor.column += 1;
                     if self.cursor.column == width {
                         if row.len() == width {
-                            fold.add(row, combination);
+                            fold.add(row, combination, &mut self.stream);
                         } else {
                             self.results.push(ResultPart::Loose(row.clone(), combination));
                         }
@@ -223,11 +231,8 @@ impl ResultRecorder {
     pub fn fold_table<'a>(&mut self, columns: impl ExactSizeIterator<Item = (Scalar, &'a [u8])>) {
         if let Some(OpenFold { fold, combination, .. }) = &mut self.folding {
             *combination = self.cursor.written.microtask / self.job.pieces();
-            let mut columns = columns.map(|(scalar, bytes)| Values::packed(scalar, bytes));
-            while columns.len() > 0 {
-                let width = fold.width();
-                fold.add_columns(columns.by_ref().take(width), *combination);
-            }
+            let columns: Vec<_> = columns.map(|(scalar, bytes)| Values::packed(scalar, bytes)).collect();
+            columns.chunks(fold.width()).for_each(|row| fold.add_columns(row, *combination));
         }
     }
 
@@ -250,11 +255,15 @@ impl ResultRecorder {
             }
             if folding.extent.end == last + 1 {
                 let combination = last / self.job.pieces();
-                if self.from > OutputPosition::start_of(folding.extent.start) {
-                    self.results.push(ResultPart::Fold(folding.fold.take()));
+                if self.from > OutputPosition::start_of(folding.extent.start) || self.job.can_keep_folds() {
+                    self.flush();
                     self.results.push(ResultPart::Close(combination));
-                } else if let Err(failure) = write_row(&self.job, combination, &mut folding.fold, &mut folding.rows) {
-                    return self.fail(failure);
+                } else {
+                    let OpenFold { fold, rows, narrowed, .. } = folding;
+                    let finished = &mut Finished { combination, version: self.job.version(), rows, narrowed };
+                    if let Err(failure) = write_row(&self.job, fold, finished, &mut self.stream) {
+                        return self.fail(failure);
+                    }
                 }
             }
         }
@@ -287,10 +296,13 @@ impl ResultRecorder {
             // One huge text must not keep its memory for the rest of the job.
             self.stream.shrink_to(1 << 20);
         }
-        let Some(OpenFold { fold, row, rows, combination, .. }) = &mut self.folding else { return };
+        let Some(OpenFold { fold, row, rows, narrowed, combination, .. }) = &mut self.folding else { return };
         if !rows.is_empty() {
             self.results.push(ResultPart::Rows(rows.as_slice().into()));
             rows.clear();
+        }
+        if !narrowed.is_empty() {
+            self.results.push(ResultPart::Narrowed(std::mem::take(narrowed)));
         }
         if !fold.is_empty() {
             self.results.push(ResultPart::Fold(fold.take()));

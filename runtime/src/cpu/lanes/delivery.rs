@@ -77,9 +77,11 @@ impl GangOutput for GangRecorder<'_> {
             return;
         }
         self.recorder.seek(OutputCursor::new(first));
-        // Only the choice of a row depends on the order.
-        let is_any_order =
-            self.job.reduction().is_some_and(|reduction| columns <= self.width || !reduction.picks_a_row());
+        // Only the choice of a row, and values that are kept, depend on the order.
+        let is_any_order = self
+            .job
+            .reduction()
+            .is_some_and(|reduction| !reduction.keeps_values() && (columns <= self.width || !reduction.picks_a_row()));
         if is_any_order && columns.is_multiple_of(self.width) {
             self.recorder.fold_table(table.columns());
             return self.recorder.finish(table.rows() as u64, table.steps());
