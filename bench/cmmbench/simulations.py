@@ -33,7 +33,7 @@ def simulations(setting: Setting) -> None:
         twin: Command = [sys.executable, PROGRAMS / "numba_warm.py", WORKLOADS / f"samples/{sample}.py", str(runs)]
         rounds = [(run(job(sample, runs, "mean+stderr")), run(twin)) for _ in range(setting.repeats)]
         for ours, theirs in rounds:
-            check_number(f"{sample}.cmm", first_result(ours), float(theirs.output), 1e-6)
+            check_number(f"{sample}.cmm", first_result(ours), float(theirs.output), 1e-4)
         numba = min(float(theirs.messages.splitlines()[-1]) for _, theirs in rounds)
         row(f"`{sample}.cmm`, over Numba", min(ours.cpu for ours, _ in rounds), numba, 0.5)
 

@@ -1,7 +1,7 @@
 //! Named outputs, tallies and statistics: their forms, and that nothing about a run changes them. `tests/library` compares
 //! the numbers and the arrays with NumPy's.
 
-use crate::support::{Folder, on_every_engine};
+use crate::support::{Folder, finish, on_every_engine};
 
 const FORMS: &str = r#"
 >>int k := 1;
@@ -122,6 +122,35 @@ fn nothing_about_a_run_changes_a_result(engine: &str) {
     assert_eq!(ended.essence(), expected.essence());
 }
 on_every_engine!(nothing_about_a_run_changes_a_result);
+
+#[test]
+fn lanes_fold_each_value_once_whatever_interrupts_them() {
+    let source = "
+        >>int k, trapAt := -1;
+        tally float[5] sums;
+        tally int count;
+        int rounds := random(50) = 0 ? 3000 : random(6);
+        for (int i := 0; i < rounds; i++) {
+            sums[random(5)] += random(1.0f) - 0.5 * k;
+            count--;
+        }
+        assert(rangeLowerBound # trapAt);
+        <<rounds: rounds, flags: {rounds > 2, k = 1}, letter: char(200 + rounds);";
+    let folder = Folder::with_program(source);
+    let in_lanes = |words: &str| finish(folder.command(words).env("CMM_LANES", "always"));
+    for options in ["k=1", "--each k=1,1,2", "k=1 trapAt=2222", "k=1 --max-output 30000"] {
+        let words = format!("run p.cmm {options} --range 0..3001 --reduce mean+max+var --stats");
+        let expected = folder.cmmc(&format!("{words} --engine interp"));
+        let ended = in_lanes(&format!("{words} --engine jit --threads 2"));
+        assert_eq!(ended.essence(), expected.essence(), "{options}");
+        assert!(ended.err.contains(" at once in "), "{ended:?}");
+
+        let paused = format!("{words} --engine jit --checkpoint job.ckpt --pause-after {}", expected.steps() / 5);
+        let ended = (0..100).map(|_| in_lanes(&paused)).find(|ended| ended.status != 75).unwrap();
+        assert_eq!(ended.essence(), expected.essence(), "{options}");
+        folder.remove("job.ckpt");
+    }
+}
 
 #[test]
 fn a_plot_labels_its_axes_and_keeps_a_name_as_text() {

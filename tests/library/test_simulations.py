@@ -65,7 +65,7 @@ def test_the_basket_has_the_published_price_and_the_greeks_of_finite_differences
 
 def test_the_losses_have_vasiceks_quantile(run_as_documented, tmp_path):
     # As many as need a second pass, but few enough for a build without optimisation.
-    found = columns(run_as_documented("losses.cmm", ("1e8", "5e6")))
+    found = columns(run_as_documented("losses.cmm", ("1e8", "1e7")))
     exact = stats.norm.cdf((stats.norm.ppf(0.02) + np.sqrt(0.15) * stats.norm.ppf(0.99)) / np.sqrt(0.85))
     assert found["loss_quantile_0.99"] == pytest.approx(exact, rel=5e-3)
     assert found["loss_mean"] == pytest.approx(0.02, rel=2e-3)

@@ -72,7 +72,8 @@ pub use {
 pub use {
     jit::{JitError, WideLoops},
     lanes::{
-        Gang, GangOutput, GangStop, GangWork, HandedOver, Handover, LaneCode, LanePlan, NoLanes, ResumedTask, Table,
+        Gang, GangOutput, GangStop, GangWork, HandedOver, Handover, LaneCode, LanePlan, NoLanes, PairColumn,
+        ResumedTask, Table,
     },
     simd::VectorTarget,
 };

@@ -1,7 +1,7 @@
 //! Keeps what a gang delivers.
 
 use cmm_vm::snapshot::Progress;
-use cmm_vm::{GangOutput, Table};
+use cmm_vm::{GangOutput, PairColumn, Table};
 
 use crate::engines::{End, Stretch};
 
@@ -20,6 +20,14 @@ impl GangOutput for Delivered {
         let mut stretch = Stretch { steps: table.steps(), ..Stretch::default() };
         table.write_records(&mut stretch.output);
         self.stretches.push((table.rows(), stretch));
+    }
+
+    fn takes_pairs(&self) -> bool {
+        false
+    }
+
+    fn pairs(&mut self, _: u64, _: u64, _: &[PairColumn], _: &[u8]) {
+        panic!("pairs were not asked for");
     }
 
     fn microtask(&mut self, records: &[u8], progress: Progress) {

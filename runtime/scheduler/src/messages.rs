@@ -10,6 +10,11 @@ pub trait Payload {
     /// The memory that they take, in bytes. This must be quick.
     fn size(&self) -> usize;
 
+    /// The part of that which a longer span would not add to.
+    fn fixed_size(&self) -> usize {
+        0
+    }
+
     /// Adds the results that come straight after.
     fn append(&mut self, next: Self);
 }

@@ -4,14 +4,14 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use cmm_job::Job;
+use cmm_job::{Job, Reduction};
 use cmm_protocol::{Instruction, Report};
 use cmm_scheduler::{Command, SizeFilter, Throttle, WorkUnit, WorkerProfile};
 use cmm_vm::snapshot::Snapshot;
 
 use super::context::WorkerContext;
 use super::handle::{RoundOver, WorkerHandle};
-use crate::cpu::{Runner, Unfinished, run_work_unit};
+use crate::cpu::{BULKY_REPORT_EVERY, Runner, Unfinished, run_work_unit};
 use crate::error::RunError;
 use crate::warning::Warning;
 
@@ -28,7 +28,9 @@ pub(super) fn work(context: &Arc<WorkerContext>, size_filter: SizeFilter) {
         return;
     }
     let speed = if cfg!(feature = "jit") { 2_000_000_000 } else { 400_000_000 };
-    let profile = WorkerProfile { pool: POOL, wide: false, size_filter, speed, span_time: SPAN_TIME };
+    let span_time =
+        if context.job.reduction().is_some_and(Reduction::is_bulky) { BULKY_REPORT_EVERY } else { SPAN_TIME };
+    let profile = WorkerProfile { pool: POOL, wide: false, size_filter, speed, span_time };
     let Some(mut handle) = WorkerHandle::join(context, profile) else { return };
     if let Ok(first) = handle.wait()
         && let Some(code) = context.cpu_code()

@@ -13,6 +13,8 @@ pub(super) const FUEL: Offset = COMMON_END + 8;
 pub(super) const LOG: Offset = COMMON_END + 16;
 /// The code suspends itself at a loop's head once the log has passed this address.
 pub(super) const LOG_LIMIT: Offset = COMMON_END + 24;
+/// Only microtasks that end without a suspension make a table, so the loops within them let the log grow by this much more.
+pub(super) const LOG_OVERRUN: usize = 16 << 10;
 /// The first microtask in the queue that no lane has taken.
 pub(super) const NEXT: Offset = COMMON_END + 32;
 /// The microtasks in the queue.

@@ -20,7 +20,7 @@ mod translate;
 
 pub use self::plan::LanePlan;
 pub use code::LaneCode;
-pub use gang::{Gang, GangOutput, GangStop, GangWork, HandedOver, Handover, ResumedTask, Table};
+pub use gang::{Gang, GangOutput, GangStop, GangWork, HandedOver, Handover, PairColumn, ResumedTask, Table};
 
 /// Why a job cannot run in lanes.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -3,6 +3,7 @@
 use std::io;
 
 use super::cell::Cell;
+use super::reducer::Number;
 use super::regular::Values;
 use super::sum::{Sum, UNIT_BITS, in_units};
 use crate::codec::{DecodeError, Reader, Writer, require};
@@ -54,6 +55,65 @@ impl CompactSum {
         }
     }
 
+    /// Adds to one of many sums that each get few values. With `may_bin`, one that has outgrown its digits gets bins.
+    #[inline(always)]
+    pub fn add_to_cell(&mut self, cell: Cell, may_bin: bool) {
+        /// The first value leaves this many bits below its own for later ones.
+        const SLACK: u32 = 28;
+        match (&mut *self, cell) {
+            (Scaled(own, own_shift), Cell::Floating(value)) if value.is_finite() => {
+                let (Digits(before), (digits, shift)) = (*own, in_units(value));
+                let up = shift.wrapping_sub(*own_shift);
+                match before.checked_add(i128::from(digits) * i128::from(1_i64 << (up % 64))) {
+                    Some(sum) if up < 63 => *own = Digits(sum),
+                    _ => self.add_rarely(cell, may_bin),
+                }
+            }
+            (Whole(Digits(0)), Cell::Floating(value)) if value.is_normal() => {
+                let (digits, shift) = in_units(value);
+                *self = Scaled(Digits(i128::from(digits) << SLACK.min(shift)), shift.saturating_sub(SLACK));
+            }
+            (Whole(sum), Cell::Whole(value)) => sum.0 = sum.0.wrapping_add(value.into()),
+            _ => self.add_rarely(cell, may_bin),
+        }
+    }
+
+    #[inline(never)]
+    fn add_rarely(&mut self, cell: Cell, may_bin: bool) {
+        self.add(cell, may_bin && matches!(self, General(_)));
+    }
+
+    pub fn is_whole_zero(&self) -> bool {
+        matches!(self, Whole(Digits(0)))
+    }
+
+    /// The nearest double to its digits, if that takes no more than one rounding.
+    fn rounded_quickly(&self) -> Option<f64> {
+        let &Scaled(Digits(digits), shift) = self else { return None };
+        let exponent = u64::from(shift)
+            .checked_sub(u64::from(UNIT_BITS) - 1023)
+            .filter(|exponent| (1..2047).contains(exponent))?;
+        Some(digits as f64 * f64::from_bits(exponent << 52))
+    }
+
+    pub fn to_number(&self) -> Number {
+        match *self {
+            Whole(Digits(whole)) => Number::Whole(whole),
+            _ => self.rounded_quickly().map_or_else(|| Number::of_sum(self.to_sum()), Number::Floating),
+        }
+    }
+
+    /// A single value with this sum, if one is easily found.
+    pub fn to_cell(&self) -> Option<Cell> {
+        match *self {
+            Whole(Digits(whole)) => whole.try_into().ok().map(Cell::Whole),
+            Scaled(digits, _) if { digits.0 }.unsigned_abs() < 1 << f64::MANTISSA_DIGITS => {
+                self.rounded_quickly().filter(|value| value.is_finite()).map(Cell::Floating)
+            }
+            _ => None,
+        }
+    }
+
     fn add_unbinned(&mut self, cell: Cell) {
         let term = match cell {
             Cell::Whole(value) => Some((value, UNIT_BITS)),
@@ -71,11 +131,6 @@ impl CompactSum {
         } else {
             values.for_each(|_, cell| self.add(cell, false));
         }
-    }
-
-    /// Adds at most [`BLOCK`](super::sum::BLOCK) values, with bins, and spoils them.
-    pub fn add_block(&mut self, values: &mut [f64]) {
-        self.general().add_block(values);
     }
 
     /// Adds a term of a floating sum, if the digits have room for it.
@@ -107,6 +162,11 @@ impl CompactSum {
                 if let Some(sum) = quick_sum((own.0, *own_shift), (more.0, shift)) =>
             {
                 (own.0, *own_shift) = sum;
+                Some(())
+            }
+            (_, Whole(Digits(0))) => Some(()),
+            (Whole(Digits(0)), &Scaled(more, shift)) => {
+                *self = Scaled(more, shift);
                 Some(())
             }
             (_, Whole(more)) => self.add_scaled(more.0, UNIT_BITS),
@@ -143,12 +203,18 @@ impl CompactSum {
         }
     }
 
-    /// Writes it without the work of a [`Sum`], where it needs none. Equal sums may give different bytes.
+    /// Writes it without the work of a [`Sum`], where it needs none. Equal sums give equal bytes.
     pub fn write(&self, writer: &mut Writer<'_>) -> io::Result<()> {
         match *self {
             Whole(Digits(whole)) => writer.put((0_u8, whole)),
-            Scaled(Digits(digits), shift) => writer.put((1_u8, digits, shift)),
-            General(ref sum) => writer.put(2_u8).and_then(|()| sum.write(writer)),
+            Scaled(Digits(0), _) => writer.put((1_u8, 0_i128, 0_u32)),
+            Scaled(Digits(digits), shift) => {
+                writer.put((1_u8, digits >> digits.trailing_zeros(), shift + digits.trailing_zeros()))
+            }
+            General(ref sum) => match CompactSum::from(Sum::clone(sum)) {
+                General(sum) => writer.put(2_u8).and_then(|()| sum.write(writer)),
+                compact => compact.write(writer),
+            },
         }
     }
 
@@ -201,17 +267,25 @@ mod tests {
     proptest! {
         #[test]
         fn it_adds_and_merges_as_the_general_sum_does(first in cells(), second in cells()) {
-            let (mut general, mut merged) = (Sum::default(), CompactSum::ZERO);
+            let (mut general, mut merged, mut in_cell) = (Sum::default(), CompactSum::ZERO, CompactSum::ZERO);
             for cells in [first, second] {
                 let mut part = CompactSum::ZERO;
                 for cell in cells {
                     general.add(cell);
                     part.add(cell, false);
+                    in_cell.add_to_cell(cell, true);
                 }
                 merged.merge(part);
             }
             let essence = |mut sum: Sum| (sum.whole(), sum.to_units(), sum.take_quotient(1).to_bits());
             prop_assert_eq!(essence(CompactSum::from(general.clone()).to_sum()), essence(general.clone()));
+            let bytes = |sum: &CompactSum| {
+                let mut bytes = Vec::new();
+                sum.write(&mut Writer::unversioned(&mut bytes)).unwrap();
+                sum.to_number().output(&mut bytes);
+                bytes
+            };
+            prop_assert_eq!(bytes(&in_cell), bytes(&General(Box::new(general.clone()))));
             prop_assert_eq!(essence(merged.to_sum()), essence(general));
         }
     }

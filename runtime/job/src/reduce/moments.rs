@@ -3,12 +3,14 @@
 
 use std::io;
 
+use cmm_vm::Scalar;
+use multiversion::multiversion;
 use num_bigint::{BigInt, Sign};
 
 use super::cell::Cell;
 use super::compact::CompactSum;
 use super::regular::Values;
-use super::sum::{BLOCK, Sum, UNIT_BITS, in_units, scaled_to_double};
+use super::sum::{BLOCK, Places, Sum, UNIT_BITS, in_units, power_of_greatest, scaled_to_double};
 use crate::codec::{DecodeError, Reader, Writer, require};
 
 /// The square of a value between these, and what rounding takes from it, neither overflow nor underflow.
@@ -49,6 +51,28 @@ fn square(value: f64) -> (f64, f64) {
     (rounded, ((high * high - rounded) + 2.0 * high * low) + low * low)
 }
 
+/// Terms that add up to the sum of a block and to that of its squares, in one pass in vector registers. There are none if
+/// a value has bits too far below the greatest, which takes a ratio of some 2²³.
+#[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2"))]
+fn sums_of_block(block: &[[u8; 8]]) -> Option<([[f64; 2]; 2], [[f64; 2]; 3])> {
+    let power = power_of_greatest(block);
+    if !(1e-100..1e100).contains(&power) {
+        return None;
+    }
+    let (mut high, mut high_squares) = (Places::below(power), Places::below(2.0 * power * power));
+    let (mut low, mut middle_squares) = (high.next(), high_squares.next());
+    let (mut low_squares, mut rests) = (middle_squares.next(), 0);
+    for value in block.iter().map(|value| f64::from_le_bytes(*value)) {
+        // A value so small that its square would underflow leaves a rest of its own.
+        let (rounded, error) = square(value);
+        rests |= low.take(high.take(value)).to_bits();
+        rests |= middle_squares.take(high_squares.take(rounded)).to_bits();
+        rests |= low_squares.take(middle_squares.take(error)).to_bits();
+    }
+    let terms = ([high, low].map(Places::terms), [high_squares, middle_squares, low_squares].map(Places::terms));
+    (f64::from_bits(rests) == 0.0).then_some(terms)
+}
+
 impl Moments {
     pub const MAX_UNBINNED_BYTES: usize = size_of::<Moments>() + 2 * Sum::MAX_UNBINNED_BYTES + MAX_BYTES;
 
@@ -86,24 +110,33 @@ impl Moments {
     }
 
     pub fn add_all(&mut self, values: Values<'_>, is_binned: bool) {
-        self.sum.add_all(values, is_binned);
         if !is_binned || !values.is_floating() {
+            self.sum.add_all(values, is_binned);
             return values.for_each(|_, cell| self.add_square(cell, is_binned));
         }
-        let (mut squares, mut errors) = ([0.0; BLOCK], [0.0; BLOCK]);
-        for values in values.pieces(BLOCK) {
-            let (squares, errors) = (&mut squares[..values.count()], &mut errors[..values.count()]);
-            values.write_doubles(squares);
-            if !squares.iter().fold(true, |all, &value| all & is_ordinary(value)) {
-                squares.iter().for_each(|&value| self.add_square(Cell::Floating(value), true));
-                continue;
+        values.for_each_block(|block| match sums_of_block(block) {
+            Some((sum, squares)) => {
+                sum.into_iter().flatten().for_each(|term| self.sum.add(Cell::Floating(term), true));
+                squares.into_iter().flatten().for_each(|term| self.squares.add(Cell::Floating(term), true));
             }
-            for (value, error) in squares.iter_mut().zip(&mut *errors) {
-                (*value, *error) = square(*value);
-            }
-            self.squares.add_block(squares);
-            self.squares.add_block(errors);
+            None => self.add_wide_block(block),
+        });
+    }
+
+    /// Adds values that differ widely in size.
+    fn add_wide_block(&mut self, block: &[[u8; 8]]) {
+        let values = block.iter().map(|value| f64::from_le_bytes(*value));
+        if !values.clone().fold(true, |all, value| all & is_ordinary(value)) {
+            return values.for_each(|value| self.add(Cell::Floating(value), true));
         }
+        let (mut squares, mut errors) = ([[0; 8]; BLOCK], [[0; 8]; BLOCK]);
+        for ((rounded, error), places) in values.map(square).zip(squares.iter_mut().zip(&mut errors)) {
+            (*places.0, *places.1) = (rounded.to_le_bytes(), error.to_le_bytes());
+        }
+        for terms in [squares, errors] {
+            self.squares.add_all(Values::packed(Scalar::Double, terms[..block.len()].as_flattened()), true);
+        }
+        self.sum.add_all(Values::packed(Scalar::Double, block.as_flattened()), true);
     }
 
     pub fn merge(&mut self, other: Moments) {

@@ -1,6 +1,7 @@
 //! The named outputs of some consecutive microtasks, folded. They come as pairs of a [`Key`] and a value, and results
 //! leave as such pairs. A pair that no compiler would write is dropped.
 
+use std::convert::Infallible;
 use std::io;
 
 use cmm_vm::bytecode::rules::{MAX_RANK, MAX_TALLY_CELLS};
@@ -166,13 +167,17 @@ impl OutputFold {
 
     fn finish_tally(&mut self, plan: &OutputPlan, number: u32, stream: &mut Vec<u8>) {
         write_shape(number, self.lengths(plan), stream);
-        let elements = self.elements(plan);
-        let mut cells = self.tally.take().into_cells().take_while(|(cell, _)| (*cell as usize) < elements).peekable();
+        let (elements, start) = (self.elements(plan), stream.len());
+        let Ok(()) = self.tally.take().for_each(|cell, sum| {
+            if (cell as usize) < elements {
+                write_pair(Key::Element(number, cell), sum.to_number(), stream);
+            }
+            Ok::<(), Infallible>(())
+        });
         // Cells that nothing was added to are left out, but a scalar has no shape to announce it.
-        if plan.output.rank == 0 && cells.peek().is_none() {
+        if plan.output.rank == 0 && stream.len() == start {
             write_pair(Key::Element(number, 0), zero_or_same(Number::Whole(0), plan), stream);
         }
-        cells.for_each(|(cell, sum)| write_pair(Key::Element(number, cell), Number::of_sum(sum), stream));
     }
 
     fn finish_statistics(
@@ -290,29 +295,33 @@ impl NamedFold {
 
     /// Adds pairs in any order, so none may be of an output that is kept.
     pub(super) fn add_columns(&mut self, keys: Values<'_>, values: Values<'_>, combination: u64) {
-        let (first, mut are_alike) = (keys.get(0), true);
-        keys.for_each(
-            #[inline(always)]
-            |_, key| are_alike &= key == first,
-        );
-        if let (true, Cell::Whole(key)) = (are_alike, first)
-            && let Key::Element(output, element) = Key::from_long(key)
-            && let Some(plan) = self.reduction.outputs().get(output as usize).filter(|plan| !plan.reducers.is_empty())
-        {
-            self.is_empty = false;
+        let Cell::Whole(first) = keys.get(0) else { return };
+        let (Key::Element(output, _) | Key::Axis(output, _)) = Key::from_long(first);
+        let mut done = 0;
+        if let Some(plan) = self.reduction.outputs().get(output as usize).filter(|plan| !plan.is_kept()) {
             let fold = &mut self.outputs[output as usize];
-            if let Some((accumulators, new)) =
-                fold.element((plan, &self.reduction), element as usize, values.count(), combination)
-            {
-                accumulators.iter_mut().for_each(|accumulator| accumulator.add_all(values, new));
+            self.is_empty = false;
+            match Key::from_long(first) {
+                Key::Element(..) if plan.output.is_tally => done = fold.tally.add_all(output, keys, values),
+                _ if keys.common_integer().is_none() => {}
+                Key::Element(_, element) => {
+                    let found = fold.element((plan, &self.reduction), element as usize, values.count(), combination);
+                    if let Some((accumulators, new)) = found {
+                        accumulators.iter_mut().for_each(|accumulator| accumulator.add_all(values, new));
+                    }
+                    return;
+                }
+                Key::Axis(_, axis) if let Some(length) = values.common_integer() => {
+                    return fold.note_length(plan, axis, Cell::Whole(length));
+                }
+                Key::Axis(..) => {}
             }
-            return;
         }
-        values.for_each(|row, value| {
+        for row in done..values.count() {
             if let Cell::Whole(key) = keys.get(row) {
-                self.fold_pair(key, value, combination);
+                self.fold_pair(key, values.get(row), combination);
             }
-        });
+        }
     }
 
     pub(super) fn merge(&mut self, later: NamedFold) {

@@ -163,7 +163,9 @@ impl Counts {
         if shift > self.shift || self.pages.is_empty() {
             let pages = vec![None; (1 << self.bin_bits) / PAGE];
             let narrower = std::mem::replace(self, Counts { least, greatest, shift, pages, ..*self });
-            narrower.bins().for_each(|(key, count)| self.add(key, count));
+            if !narrower.pages.is_empty() {
+                self.add_all(&narrower);
+            }
         }
         (self.least, self.greatest) = (least, greatest);
     }
@@ -182,13 +184,18 @@ impl Counts {
         page[offset] = page[offset].wrapping_add(count);
     }
 
-    /// The lowest key and the count of each bin that has any, in order.
-    fn bins(&self) -> impl Iterator<Item = (i64, u64)> {
+    /// The first bin and the counts of each page that has memory, in order.
+    fn pages(&self) -> impl Iterator<Item = (i64, &[u64; PAGE])> {
         let (first, last) = (self.least >> self.shift, self.greatest >> self.shift);
         let starts = (first & !(PAGE as i64 - 1)..=last).step_by(PAGE).filter(|_| !self.pages.is_empty());
-        let pages = starts.filter_map(|start| Some((start, self.pages[self.place(start).0].as_ref()?)));
-        let bins = pages.flat_map(|(start, page)| (start..=start + (PAGE as i64 - 1)).zip(page.iter().copied()));
-        bins.filter(move |(bin, count)| *count > 0 && (first..=last).contains(bin))
+        starts.filter_map(|start| Some((start, &**self.pages[self.place(start).0].as_ref()?)))
+    }
+
+    /// The lowest key and the count of each bin that has any, in order.
+    fn bins(&self) -> impl Iterator<Item = (i64, u64)> {
+        let spanned = self.least >> self.shift..=self.greatest >> self.shift;
+        let bins = self.pages().flat_map(|(start, page)| (start..=start + (PAGE as i64 - 1)).zip(page.iter().copied()));
+        bins.filter(move |(bin, count)| *count > 0 && spanned.contains(bin))
             .map(|(bin, count)| (bin << self.shift, count))
     }
 
@@ -196,7 +203,30 @@ impl Counts {
         // Bins that span the other's keys are at least as wide as its own.
         if other.least <= other.greatest {
             self.cover(other.least, other.greatest);
-            other.bins().for_each(|(key, count)| self.add(key, count));
+            self.add_all(other);
+        }
+    }
+
+    /// Adds the counts of bins that are no wider than its own, and that its own span.
+    fn add_all(&mut self, other: &Counts) {
+        let (first, last, group) =
+            (other.least >> other.shift, other.greatest >> other.shift, 1 << (self.shift - other.shift).min(8));
+        for (start, page) in other.pages() {
+            // The first and the last page may share their memory.
+            if start < first || start + (PAGE as i64 - 1) > last {
+                let bins =
+                    (start..=start + (PAGE as i64 - 1)).zip(page).filter(|(bin, _)| (first..=last).contains(bin));
+                bins.for_each(|(bin, &count)| self.add(bin << other.shift, count));
+                continue;
+            }
+            let (number, offset) = self.place((start << other.shift) >> self.shift);
+            let own = self.pages[number].get_or_insert_with(|| Box::new([0; PAGE]))[offset..].iter_mut();
+            match group {
+                1 => own.zip(page).for_each(|(own, more)| *own = own.wrapping_add(*more)),
+                _ => own
+                    .zip(page.chunks_exact(group))
+                    .for_each(|(own, more)| *own = more.iter().fold(*own, |sum, more| sum.wrapping_add(*more))),
+            }
         }
     }
 }
@@ -220,18 +250,31 @@ pub(super) struct Selection {
     /// The quantile that it is for, and how many keys it has kept of that one and handed on.
     id: Option<QuantileId>,
     handed_on: usize,
+    /// The least and the greatest key that it has counted of that one before, so that its bins need not widen again.
+    span: Option<(i64, i64)>,
 }
 
 impl Selection {
     pub fn new(capacity: Capacity) -> Selection {
         let (window, inside) = (Window::whole(0), Inside::Keys(Vec::new()));
-        Selection { window, capacity, below: 0, inside, successor: i64::MAX, has_nan: false, id: None, handed_on: 0 }
+        Selection {
+            window,
+            capacity,
+            below: 0,
+            inside,
+            successor: i64::MAX,
+            has_nan: false,
+            id: None,
+            handed_on: 0,
+            span: None,
+        }
     }
 
     /// Makes an empty one look for this quantile. If more keys will come than can be kept, it counts from the start.
     pub fn aim(&mut self, id: QuantileId, window: Window) {
-        let handed_on = if self.id == Some(id) { self.handed_on } else { 0 };
-        *self = Selection { window, id: Some(id), handed_on, ..Selection::new(self.capacity) };
+        let (handed_on, span) =
+            if (self.id, self.window) == (Some(id), window) { (self.handed_on, self.span) } else { (0, None) };
+        *self = Selection { window, id: Some(id), handed_on, span, ..Selection::new(self.capacity) };
         if window.count > self.capacity.keys as u64 || handed_on > self.capacity.keys {
             self.counts();
         }
@@ -242,6 +285,7 @@ impl Selection {
         if let Inside::Keys(keys) = &mut self.inside {
             let (keys, mut counts) = (std::mem::take(keys), Counts::new(self.capacity.bin_bits));
             self.handed_on = self.handed_on.saturating_add(keys.len());
+            self.span.inspect(|&(least, greatest)| counts.cover(least, greatest));
             count_keys(&keys, &mut counts);
             self.inside = Inside::Counts(counts);
         }
@@ -274,14 +318,12 @@ impl Selection {
     }
 
     pub fn add_all(&mut self, values: Values<'_>) {
-        let (mut doubles, mut keys) = ([0.0; BLOCK], [0; BLOCK]);
-        for values in values.pieces(BLOCK) {
-            let (doubles, keys) = (&mut doubles[..values.count()], &mut keys[..values.count()]);
-            values.write_doubles(doubles);
+        let mut keys = [0; BLOCK];
+        values.for_each_block(|doubles| {
+            let keys = &mut keys[..doubles.len()];
             let Split { below, inside, successor, has_nan } = split(doubles, keys, self.window);
             if has_nan {
-                doubles.iter().for_each(|&value| self.add(Cell::Floating(value)));
-                continue;
+                return doubles.iter().for_each(|&value| self.add(Cell::Floating(f64::from_le_bytes(value))));
             }
             (self.below, self.successor) = (self.below.wrapping_add(below), self.successor.min(successor));
             if inside == keys.len() as u64 {
@@ -290,7 +332,7 @@ impl Selection {
                 let Window { low, high, .. } = self.window;
                 keys.iter().filter(|key| (low..=high).contains(key)).for_each(|&key| self.add_inside(&[key]));
             }
-        }
+        });
     }
 
     pub fn merge(&mut self, other: Selection) {
@@ -305,9 +347,12 @@ impl Selection {
 
     /// Gives what it has found so far. It must be aimed before it takes more.
     pub fn take(&mut self) -> Selection {
-        let kept = if let Inside::Keys(keys) = &self.inside { keys.len() } else { 0 };
-        let emptied =
-            Selection { id: self.id, handed_on: self.handed_on.saturating_add(kept), ..Selection::new(self.capacity) };
+        let (kept, span) = match &self.inside {
+            Inside::Keys(keys) => (keys.len(), None),
+            Inside::Counts(counts) => (0, Some((counts.least, counts.greatest))),
+        };
+        let (id, window, handed_on) = (self.id, self.window, self.handed_on.saturating_add(kept));
+        let emptied = Selection { id, window, handed_on, span, ..Selection::new(self.capacity) };
         std::mem::replace(self, emptied)
     }
 
@@ -410,9 +455,9 @@ struct Split {
 
 /// Also writes the values' keys.
 #[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2"))]
-fn split(values: &[f64], keys: &mut [i64], window: Window) -> Split {
+fn split(values: &[[u8; 8]], keys: &mut [i64], window: Window) -> Split {
     let (mut below, mut above, mut nans, mut successor) = (0, 0, 0_u64, i64::MAX);
-    for (&value, key) in values.iter().zip(&mut *keys) {
+    for (value, key) in values.iter().map(|value| f64::from_le_bytes(*value)).zip(&mut *keys) {
         *key = key_of(value);
         below += u64::from(*key < window.low);
         above += u64::from(*key > window.high);

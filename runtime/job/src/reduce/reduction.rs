@@ -115,9 +115,19 @@ impl Reduction {
         self.outputs().iter().any(OutputPlan::is_kept)
     }
 
+    /// Whether the output is named, and all of it is folded in a way that no order changes.
+    pub fn folds_all_pairs(&self) -> bool {
+        !self.outputs().is_empty() && !self.keeps_values()
+    }
+
     /// Whether anything is folded at all.
     pub(crate) fn folds(&self) -> bool {
         self.0.reducers > 0 || self.outputs().iter().any(|plan| plan.output.is_tally)
+    }
+
+    /// Whether a fold may fill thousands of cells or bins, so that it is costly to hand on.
+    pub fn is_bulky(&self) -> bool {
+        self.has_quantiles() || self.outputs().iter().any(|plan| plan.output.is_tally && plan.output.rank > 0)
     }
 
     /// Whether it may need more than one pass.

@@ -3,8 +3,10 @@
 use std::cmp::Ordering;
 
 use cmm_vm::{Scalar, Value};
+use multiversion::multiversion;
 
 use super::cell::Cell;
+use super::sum::BLOCK;
 
 /// A run is at most this long, so it stays in the fastest cache, and little is lost on a search that fails.
 const MAX_ROWS: usize = 512;
@@ -62,6 +64,26 @@ impl<'a> Values<'a> {
         Values { rows: UniformRows { bytes, stride: scalar.size().max(4) }, offset: 0, scalar }
     }
 
+    /// Values that start at this offset, which is not 0, in rows of `stride` bytes.
+    pub fn in_rows(scalar: Scalar, bytes: &'a [u8], stride: usize, offset: usize) -> Values<'a> {
+        Values { rows: UniformRows { bytes, stride }, offset, scalar }
+    }
+
+    /// The value that all have, if they are integers and have one.
+    pub(super) fn common_integer(self) -> Option<i64> {
+        let Cell::Whole(first) = self.get(0) else { return None };
+        (differences(self, first) == 0).then_some(first)
+    }
+
+    /// The bytes from the start of each value on.
+    pub(super) fn starts(self) -> impl Iterator<Item = &'a [u8]> {
+        self.rows.bytes.chunks_exact(self.rows.stride).map(move |row| &row[self.offset..])
+    }
+
+    pub(super) fn scalar(self) -> Scalar {
+        self.scalar
+    }
+
     pub(super) fn count(self) -> usize {
         self.rows.bytes.len() / self.rows.stride
     }
@@ -71,7 +93,7 @@ impl<'a> Values<'a> {
     }
 
     /// The column in pieces of so many values at most.
-    pub(super) fn pieces(self, count: usize) -> impl Iterator<Item = Values<'a>> {
+    fn pieces(self, count: usize) -> impl Iterator<Item = Values<'a>> {
         self.rows
             .bytes
             .chunks(count * self.rows.stride)
@@ -96,25 +118,28 @@ impl<'a> Values<'a> {
         best
     }
 
-    /// Fills a slice that is as long as the column.
+    /// Gives `take` its values as the bytes of doubles, [`BLOCK`] at a time.
     #[inline(always)]
-    pub(super) fn write_doubles(self, doubles: &mut [f64]) {
-        let mut doubles = doubles.iter_mut();
-        match (self.offset, self.scalar) {
-            (0, Scalar::Double) => {
-                doubles.zip(self.rows.bytes.as_chunks().0).for_each(|(to, from)| *to = f64::from_le_bytes(*from))
+    pub(super) fn for_each_block(self, mut take: impl FnMut(&[[u8; 8]])) {
+        if (self.offset, self.scalar) == (0, Scalar::Double) {
+            for block in self.rows.bytes.as_chunks().0.chunks(BLOCK) {
+                take(block);
             }
-            (0, Scalar::Float) => {
-                doubles.zip(self.rows.bytes.as_chunks().0).for_each(|(to, from)| *to = f32::from_le_bytes(*from).into())
+            return;
+        }
+        let mut block = [[0; 8]; BLOCK];
+        for values in self.pieces(BLOCK) {
+            if (values.offset, values.scalar) == (0, Scalar::Float) {
+                for (to, from) in block.iter_mut().zip(values.rows.bytes.as_chunks().0) {
+                    *to = f64::from(f32::from_le_bytes(*from)).to_le_bytes();
+                }
+            } else {
+                values.for_each(
+                    #[inline(always)]
+                    |row, cell| block[row % BLOCK] = cell.to_double().to_le_bytes(),
+                );
             }
-            _ => self.for_each(
-                #[inline(always)]
-                |_, cell| {
-                    if let Some(to) = doubles.next() {
-                        *to = cell.to_double();
-                    }
-                },
-            ),
+            take(&block[..values.count()]);
         }
     }
 
@@ -143,7 +168,22 @@ impl<'a> Values<'a> {
     }
 }
 
+/// The bits in which any integer differs from this one.
+#[multiversion(targets("x86_64+avx2"))]
+fn differences(values: Values<'_>, first: i64) -> i64 {
+    let mut bits = 0;
+    values.for_each(
+        #[inline(always)]
+        |_, cell| {
+            if let Cell::Whole(value) = cell {
+                bits |= value ^ first;
+            }
+        },
+    );
+    bits
+}
+
 #[inline(always)]
-fn cell(scalar: Scalar, bytes: &[u8]) -> Cell {
+pub(super) fn cell(scalar: Scalar, bytes: &[u8]) -> Cell {
     Value::unpack(scalar, bytes).expect("a row holds whole records").into()
 }

@@ -33,6 +33,57 @@ pub(super) fn in_units(value: f64) -> (i64, u32) {
     (if value.is_sign_negative() { -significand } else { significand }, shift)
 }
 
+/// The power of two that every value is less than twice of. It is not finite if one of them is not.
+#[inline(always)]
+pub(super) fn power_of_greatest(values: &[[u8; 8]]) -> f64 {
+    // The high halves have the exponents, and vector registers compare them more quickly.
+    let greatest = values.iter().map(|value| (u64::from_le_bytes(*value) >> 32) as i32 & i32::MAX).max().unwrap_or(0);
+    f64::from_bits((greatest as u64) << 32 & f64::INFINITY.to_bits())
+}
+
+/// Adds up the top 51 bits of two blocks of values at most.
+///
+/// Adding a large constant to a value rounds it to a multiple of that constant's last place, and the sum's bits then
+/// count those places as an integer. Such counts add up exactly.
+#[derive(Clone, Copy)]
+pub(super) struct Places {
+    rounder: f64,
+    count: i64,
+}
+
+impl Places {
+    /// For values below twice this power of two.
+    #[inline(always)]
+    pub fn below(power: f64) -> Places {
+        Places { rounder: 6.0 * power, count: 0 }
+    }
+
+    #[inline(always)]
+    fn place(self) -> f64 {
+        self.rounder / 1.5 * f64::EPSILON
+    }
+
+    /// For what these leave.
+    #[inline(always)]
+    pub fn next(self) -> Places {
+        Places::below(self.place() / 2.0)
+    }
+
+    /// Counts the places of a value, and gives the rest of it.
+    #[inline(always)]
+    pub fn take(&mut self, value: f64) -> f64 {
+        let rounded = self.rounder + value;
+        self.count = self.count.wrapping_add(rounded.to_bits().wrapping_sub(self.rounder.to_bits()) as i64);
+        value - (rounded - self.rounder)
+    }
+
+    /// Their sum in two parts, as a double does not hold the whole count.
+    #[inline(always)]
+    pub fn terms(self) -> [f64; 2] {
+        [self.count & 0xFFFF, self.count & !0xFFFF].map(|part| part as f64 * self.place())
+    }
+}
+
 /// Partial sums by exponent, so that adding a double is one integer addition. A term has 85 bits at most, so a bin
 /// holds 2⁴² of them: far more than one stretch of output, after which the bins are emptied.
 #[derive(Clone, Debug)]
@@ -55,38 +106,24 @@ impl Bins {
         self.used |= 1 << bin;
     }
 
-    /// Adds at most [`BLOCK`] values, mostly in vector registers.
-    ///
-    /// Adding a large constant to a value rounds it to a multiple of that constant's last place, and the sum's bits then
-    /// count those places as an integer. Such counts add up exactly, and so do those of the next 51 bits. What is left
-    /// after that, if anything, goes into the bins a value at a time.
+    /// Adds at most [`BLOCK`] values, mostly in vector registers. What is left below two sets of [`Places`], if anything,
+    /// goes into the bins a value at a time.
     #[inline(always)]
-    fn add_block(&mut self, values: &mut [f64], unbounded: &mut f64) {
-        let greatest = values.iter().map(|value| value.abs().to_bits() as i64).max().unwrap_or(0);
-        // Every value is below twice this power of two.
-        let mut power = f64::from_bits(greatest as u64 & f64::INFINITY.to_bits());
-        if (1e-250..1e250).contains(&power) {
-            for _ in 0..2 {
-                let (rounder, place) = (6.0 * power, 4.0 * power * f64::EPSILON);
-                let (mut places, mut rests) = (0_i64, 0);
-                for value in values.iter_mut() {
-                    let rounded = rounder + *value;
-                    places = places.wrapping_add(rounded.to_bits().wrapping_sub(rounder.to_bits()) as i64);
-                    *value -= rounded - rounder;
-                    rests |= value.to_bits();
-                }
-                // A double does not hold the whole count.
-                for part in [places & 0xFFFF, places & !0xFFFF] {
-                    self.add(part as f64 * place, unbounded);
-                }
-                if f64::from_bits(rests) == 0.0 {
-                    return;
-                }
-                power = place / 2.0;
-            }
+    fn add_block(&mut self, values: &[[u8; 8]], unbounded: &mut f64) {
+        let (power, values) = (power_of_greatest(values), values.iter().map(|value| f64::from_le_bytes(*value)));
+        if !(1e-250..1e250).contains(&power) {
+            return values.filter(|value| *value != 0.0).for_each(|value| self.add(value, unbounded));
         }
-        for &value in values.iter().filter(|value| **value != 0.0) {
-            self.add(value, unbounded);
+        let empty = [Places::below(power), Places::below(power).next()];
+        let ([mut high, mut low], mut rests) = (empty, 0);
+        for value in values.clone() {
+            rests |= low.take(high.take(value)).to_bits();
+        }
+        [high, low].into_iter().flat_map(Places::terms).for_each(|term| self.add(term, unbounded));
+        if f64::from_bits(rests) != 0.0 {
+            let [mut high, mut low] = empty;
+            let rests = values.map(|value| low.take(high.take(value)));
+            rests.filter(|rest| *rest != 0.0).for_each(|rest| self.add(rest, unbounded));
         }
     }
 }
@@ -153,12 +190,6 @@ impl Sum {
         } else {
             self.whole = self.whole.wrapping_add(whole_sum(values));
         }
-    }
-
-    /// Adds at most [`BLOCK`] values, and spoils them.
-    pub fn add_block(&mut self, values: &mut [f64]) {
-        let (unbounded, bins) = self.floating();
-        add_block(values, bins, unbounded);
     }
 
     /// The sum in units, if it is finite.
@@ -251,17 +282,10 @@ impl Sum {
 
 #[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2"))]
 fn add_floating(values: Values<'_>, bins: &mut Bins, unbounded: &mut f64) {
-    let mut block = [0.0; BLOCK];
-    for values in values.pieces(BLOCK) {
-        let block = &mut block[..values.count()];
-        values.write_doubles(block);
-        bins.add_block(block, unbounded);
-    }
-}
-
-#[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2"))]
-fn add_block(values: &mut [f64], bins: &mut Bins, unbounded: &mut f64) {
-    bins.add_block(values, unbounded);
+    values.for_each_block(
+        #[inline(always)]
+        |block| bins.add_block(block, unbounded),
+    );
 }
 
 /// The sum of fewer than 2³¹ integers.

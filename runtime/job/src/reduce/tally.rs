@@ -1,114 +1,191 @@
-//! The cells of a tally that have been added to. Handing them on costs by those cells, not by the tally's size.
+//! The cells of a tally. Time and memory follow the additions, not the tally's size.
+//!
+//! Additions are first only listed. Once there are so many that sums would take less memory, the *pages* of neighbouring
+//! cells that they go to get sums. So a worker hands on a short list for a large tally, and a few pages for a small one.
 
 use std::io;
 
+use cmm_vm::Scalar;
 use cmm_vm::bytecode::rules::MAX_TALLY_CELLS;
+use cmm_vm::output::Key;
 
 use super::cell::Cell;
 use super::compact::CompactSum;
-use super::sum::Sum;
+use super::regular::{self, Values};
 use crate::codec::{DecodeError, Reader, Writer, require};
 
-/// The index gets its memory for so many cells at a time.
-const PAGE: usize = 1024;
+const PAGE: usize = 32;
 
-/// While there are no more cells than this, a sum that has outgrown its compact form may take a kilobyte to stay fast.
-const MAX_BINNED: usize = 1 << 14;
+/// So many listed additions take half the memory of a page.
+const ADDITIONS_PER_PAGE: usize = PAGE * size_of::<CompactSum>() / size_of::<(u32, Cell)>() / 2;
+
+/// While there are no more pages than this, a sum that has outgrown its compact form may take a kilobyte to stay fast.
+const MAX_BINNED_PAGES: usize = 512;
+
+/// What the directory has for a page without sums. Any other entry is [`FIRST_PAGE`] plus the page's position.
+const UNTOUCHED: u32 = 0;
+const LISTED: u32 = 1;
+const FIRST_PAGE: u32 = 2;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Tally {
-    /// Each cell's number and sum, in the order in which they were first added to.
-    sums: Vec<(u32, CompactSum)>,
-    /// For each cell, one more than its position in `sums`, or 0. One that has been taken has none until it needs one.
-    index: Vec<Option<Box<[u32; PAGE]>>>,
+    /// The additions to pages without sums, and how many such pages there are.
+    list: Vec<(u32, Cell)>,
+    listed_pages: usize,
+    /// Each page's number and sums.
+    pages: Vec<(u32, Box<[CompactSum; PAGE]>)>,
+    /// An entry for each page. One that has been taken has none until it needs one.
+    directory: Vec<u32>,
 }
 
 impl Tally {
-    #[inline(always)]
-    fn position(&mut self, cell: u32) -> &mut u32 {
-        let (page, offset) = (cell as usize / PAGE, cell as usize % PAGE);
-        if page >= self.index.len() {
-            self.index.resize(page + 1, None);
-        }
-        &mut self.index[page].get_or_insert_with(|| Box::new([0; PAGE]))[offset]
-    }
-
+    /// Makes the directory reach this page.
     #[cold]
-    fn make_index(&mut self) {
-        for (cell, sum) in std::mem::take(&mut self.sums) {
-            self.sum_of(cell).merge(sum);
-        }
+    fn extend_directory(&mut self, page: usize) {
+        let listed = self.list.iter().map(|(cell, _)| (*cell as usize / PAGE, LISTED));
+        let entries =
+            listed.chain(self.pages.iter().zip(FIRST_PAGE..).map(|((page, _), entry)| (*page as usize, entry)));
+        let last = entries.clone().map(|(page, _)| page).fold(page, usize::max);
+        self.directory = vec![UNTOUCHED; (last + 1).next_power_of_two()];
+        entries.for_each(|(page, entry)| self.directory[page] = entry);
     }
 
     #[inline(always)]
-    fn sum_of(&mut self, cell: u32) -> &mut CompactSum {
-        if self.index.is_empty() && !self.sums.is_empty() {
-            self.make_index();
+    fn entry(&mut self, page: usize) -> u32 {
+        if page >= self.directory.len() {
+            self.extend_directory(page);
         }
-        let count = self.sums.len() as u32;
-        let position = match self.position(cell) {
-            &mut known @ 1.. => known - 1,
-            new => {
-                *new = count + 1;
-                self.sums.push((cell, CompactSum::ZERO));
-                count
-            }
-        };
-        &mut self.sums[position as usize].1
+        self.directory[page]
+    }
+
+    /// The sums of a page, which gets some if it has none.
+    #[inline]
+    fn sums(&mut self, page: usize) -> &mut [CompactSum; PAGE] {
+        if self.entry(page) < FIRST_PAGE {
+            self.directory[page] = FIRST_PAGE + self.pages.len() as u32;
+            self.pages.push((page as u32, Box::new([CompactSum::ZERO; PAGE])));
+        }
+        &mut self.pages[(self.directory[page] - FIRST_PAGE) as usize].1
     }
 
     /// Only a forged module adds to a cell past the limit.
     #[inline(always)]
     pub fn add(&mut self, cell: u32, value: Cell) {
-        if cell < MAX_TALLY_CELLS {
-            let has_room = self.sums.len() <= MAX_BINNED;
-            let sum = self.sum_of(cell);
-            sum.add(value, has_room && matches!(sum, CompactSum::General(_)));
+        let (page, may_bin) = (cell as usize / PAGE, self.pages.len() <= MAX_BINNED_PAGES);
+        let position = self.directory.get(page).map_or(u32::MAX, |entry| entry.wrapping_sub(FIRST_PAGE));
+        match self.pages.get_mut(position as usize) {
+            Some((_, sums)) => sums[cell as usize % PAGE].add_to_cell(value, may_bin),
+            None if cell < MAX_TALLY_CELLS => self.add_to_list(cell, value),
+            None => {}
         }
     }
 
-    pub fn merge(&mut self, mut other: Tally) {
-        if other.sums.len() > self.sums.len() && !other.index.is_empty() {
-            std::mem::swap(self, &mut other);
+    #[inline]
+    fn add_to_list(&mut self, cell: u32, value: Cell) {
+        let page = cell as usize / PAGE;
+        if self.entry(page) == UNTOUCHED {
+            self.directory[page] = LISTED;
+            self.listed_pages += 1;
         }
-        for (cell, sum) in other.sums {
-            self.sum_of(cell).merge(sum);
+        self.list.push((cell, value));
+        if self.list.len() >= ADDITIONS_PER_PAGE * self.listed_pages {
+            self.sum_list();
         }
+    }
+
+    #[cold]
+    fn sum_list(&mut self) {
+        for at in 0..self.list.len() {
+            let (cell, value) = self.list[at];
+            self.sums(cell as usize / PAGE)[cell as usize % PAGE].add_to_cell(value, false);
+        }
+        (self.list, self.listed_pages) = (Vec::new(), 0);
+    }
+
+    /// Adds values for as long as their keys are of cells of the output with this number, and tells how many those were.
+    pub fn add_all(&mut self, output: u32, keys: Values<'_>, values: Values<'_>) -> usize {
+        // An arm for each type gives each a loop of its own.
+        macro_rules! loops {
+            ($($scalar:ident)+) => {
+                match values.scalar() {$(
+                    Scalar::$scalar => for (row, (key, value)) in keys.starts().zip(values.starts()).enumerate() {
+                        match key.first_chunk().map(|key| Key::from_long(i64::from_le_bytes(*key))) {
+                            Some(Key::Element(own, cell)) if own == output => self.add(cell, regular::cell(Scalar::$scalar, value)),
+                            _ => return row,
+                        }
+                    },
+                )+}
+            };
+        }
+        if keys.scalar() != Scalar::Long {
+            return 0;
+        }
+        loops!(Bool Char Int Long Float Double);
+        values.count()
+    }
+
+    pub fn merge(&mut self, other: Tally) {
+        if self.list.is_empty() && self.pages.is_empty() {
+            *self = other;
+            return;
+        }
+        for (page, more) in other.pages {
+            self.sums(page as usize).iter_mut().zip(*more).for_each(|(sum, more)| sum.merge(more));
+        }
+        other.list.into_iter().for_each(|(cell, value)| self.add(cell, value));
     }
 
     /// Gives the sums so far, and starts again.
     pub fn take(&mut self) -> Tally {
-        let mut sums = std::mem::take(&mut self.sums);
-        for (cell, sum) in &mut sums {
-            *self.position(*cell) = 0;
-            if let CompactSum::General(_) = sum {
-                *sum = sum.take(true).into();
-            }
+        let (list, pages) = (std::mem::take(&mut self.list), std::mem::take(&mut self.pages));
+        let touched =
+            list.iter().map(|(cell, _)| *cell as usize / PAGE).chain(pages.iter().map(|(page, _)| *page as usize));
+        if !self.directory.is_empty() {
+            touched.for_each(|page| self.directory[page] = UNTOUCHED);
         }
-        Tally { sums, index: Vec::new() }
+        Tally { list, listed_pages: std::mem::take(&mut self.listed_pages), pages, directory: Vec::new() }
     }
 
-    /// The cells and their sums, in order.
-    pub fn into_cells(mut self) -> impl Iterator<Item = (u32, Sum)> {
-        self.sums.sort_unstable_by_key(|(cell, _)| *cell);
-        self.sums.into_iter().map(|(cell, sum)| (cell, sum.to_sum()))
+    /// Visits the cells that have been added to, in order, with their sums. Integers that have come to 0 are left out.
+    pub fn for_each<E>(&self, mut visit: impl FnMut(u32, &CompactSum) -> Result<(), E>) -> Result<(), E> {
+        let (mut list, mut pages) = (self.list.clone(), self.pages.iter().collect::<Vec<_>>());
+        list.sort_unstable_by_key(|(cell, _)| *cell);
+        pages.sort_unstable_by_key(|(page, _)| *page);
+        let (mut list, mut pages) = (list.into_iter().peekable(), pages.into_iter().peekable());
+        let page_of = |(cell, _): &(u32, Cell)| cell / PAGE as u32;
+        while let Some(page) = list.peek().map(page_of).into_iter().chain(pages.peek().map(|(page, _)| *page)).min() {
+            let mut sums =
+                pages.next_if(|(next, _)| *next == page).map_or([CompactSum::ZERO; PAGE], |(_, sums)| (**sums).clone());
+            while let Some((cell, value)) = list.next_if(|addition| page_of(addition) == page) {
+                sums[cell as usize % PAGE].add_to_cell(value, false);
+            }
+            let mut cells = (page * PAGE as u32..).zip(&sums).filter(|(_, sum)| !sum.is_whole_zero());
+            cells.try_for_each(|(cell, sum)| visit(cell, sum))?;
+        }
+        Ok(())
     }
 
     /// About the bytes that it holds beside its own.
     pub fn heap_size(&self) -> usize {
-        size_of_val(self.sums.as_slice())
+        size_of_val(self.list.as_slice()) + self.pages.len() * size_of::<[CompactSum; PAGE]>()
     }
 
+    /// Equal tallies give equal bytes, which replicas compare. Each cell has one more than its number, and 0 ends them.
     pub fn write(&self, writer: &mut Writer<'_>) -> io::Result<()> {
-        writer.list(&self.sums, |writer, (cell, sum)| writer.put(cell).and_then(|()| sum.write(writer)))
+        self.for_each(|cell, sum| writer.put(cell + 1).and_then(|()| sum.write(writer)))?;
+        writer.put(0_u32)
     }
 
     pub fn read(reader: &mut Reader<'_>) -> Result<Tally, DecodeError> {
-        let sums = reader.list(|reader| {
-            let cell = reader.get()?;
+        let mut tally = Tally::default();
+        while let Some(cell) = reader.get::<u32>()?.checked_sub(1) {
             require(cell < MAX_TALLY_CELLS, "a tally has too many cells")?;
-            Ok((cell, CompactSum::read(reader)?))
-        })?;
-        Ok(Tally { sums, index: Vec::new() })
+            let sum = CompactSum::read(reader)?;
+            match sum.to_cell() {
+                Some(value) => tally.add(cell, value),
+                None => tally.sums(cell as usize / PAGE)[cell as usize % PAGE].merge(sum),
+            }
+        }
+        Ok(tally)
     }
 }

@@ -131,6 +131,12 @@ impl Payload for Results {
         self.size
     }
 
+    /// More microtasks of a combination go into the same fold.
+    fn fixed_size(&self) -> usize {
+        let mut folds = self.parts.iter().rev().take(3).filter(|part| matches!(part, ResultPart::Fold(_)));
+        folds.next().map_or(0, ResultPart::size)
+    }
+
     fn append(&mut self, mut next: Results) {
         self.steps = self.steps.saturating_add(next.steps);
         if let Some(first) = next.parts.pop_front() {

@@ -236,6 +236,18 @@ impl ResultRecorder {
         }
     }
 
+    /// The same for rows of the reduction that take `stride` bytes each, with the type and the offset of each value. No
+    /// offset is 0.
+    pub fn fold_rows<const N: usize>(&mut self, rows: &[u8], stride: usize, places: [(Scalar, usize); N]) {
+        if let Some(OpenFold { fold, combination, .. }) = &mut self.folding {
+            *combination = self.cursor.written.microtask / self.job.pieces();
+            fold.add_columns(
+                &places.map(|(scalar, offset)| Values::in_rows(scalar, rows, stride, offset)),
+                *combination,
+            );
+        }
+    }
+
     /// Ends the current microtask and those after it, `count` in all, which took so many steps together. They are of
     /// one combination, and only the last can have left part of a row.
     #[inline]

@@ -163,7 +163,7 @@ impl<P: Payload, S: Clone> Scheduler<P, S> {
                     return Err(Violation);
                 }
                 finished += ended.end - ended.start;
-                bytes += chunk.results.size() as u64;
+                bytes += chunk.results.size().saturating_sub(chunk.results.fixed_size()) as u64;
                 origins.extract_if(ended.clone(), |_, _| true).for_each(drop);
                 worker.held.remove(ended);
                 ledger.add(chunk);

@@ -1,12 +1,13 @@
 //! Records the microtasks that a gang delivers, as many at a time as the recorder can take.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use cmm_vm::snapshot::{Progress, Snapshot};
-use cmm_vm::{GangOutput, Table};
+use cmm_vm::{GangOutput, PairColumn, Scalar, Table};
 
-use cmm_job::Job;
 use cmm_job::results::{OutputCursor, ResultRecorder};
+use cmm_job::{Job, Reduction};
 use cmm_scheduler::PartialTask;
 
 pub(super) struct GangRecorder<'a> {
@@ -15,6 +16,7 @@ pub(super) struct GangRecorder<'a> {
     /// The microtasks whose output has been reported in part.
     partial: &'a mut VecDeque<PartialTask<Snapshot>>,
     takes_tables: bool,
+    takes_pairs: bool,
     /// The values in a row.
     width: u64,
     /// The microtask that comes next, and the end of its combination.
@@ -27,18 +29,33 @@ pub(super) struct GangRecorder<'a> {
 }
 
 impl<'a> GangRecorder<'a> {
-    /// With `takes_tables`, the gang's microtasks must be of one combination, and none begun.
+    /// `tasks` are the gang's microtasks. With `takes_tables`, those in its queue must be of one combination, and none begun.
     pub fn new(
         job: &'a Job,
         recorder: &'a mut ResultRecorder,
         partial: &'a mut VecDeque<PartialTask<Snapshot>>,
         records: &'a mut Vec<u8>,
-        next: u64,
+        tasks: Range<u64>,
         takes_tables: bool,
     ) -> GangRecorder<'a> {
-        let width = job.microtask_row_width() as u64;
+        let (width, next) = (job.microtask_row_width() as u64, tasks.start);
         let combination_end = (next + 1).next_multiple_of(job.pieces());
-        GangRecorder { job, recorder, partial, takes_tables, width, next, combination_end, count: 0, steps: 0, records }
+        let takes_pairs = job.reduction().is_some_and(Reduction::folds_all_pairs)
+            && tasks.end <= combination_end
+            && partial.front().is_none_or(|partial| partial.received.microtask >= tasks.end);
+        GangRecorder {
+            job,
+            recorder,
+            partial,
+            takes_tables,
+            takes_pairs,
+            width,
+            next,
+            combination_end,
+            count: 0,
+            steps: 0,
+            records,
+        }
     }
 
     /// Gives the first microtask that has not been delivered.
@@ -94,6 +111,25 @@ impl GangOutput for GangRecorder<'_> {
             self.count = 1;
         }
         self.record(OutputCursor::new(first));
+    }
+
+    fn takes_pairs(&self) -> bool {
+        self.takes_pairs
+    }
+
+    fn pairs(&mut self, count: u64, steps: u64, columns: &[PairColumn], records: &[u8]) {
+        self.flush();
+        let first = self.next;
+        self.next += count;
+        if self.recorder.failed().is_none() {
+            self.recorder.seek(OutputCursor::new(first));
+            for column in columns.iter().filter(|column| !column.bytes().is_empty()) {
+                let places = [(Scalar::Long, PairColumn::KEY), (column.scalar(), PairColumn::VALUE)];
+                self.recorder.fold_rows(column.bytes(), PairColumn::STRIDE, places);
+            }
+            self.recorder.output(records);
+            self.recorder.finish(count, steps);
+        }
     }
 
     #[inline]

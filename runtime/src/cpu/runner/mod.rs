@@ -10,15 +10,18 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use cmm_job::Job;
 use cmm_job::Parameters;
 use cmm_job::results::{OutputCursor, ResultRecorder};
+use cmm_job::{Engine, Job, Reduction};
 use cmm_protocol::Report;
 use cmm_scheduler::{PartialTask, ResumePoint};
 use cmm_vm::snapshot::{Identity, Snapshot};
 use cmm_vm::{Batch, Machine, Stop};
 
 use super::code::Code;
+
+/// Handing on the cells of a tally or the bins of a quantile takes up to a millisecond, so it is done only this often.
+pub(crate) const BULKY_REPORT_EVERY: Duration = Duration::from_millis(30);
 
 /// With this many bytes of results, it is time to report.
 const REPORT_BYTES: usize = 256 << 10;
@@ -160,6 +163,11 @@ impl Runner {
     ) -> Result<(), u64> {
         let (clock, first) = (Instant::now(), self.span.start);
         report.steps = self.work_on_fastest(allowance, is_exact);
+        let goes_on =
+            !is_exact && self.code.engine == Engine::Jit && self.job.reduction().is_some_and(Reduction::is_bulky);
+        while goes_on && clock.elapsed() < BULKY_REPORT_EVERY && self.has_room() {
+            report.steps = report.steps.saturating_add(self.work_on_fastest(allowance, false));
+        }
         *ended = self.span.start - first;
         self.recorder.report(report);
         report.busy = clock.elapsed().max(Duration::from_nanos(1));
@@ -167,6 +175,11 @@ impl Runner {
             self.abandon();
         }
         if self.suspended == Some(Stop::OutOfMemory) { Err(self.span.start) } else { Ok(()) }
+    }
+
+    /// Whether it can work on before it reports.
+    fn has_room(&self) -> bool {
+        !self.has_ended() && self.suspended != Some(Stop::OutOfMemory) && self.recorder.size() < REPORT_BYTES
     }
 
     /// Works without lanes, and gives the steps that were charged.

@@ -58,7 +58,8 @@ impl Gang {
     }
 
     /// What that microtask has output in the gang.
-    pub fn records_of_first(&self) -> &[u8] {
+    pub fn records_of_first(&mut self) -> &[u8] {
+        self.results.sort_pairs();
         self.results.window.front().map_or(&[], |first| &first.records)
     }
 
@@ -82,9 +83,9 @@ impl Gang {
             state: HandedOver::Finished(microtask.progress.steps),
             further_steps: 0,
         };
-        let window = &self.results.window;
+        let window = self.results.first_with_pairs(count);
         let mut all: Vec<_> =
-            window.iter().take(count).map(|each| if each.has_ended { finished(each) } else { RESTARTED }).collect();
+            window.iter().map(|each| if each.has_ended { finished(each) } else { RESTARTED }).collect();
         let interface = &self.code.0.interface;
         let groups = match interface.suspensions.get(self.context.word(context::SUSPENSION) as usize) {
             Some(Suspension::Pause(groups)) if !window.is_empty() => groups,

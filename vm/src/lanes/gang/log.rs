@@ -9,7 +9,7 @@ use crate::lanes::translate::Interface;
 use crate::simd::context::{LINE, MAX_LANES};
 
 /// Microtasks with more values than this are not gathered into a table.
-const MAX_COLUMNS: usize = 32;
+const MAX_COLUMNS: usize = 128;
 
 /// The lanes whose bits are set.
 pub(super) fn lanes_of(mut mask: u32) -> impl Iterator<Item = usize> {

@@ -4,6 +4,7 @@ mod admission;
 mod arrays;
 mod handover;
 mod log;
+mod pairs;
 mod results;
 mod table;
 
@@ -13,6 +14,7 @@ use std::sync::Arc;
 pub use admission::ResumedTask;
 use arrays::Arrays;
 pub use handover::{HandedOver, Handover};
+pub use pairs::PairColumn;
 pub use results::GangOutput;
 use results::Results;
 pub use table::Table;
@@ -314,5 +316,5 @@ fn extended(bits: u64, ty: Type) -> u64 {
 fn buffers(code: &Compiled) -> Result<(Buffer, Buffer), NoLanes> {
     let mut context = Buffer::new(code.interface.layout.size())?;
     context.bytes_mut()[..size_of_val(&COMMON)].copy_from_slice(bytemuck::cast_slice(&COMMON));
-    Ok((context, Buffer::new(LOG_BYTES + code.interface.log_slack)?))
+    Ok((context, Buffer::new(LOG_BYTES + context::LOG_OVERRUN + code.interface.log_slack)?))
 }

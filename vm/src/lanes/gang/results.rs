@@ -6,12 +6,13 @@ use smallvec::SmallVec;
 
 use super::Table;
 use super::log::{Run, lanes_of, take_entry};
+use super::pairs::{PairColumn, Pairs};
 use crate::lanes::buffer::element;
 use crate::lanes::context::Entry;
 use crate::lanes::inline::ArrayId;
 use crate::lanes::translate::Interface;
 use crate::output::Record;
-use crate::simd::context::MAX_LANES;
+use crate::simd::context::{LINE, MAX_LANES};
 use crate::snapshot::Progress;
 use crate::{Limits, Scalar, Value};
 
@@ -21,6 +22,9 @@ const CROWDED_MICROTASKS: usize = 1 << 15;
 const CROWDED_BYTES: usize = 4 << 20;
 /// With this much output held, the gang gives up. Scalar code can deliver a microtask's output before it ends.
 const MAX_BYTES: usize = 32 << 20;
+
+/// Pairs are delivered once there are this many, while they are still in a fast cache.
+const BATCH_PAIRS: usize = 1024;
 
 /// Takes the microtasks that a gang has finished, in order.
 pub trait GangOutput {
@@ -32,14 +36,36 @@ pub trait GangOutput {
 
     /// The next microtask, with its [records](crate::output).
     fn microtask(&mut self, records: &[u8], progress: Progress);
+
+    /// Whether the output is [keys](crate::output::Key) with their values, whose order and microtask mean nothing.
+    fn takes_pairs(&self) -> bool;
+
+    /// So many next microtasks, with the steps of them all. Their output is these pairs and these records.
+    fn pairs(&mut self, count: u64, steps: u64, columns: &[PairColumn], records: &[u8]);
 }
 
 /// A microtask that a lane has taken.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct StartedTask {
     pub records: SmallVec<[u8; 24]>,
     pub progress: Progress,
     pub has_ended: bool,
+}
+
+impl StartedTask {
+    /// Appends a record that counts so many bytes against the limit, and gives the bytes that it takes.
+    #[inline(always)]
+    fn push(&mut self, record: Record<'_>, counted: usize) -> usize {
+        let before = self.records.len();
+        record.write_with(|part| self.records.extend_from_slice(part));
+        self.progress.values += 1;
+        self.progress.output_bytes += counted as u64;
+        self.records.len() - before
+    }
+
+    fn push_pair(&mut self, key: i64, value: Value) -> usize {
+        [Value::Long(key), value].into_iter().map(|value| self.push(Record::Value(value), value.scalar().size())).sum()
+    }
 }
 
 pub(super) struct Results {
@@ -59,6 +85,11 @@ pub(super) struct Results {
     has_failed: bool,
     /// Its microtasks come before those of the window.
     table: Table,
+    /// The output of microtasks in the window that comes after their records.
+    pairs: Pairs,
+    /// Whether the output is taken as pairs in this run, and whether the code has ever written anything else.
+    takes_pairs: bool,
+    has_unpaired: bool,
     text: Vec<u8>,
 }
 
@@ -75,6 +106,9 @@ impl Results {
             held_bytes: 0,
             has_failed: false,
             table: Table::default(),
+            pairs: Pairs::default(),
+            takes_pairs: false,
+            has_unpaired: false,
             text: Vec::new(),
         }
     }
@@ -82,6 +116,7 @@ impl Results {
     pub fn clear(&mut self) {
         self.window.clear();
         self.entrants.clear();
+        self.pairs.clear();
         (self.occupied, self.held_bytes, self.has_failed) = (0, 0, false);
     }
 
@@ -90,15 +125,43 @@ impl Results {
     }
 
     pub fn is_crowded(&self) -> bool {
-        self.window.len() >= CROWDED_MICROTASKS || self.held_bytes >= CROWDED_BYTES
+        self.window.len() >= CROWDED_MICROTASKS || self.bytes() >= CROWDED_BYTES
     }
 
     pub fn has_failed(&self) -> bool {
-        self.has_failed || self.held_bytes > MAX_BYTES
+        self.has_failed || self.bytes() > MAX_BYTES
+    }
+
+    fn bytes(&self) -> usize {
+        self.held_bytes + self.pairs.count * PairColumn::STRIDE
+    }
+
+    /// Makes records of the pairs, so that each microtask in the window has all its output.
+    pub fn sort_pairs(&mut self) {
+        if self.pairs.count == 0 {
+            return;
+        }
+        for (pair, value) in self.pairs.in_order() {
+            self.held_bytes +=
+                self.window[pair.task.wrapping_sub(self.delivered as u32) as usize].push_pair(pair.key, value);
+        }
+        self.pairs.clear();
+    }
+
+    /// Copies of so many microtasks at the start of the window, with all their output as records.
+    pub fn first_with_pairs(&self, count: usize) -> Vec<StartedTask> {
+        let mut tasks: Vec<_> = self.window.iter().take(count).cloned().collect();
+        for (pair, value) in self.pairs.in_order() {
+            if let Some(task) = tasks.get_mut(pair.task.wrapping_sub(self.delivered as u32) as usize) {
+                task.push_pair(pair.key, value);
+            }
+        }
+        tasks
     }
 
     /// Forgets the first microtask of the window.
     pub fn release_first(&mut self) {
+        self.sort_pairs();
         if let Some(lane) = lanes_of(self.occupied).find(|lane| self.place_of(*lane) == 0) {
             self.occupied &= !(1 << lane);
         }
@@ -127,17 +190,40 @@ impl Results {
         output: &mut dyn GangOutput,
         work: &mut GangWork,
     ) {
-        self.deliver(output);
+        // Pairs count no bytes against a limit.
+        let takes_pairs = output.takes_pairs() && self.limits.output == u64::MAX && !self.has_unpaired;
+        // Only a forged module leaves a microtask in the middle of a pair.
+        let is_whole = |task: &StartedTask| task.progress.values.is_multiple_of(2);
+        self.takes_pairs =
+            takes_pairs && (self.takes_pairs || self.window.iter().all(is_whole)) && self.entrants.iter().all(is_whole);
+        if !self.takes_pairs {
+            self.deliver(output);
+        }
         let makes_tables = interface.parked.is_none() && self.entrants.is_empty() && output.takes_tables();
         loop {
-            let run = if makes_tables && self.window.is_empty() { Run::find(log, interface) } else { None };
-            if let Some(run) = run.filter(|run| self.add_run(run, interface, output, work)) {
-                log = &log[run.log.len()..];
-                continue;
+            if let Some(run) = (makes_tables && self.occupied == 0).then(|| Run::find(log, interface)).flatten() {
+                self.deliver(output);
+                if self.window.is_empty() && self.add_run(&run, interface, output, work) {
+                    log = &log[run.log.len()..];
+                    continue;
+                }
             }
             let Some((entry, mask, values)) = take_entry(&mut log, interface) else { return };
             // A lane may go on with a microtask that has been released.
             let mask = if entry == Entry::Start { mask } else { mask & self.occupied };
+            if self.takes_pairs && mask != 0 && matches!(entry, Entry::Output(_) | Entry::Text(_)) {
+                let mut rest = log;
+                if let (Entry::Output(Scalar::Long), Some((Entry::Output(scalar), lanes, second))) =
+                    (entry, take_entry(&mut rest, interface))
+                    && lanes & self.occupied == mask
+                {
+                    self.pairs.add(mask, values, scalar, second, &self.numbers);
+                    log = rest;
+                    continue;
+                }
+                self.sort_pairs();
+                (self.takes_pairs, self.has_unpaired) = (false, true);
+            }
             match entry {
                 Entry::Start => self.start(mask, work),
                 Entry::Output(scalar) => self.output(scalar, mask, values),
@@ -146,13 +232,15 @@ impl Results {
                         let mut bytes = std::mem::take(&mut self.text);
                         bytes.clear();
                         text(array, lane, element(values, 4, lane) as usize, &mut bytes);
-                        self.record(lane, Record::Text(&bytes), bytes.len().max(1));
+                        self.record(self.place_of(lane), Record::Text(&bytes), bytes.len().max(1));
                         self.text = bytes;
                     }
                 }
                 Entry::End => {
                     self.end(mask, values, interface, work);
-                    self.deliver(output);
+                    if !self.takes_pairs || self.pairs.count >= BATCH_PAIRS {
+                        self.deliver(output);
+                    }
                 }
             }
         }
@@ -177,25 +265,19 @@ impl Results {
     fn output(&mut self, scalar: Scalar, mask: u32, values: &[u8]) {
         for lane in lanes_of(mask) {
             let value = Value::from_bits(scalar, element(values, scalar.size().max(4), lane));
-            self.record(lane, Record::Value(value), scalar.size());
+            self.record(self.place_of(lane), Record::Value(value), scalar.size());
         }
     }
 
     #[inline(always)]
-    fn record(&mut self, lane: usize, record: Record<'_>, counted: usize) {
+    fn record(&mut self, place: usize, record: Record<'_>, counted: usize) {
         // One huge text in every lane must not take all memory before the log has been read.
         if self.held_bytes > MAX_BYTES {
             self.has_failed = true;
             return;
         }
-        let StartedTask { records, progress, .. } = self.of_lane(lane);
-        let before = records.len();
-        record.write_with(|part| records.extend_from_slice(part));
-        progress.values += 1;
-        progress.output_bytes += counted as u64;
-        let (added, output_bytes) = (records.len() - before, progress.output_bytes);
-        self.held_bytes += added;
-        self.has_failed |= output_bytes > self.limits.output;
+        self.held_bytes += self.window[place].push(record, counted);
+        self.has_failed |= self.window[place].progress.output_bytes > self.limits.output;
     }
 
     /// Adds what the lanes have counted since the code last returned.
@@ -224,8 +306,12 @@ impl Results {
 
     fn deliver(&mut self, output: &mut dyn GangOutput) {
         if !self.window.is_empty() {
-            self.flush(output);
+            self.deliver_table(output);
         }
+        if self.takes_pairs {
+            return self.deliver_pairs(output);
+        }
+        self.sort_pairs();
         while let Some(microtask) = self.window.front().filter(|microtask| microtask.has_ended) {
             output.microtask(&microtask.records, microtask.progress);
             self.held_bytes -= microtask.records.len();
@@ -234,8 +320,31 @@ impl Results {
         }
     }
 
-    /// Delivers the table.
+    fn deliver_pairs(&mut self, output: &mut dyn GangOutput) {
+        let (mut count, mut steps) = (0, 0_u64);
+        self.text.clear();
+        while let Some(microtask) = self.window.front().filter(|microtask| microtask.has_ended) {
+            if !microtask.records.is_empty() {
+                self.text.extend_from_slice(&microtask.records);
+            }
+            (count, steps) = (count + 1, steps.saturating_add(microtask.progress.steps));
+            self.window.pop_front();
+        }
+        if count > 0 {
+            (self.delivered, self.held_bytes) = (self.delivered + count, self.held_bytes - self.text.len());
+            self.pairs.separate(self.delivered);
+            output.pairs(count as u64, steps, &self.pairs.columns, &self.text);
+            self.pairs.drop_ready();
+        }
+    }
+
+    /// Delivers all that can be.
     pub fn flush(&mut self, output: &mut dyn GangOutput) {
+        self.deliver(output);
+        self.deliver_table(output);
+    }
+
+    fn deliver_table(&mut self, output: &mut dyn GangOutput) {
         if self.table.rows > 0 {
             output.table(&self.table);
             self.table.clear();
@@ -257,12 +366,19 @@ impl Results {
             return false;
         }
         if !scalars().eq(self.table.scalars.iter().copied()) {
-            self.flush(output);
+            self.deliver_table(output);
             self.table.scalars = scalars().collect();
             self.table.values.resize_with(self.table.values.len().max(run.columns.len()), Vec::new);
         }
         for (column, &(scalar, offset)) in self.table.values.iter_mut().zip(&run.columns) {
-            run.values(offset, scalar.size().max(4)).for_each(|values| column.extend_from_slice(values));
+            run.values(offset, scalar.size().max(4)).for_each(|values| {
+                // A copy of a known size needs no call.
+                let (lines, rest) = values.as_chunks::<LINE>();
+                lines.iter().for_each(|line| column.extend_from_slice(line));
+                if !rest.is_empty() {
+                    column.extend_from_slice(rest);
+                }
+            });
         }
         let skipped = self.setup_steps.wrapping_mul(rows as u64);
         self.table.rows += rows;

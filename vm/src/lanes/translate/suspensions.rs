@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::Translator;
 use super::groups::Group;
 use crate::Type;
-use crate::lanes::context::{FUEL, LOG, LOG_LIMIT, STEPS, SUSPENSION};
+use crate::lanes::context::{FUEL, LOG, LOG_LIMIT, LOG_OVERRUN, STEPS, SUSPENSION};
 use crate::lanes::inline::Position;
 use crate::lanes::plan::Variable;
 use crate::simd::context::Offset;
@@ -54,6 +54,7 @@ impl Translator<'_> {
         if writes_log {
             let (operands, address) = self.b.ir.field(LOG_LIMIT);
             let limit = self.b.ir.pure(Op::LoadScalar(8, address), &operands);
+            let limit = self.b.ir.scalar_with(Binary::Add, limit, if room.is_some() { 0 } else { LOG_OVERRUN as i64 });
             let room = self.b.ir.scalar(Binary::Sub, limit, self.flow.log);
             least = self.b.ir.scalar(Binary::Or, least, room);
         }

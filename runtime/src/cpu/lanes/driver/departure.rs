@@ -63,7 +63,7 @@ impl Lanes {
 
     /// The gang's first microtask and all its output so far, if some of that has waited long enough.
     pub fn overdue_output(&mut self) -> Option<(u64, &[u8])> {
-        let (records, reported) = (self.gang.as_ref()?.0.records_of_first(), self.first.reported);
+        let (records, reported) = (self.gang.as_mut()?.0.records_of_first(), self.first.reported);
         let wait_budget =
             if self.always { Duration::ZERO } else { MAX_WITHHELD.max(WITHHELD_PER_BYTE * reported as u32) };
         (records.len() > reported && self.first.withheld >= wait_budget).then(|| {

@@ -16,6 +16,8 @@ const SLICE: Duration = Duration::from_millis(4);
 /// The gang returns after about so many steps, which is some tens of microseconds. Each time is also a sample of where
 /// its lanes wait, so the number varies, lest it keep in step with a loop.
 const FUEL: u64 = 1 << 15;
+/// With named outputs, each return has every name folded by itself.
+const FUEL_WITH_NAMES: u64 = 4 * FUEL;
 /// The steps of the set-up in one slice.
 const SETUP_STEPS: u64 = 1 << 24;
 /// A gang that has given up leaves twice as many microtasks to scalar code each time in a row, up to this power of two.
@@ -67,10 +69,11 @@ impl Lanes {
                 runner.recorder,
                 runner.partial,
                 &mut self.records,
-                runner.span.start,
+                runner.span.start..next + gang.queued() as u64,
                 takes_tables,
             );
-            let fuel = (FUEL + gang.work().steps % FUEL).min((allowance - charged(gang).min(allowance)) / lanes);
+            let least = if self.job.has_named_outputs() { FUEL_WITH_NAMES } else { FUEL };
+            let fuel = (least + gang.work().steps % least).min((allowance - charged(gang).min(allowance)) / lanes);
             let could_feed = has_fed || gang.queued() > 0;
             let stop = gang.run(fuel, &mut delivery);
             runner.span.start = delivery.finish();
