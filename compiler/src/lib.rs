@@ -43,10 +43,10 @@ impl CheckedProgram {
     }
 
     /// A module that does the same, but shows the variables of this line just before it traps there: each as a line of
-    /// `debug`, with a text for its name and then its value.
-    pub fn watching(&self, file: &str, line: u32) -> Option<Module> {
+    /// `debug`, with a text for its name and then its value. With `watches_calls` it also shows them before each call there.
+    pub fn watching(&self, file: &str, line: u32, watches_calls: bool) -> Option<Module> {
         let file = self.tree.files.iter().position(|known| known.name() == file)?;
-        translate(&self.tree, Options { watched_line: Some((file as u32, line)), ..self.options }).ok()
+        translate(&self.tree, Options { watched_line: Some((file as u32, line)), watches_calls, ..self.options }).ok()
     }
 }
 

@@ -11,11 +11,13 @@ pub struct Options {
     pub check_numbers: bool,
     /// A file's number and a line. Just before a trap there, its variables are shown as by `debug`, and nothing else is.
     pub(crate) watched_line: Option<(u32, u32)>,
+    /// Whether they are also shown before each call in that line.
+    pub(crate) watches_calls: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Options { optimise: true, check_numbers: false, watched_line: None }
+        Options { optimise: true, check_numbers: false, watched_line: None, watches_calls: false }
     }
 }
 

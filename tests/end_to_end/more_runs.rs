@@ -36,13 +36,30 @@ fn only_the_new_ones_are_computed() {
 }
 
 #[test]
+fn a_sweep_that_was_paused_while_it_got_more_loses_nothing() {
+    let folder = Folder::with_program(PROGRAM);
+    let run =
+        |more: &str| folder.cmmc(&format!("run p.cmm --each scale=1..=4 --reduce std --engine interp --stats {more}"));
+    run("--runs 1000 --checkpoint job.ckpt").ok();
+    run("--runs 2000 --checkpoint job.ckpt --pause-after 10").fails(75, "paused");
+    let ended = run("--runs 3000 --checkpoint job.ckpt");
+    assert!(ended.err.contains(" 8000 microtasks"), "{ended:?}");
+    assert_eq!(ended.essence(), run("--runs 3000").essence());
+
+    for (runs, pause) in [(3400, 150_000), (3500, 70_000), (3600, 200_000)] {
+        run(&format!("--runs {runs} --checkpoint job.ckpt --pause-after {pause} --threads 3"));
+    }
+    assert_eq!(run("--runs 3700 --checkpoint job.ckpt").essence(), run("--runs 3700").essence());
+}
+
+#[test]
 fn what_cannot_be_extended_exactly_is_left_alone() {
     for (options, runs, cause) in [
         ("--reduce mean --grain 30", 200, "its last piece"),
         ("--each scale=1,2", 200, "each combination in turn"),
         ("--each scale=1,2 --reduce mean --overall", 200, "folds all combinations"),
         ("--only 3", 200, "only one microtask"),
-        ("--reduce mean", 50, "another job"),
+        ("--reduce mean", 50, "holds the job with 100 runs"),
     ] {
         let folder = Folder::with_program(PROGRAM);
         folder.cmmc(&format!("run p.cmm {options} --runs 100 --checkpoint job.ckpt")).ok();

@@ -66,6 +66,14 @@ fn results_that_turn_out_not_to_fit_are_kept_as_json() {
 }
 
 #[test]
+fn only_outputs_that_come_together_share_rows() {
+    let source = "int i := rangeLowerBound; if (i # 2) { <<day: i; <<twice: 2 * i; } if (i # 1) { <<gain: 10 * i; }";
+    let folder = Folder::with_program(source);
+    assert_eq!(folder.cmmc("run p.cmm --range 0..3").ok(), "day twice\n0 0\n1 2\n\ngain\n0\n20\n");
+    folder.cmmc("run p.cmm --range 0..3 --format csv").fails(2, "are not output together");
+}
+
+#[test]
 fn a_trap_leaves_the_values_before_it_but_no_tally() {
     let ended = Folder::with_program(">>int k; <<x: k / (2 - rangeLowerBound);")
         .cmmc("run p.cmm --each k=4,6 --range 0..3 --format json");
@@ -80,6 +88,8 @@ fn a_fed_array_keeps_its_shape() {
     let out = folder.cmmc("run p.cmm a=[[1,2,3],[4,5,6]] --rounds 3 --feed a --format json").ok();
     assert_eq!(out, "{\n\"a\": [[[1, 2, 3], [19, 5, 6]]],\n\"last\": [19]\n}\n");
     Folder::with_program(">>int[,] a; <<a, 1;").cmmc("run p.cmm a=[[1,2]] --rounds 2 --feed a").fails(2, "`a`");
+    let turned = Folder::with_program(">>int[,] a; int[length(a, 1), length(a, 0)] b; <<a: b;");
+    turned.cmmc("run p.cmm a=[[1,2,3],[4,5,6]] --rounds 2 --feed a").fails(2, "its axis 1 has the length 2");
 }
 
 /// Its walks differ in length, and its quantiles of an array need a second pass.

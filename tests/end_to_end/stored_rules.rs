@@ -105,3 +105,17 @@ fn a_module_keeps_its_float_literals_but_runs_under_today_s_rules_for_jobs() {
     let (first, second) = replicates.trim_end().split_once('\n').unwrap();
     assert_ne!(first, second);
 }
+
+on_every_engine!(named_results_and_statistics_go_on_from_where_they_were_stored);
+fn named_results_and_statistics_go_on_from_where_they_were_stored(engine: &str) {
+    let folder = Folder::with_program("").with_fixtures("v3");
+    let options = "steps=[[0.5,0.25]] --each drift=0,1 --reduce mean+stderr+quantile:0.3+hist:7..8:2";
+    for (name, words) in [
+        ("walks", "resume first_pass.ckpt".to_owned()),
+        ("walks", "resume second_pass.ckpt".to_owned()),
+        ("walks", format!("run walks.cmb {options} --runs 9000")),
+        ("walks", format!("run walks.cmb {options} --runs 9000 --checkpoint ended.ckpt")),
+    ] {
+        assert_as_then(&folder, name, &folder.cmmc(&format!("{words} --engine {engine} --stats")));
+    }
+}

@@ -41,3 +41,9 @@ fn a_module_shows_them_only_beside_its_own_source() {
     folder.write("p.cmm", ">>int m; <<6 / m;");
     assert_eq!(folder.cmmc("run p.cmb n=0").err, "error: integer division by zero\n  at p.cmm:1\n");
 }
+
+#[test]
+fn a_trap_in_a_standard_module_shows_those_of_the_last_call() {
+    let source = "import roots;\nfor (int end := 4; end > 0; end--) {\n    <<findRoot(sin, 1.0, end, 1e-9);\n}";
+    Folder::with_program(source).cmmc("run p.cmm").fails(3, "\n  with end = 3\n");
+}

@@ -91,6 +91,14 @@ def test_a_tally_goes_straight_into_a_picture(cmmc, tmp_path):
     pixels = np.asarray(Image.open(tmp_path / "t.png"))
     assert (ended.stdout, pixels.shape) == ("x_sum\n6\n", (2, 5, 3))
     assert np.argwhere((pixels != pixels[0, 0]).any(2)).tolist() == [[1, 3]]
+    cmmc(">>int k; tally int[4, 3] t; t[1, 2] += k;", "--each k=1,2 -o t.png")
+    pixels = np.asarray(Image.open(tmp_path / "t.png"))
+    assert np.argwhere((pixels != pixels[0, 0]).any(2)).tolist() == [[1, 2], [5, 2]]
+
+
+def test_a_histograms_edges_are_the_decimals_that_they_look_like(arrays):
+    found = arrays("<<x: 0.003;", "--reduce hist:0..0.15:150")
+    assert found["x_edges"].tolist() == [bin / 1000 for bin in range(151)] and found["x_hist"][3] == 1
 
 
 @pytest.mark.parametrize("values", [[0, 0], [np.nan, np.inf], [-1.7e308, 1.7e308], [5e-324, 1e-323], [1, 1 + 2e-16]])

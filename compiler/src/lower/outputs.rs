@@ -1,5 +1,7 @@
 //! Named outputs and tallies. Both are plain output, of a [`Key`] and then a value.
 
+use std::collections::HashMap;
+
 use cmm_lang::Span;
 use cmm_lang::typed::{self, ExprId, OutputId};
 use cmm_vm::bytecode::rules::MAX_TALLY_CELLS;
@@ -15,13 +17,15 @@ use super::variables::Home;
 use crate::ir::{Global, Kind, Operand, Pure};
 
 pub fn table(tree: &typed::Program) -> Vec<NamedOutput> {
-    let entry = |output: &typed::NamedOutput| NamedOutput {
+    let mut groups = HashMap::new();
+    let entry = |(number, output): (u32, &typed::NamedOutput)| NamedOutput {
+        group: *groups.entry(output.places.clone()).or_insert(number),
         name: output.name.clone(),
         scalar: scalar_of(output.ty),
         rank: output.ty.rank() as u8,
         is_tally: output.is_tally,
     };
-    tree.outputs.iter().map(entry).collect()
+    (0..).zip(&tree.outputs).map(entry).collect()
 }
 
 fn key(key: Key) -> Operand {

@@ -60,6 +60,7 @@ impl Builder<'_, '_> {
             }
             Kind::Resize(_) => self.branch_if(operands[0], BinaryOp::Ge, Operand::int(0), fine),
             Kind::Fail(_) | Kind::FailRandom => {}
+            Kind::Call(..) if self.shared.options.watches_calls => {}
             _ => return,
         }
         self.place(traps);

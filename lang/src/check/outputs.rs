@@ -32,6 +32,9 @@ impl Checker<'_, '_> {
             }
         }
         let Some(span) = named.first().map(|(first, _)| first.span) else { return Ok(()) };
+        for id in named.iter().flat_map(|(_, ids)| ids) {
+            self.session.program.outputs[id.index()].places.push((span.file.0, self.scopes.number()));
+        }
         let are_scalars = named.iter().all(|(value, _)| value.ty.rank() == 0);
         self.note_row(named.iter().flat_map(|(_, ids)| ids).copied().collect(), are_scalars);
         if are_scalars {
@@ -99,7 +102,13 @@ impl Checker<'_, '_> {
             let error = Diagnostic::error(span, format!("a program outputs at most {MAX_OUTPUTS} names"));
             return self.fail(error.help("output the values together, as an array"));
         }
-        self.session.program.outputs.push(NamedOutput { name: name.to_owned(), ty, is_tally, span });
+        self.session.program.outputs.push(NamedOutput {
+            name: name.to_owned(),
+            ty,
+            is_tally,
+            span,
+            places: Vec::new(),
+        });
         self.session.outputs.ids.insert(name.to_owned(), id);
         self.session.outputs.first_unnamed.take().map_or(Ok(id), |unnamed| self.refuse_unnamed(unnamed, span))
     }

@@ -52,6 +52,9 @@ pub(super) struct Scopes<'a> {
     entries: Vec<Entry<'a>>,
     /// Where in `entries` each open scope but the file's starts.
     starts: Vec<usize>,
+    /// A number for each of those that no other scope of the file has, and the last such number.
+    numbers: Vec<u32>,
+    opened: u32,
 }
 
 struct Entry<'a> {
@@ -62,6 +65,8 @@ struct Entry<'a> {
 
 impl<'a> Scopes<'a> {
     pub fn open(&mut self) {
+        self.opened += 1;
+        self.numbers.push(self.opened);
         self.starts.push(self.entries.len());
     }
 
@@ -70,7 +75,13 @@ impl<'a> Scopes<'a> {
         self.starts.is_empty()
     }
 
+    /// The number of the innermost scope.
+    pub fn number(&self) -> u32 {
+        self.numbers.last().copied().unwrap_or(0)
+    }
+
     pub fn close(&mut self) {
+        self.numbers.pop();
         let start = self.starts.pop().unwrap_or(0);
         for entry in self.entries.drain(start..).rev() {
             match entry.hidden {

@@ -219,4 +219,6 @@ pub struct NamedOutput {
     pub is_tally: bool,
     /// Its declaration, or its first use.
     pub span: Span,
+    /// The file and the braces of each use.
+    pub places: Vec<(u32, u32)>,
 }

@@ -63,14 +63,21 @@ impl JobState {
             Some(Ledger::for_span(job.span()))
         } else if old.combinations() > 1 {
             let open = fold.filter(|_| !is_whole).map(|fold| (fold, row));
-            let chunks = chunks_of_combinations(&old, &job, closed, open, delivered);
-            Ledger::from_parts(OutputPosition::default(), job.microtasks(), chunks, Vec::new())
+            let mut chunks = chunks_of_combinations(&old, &job, closed, open, delivered);
+            let mut resume_points = Vec::new();
+            if old.pass() == 0 {
+                chunks.extend(waiting_chunks(&ledger, &old, &job)?);
+                resume_points = moved_resume_points(&ledger, &old, &job);
+            }
+            Ledger::from_parts(OutputPosition::default(), job.microtasks(), chunks, resume_points)
         } else if is_whole {
             collector.fold = closed.into_iter().next().or(collector.fold);
             Ledger::from_parts(delivered, job.microtasks(), Vec::new(), Vec::new())
         } else {
             (collector.fold, collector.row) = (fold, row);
-            Some(lengthened(&ledger, &old, &job)?)
+            let (chunks, resume_points) =
+                (waiting_chunks(&ledger, &old, &job)?, moved_resume_points(&ledger, &old, &job));
+            Ledger::from_parts(delivered, job.microtasks(), chunks, resume_points)
         };
         let (ledger, placement) = (ledger.ok_or(ExtendError::FoldsNotKept)?, placement.or(Some(Placement::default())));
         let state = JobState { job, ledger, collector, gathered: Vec::new(), ended: false, placement };
@@ -95,8 +102,7 @@ fn check(job: &Job, collector: &ResultCollector) -> Result<(), ExtendError> {
     obstacles.into_iter().find(|(stands, _)| *stands).map_or(Ok(()), |(_, error)| Err(error))
 }
 
-/// What has been folded of each combination, as results that wait at the start of its runs. Results that were still waiting
-/// are computed again.
+/// What has been folded of each combination, as results that wait at the start of its runs.
 fn chunks_of_combinations(
     old: &Job,
     job: &Job,
@@ -120,31 +126,50 @@ fn chunks_of_combinations(
     chunks.filter(|chunk| chunk.from < chunk.to).collect()
 }
 
-/// The ledger of a paused job of one combination, with a later end.
-fn lengthened(
+/// Where a place in the old job lies in the longer one.
+fn moved(position: OutputPosition, old: &Job, job: &Job) -> OutputPosition {
+    let (combination, piece) = (position.microtask / old.pieces(), position.microtask % old.pieces());
+    OutputPosition { microtask: combination * job.pieces() + piece, ..position }
+}
+
+/// The results that wait for lower microtasks, cut where a combination ends, as its new runs come in between.
+fn waiting_chunks(
     ledger: &Ledger<Results, Snapshot>,
     old: &Job,
     job: &Job,
-) -> Result<Ledger<Results, Snapshot>, ExtendError> {
+) -> Result<Vec<ResultChunk<Results>>, ExtendError> {
     let mut chunks = Vec::new();
     for chunk in ledger.chunks() {
-        let mut results = Results { steps: chunk.results.steps, ..Results::default() };
+        let (mut from, mut results) =
+            (moved(chunk.from, old, job), Results { steps: chunk.results.steps, ..Results::default() });
+        let mut close =
+            |from: OutputPosition, to, results| chunks.extend((from < to).then_some(ResultChunk { from, to, results }));
+        let end_of = |combination: u64| OutputPosition::start_of(combination * job.pieces() + old.pieces());
         for part in chunk.results.parts.iter().cloned() {
             match part {
-                ResultPart::Close(_) => {}
+                ResultPart::Close(combination) => {
+                    close(from, end_of(combination), std::mem::take(&mut results));
+                    from = OutputPosition::start_of((combination + 1) * job.pieces());
+                }
                 ResultPart::Rows(_) | ResultPart::Narrowed(_) => return Err(ExtendError::FoldsNotKept),
                 ResultPart::JobFailure(_) => return Err(ExtendError::Failed),
                 ResultPart::Stream(_) | ResultPart::Fold(_) | ResultPart::Loose(..) => results.push(part),
             }
         }
-        chunks.push(ResultChunk { from: chunk.from, to: chunk.to, results });
+        // A job that folds nothing has no part that closes its one combination.
+        let to = if old.combinations() == 1 { chunk.to } else { moved(chunk.to, old, job) };
+        close(from, to, results);
     }
-    // A snapshot carries the hash of its job.
-    let resume_points = ledger.resume_points().filter_map(|point| {
-        let identity = Identity { job: job.round_hash(), microtask: point.position.microtask };
+    Ok(chunks)
+}
+
+/// A snapshot carries the hash of its job, and the number of its microtask.
+fn moved_resume_points(ledger: &Ledger<Results, Snapshot>, old: &Job, job: &Job) -> Vec<ResumePoint<Snapshot>> {
+    let points = ledger.resume_points().filter_map(|point| {
+        let position = moved(point.position, old, job);
+        let identity = Identity { job: job.round_hash(), microtask: position.microtask };
         let snapshot = Snapshot::new(job.instance(), identity, &point.snapshot.image(old.instance()).ok()?);
-        Some(ResumePoint { position: point.position, snapshot })
+        Some(ResumePoint { position, snapshot })
     });
-    Ledger::from_parts(ledger.delivered(), job.microtasks(), chunks, resume_points.collect())
-        .ok_or(ExtendError::FoldsNotKept)
+    points.collect()
 }

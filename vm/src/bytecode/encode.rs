@@ -109,7 +109,7 @@ stored_in_order! {
     ConstantArray { layout, bytes }
     SourceFile { name, built_in }
     Site { file, line, procedure, caller; axis }
-    NamedOutput { name, scalar, rank, is_tally }
+    NamedOutput { name, scalar, rank, is_tally, group }
     Call { function, arrays, results }
 }
 

@@ -87,6 +87,8 @@ pub struct NamedOutput {
     pub rank: u8,
     /// Whether its values are added up, cell by cell.
     pub is_tally: bool,
+    /// Outputs of one group stand in the same braces wherever they are used, so their values belong together in order.
+    pub group: u32,
 }
 
 impl NamedOutput {

@@ -16,6 +16,8 @@ pub enum DriverError<E> {
     OtherJob(PathBuf),
     /// This checkpoint holds the job with fewer runs, and cannot be given more.
     MoreRuns(PathBuf, ExtendError),
+    /// This checkpoint holds the job with so many runs, which are more than are asked for.
+    FewerRuns(PathBuf, u64),
     /// The job may not go to the providers that were asked for.
     Placement(PlacementError),
     /// The job's zone cannot be used, for this reason.
@@ -62,6 +64,12 @@ impl<E> Explain for DriverError<E> {
                 path.display(),
                 spelling.option("runs")
             ),
+            FewerRuns(path, held) => {
+                format!(
+                    "{}: this checkpoint holds the job with {held} runs, and can be given more but not fewer",
+                    path.display()
+                )
+            }
             Placement(error) => error.explain(spelling),
             Zone(cause) => format!("the job's zone is refused: {cause}"),
             Server(_, cause) => cause.clone(),

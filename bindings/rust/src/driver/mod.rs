@@ -253,6 +253,7 @@ fn compare<C: Client>(
     match stored.compare_with(wanted) {
         JobComparison::Same => {}
         JobComparison::MoreRuns(runs) => more_runs = Some(runs),
+        JobComparison::FewerRuns(held) => return Err(DriverError::FewerRuns(path.into(), held)),
         JobComparison::EarlierRules(kept) => warn(format!("with {kept}, as an earlier release began it in {file}")),
         JobComparison::Different => return Err(DriverError::OtherJob(path.into())),
     }

@@ -11,23 +11,29 @@ use std::time::Duration;
 use cmm_compiler::CheckedProgram;
 use cmm_job::{Engine, Item, Job, JobState, Output};
 use cmm_runtime::{Outcome, Run, RunConfig, Sink};
-use cmm_vm::{Trap, TrapKind, VerifiedModule};
+use cmm_vm::{Trap, TrapKind, Value, VerifiedModule};
 
 use super::Driver;
 
 /// How long the message may wait for the values, unless the microtask was asked for alone.
 const PATIENCE: Duration = Duration::from_secs(5);
 
-/// Gathers `name = value`.
+/// Keeps the last value of each variable that is shown, in the order in which they first came.
 #[derive(Default)]
-struct Values(Vec<String>);
+struct Values {
+    shown: Vec<(Vec<u8>, Value)>,
+    name: Vec<u8>,
+}
 
 impl Sink for Values {
     fn output(&mut self, output: Output<'_>) -> io::Result<()> {
         for item in output.items() {
-            match (item, self.0.last_mut()) {
-                (Item::DebugText(name), _) => self.0.push(String::from_utf8_lossy(name).into()),
-                (Item::DebugValue(value), Some(name)) => *name += &format!(" = {value}"),
+            match item {
+                Item::DebugText(name) => name.clone_into(&mut self.name),
+                Item::DebugValue(value) => match self.shown.iter_mut().find(|(name, _)| *name == self.name) {
+                    Some((_, last)) => *last = value,
+                    None => self.shown.push((self.name.clone(), value)),
+                },
                 _ => {}
             }
         }
@@ -55,8 +61,10 @@ impl Driver {
         if is_limit || source.source_hash() != job.module().module().source_hash {
             return None;
         }
-        let place = trap.stack.frames.first()?;
-        let module = VerifiedModule::new(source.watching(&place.file, place.line)?).ok()?;
+        // The variables of a standard module would tell its user nothing.
+        let (depth, place) =
+            trap.stack.frames.iter().enumerate().find(|(_, frame)| !frame.file.starts_with("<standard>/"))?;
+        let module = VerifiedModule::new(source.watching(&place.file, place.line, depth > 0)?).ok()?;
         let left = self.options.timeout.map(|timeout| timeout.saturating_sub(self.started.elapsed()) / 2);
         let config = RunConfig {
             engine: if self.config.engine == Engine::Interp { Engine::Interp } else { Engine::Auto },
@@ -69,6 +77,7 @@ impl Driver {
         let report =
             Run::new(JobState::new(&job.alone_in(Arc::new(module), microtask).ok()?), config).execute(&mut values);
         let is_same = matches!(report.ok()?.outcome, Outcome::Trapped { trap: again, .. } if *again == *trap);
-        (is_same && !values.0.is_empty()).then(|| values.0.join(", "))
+        let shown = values.shown.iter().map(|(name, value)| format!("{} = {value}", String::from_utf8_lossy(name)));
+        (is_same && !values.shown.is_empty()).then(|| shown.collect::<Vec<_>>().join(", "))
     }
 }

@@ -71,7 +71,7 @@ impl Encoder {
         shape: OutputLayout,
         scratch_folder: PathBuf,
     ) -> Result<Encoder, WriteError> {
-        let selection = Selection::new(job, settings)?;
+        let selection = Selection::new(job, settings, &shape)?;
         let syntax = match settings.format {
             Format::Text => Some(RowFormat::Text),
             Format::Csv => Some(RowFormat::Csv),

@@ -23,6 +23,8 @@ pub enum JobComparison {
     EarlierRules(String),
     /// The job that is asked for has this many runs, and the stored one is the same with fewer.
     MoreRuns(u64),
+    /// The stored job is the same with this many runs, which are more than are asked for.
+    FewerRuns(u64),
     /// They are different jobs.
     Different,
 }
@@ -41,10 +43,10 @@ impl Job {
             return JobComparison::Same;
         }
         if let (Some(stored), Some(runs)) = (self.0.options.runs, asked.0.options.runs)
-            && stored < runs
+            && stored != runs
             && asked.with_runs(stored).is_ok_and(|shorter| shorter.hash() == self.hash())
         {
-            return JobComparison::MoreRuns(runs);
+            return if stored < runs { JobComparison::MoreRuns(runs) } else { JobComparison::FewerRuns(stored) };
         }
         if self.0.version != Version::V1 || asked.in_version_1().is_none_or(|then| then.hash() != self.hash()) {
             return JobComparison::Different;

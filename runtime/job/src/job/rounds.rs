@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use cmm_vm::bytecode::InputType;
-use cmm_vm::{Instance, Scalar, VerifiedModule};
+use cmm_vm::{Instance, Scalar, Value, VerifiedModule};
 
 use super::{InputBinding, Job, JobData};
 use crate::convert::Exact;
@@ -100,13 +100,18 @@ impl Job {
         Job::rebound(JobData { round, fed: Some(Arc::new(fed)), ..self.first_pass() })
     }
 
-    /// How many elements the fed input must have, if it has several axes and so keeps its shape.
-    pub fn fed_length(&self) -> Option<usize> {
-        let feed = self.0.rounds?.feed;
-        let input = &self.module().inputs()[feed];
-        let bytes = self.0.given[feed].as_ref().and_then(InputBinding::array).map(|bytes| bytes.len());
-        let bytes = bytes.or(input.default.as_ref().map(Vec::len))?;
-        (!self.module().module().axes_of_input(feed).is_empty()).then(|| bytes / input.ty.scalar().size())
+    /// The length of each axis of the fed input, if it has several and so keeps its shape.
+    pub(crate) fn fed_shape(&self) -> Vec<u64> {
+        let module = self.module().module();
+        let length = |axis: usize| match (&self.0.given[axis], &module.inputs[axis].default) {
+            (Some(InputBinding::Scalar(length)), _) => length.to_bits(),
+            (_, default) => {
+                default.as_ref().and_then(|bytes| Value::unpack(Scalar::Int, bytes)).map_or(0, Value::to_bits)
+            }
+        };
+        // The inputs for the axes follow that of the array.
+        let axes = |rounds: &Rounds| (rounds.feed + 1..).take(module.axes_of_input(rounds.feed).len());
+        self.0.rounds.iter().flat_map(axes).map(length).collect()
     }
 
     pub(super) fn first_pass(&self) -> JobData {

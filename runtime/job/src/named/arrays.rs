@@ -44,6 +44,17 @@ impl NamedResults {
         (0..self.combinations.len().max(1)).map(|position| result.values_in(position)).collect()
     }
 
+    /// Whether the values of two results belong together one by one: each has one in each combination, or both have as many
+    /// and are output together.
+    pub fn are_paired(&self, a: &Collected, b: &Collected) -> bool {
+        let outputs = &self.job.module().module().outputs;
+        let group = |result: &Collected| {
+            outputs.iter().find(|output| output.name == result.info.source).map(|output| output.group)
+        };
+        let counts = self.counts(a);
+        counts == self.counts(b) && (counts.iter().all(|count| *count == 1) || group(a) == group(b))
+    }
+
     /// The values of the varied inputs in the combination at this position.
     pub fn parameter_values(&self, position: usize) -> Vec<Value> {
         let mut values = Vec::new();

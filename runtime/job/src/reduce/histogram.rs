@@ -31,10 +31,17 @@ impl Bins {
         self.count as usize
     }
 
-    /// The edges, from the lowest. With whole ends each is rounded once, so 0.3 starts the fourth of ten bins from 0 to 1.
+    /// The edges, from the lowest. The ends are taken as decimals, so that 0.003 starts the fourth bin of `0..0.15:150`.
     pub fn edges(self) -> impl Iterator<Item = f64> {
         let count = f64::from(self.count);
-        let inner = (1..self.count).map(f64::from).map(move |at| (self.start * (count - at) + self.end * at) / count);
+        let mut powers_of_ten = std::iter::successors(Some(1.0), |scale| Some(scale * 10.0)).take(16);
+        let whole = |scale: f64| {
+            Some([self.start, self.end].map(|end| (end * scale).round()))
+                .filter(|ends| ends.map(|end| end / scale) == [self.start, self.end])
+        };
+        let scaled = powers_of_ten.find_map(|scale| Some((whole(scale)?, scale)));
+        let ([start, end], scale) = scaled.unwrap_or(([self.start, self.end], 1.0));
+        let inner = (1..self.count).map(f64::from).map(move |at| (start * (count - at) + end * at) / (count * scale));
         std::iter::once(self.start).chain(inner).chain([self.end])
     }
 }

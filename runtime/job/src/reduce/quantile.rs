@@ -242,6 +242,8 @@ enum Inside {
 pub(super) struct Selection {
     window: Window,
     capacity: Capacity,
+    /// Past so many it only counts.
+    max_keys: usize,
     below: u64,
     inside: Inside,
     /// The least key above the window, as a quantile may lie between it and the last one inside.
@@ -267,16 +269,18 @@ impl Selection {
             id: None,
             handed_on: 0,
             span: None,
+            max_keys: capacity.keys,
         }
     }
 
-    /// Makes an empty one look for this quantile. If more keys will come than can be kept, it counts from the start.
+    /// Makes an empty one look for this quantile. If more keys will come than can be kept, it starts counting as soon as
+    /// that takes less work.
     pub fn aim(&mut self, id: QuantileId, window: Window) {
         let (handed_on, span) =
             if (self.id, self.window) == (Some(id), window) { (self.handed_on, self.span) } else { (0, None) };
         *self = Selection { window, id: Some(id), handed_on, span, ..Selection::new(self.capacity) };
         if window.count > self.capacity.keys as u64 || handed_on > self.capacity.keys {
-            self.counts();
+            self.max_keys = self.max_keys.min(1 << (self.capacity.bin_bits - 1));
         }
     }
 
@@ -295,7 +299,7 @@ impl Selection {
 
     fn add_inside(&mut self, more: &[i64]) {
         match &mut self.inside {
-            Inside::Keys(keys) if keys.len() + more.len() <= self.capacity.keys => keys.extend_from_slice(more),
+            Inside::Keys(keys) if keys.len() + more.len() <= self.max_keys => keys.extend_from_slice(more),
             _ => count_keys(more, self.counts()),
         }
     }
@@ -348,7 +352,7 @@ impl Selection {
     /// Gives what it has found so far. It must be aimed before it takes more.
     pub fn take(&mut self) -> Selection {
         let (kept, span) = match &self.inside {
-            Inside::Keys(keys) => (keys.len(), None),
+            Inside::Keys(keys) => (keys.len(), self.span),
             Inside::Counts(counts) => (0, Some((counts.least, counts.greatest))),
         };
         let (id, window, handed_on) = (self.id, self.window, self.handed_on.saturating_add(kept));

@@ -24,6 +24,7 @@ struct ReductionData {
     /// The reducers of all columns or outputs, and the quantiles among them.
     reducers: usize,
     quantiles: usize,
+    result_width: usize,
     is_overall: bool,
     /// The microtasks of one fold. Most jobs have at least as many rows.
     microtasks: u64,
@@ -42,10 +43,20 @@ impl Reduction {
             (written, _) => Plan::of_named(written, module)?,
         };
         let (is_overall, windows, capacity) = (options.overall, Windows::default(), Capacity::SMALL);
-        let mut data =
-            ReductionData { plan, results, reducers: 0, quantiles: 0, is_overall, microtasks, windows, capacity };
+        let mut data = ReductionData {
+            plan,
+            results,
+            reducers: 0,
+            quantiles: 0,
+            result_width: 0,
+            is_overall,
+            microtasks,
+            windows,
+            capacity,
+        };
         for reducer in data.plan.groups().flatten() {
             data.reducers += 1;
+            data.result_width += reducer.width();
             data.quantiles += usize::from(matches!(reducer, Reducer::Quantile(_)));
         }
         data.capacity = Capacity::shared_by(data.quantiles);
@@ -92,7 +103,7 @@ impl Reduction {
 
     /// How many values the result of a row has.
     pub(crate) fn result_width(&self) -> usize {
-        self.groups().flatten().map(|reducer| reducer.width()).sum()
+        self.0.result_width
     }
 
     /// How many reducers all columns have.
@@ -127,7 +138,8 @@ impl Reduction {
 
     /// Whether a fold may fill thousands of cells or bins, so that it is costly to hand on.
     pub fn is_bulky(&self) -> bool {
-        self.has_quantiles() || self.outputs().iter().any(|plan| plan.output.is_tally && plan.output.rank > 0)
+        let folds_arrays = self.outputs().iter().any(|plan| !plan.is_kept() && plan.output.rank > 0);
+        self.has_quantiles() || folds_arrays || self.0.result_width > MAX_BINNED
     }
 
     /// Whether it may need more than one pass.

@@ -21,6 +21,8 @@ pub enum FeedError {
     Text,
     #[error("it has {given} values, but the input keeps its shape, which has {wanted} elements")]
     OtherLength { given: usize, wanted: usize },
+    #[error("its axis {axis} has the length {given}, but the input keeps its shape, which is {wanted:?}")]
+    OtherShape { axis: u32, given: u64, wanted: Vec<u64> },
     #[error("it has more than {} values", i32::MAX)]
     TooLong,
     #[error("this machine is out of memory")]
@@ -31,7 +33,8 @@ pub enum FeedError {
 pub fn feed(job: &Job, output: Output<'_>, elements: &mut Vec<u8>, aside: &mut Vec<u8>) -> Result<(), FeedError> {
     let Some((_, scalar)) = job.feeds() else { return Ok(()) };
     match job.fed_result() {
-        Some(result) => pack(Output(&values_of(output, job, result)), scalar, job.version(), elements, aside),
+        Some(result) => check_axes(output, job, result)
+            .and_then(|()| pack(Output(&values_of(output, job, result)), scalar, job.version(), elements, aside)),
         None => pack(output, scalar, job.version(), elements, aside),
     }
 }
@@ -39,9 +42,29 @@ pub fn feed(job: &Job, output: Output<'_>, elements: &mut Vec<u8>, aside: &mut V
 /// Checks the whole of what a round has fed.
 pub fn check_fed(job: &Job, elements: &[u8]) -> Result<(), FeedError> {
     let given = job.feeds().map_or(0, |(_, scalar)| elements.len() / scalar.size());
-    job.fed_length()
-        .filter(|&wanted| wanted != given)
-        .map_or(Ok(()), |wanted| Err(FeedError::OtherLength { given, wanted }))
+    match job.fed_shape().into_iter().map(|length| length as usize).reduce(usize::saturating_mul) {
+        Some(wanted) if wanted != given => Err(FeedError::OtherLength { given, wanted }),
+        _ => Ok(()),
+    }
+}
+
+/// Arrays follow each other by row, so all their axes but the first must be the last ones of the input.
+fn check_axes(output: Output<'_>, job: &Job, result: u32) -> Result<(), FeedError> {
+    let rank = job.results().into_iter().find(|(number, _)| *number == result).map_or(0, |(_, info)| info.rank);
+    let wanted = job.fed_shape();
+    if rank < 2 || wanted.is_empty() {
+        return Ok(());
+    }
+    for entry in entries(output) {
+        if let Entry::Pair(Key::Axis(number, axis @ 1..), Item::Value(length), _) = entry
+            && number == result
+            && (wanted.len() + axis as usize).checked_sub(rank).and_then(|own| wanted.get(own))
+                != Some(&length.to_bits())
+        {
+            return Err(FeedError::OtherShape { axis, given: length.to_bits(), wanted });
+        }
+    }
+    Ok(())
 }
 
 /// The elements of one named result without their keys, and all that comes from `debug(…)`. A delivery has whole pairs,

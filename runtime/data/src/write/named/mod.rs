@@ -114,11 +114,17 @@ impl Named {
     /// The axes of a result give the picture's size, unless it is only a list of pixels.
     fn picture(&self, results: &NamedResults, result: &Collected) -> Result<Array, WriteError> {
         let (mut layout, mut palette) = (self.layout.clone(), self.palette);
-        let shape = shape_of(results, result)?;
-        let shape = if shape.len() > 2 { shape.strip_prefix(&[1]).unwrap_or(&shape) } else { &shape };
+        let mut shape = shape_of(results, result)?;
+        // Whole pictures go one below another. Only values that are kept may be rows of pixels with their channels.
+        let are_rows =
+            result.info.role == Role::Values && matches!(shape[..], [count, _, channels] if count > 1 && channels <= 4);
+        if shape.len() > result.info.rank && result.info.rank > 1 && !are_rows {
+            let rows = shape.remove(1);
+            shape[0] *= rows;
+        }
         let is_list = layout.width.is_some()
             || layout.picture.is_some_and(|input| shape.first() == Some(&((input.width * input.height) as usize)));
-        match *shape {
+        match shape[..] {
             [_, channels @ 2..=4] if is_list => palette = palette.or(Some(Palette::Levels(channels as u64))),
             [_] | [_, 1] if layout.width.is_some() || layout.picture.is_some() => {}
             _ if layout.width.is_some() => {}

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use cmm_job::{Job, ResultInfo, Role, excerpt, quoted};
 
 use super::tables;
-use crate::write::{Format, Settings, WriteError};
+use crate::write::{Format, OutputLayout, Settings, WriteError, plot};
 
 /// The results that are wanted.
 pub struct Selection {
@@ -23,7 +23,11 @@ pub fn is_brief(result: &ResultInfo) -> bool {
 }
 
 impl Selection {
-    pub fn new(job: &Job, Settings { format, select, .. }: &Settings) -> Result<Selection, WriteError> {
+    pub fn new(
+        job: &Job,
+        Settings { format, select, .. }: &Settings,
+        layout: &OutputLayout,
+    ) -> Result<Selection, WriteError> {
         let shows_rest = matches!(format, Format::Npy | Format::Png | Format::Svg);
         if !job.has_named_outputs() {
             if select.is_some() {
@@ -53,6 +57,13 @@ impl Selection {
                         "pick one with --select NAME, or write all to an .npz file",
                     ));
                 }
+                let axes = chosen[0].rank + usize::from(chosen[0].role == Role::Values || is_sweep(job));
+                if *format == Format::Png && axes < 2 && layout.width.is_none() && layout.picture.is_none() {
+                    return Err(WriteError::unfit(format_args!(
+                        "a picture of `{}` needs its width in pixels: add --columns WIDTH",
+                        chosen[0].name
+                    )));
+                }
                 if chosen[0].is_text() && *format == Format::Png {
                     return Err(WriteError::unfit(format_args!(
                         "`{}` is text, which makes no picture",
@@ -62,7 +73,7 @@ impl Selection {
             }
         }
         let abscissa =
-            all.first().filter(|first| *format == Format::Svg && first.role == Role::Values && first.rank == 0);
+            all.first().filter(|first| *format == Format::Svg && first.role == Role::Values && first.rank < 2);
         let names = chosen.iter().map(|result| result.name.clone()).collect();
         Ok(Selection { names: Some(names), shows_rest, abscissa: abscissa.map(|first| first.name.clone()) })
     }
@@ -92,12 +103,16 @@ fn named<'a>(all: &[&'a ResultInfo], name: &str) -> Result<Vec<&'a ResultInfo>, 
     }
 }
 
+fn is_sweep(job: &Job) -> bool {
+    job.combinations() > 1 && !job.is_overall()
+}
+
 fn check_plot(job: &Job, chosen: &[&ResultInfo]) -> Result<(), WriteError> {
-    let is_sweep = job.combinations() > 1 && !job.is_overall();
-    if chosen.iter().all(|result| result.is_text() || (is_brief(result) && !is_sweep)) {
-        return Err(crate::write::plot::nothing_to_draw());
+    if chosen.iter().all(|result| result.is_text() || result.rank > 2 || (is_brief(result) && !is_sweep(job))) {
+        return Err(plot::nothing_to_draw());
     }
-    Ok(())
+    let maps = chosen.iter().filter(|result| result.role == Role::Tally && result.rank == 2).count() as u64;
+    plot::check_panels(maps.saturating_mul(if is_sweep(job) { job.combinations() } else { 1 }))
 }
 
 /// The names, for a message.

@@ -51,8 +51,10 @@ fn tables(named: &NamedResults) -> Vec<Table<'_>> {
         let is_joined = |table: &&mut Table<'_>| match (table.kind, kind) {
             (Kind::Bins(_), _) => result.info.is_outside_bins() && table.results[0].info.source == result.info.source,
             _ if result.info.is_outside_bins() && result.info.rank == 0 => false,
-            (Kind::Values, Kind::Values) => table.counts == counts,
-            (Kind::Elements, Kind::Elements) => table.counts == counts && table.results[0].shapes == result.shapes,
+            (Kind::Values, Kind::Values) => named.are_paired(table.results[0], result),
+            (Kind::Elements, Kind::Elements) => {
+                table.results[0].shapes == result.shapes && named.are_paired(table.results[0], result)
+            }
             _ => false,
         };
         match tables.iter_mut().find(is_joined) {
@@ -77,7 +79,7 @@ pub fn least_count(results: &[&ResultInfo]) -> usize {
 /// The refusal of a format that holds only one table.
 pub fn several(results: &[&ResultInfo]) -> WriteError {
     let cause =
-        format_args!("{} do not make one table, as they differ in shape or in their numbers of values", list(results));
+        format_args!("{} do not make one table, as they differ in shape or are not output together", list(results));
     WriteError::advised(cause, "pick one with --select NAME, or write all to an .npz, .json or .txt file")
 }
 

@@ -7,6 +7,9 @@ use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged, Value
 /// Values beyond this are drawn at the edge, so that no distance overflows.
 const LIMIT: f64 = 1e300;
 
+/// A scale is logarithmic if the greatest value is so many times the median, as a linear one would show only the peak.
+const LOG_RATIO: f64 = 100.0;
+
 #[derive(Clone, Debug)]
 pub struct Axis {
     pub label: String,
@@ -61,6 +64,11 @@ impl Axis {
         if self.is_log { 10f64.powf(scaled.clamp(-320.0, 308.0)) } else { scaled }
     }
 
+    /// The characters in the longest label of a tick.
+    pub fn label_length(&self) -> u32 {
+        self.ticks(10).into_iter().map(|tick| shortest(tick).len() as u32).max().unwrap_or(0)
+    }
+
     /// About so many round values.
     fn ticks(&self, count: usize) -> Vec<f64> {
         let (low, high) = (self.start.min(self.end), self.start.max(self.end));
@@ -79,6 +87,15 @@ impl Axis {
         let multiples = ((low / step).ceil() as i64..=(high / step).floor() as i64).take(2 * count);
         multiples.map(|multiple| decimal(multiple.saturating_mul(digit), power)).collect()
     }
+}
+
+pub fn suits_logarithms(values: &[f64]) -> bool {
+    let mut positive: Vec<_> = values.iter().copied().filter(|value| *value > 0.0 && value.is_finite()).collect();
+    if positive.is_empty() || values.iter().any(|value| *value < 0.0) {
+        return false;
+    }
+    let (greatest, middle) = (positive.iter().copied().fold(0.0, f64::max), positive.len() / 2);
+    greatest > LOG_RATIO * *positive.select_nth_unstable_by(middle, f64::total_cmp).1
 }
 
 /// The double nearest to `digits` · 10^`power`, which is shown without the noise that a product would have.

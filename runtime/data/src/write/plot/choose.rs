@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use cmm_job::named::{Collected, NamedResults};
 use cmm_job::{Bins, Reducer, Role};
 
-use super::axis::shortest;
+use super::axis::{shortest, suits_logarithms};
 use super::{Axis, Chart, HeatMap, Line, Panel, Point};
 use crate::write::WriteError;
 use crate::write::named::Selection;
@@ -21,6 +21,14 @@ pub fn nothing_to_draw() -> WriteError {
     WriteError::advised("the job gives nothing to plot", advice)
 }
 
+pub fn check_panels(count: u64) -> Result<(), WriteError> {
+    if count > MAX_PANELS as u64 {
+        let cause = format_args!("the plot would have more than {MAX_PANELS} panels");
+        return Err(WriteError::advised(cause, "pick one output with --select NAME, or vary fewer values"));
+    }
+    Ok(())
+}
+
 pub fn panels(named: &NamedResults, selection: &Selection) -> Result<Vec<Panel>, WriteError> {
     let plotter = Plotter::new(named);
     let chosen: Vec<_> =
@@ -28,10 +36,7 @@ pub fn panels(named: &NamedResults, selection: &Selection) -> Result<Vec<Panel>,
     let mut panels = Vec::new();
     for results in chosen.chunk_by(|a, b| a.info.source == b.info.source) {
         panels.extend(plotter.panels(results));
-        if panels.len() > MAX_PANELS {
-            let cause = format_args!("the plot would have more than {MAX_PANELS} panels");
-            return Err(WriteError::advised(cause, "pick one output with --select NAME, or vary fewer values"));
-        }
+        check_panels(panels.len() as u64)?;
     }
     if let [first, ..] = &mut panels[..] {
         first.results.extend(plotter.abscissa.map(|(result, _)| result.info.name.clone()));
@@ -94,17 +99,17 @@ impl<'a> Plotter<'a> {
             .enumerate()
             .map(parameter)
             .filter(|(_, _, values)| distinct(values).len() > 1);
-        let is_list = |result: &&Collected| result.info.role == Role::Values && result.info.rank == 0;
-        let abscissa =
-            named.results.first().filter(is_list).map(|first| (first, doubles(first))).filter(|(first, values)| {
-                let counts = named.counts(first);
-                let has_company = named.results[1..]
-                    .iter()
-                    .any(|other| other.info.role == Role::Values && named.counts(other) == counts);
-                has_company
-                    && first.values() > counts.len()
-                    && stretches(&counts).all(|at| values[at].is_sorted_by(|a, b| a < b))
-            });
+        let first = named
+            .results
+            .first()
+            .filter(|first| first.info.role == Role::Values && first.info.rank < 2 && !first.info.is_text());
+        let abscissa = first.map(|first| (first, doubles(first))).filter(|(first, values)| {
+            let length = first.value_shape().map_or(0, |shape| shape.iter().product());
+            let counts: Vec<_> = named.counts(first).iter().map(|count| count * length).collect();
+            named.results[1..].iter().any(|other| runs_along(named, first, other))
+                && values.len() > counts.len()
+                && stretches(&counts).all(|at| values[at].is_sorted_by(|a, b| a < b))
+        });
         Plotter { named, parameters: parameters.collect(), abscissa }
     }
 
@@ -141,10 +146,15 @@ impl<'a> Plotter<'a> {
         let is_abscissa = self.abscissa.as_ref().is_some_and(|(abscissa, _)| std::ptr::eq(*abscissa, first));
         match shape.as_deref() {
             _ if series[0].values.len() < 2 || is_abscissa => {}
+            Some(&[rows, ref columns @ ..])
+                if self.abscissa_of(first).is_some_and(|(abscissa, _)| abscissa.info.rank == 1) =>
+            {
+                panels.push(self.traces(&series[0], &vec![rows; counts.len()], columns.iter().product()));
+            }
             Some([]) if is_once_each => panels.extend(self.sweep(&series)),
             Some(&[length]) if is_once_each => panels.push(self.lists(&series, length)),
-            Some([]) => panels.push(self.traces(&series[0], 1)),
-            Some(&[length @ ..=MAX_LINES]) => panels.push(self.traces(&series[0], length)),
+            Some([]) => panels.push(self.traces(&series[0], &counts, 1)),
+            Some(&[length @ ..=MAX_LINES]) => panels.push(self.traces(&series[0], &counts, length)),
             Some(&[columns]) => panels.push(array_map(&first.info.name, String::new(), &series[0].values, columns)),
             Some(&[rows, columns]) => {
                 for result in &others {
@@ -210,17 +220,19 @@ impl<'a> Plotter<'a> {
         lines_panel(series, "index", false, lines.collect())
     }
 
-    /// Many values of each combination, with a line for each element.
-    fn traces(&self, series: &Series<'_>, length: usize) -> Panel {
-        let (result, counts) = (series.result, self.named.counts(series.result));
-        let abscissa = self.abscissa.as_ref().filter(|(abscissa, _)| self.named.counts(abscissa) == counts);
+    fn abscissa_of(&self, result: &Collected) -> Option<&(&'a Collected, Vec<f64>)> {
+        self.abscissa.as_ref().filter(|(abscissa, _)| runs_along(self.named, abscissa, result))
+    }
+
+    /// So many rows of each combination, with a line for each of their elements.
+    fn traces(&self, series: &Series<'_>, counts: &[usize], length: usize) -> Panel {
+        let (result, abscissa) = (series.result, self.abscissa_of(series.result));
         let mut lines = Vec::new();
-        for (position, stretch) in stretches(&counts).enumerate() {
+        for (position, stretch) in stretches(counts).enumerate() {
             for element in 0..length {
                 let x = |at: usize| abscissa.map_or((at - stretch.start) as f64, |(_, values)| values[at]);
                 let points = stretch.clone().map(|at| series.point(x(at), at * length + element)).collect();
-                let index =
-                    if result.info.rank > 0 { format!("{}[{element}] ", result.info.name) } else { String::new() };
+                let index = if length > 1 { format!("{}[{element}] ", result.info.name) } else { String::new() };
                 lines.push(Line { label: index + &self.assignments(position, None), points, has_markers: true });
             }
         }
@@ -255,6 +267,18 @@ impl<'a> Plotter<'a> {
         };
         Panel { results: results.iter().map(|result| result.info.name.clone()).collect(), title, x, y, chart }
     }
+}
+
+/// Whether a result has a point, or a few, for each of the abscissa's: as many values, or one array that is as long.
+fn runs_along(named: &NamedResults, abscissa: &Collected, result: &Collected) -> bool {
+    let fits = match (abscissa.value_shape().as_deref(), result.value_shape().as_deref()) {
+        (Some([]), Some([] | [..=MAX_LINES])) => true,
+        (Some([length]), Some([rows] | [rows, 1..=MAX_LINES])) => {
+            length == rows && named.counts(result).iter().all(|count| *count == 1)
+        }
+        _ => false,
+    };
+    fits && result.info.role == Role::Values && named.are_paired(abscissa, result)
 }
 
 /// Where each combination's values lie among all.
@@ -311,12 +335,15 @@ fn lines_panel(series: &[Series<'_>], x_label: &str, is_log: bool, lines: Vec<Li
     let points = || lines.iter().flat_map(|line| &line.points);
     let y_label = if let [alone] = series { alone.label() } else { series[0].result.info.source.clone() };
     let x = Axis::spanning(x_label, points().map(|point| point.x), is_log).padded(0.02);
+    // On a linear axis, most of a convergence would lie flat at 0.
+    let heights: Vec<_> = points().map(|point| point.y).filter(|y| y.is_finite()).collect();
+    let is_log = heights.iter().all(|y| *y > 0.0) && suits_logarithms(&heights);
     let y = Axis::spanning(
         &y_label,
         points().flat_map(|point| [point.y, point.y - point.error, point.y + point.error]),
-        false,
+        is_log,
     );
-    let lost = points().filter(|point| !point.y.is_finite()).count();
+    let lost = points().count() - heights.len();
     let title = if lost > 0 { format!("{lost} values are not finite, and are left out") } else { String::new() };
     Panel { results: names(series), title, x, y: y.padded(0.04), chart: Chart::Lines(lines) }
 }

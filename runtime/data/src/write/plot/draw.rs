@@ -56,13 +56,27 @@ fn printable(text: &str) -> String {
         .replace(|character: char| character.is_control() || matches!(character, '\u{FFFE}' | '\u{FFFF}'), "\u{FFFD}")
 }
 
+/// The width that a vertical axis needs for its name and its numbers.
+fn label_room(axis: &Axis) -> u32 {
+    40 + 9 * axis.label_length().max(5)
+}
+
 fn frame<'a, 'b>(area: &'a Area<'b>, panel: &Panel) -> Drawn<Frame<'a, 'b>> {
     area.draw(&Text::new(printable(&panel.title), (105, 12), FONT))?;
     let mut builder = ChartBuilder::on(area);
-    builder.margin(10).margin_top(35).margin_right(30).x_label_area_size(50).y_label_area_size(95);
+    builder
+        .margin(10)
+        .margin_top(35)
+        .margin_right(5 * panel.x.label_length().max(6))
+        .x_label_area_size(50)
+        .y_label_area_size(label_room(&panel.y));
     let mut frame = builder.build_cartesian_2d(panel.x.clone(), panel.y.clone())?;
     let mut mesh = frame.configure_mesh();
-    mesh.x_desc(printable(&panel.x.label)).y_desc(printable(&panel.y.label)).label_style(FONT).x_labels(10).y_labels(9);
+    mesh.x_desc(printable(&panel.x.label))
+        .y_desc(printable(&panel.y.label))
+        .label_style(FONT)
+        .x_labels(if panel.x.label_length() > 8 { 4 } else { 10 })
+        .y_labels(9);
     if let Chart::HeatMap(_) = panel.chart {
         mesh.disable_mesh();
     }
@@ -102,7 +116,7 @@ fn draw_lines<'a, 'b: 'a>(frame: &mut Frame<'a, 'b>, lines: &[Line]) -> Drawn<()
         let drawn = frame.draw_series(paths)?;
         if lines.len() > 1 && number % stride == 0 {
             drawn
-                .label(printable(&line.label))
+                .label(printable(&line.label) + if stride > 1 { ", …" } else { "" })
                 .legend(move |(x, y)| PathElement::new([(x, y), (x + 20, y)], colour.stroke_width(2)));
         }
         let points = line.points.iter().filter(|point| !is_lost(point));
@@ -155,10 +169,10 @@ fn draw_histogram<'a, 'b: 'a>(frame: &mut Frame<'a, 'b>, outline: &Line, marks: 
 }
 
 fn draw_heat_map(area: &Area<'_>, panel: &Panel, map: &HeatMap, colormap: Colormap) -> Drawn<String> {
-    let (left, right) = area.split_horizontally(WIDTH - 130);
+    let (left, right) = area.split_horizontally(WIDTH - 35 - label_room(&map.scale));
     let cells = frame(&left, panel)?;
     let mut builder = ChartBuilder::on(&right);
-    builder.margin_top(35).margin_bottom(60).margin_right(10).right_y_label_area_size(95);
+    builder.margin_top(35).margin_bottom(60).margin_right(10).right_y_label_area_size(label_room(&map.scale));
     let mut bar = builder.build_cartesian_2d(Axis::spanning("", [0.0, 1.0].into_iter(), false), map.scale.clone())?;
     let label = printable(&map.scale.label) + if map.scale.is_log { " (log scale; 0 is blank)" } else { "" };
     bar.configure_mesh().disable_mesh().y_desc(label).label_style(FONT).y_labels(9).draw()?;

@@ -5,13 +5,10 @@ use std::io;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use super::axis::Axis;
+use super::axis::{Axis, suits_logarithms};
 
 /// More cells than this along a side are averaged in blocks, since no more could be seen.
 const MAX_SIDE: usize = 1024;
-
-/// The scale is logarithmic if the greatest value is so many times the median, as a linear one would show only the peak.
-const LOG_RATIO: f64 = 100.0;
 
 pub struct HeatMap {
     /// By row, from the top.
@@ -44,15 +41,6 @@ impl HeatMap {
         };
         data_url(&self.values.iter().flat_map(pixel).collect::<Vec<_>>(), self.columns)
     }
-}
-
-fn suits_logarithms(values: &[f64]) -> bool {
-    let mut positive: Vec<_> = values.iter().copied().filter(|value| *value > 0.0 && value.is_finite()).collect();
-    if positive.is_empty() || values.iter().any(|value| *value < 0.0) {
-        return false;
-    }
-    let (greatest, middle) = (positive.iter().copied().fold(0.0, f64::max), positive.len() / 2);
-    greatest > LOG_RATIO * *positive.select_nth_unstable_by(middle, f64::total_cmp).1
 }
 
 /// The colours from the top down.

@@ -6,7 +6,7 @@ mod draw;
 mod heat_map;
 
 use self::axis::Axis;
-pub(super) use self::choose::{nothing_to_draw, panels};
+pub(super) use self::choose::{check_panels, nothing_to_draw, panels};
 pub(super) use self::draw::draw;
 use self::heat_map::HeatMap;
 
