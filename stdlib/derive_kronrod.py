@@ -3,6 +3,7 @@
 Run `cmmc fmt stdlib` afterwards.
 """
 
+from collections.abc import Callable
 from pathlib import Path
 
 import mpmath as mp
@@ -13,28 +14,28 @@ HEADER = """// The Gauss-Kronrod rule of 21 points from -1 to 1. Written by deri
 """
 
 
-def moment(power):
+def moment(power: int) -> mp.mpf:
     """The integral of x^power from -1 to 1."""
     return mp.mpf(0 if power % 2 else 2) / (power + 1)
 
 
-def zeros(coefficients):
+def zeros(coefficients: list[mp.mpf]) -> list[mp.mpf]:
     """The zeros of a polynomial whose coefficients start with the constant."""
     return sorted(mp.chop(x.real) for x in mp.polyroots(coefficients[::-1], maxsteps=200, extraprec=200))
 
 
-def weights(nodes, value_of_power):
+def weights(nodes: list[mp.mpf], value_of_power: Callable[[int], mp.mpf]) -> list[mp.mpf]:
     """The weights that give these values for as many powers of x as there are nodes."""
     powers = range(len(nodes))
     return list(mp.lu_solve([[x**k for x in nodes] for k in powers], [value_of_power(k) for k in powers]))
 
 
-def main():
+def main() -> None:
     mp.mp.dps = 60
     n = GAUSS_POINTS
     legendre = mp.taylor(lambda x: mp.legendre(n, x), 0, n)
 
-    def weighted(power):
+    def weighted(power: int) -> mp.mpf:
         return mp.fsum(c * moment(power + k) for k, c in enumerate(legendre))
 
     # Kronrod adds the zeros of the polynomial of degree n + 1 that is orthogonal, under the weight of Legendre's

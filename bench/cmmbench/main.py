@@ -8,7 +8,20 @@ import tempfile
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from . import baseline, embedding, engines, growth, kernels, overheads, peers, providers, report, simulations, simulator, targets
+from . import (
+    baseline,
+    embedding,
+    engines,
+    growth,
+    kernels,
+    overheads,
+    peers,
+    providers,
+    report,
+    simulations,
+    simulator,
+    targets,
+)
 from .folders import BENCH
 from .measure import Failure, run
 from .setting import Setting

@@ -49,9 +49,13 @@ def simulations(setting: Setting) -> None:
     memory_row("its peak memory", quantile, 200)
 
     dose: Command = [PROGRAMS / "dose.cmm", "--runs", "1e8", "--threads", "2", "-o", setting.scratch / "dose.npy"]
-    memory_row("the peak memory of a full tally of 2,048 by 1,024, on two threads", run([peak, setting.cmmc, "run", *dose]), 400)
+    memory_row(
+        "the peak memory of a full tally of 2,048 by 1,024, on two threads",
+        run([peak, setting.cmmc, "run", *dose]),
+        400,
+    )
 
-    product = [setting.cmmc, "run", PROGRAMS / "axes.cmm", "--threads", "1"]
+    product: Command = [setting.cmmc, "run", PROGRAMS / "axes.cmm", "--threads", "1"]
     axes, flat = compare([[*product, f"isFlat={flag}"] for flag in ("false", "true")], setting.repeats)
     check_number("the arrays with axes", axes.output, float(flat.output))
     row("a product of matrices and a stencil with `a[i, j]`, over `a[i * n + j]`", axes.cpu, flat.cpu, 1.05)

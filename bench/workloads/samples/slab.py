@@ -12,7 +12,12 @@ ZERO, ONE, TWO, PI = np.float32([0, 1, 2, math.pi])
 @njit
 def simulate(size, absorption, scattering, g, thickness, depths, rings, reach):
     dose, sums, squares = np.zeros((depths, rings)), np.zeros(2), np.zeros(2)
-    extinction, layer, ring, rng = absorption + scattering, thickness / float32(depths), reach / float32(rings), new_rng()
+    extinction, layer, ring, rng = (
+        absorption + scattering,
+        thickness / float32(depths),
+        reach / float32(rings),
+        new_rng(),
+    )
     for run in range(size):
         seed(rng, run)
         x, y, z, ux, uy, uz, weight = ZERO, ZERO, ZERO, ZERO, ZERO, ONE, ONE

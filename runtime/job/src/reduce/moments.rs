@@ -51,10 +51,10 @@ fn square(value: f64) -> (f64, f64) {
     (rounded, ((high * high - rounded) + 2.0 * high * low) + low * low)
 }
 
-/// Terms that add up to the sum of a block and to that of its squares, in one pass in vector registers. There are none if
+/// The sum of a block and that of its squares, in one pass in vector registers. There are none if
 /// a value has bits too far below the greatest, which takes a ratio of some 2²³.
 #[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2"))]
-fn sums_of_block(block: &[[u8; 8]]) -> Option<([[f64; 2]; 2], [[f64; 2]; 3])> {
+fn sums_of_block(block: &[[u8; 8]]) -> Option<([Places; 2], [Places; 3])> {
     let power = power_of_greatest(block);
     if !(1e-100..1e100).contains(&power) {
         return None;
@@ -69,8 +69,7 @@ fn sums_of_block(block: &[[u8; 8]]) -> Option<([[f64; 2]; 2], [[f64; 2]; 3])> {
         rests |= middle_squares.take(high_squares.take(rounded)).to_bits();
         rests |= low_squares.take(middle_squares.take(error)).to_bits();
     }
-    let terms = ([high, low].map(Places::terms), [high_squares, middle_squares, low_squares].map(Places::terms));
-    (f64::from_bits(rests) == 0.0).then_some(terms)
+    (f64::from_bits(rests) == 0.0).then_some(([high, low], [high_squares, middle_squares, low_squares]))
 }
 
 impl Moments {
@@ -116,8 +115,11 @@ impl Moments {
         }
         values.for_each_block(|block| match sums_of_block(block) {
             Some((sum, squares)) => {
-                sum.into_iter().flatten().for_each(|term| self.sum.add(Cell::Floating(term), true));
-                squares.into_iter().flatten().for_each(|term| self.squares.add(Cell::Floating(term), true));
+                sum.into_iter().flat_map(Places::terms).for_each(|term| self.sum.add(Cell::Floating(term), true));
+                squares
+                    .into_iter()
+                    .flat_map(Places::terms)
+                    .for_each(|term| self.squares.add(Cell::Floating(term), true));
             }
             None => self.add_wide_block(block),
         });
