@@ -11,7 +11,9 @@ SAMPLES = BENCH.parent / "samples"
 
 
 def first_result(result: Run) -> str:
-    return result.output.splitlines()[1].split()[0]
+    """That of the first output that is no tally."""
+    tables = (table.splitlines() for table in result.output.split("\n\n"))
+    return next(lines[1].split()[0] for lines in tables if len(lines) == 2)
 
 
 def row(title: str, ours: float, other: float, target: float) -> None:
