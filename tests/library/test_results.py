@@ -22,7 +22,9 @@ def arrays(cmmc, tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["far from zero", "wide", "ties", "tiny", "huge"])
-def test_statistics_are_exact(arrays, kind):
+@pytest.mark.parametrize("lanes", ["auto", "always"])
+def test_statistics_are_exact(arrays, kind, lanes, monkeypatch):
+    monkeypatch.setenv("CMM_LANES", lanes)
     rng = np.random.default_rng(1)
     xs = {
         "far from zero": 1e9 + rng.normal(size=3001),
@@ -33,7 +35,8 @@ def test_statistics_are_exact(arrays, kind):
     }[kind]
     shares = [0, 0.001, 0.3337, 0.5, 0.99, 1]
     quantiles = "+".join(f"quantile:{share}" for share in shares)
-    found = arrays(ECHO, f"--range 0..3001 --reduce var+std+stderr+hist:-1..3:8+{quantiles}", xs=xs)
+    found = arrays(ECHO, f"--range 0..3001 --engine jit --reduce sum+var+std+stderr+hist:-1..3:8+{quantiles}", xs=xs)
+    assert found["x_sum"] == math.fsum(xs)
     assert (found["x_var"], found["x_std"]) == (statistics.variance(xs.tolist()), statistics.stdev(xs.tolist()))
     assert found["x_stderr"] == pytest.approx(found["x_std"] / math.sqrt(3001), rel=1e-15, abs=0)
     assert [found[f"x_quantile_{share}"] for share in shares] == np.quantile(xs, shares).tolist()

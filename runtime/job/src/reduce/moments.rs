@@ -5,6 +5,7 @@ use std::io;
 
 use cmm_vm::Scalar;
 use multiversion::multiversion;
+use multiversion::target::target_cfg_f;
 use num_bigint::{BigInt, Sign};
 
 use super::cell::Cell;
@@ -53,7 +54,7 @@ fn square(value: f64) -> (f64, f64) {
 
 /// The sum of a block and that of its squares, in one pass in vector registers. There are none if
 /// a value has bits too far below the greatest, which takes a ratio of some 2²³.
-#[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2"))]
+#[multiversion(targets("x86_64+avx512f+avx512dq+avx512vl", "x86_64+avx2+fma"))]
 fn sums_of_block(block: &[[u8; 8]]) -> Option<([Places; 2], [Places; 3])> {
     let power = power_of_greatest(block);
     if !(1e-100..1e100).contains(&power) {
@@ -64,7 +65,10 @@ fn sums_of_block(block: &[[u8; 8]]) -> Option<([Places; 2], [Places; 3])> {
     let (mut low_squares, mut rests) = (middle_squares.next(), 0);
     for value in block.iter().map(|value| f64::from_le_bytes(*value)) {
         // A value so small that its square would underflow leaves a rest of its own.
-        let (rounded, error) = square(value);
+        let (rounded, error) = match target_cfg_f!(target_feature = "fma") {
+            true => (value * value, value.mul_add(value, -(value * value))),
+            false => square(value),
+        };
         rests |= low.take(high.take(value)).to_bits();
         rests |= middle_squares.take(high_squares.take(rounded)).to_bits();
         rests |= low_squares.take(middle_squares.take(error)).to_bits();
@@ -108,20 +112,24 @@ impl Moments {
         self.rare_squares += BigInt::from(i128::from(digits).pow(2)) << (2 * shift);
     }
 
-    pub fn add_all(&mut self, values: Values<'_>, is_binned: bool) {
+    /// The values are added to `beside` too, which saves summing them twice.
+    pub fn add_all(&mut self, values: Values<'_>, is_binned: bool, mut beside: Option<&mut CompactSum>) {
         if !is_binned || !values.is_floating() {
-            self.sum.add_all(values, is_binned);
+            beside.into_iter().chain([&mut self.sum]).for_each(|sum| sum.add_all(values, is_binned));
             return values.for_each(|_, cell| self.add_square(cell, is_binned));
         }
-        values.for_each_block(|block| match sums_of_block(block) {
-            Some((sum, squares)) => {
-                sum.into_iter().flat_map(Places::terms).for_each(|term| self.sum.add(Cell::Floating(term), true));
-                squares
-                    .into_iter()
-                    .flat_map(Places::terms)
-                    .for_each(|term| self.squares.add(Cell::Floating(term), true));
+        values.for_each_block(|block| {
+            let Some((sum, squares)) = sums_of_block(block) else {
+                beside
+                    .iter_mut()
+                    .for_each(|sum| sum.add_all(Values::packed(Scalar::Double, block.as_flattened()), true));
+                return self.add_wide_block(block);
+            };
+            for term in sum.into_iter().flat_map(Places::terms).map(Cell::Floating) {
+                self.sum.add(term, true);
+                beside.iter_mut().for_each(|sum| sum.add(term, true));
             }
-            None => self.add_wide_block(block),
+            squares.into_iter().flat_map(Places::terms).for_each(|term| self.squares.add(Cell::Floating(term), true));
         });
     }
 

@@ -293,7 +293,7 @@ impl NamedFold {
         stream
     }
 
-    /// Adds pairs in any order, so none may be of an output that is kept.
+    /// Adds pairs in any order, so none may be of an output that is kept. One key may stand for all.
     pub(super) fn add_columns(&mut self, keys: Values<'_>, values: Values<'_>, combination: u64) {
         let Cell::Whole(first) = keys.get(0) else { return };
         let (Key::Element(output, _) | Key::Axis(output, _)) = Key::from_long(first);
@@ -307,7 +307,7 @@ impl NamedFold {
                 Key::Element(_, element) => {
                     let found = fold.element((plan, &self.reduction), element as usize, values.count(), combination);
                     if let Some((accumulators, new)) = found {
-                        accumulators.iter_mut().for_each(|accumulator| accumulator.add_all(values, new));
+                        Accumulator::add_to_all(accumulators, values, new);
                     }
                     return;
                 }
@@ -318,7 +318,7 @@ impl NamedFold {
             }
         }
         for row in done..values.count() {
-            if let Cell::Whole(key) = keys.get(row) {
+            if let Cell::Whole(key) = keys.get(row.min(keys.count() - 1)) {
                 self.fold_pair(key, values.get(row), combination);
             }
         }

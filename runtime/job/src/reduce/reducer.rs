@@ -284,13 +284,23 @@ impl Accumulator {
             }
             Accumulator::Picked(cell) => *cell = rows.picked.map_or(*cell, |row| values.get(row)),
             Accumulator::Count => {}
-            Accumulator::Moments(moments) => moments.add_all(values, rows.uses_bins),
+            Accumulator::Moments(moments) => moments.add_all(values, rows.uses_bins, None),
             Accumulator::Selection(selection) => selection.add_all(values),
             Accumulator::Histogram(histogram) => values.for_each(
                 #[inline(always)]
                 |_, cell| histogram.add(cell),
             ),
         }
+    }
+
+    /// Gives the same values to each of several.
+    pub fn add_to_all(accumulators: &mut [Accumulator], values: Values<'_>, rows: NewRows) {
+        let mut rest = accumulators;
+        if let [Accumulator::Sum(sum), Accumulator::Moments(moments), ..] = rest {
+            moments.add_all(values, rows.uses_bins, Some(sum));
+            rest = &mut rest[2..];
+        }
+        rest.iter_mut().for_each(|accumulator| accumulator.add_all(values, rows));
     }
 
     /// Takes the accumulator of the rows that follow. Both have rows, and are of one reducer.

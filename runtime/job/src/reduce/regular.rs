@@ -76,7 +76,7 @@ impl<'a> Values<'a> {
     }
 
     /// The bytes from the start of each value on.
-    pub(super) fn starts(self) -> impl Iterator<Item = &'a [u8]> {
+    pub(super) fn starts(self) -> impl Iterator<Item = &'a [u8]> + Clone {
         self.rows.bytes.chunks_exact(self.rows.stride).map(move |row| &row[self.offset..])
     }
 

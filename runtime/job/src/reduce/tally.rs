@@ -108,7 +108,7 @@ impl Tally {
         macro_rules! loops {
             ($($scalar:ident)+) => {
                 match values.scalar() {$(
-                    Scalar::$scalar => for (row, (key, value)) in keys.starts().zip(values.starts()).enumerate() {
+                    Scalar::$scalar => for (row, (key, value)) in keys.starts().cycle().zip(values.starts()).enumerate() {
                         match key.first_chunk().map(|key| Key::from_long(i64::from_le_bytes(*key))) {
                             Some(Key::Element(own, cell)) if own == output => self.add(cell, regular::cell(Scalar::$scalar, value)),
                             _ => return row,

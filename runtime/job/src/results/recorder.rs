@@ -116,6 +116,11 @@ impl ResultRecorder {
         self.closed_size + self.results.size + self.gathered()
     }
 
+    /// About how many bytes the open fold adds to that.
+    pub fn fold_size(&self) -> usize {
+        self.folding.as_ref().map_or(0, |folding| folding.fold.heap_size())
+    }
+
     /// The bytes of output in the open chunk. Unlike [`ResultRecorder::size`], they are the same on every machine.
     pub fn gathered(&self) -> usize {
         self.stream.len() + self.folding.as_ref().map_or(0, |folding| folding.rows.len())

@@ -22,6 +22,8 @@ use super::code::Code;
 
 /// Handing on the cells of a tally or the bins of a quantile takes up to a millisecond, so it is done only this often.
 pub(crate) const BULKY_REPORT_EVERY: Duration = Duration::from_millis(30);
+/// It is done sooner once they take this much memory.
+const BULKY_REPORT_BYTES: usize = 6 << 20;
 
 /// With this many bytes of results, it is time to report.
 const REPORT_BYTES: usize = 256 << 10;
@@ -179,7 +181,10 @@ impl Runner {
 
     /// Whether it can work on before it reports.
     fn has_room(&self) -> bool {
-        !self.has_ended() && self.suspended != Some(Stop::OutOfMemory) && self.recorder.size() < REPORT_BYTES
+        !self.has_ended()
+            && self.suspended != Some(Stop::OutOfMemory)
+            && self.recorder.size() < REPORT_BYTES
+            && self.recorder.fold_size() < BULKY_REPORT_BYTES
     }
 
     /// Works without lanes, and gives the steps that were charged.

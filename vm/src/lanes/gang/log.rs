@@ -76,7 +76,7 @@ impl<'a> Run<'a> {
     }
 
     /// For each gang, its microtasks' values of this size.
-    pub fn values(&self, offset: usize, size: usize) -> impl Iterator<Item = &'a [u8]> {
+    pub fn values(&self, offset: usize, size: usize) -> impl Iterator<Item = &'a [u8]> + Clone {
         let bytes = self.rows * size;
         self.log.chunks_exact(self.stride).map(move |gang| &gang[offset..][..bytes])
     }

@@ -12,7 +12,7 @@ use crate::lanes::context::Entry;
 use crate::lanes::inline::ArrayId;
 use crate::lanes::translate::Interface;
 use crate::output::Record;
-use crate::simd::context::{LINE, MAX_LANES};
+use crate::simd::context::MAX_LANES;
 use crate::snapshot::Progress;
 use crate::{Limits, Scalar, Value};
 
@@ -370,15 +370,9 @@ impl Results {
             self.table.scalars = scalars().collect();
             self.table.values.resize_with(self.table.values.len().max(run.columns.len()), Vec::new);
         }
-        for (column, &(scalar, offset)) in self.table.values.iter_mut().zip(&run.columns) {
-            run.values(offset, scalar.size().max(4)).for_each(|values| {
-                // A copy of a known size needs no call.
-                let (lines, rest) = values.as_chunks::<LINE>();
-                lines.iter().for_each(|line| column.extend_from_slice(line));
-                if !rest.is_empty() {
-                    column.extend_from_slice(rest);
-                }
-            });
+        for (number, &(scalar, offset)) in run.columns.iter().enumerate() {
+            let is_key = self.takes_pairs && number % 2 == 0 && scalar == Scalar::Long;
+            self.table.append(number, run.values(offset, scalar.size().max(4)), is_key);
         }
         let skipped = self.setup_steps.wrapping_mul(rows as u64);
         self.table.rows += rows;

@@ -1,6 +1,7 @@
 //! The output of neighbouring microtasks that have all written the same types, kept a column at a time.
 
 use crate::lanes::buffer::element;
+use crate::simd::context::LINE;
 use crate::{Scalar, Value};
 
 /// A row for each microtask, and a column for each value that it has output.
@@ -25,7 +26,8 @@ impl Table {
     }
 
     /// The type of each column, and its values as a slot holds them: in four or eight bytes.
-    /// A `bool` is 0 or 1, a `char` is the lowest byte, and a NaN may have any bits.
+    /// A `bool` is 0 or 1, a `char` is the lowest byte, and a NaN may have any bits. If the receiver
+    /// [takes pairs](super::GangOutput::takes_pairs), a key that all rows have may stand only once.
     pub fn columns(&self) -> impl ExactSizeIterator<Item = (Scalar, &[u8])> {
         self.scalars.iter().zip(&self.values).map(|(scalar, values)| (*scalar, &values[..]))
     }
@@ -50,6 +52,31 @@ impl Table {
         }
     }
 
+    /// Appends the values of some gangs to a column, before they are counted as rows.
+    pub(super) fn append<'a>(&mut self, number: usize, gangs: impl Iterator<Item = &'a [u8]> + Clone, is_key: bool) {
+        let (column, size) = (&mut self.values[number], self.scalars[number].size().max(4));
+        if is_key && column.len() <= size {
+            let first = element(gangs.clone().next().filter(|_| column.is_empty()).unwrap_or(column), 8, 0);
+            let differences =
+                |keys: &[u8]| keys.as_chunks().0.iter().fold(0, |bits, key| bits | (u64::from_le_bytes(*key) ^ first));
+            if gangs.clone().all(|keys| differences(keys) == 0) {
+                column.clear();
+                return column.extend(first.to_le_bytes());
+            }
+        }
+        if column.len() < self.rows * size {
+            *column = column.repeat(self.rows);
+        }
+        for values in gangs {
+            // A copy of a known size needs no call.
+            let (lines, rest) = values.as_chunks::<LINE>();
+            lines.iter().for_each(|line| column.extend_from_slice(line));
+            if !rest.is_empty() {
+                column.extend_from_slice(rest);
+            }
+        }
+    }
+
     pub(super) fn clear(&mut self) {
         (self.rows, self.steps) = (0, 0);
         self.values.iter_mut().for_each(Vec::clear);
@@ -58,7 +85,7 @@ impl Table {
 
 #[inline(always)]
 fn write_column<'a>(scalar: Scalar, values: &[u8], records: impl Iterator<Item = &'a mut [u8]>) {
-    for (record, value) in records.zip(values.chunks_exact(scalar.size().max(4))) {
+    for (record, value) in records.zip(values.chunks_exact(scalar.size().max(4)).cycle()) {
         let bits = element(value, value.len(), 0);
         record[0] = scalar as u8;
         record[1..=scalar.size()]
