@@ -139,6 +139,11 @@ impl Fold {
         }
     }
 
+    /// The bytes of the additions to tallies that are still only listed.
+    pub(crate) fn list_size(&self) -> usize {
+        if let Fold::Named(fold) = self { fold.list_size() } else { 0 }
+    }
+
     /// The bytes that it holds beside its own.
     pub(crate) fn heap_size(&self) -> usize {
         match self {

@@ -363,6 +363,10 @@ impl NamedFold {
         Ok(())
     }
 
+    pub(super) fn list_size(&self) -> usize {
+        self.outputs.iter().map(|fold| fold.tally.list_size()).sum()
+    }
+
     pub(super) fn heap_size(&self) -> usize {
         let accumulators = self.outputs.iter().flat_map(|fold| &fold.accumulators);
         let of_accumulators: usize =

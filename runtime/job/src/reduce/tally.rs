@@ -167,7 +167,12 @@ impl Tally {
 
     /// About the bytes that it holds beside its own.
     pub fn heap_size(&self) -> usize {
-        size_of_val(self.list.as_slice()) + self.pages.len() * size_of::<[CompactSum; PAGE]>()
+        self.list_size() + self.pages.len() * size_of::<[CompactSum; PAGE]>()
+    }
+
+    /// The part of that which grows with every addition.
+    pub fn list_size(&self) -> usize {
+        size_of_val(self.list.as_slice())
     }
 
     /// Equal tallies give equal bytes, which replicas compare. Each cell has one more than its number, and 0 ends them.

@@ -131,10 +131,13 @@ impl Payload for Results {
         self.size
     }
 
-    /// More microtasks of a combination go into the same fold.
+    /// More microtasks of a combination go into the same fold. A tally's list does grow with them, but only an eighth of
+    /// it counts, so that the spans of a middling tally get long enough to turn it into sums.
     fn fixed_size(&self) -> usize {
-        let mut folds = self.parts.iter().rev().take(3).filter(|part| matches!(part, ResultPart::Fold(_)));
-        folds.next().map_or(0, ResultPart::size)
+        let size = |part: &ResultPart| {
+            if let ResultPart::Fold(fold) = part { Some(part.size() - fold.list_size() / 8) } else { None }
+        };
+        self.parts.iter().rev().take(3).find_map(size).unwrap_or(0)
     }
 
     fn append(&mut self, mut next: Results) {
