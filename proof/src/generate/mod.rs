@@ -246,15 +246,20 @@ impl Generator<'_> {
         }
     }
 
-    /// Adds a part to the end of the main file. It uses no name from above, so the rest does not depend on it.
-    fn append(&mut self, write: fn(&mut Self)) {
-        let library = self.text.split_off(self.text.find(DIVIDER).unwrap_or(self.text.len()));
+    /// Begins a part that uses nothing of what has been written so far.
+    fn forget_names(&mut self) {
         self.variables.clear();
         self.procedures.clear();
         self.recent.clear();
         self.inputs.clear();
         self.first_visible_struct = self.structs.len();
         (self.habits.textbook, self.habits.bare, self.habits.structs) = (false, false, 0);
+    }
+
+    /// Adds a part to the end of the main file. It uses no name from above, so the rest does not depend on it.
+    fn append(&mut self, write: fn(&mut Self)) {
+        let library = self.text.split_off(self.text.find(DIVIDER).unwrap_or(self.text.len()));
+        self.forget_names();
         let start = self.text.len();
         write(self);
         self.text.insert_str(start, &self.inputs.concat());

@@ -8,12 +8,7 @@ use super::types::{Role, Shape, Type, Variable};
 impl Generator<'_> {
     pub(super) fn prologue(&mut self) {
         let rest = std::mem::take(&mut self.text);
-        self.variables.clear();
-        self.procedures.clear();
-        self.recent.clear();
-        self.inputs.clear();
-        self.first_visible_struct = self.structs.len();
-        (self.habits.textbook, self.habits.bare, self.habits.structs) = (false, false, 0);
+        self.forget_names();
         (self.habits.range, self.habits.random) = (0, 0);
         self.length = self.length.min(6);
 

@@ -70,14 +70,18 @@ impl<'a> Output<'a> {
 
     /// The record of each item that does not come from `debug(…)`, in order.
     pub fn records_of_values(self) -> impl Iterator<Item = &'a [u8]> {
-        let mut items = self.items();
-        let with_records = std::iter::from_fn(move || {
-            let before = items.rest();
-            Some((items.next()?, &before[..before.len() - items.rest().len()]))
-        });
-        with_records
+        self.items_with_records()
             .filter(|(item, _)| matches!(item, Item::Value(_) | Item::Wide(_) | Item::Text(_)))
             .map(|(_, record)| record)
+    }
+
+    /// Each item with its record, in order.
+    pub(crate) fn items_with_records(self) -> impl Iterator<Item = (Item<'a>, &'a [u8])> {
+        let mut items = self.items();
+        std::iter::from_fn(move || {
+            let before = items.rest();
+            Some((items.next()?, &before[..before.len() - items.rest().len()]))
+        })
     }
 
     /// The items, in order.

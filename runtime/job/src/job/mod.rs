@@ -183,6 +183,11 @@ impl Job {
         self.0.combinations
     }
 
+    /// The combination of the first microtask that runs in this round.
+    pub fn first_combination(&self) -> u64 {
+        self.span().start / self.pieces().max(1)
+    }
+
     /// How many microtasks each combination has.
     pub fn pieces(&self) -> u64 {
         self.0.pieces.count

@@ -222,7 +222,7 @@ impl NamedCollector {
             result.info.role == Role::Values && result.values > result.ends.last().copied().unwrap_or(0)
         };
         if !job.parameters().is_empty() && gathered.results.iter().any(is_open) {
-            let first = job.span().start / job.pieces().max(1);
+            let first = job.first_combination();
             gathered.combinations.push(gathered.combinations.last().map_or(first, |last| last + 1));
         }
         Ok(gathered)
@@ -259,7 +259,7 @@ impl NamedResults {
     fn take_reduced_rows<'a>(&mut self, records: &mut impl Iterator<Item = &'a [u8]>) -> Result<(), TryReserveError> {
         self.results = self.job.row_results().into_iter().map(Collected::new).collect();
         let (parameters, mut records) = (self.job.parameters().len(), records.peekable());
-        let mut combination = self.job.span().start / self.job.pieces().max(1);
+        let mut combination = self.job.first_combination();
         while records.peek().is_some() {
             let leading: Vec<_> = records.by_ref().take(parameters).collect();
             if self.job.is_overall() && parameters > 0 {

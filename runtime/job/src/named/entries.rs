@@ -18,14 +18,10 @@ pub enum Entry<'a> {
 
 /// The entries, in order.
 pub fn entries(output: Output<'_>) -> impl Iterator<Item = Entry<'_>> {
-    let mut items = output.items();
-    let mut next = move || {
-        let before = items.rest();
-        Some((items.next()?, &before[..before.len() - items.rest().len()]))
-    };
+    let mut items = output.items_with_records();
     std::iter::from_fn(move || {
-        Some(match next()? {
-            (Item::Value(Value::Long(key)), _) => match next()? {
+        Some(match items.next()? {
+            (Item::Value(Value::Long(key)), _) => match items.next()? {
                 (Item::Value(number), _) if key == END_OF_COMBINATION => Entry::EndOfCombination(number.to_bits()),
                 (value, record) => Entry::Pair(Key::from_long(key), value, record),
             },

@@ -31,7 +31,7 @@ impl StreamedTable {
         let names = job.parameters().into_iter().map(|(name, _)| name.to_owned());
         let names = names.chain(results.iter().map(|(_, result)| result.name.clone())).collect();
         let mut parameters = Vec::new();
-        job.combination(job.span().start / job.pieces().max(1), &mut parameters);
+        job.combination(job.first_combination(), &mut parameters);
         let columns = results.iter().map(|(number, _)| *number).collect();
         Some(StreamedTable {
             rows: Rows::new(syntax, OutputLayout::named(names)),
