@@ -8,8 +8,8 @@ use cmm_data::read::Missing;
 use cmm_job::options::Group;
 
 use crate::commands::{devices, fmt, lsp, provide, sim, status, test};
-use crate::options::{ForResume, ForRun, ForServer, TableFlags};
-use crate::{input, output};
+use crate::options::{ForResume, ForRun, TableFlags};
+use crate::{input, network, output};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -34,7 +34,7 @@ Examples:
   Find the best pair           cmmc run loss.cmm --each a=0..1:0.1 --each b=1,2,4 --reduce argmin --overall
   Iterate                      cmmc run step.cmm grid=@start.npy --rounds 200 --feed grid -o end.npy
   Stop and go on later         cmmc run search.cmm --range 0..1e12 --checkpoint search.ckpt -o found.txt
-  Use other machines too       cmmc run search.cmm --range 0..1e12 --server nats://lab:4222
+  Use other machines too       cmmc run search.cmm --range 0..1e12 --swarm office.key
   Look into one microtask      cmmc run search.cmm --range 0..1e12 --only 4711 --debug";
 
 const RESUME_ONLY: &str =
@@ -88,18 +88,20 @@ pub enum Command {
     },
     /// List the OpenCL devices, with their numbers for --device, or check them against the CPU
     Devices(devices::Arguments),
-    /// Lend this machine to the jobs on a server
+    /// Make the key of a swarm, whose machines find each other without a server
+    #[command(subcommand)]
+    Swarm(Swarm),
+    /// Lend this machine to the jobs in a swarm or on a server
     Provide(provide::Arguments),
-    /// Store a program's module on a server, and print the id that runs it
-    #[command(mut_arg("server", |server| server.required(true)))]
-    #[command(after_help = "Example:\n  cmmc submit model.cmm --server nats://lab:4222")]
+    /// Store a program's module in a swarm or on a server, and print the id that runs it
+    #[command(after_help = "Example:\n  cmmc submit model.cmm --swarm office.key")]
     Submit {
         #[command(flatten)]
         program: Program,
         #[command(flatten)]
-        server: TableFlags<ForServer>,
+        network: network::Flags,
     },
-    /// List the providers and jobs on a server
+    /// List the providers and jobs in a swarm or on a server
     Status(status::Arguments),
     /// Simulate a fleet of providers with the real scheduler
     Sim(sim::Arguments),
@@ -129,9 +131,20 @@ pub enum Command {
     },
 }
 
+#[derive(Subcommand)]
+pub enum Swarm {
+    /// Write a new key, to be copied to each machine of the swarm
+    #[command(after_help = "Example:\n  cmmc swarm new office.key")]
+    New {
+        /// The file to make, which only its owner can read
+        #[arg(value_name = "FILE")]
+        key: PathBuf,
+    },
+}
+
 #[derive(Args)]
 pub struct Program {
-    /// A .cmm source or a .cmb module; `cmmc run --server` also takes an id from `cmmc submit`
+    /// A .cmm source or a .cmb module; with --swarm or --server, `cmmc run` also takes an id from `cmmc submit`
     #[arg(value_name = "PROGRAM")]
     pub path: PathBuf,
     /// Compile without the optimiser
@@ -207,7 +220,7 @@ pub struct Summaries {
     #[arg(long, help_heading = Group::Execution.heading())]
     pub stats: bool,
     /// List the lines and procedures that take the most steps, on standard error
-    #[arg(long, help_heading = Group::Debugging.heading(), conflicts_with = "server")]
+    #[arg(long, help_heading = Group::Debugging.heading(), conflicts_with_all = ["server", "swarm"])]
     pub profile: bool,
 }
 

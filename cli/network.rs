@@ -1,12 +1,36 @@
-//! The server, for commands that use it without running a job.
+//! The server and the swarm, for commands that use them without running a job.
 
-use cmm_cluster::ServerConnection;
-use cmm_job::options::ServerOptions;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+
+use clap::{ArgGroup, Args};
+use cmm_cluster::Network;
 
 use crate::failure::{Failure, Result};
+use crate::options::{ForServer, TableFlags};
 
-pub fn connect(options: &ServerOptions) -> Result<ServerConnection> {
-    Ok(cmm::internal::connect(options)?)
+/// The flags of a command that needs a server, a swarm or both.
+#[derive(Args)]
+#[command(group(ArgGroup::new("network").args(["server", "swarm"]).required(true).multiple(true)))]
+pub struct Flags {
+    #[command(flatten)]
+    options: TableFlags<ForServer>,
+}
+
+impl Flags {
+    pub fn network(&self) -> Result<Network> {
+        self.options.check()?;
+        Ok(Network::new(&self.options.server))
+    }
+}
+
+/// A port on all IPv4 addresses, one address with a free port, or both.
+pub fn listening_address(text: &str) -> Result<SocketAddr, String> {
+    let text = text.trim();
+    let port =
+        text.strip_prefix(':').unwrap_or(text).parse().map(|port| SocketAddr::from((Ipv4Addr::UNSPECIFIED, port)));
+    let address = text.parse::<IpAddr>().map(|address| SocketAddr::new(address, 0));
+    let found = port.ok().or(address.ok()).or(text.parse().ok());
+    found.ok_or_else(|| "expected a port such as 4711, or an address such as 192.0.2.7:4711 or [::]:4711".into())
 }
 
 pub fn failure(error: cmm_cluster::Error) -> Failure {

@@ -32,12 +32,12 @@ impl Selection for ForResume {
     }
 }
 
-/// Those that name a server.
+/// Those that name a server or a swarm.
 pub struct ForServer;
 
 impl Selection for ForServer {
     fn includes(row: &TableRow) -> bool {
-        matches!(row.name, "server" | "creds" | "tls_ca")
+        matches!(row.name, "server" | "creds" | "tls_ca" | "swarm" | "peer")
     }
 }
 

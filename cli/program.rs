@@ -1,10 +1,11 @@
-//! Loads a program from a source, a module or a server.
+//! Loads a program from a source, a module, a swarm or a server.
 
 use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 
 use cmm::internal::{Files, MAX_MODULE_BYTES, read_past};
+use cmm_cluster::Network;
 use cmm_compiler::CheckedProgram;
 use cmm_job::options::ServerOptions;
 use cmm_lang::{Diagnostics, MAX_SOURCE_BYTES, Source};
@@ -33,7 +34,7 @@ pub fn load(program: &args::Program) -> Result<Arc<VerifiedModule>> {
     Ok(translate(read(&program.path)?, program)?.module)
 }
 
-/// The same, for a program that may be the id of a module on the server.
+/// The same, for a program that may be the id of a submitted module.
 pub fn load_or_fetch(program: &args::Program, server: &ServerOptions) -> Result<Loaded> {
     translate(read_or_fetch(&program.path, server)?, program)
 }
@@ -107,11 +108,10 @@ fn read_or_fetch(path: &Path, server: &ServerOptions) -> Result<Contents> {
     let Some(id) = path.to_str().and_then(|text| text.parse().ok()).filter(|_| !path.exists()) else {
         return read(path);
     };
-    if server.server.is_none() {
-        return Err(Failure::refused("a module's id needs --server URL"));
+    if !server.has_network() {
+        return Err(Failure::refused("a module's id needs --swarm FILE or --server URL"));
     }
-    let mut connection = network::connect(server)?;
-    let module = VerifiedModule::from_bytes(&connection.module(id).map_err(network::failure)?);
+    let module = VerifiedModule::from_bytes(&Network::new(server).module(id).map_err(network::failure)?);
     module
         .map(|module| Contents::Module(module.into()))
         .map_err(|error| Failure::refused(format_args!("{id}: {error}")))

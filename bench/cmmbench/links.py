@@ -92,7 +92,7 @@ def rounds(setting: Setting) -> None:
         ("3 long rounds, 80 ms", 3, 4_000_000, 1, True),
     ):
         with line(setting, 20) as slow, ExitStack() as stack:
-            relay = [*slow.near, sys.executable, PROGRAMS / "relay.py", "4223", "4222", "0.04"]
+            relay = [*slow.near, sys.executable, PROGRAMS / "relay.py", "127.0.0.1:4223", "4222", "0.04"]
             stack.enter_context(Daemon(relay, setting.scratch)).await_ready()
             stack.enter_context(slow.provider(1, relayed, is_far=False) if is_distant else slow.provider(1))
             words = f"xs=1 turns={turns} width={width} --range 0..2000 --rounds {count} --feed xs --threads 1".split()

@@ -22,6 +22,7 @@ from . import (
     report,
     simulations,
     simulator,
+    swarm,
     targets,
 )
 from .folders import BENCH
@@ -44,6 +45,7 @@ SECTIONS: dict[str, Callable[[Setting], None]] = {
     "writing": overheads.writing,
     "providers": providers.providers,
     "links": links.links,
+    "swarm": swarm.swarm,
     "embedding": embedding.embedding,
     "calls": calls.calls,
     "simulator": simulator.simulator,

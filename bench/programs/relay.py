@@ -1,4 +1,4 @@
-"""Passes connections from one port on loopback to another, and holds their bytes back for some seconds each way."""
+"""Passes connections from an address to a port on loopback, and holds their bytes back for some seconds each way."""
 
 import asyncio
 import sys
@@ -25,14 +25,15 @@ async def carry(source: asyncio.StreamReader, target: asyncio.StreamWriter, dela
     await delivery
 
 
-async def main(own_port: int, server_port: int, delay: float) -> None:
+async def main(own_address: str, server_port: int, delay: float) -> None:
     async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         server_reader, server_writer = await asyncio.open_connection("127.0.0.1", server_port)
         await asyncio.gather(carry(reader, server_writer, delay), carry(server_reader, writer, delay))
 
-    async with await asyncio.start_server(serve, "127.0.0.1", own_port) as listener:
+    host, port = own_address.split(":")
+    async with await asyncio.start_server(serve, host, int(port)) as listener:
         print("ready", file=sys.stderr, flush=True)
         await listener.serve_forever()
 
 
-asyncio.run(main(int(sys.argv[1]), int(sys.argv[2]), float(sys.argv[3])))
+asyncio.run(main(sys.argv[1], int(sys.argv[2]), float(sys.argv[3])))

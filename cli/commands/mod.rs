@@ -16,13 +16,12 @@ pub mod test;
 use std::path::{Path, PathBuf};
 
 use clap::CommandFactory;
-use cmm_job::options::ServerOptions;
 
 pub use self::inspect::inspect;
 pub use self::run::{resume, run};
 use crate::failure::{Failure, Result, Status};
 use crate::output::{Destination, Protected, extension};
-use crate::{args, console, network, program};
+use crate::{advice, args, console, network, program};
 
 /// Checks every file, and ends with the gravest status.
 pub fn check(files: &[PathBuf]) -> Result<()> {
@@ -48,9 +47,25 @@ pub fn build(program: &args::Program, output: &Path) -> Result<()> {
     destination.commit()
 }
 
-pub fn submit(program: &args::Program, server: &ServerOptions) -> Result<()> {
-    let module = program::load(program)?.module().to_bytes();
-    console::print(format_args!("{}\n", network::connect(server)?.submit(&module).map_err(network::failure)?))
+pub fn new_swarm(key: &Path) -> Result<()> {
+    if key == "-" {
+        return Err(Failure::refused("a key is written only to a file"));
+    }
+    cmm_cluster::create_key(key).map_err(network::failure)?;
+    let key = advice::path_word(key);
+    console::tell(format!(
+        "made {key}; copy it to each machine that is to help, and run there: cmmc provide --swarm {key}\n"
+    ));
+    Ok(())
+}
+
+pub fn submit(program: &args::Program, flags: &network::Flags) -> Result<()> {
+    let (network, module) = (flags.network()?, program::load(program)?.module().to_bytes());
+    let submitted = network.submit(&module).map_err(network::failure)?;
+    if let Some(warning) = submitted.warning {
+        console::tell(format!("warning: {warning}\n"));
+    }
+    console::print(format_args!("{}\n", submitted.id))
 }
 
 pub fn completions(shell: clap_complete::Shell) -> Result<()> {

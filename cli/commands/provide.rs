@@ -1,5 +1,6 @@
 //! `cmmc provide`, and the worker processes that it starts.
 
+use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 use std::ops::RangeInclusive;
 use std::process::Command;
@@ -16,18 +17,19 @@ use cmm_runtime::RunConfig;
 use super::devices;
 use crate::failure::{Failure, Result, Status};
 use crate::invoke::{self, Invoker};
-use crate::options::{ForServer, TableFlags};
 use crate::{command_line, console, network, signals, watchdog};
 
 /// No job fits less.
 const MIN_MEMORY: u64 = 8 << 20;
 
 #[derive(Args)]
-#[command(mut_arg("server", |server| server.required(true)))]
-#[command(after_help = "Example:\n  cmmc provide --server nats://lab:4222 --threads 4 --memory 8G --when-idle")]
+#[command(after_help = "Example:\n  cmmc provide --swarm office.key --threads 4 --memory 8G --when-idle")]
 pub struct Arguments {
     #[command(flatten)]
-    server: TableFlags<ForServer>,
+    network: network::Flags,
+    /// Where the swarm's members reach it: PORT, or ADDRESS:PORT for one interface [default: a free port, on all]
+    #[arg(long, value_name = "[ADDRESS:]PORT", value_parser = network::listening_address, value_delimiter = ',', requires = "swarm")]
+    listen: Vec<SocketAddr>,
     /// What consumers know it by [default: the host's name and the process's number]
     #[arg(long, value_name = "N", allow_hyphen_values = true)]
     name: Option<Name>,
@@ -78,13 +80,24 @@ struct Availability {
 struct Margin(Option<f32>);
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    let Arguments { server, name, threads, engine, device, memory, cpu_limit, max_request_time, zone, availability } =
-        arguments;
+    let Arguments {
+        network,
+        listen,
+        name,
+        threads,
+        engine,
+        device,
+        memory,
+        cpu_limit,
+        max_request_time,
+        zone,
+        availability,
+    } = arguments;
     let Availability { when_idle, min_battery, temperature_margin: Margin(temperature_margin), max_temperature } =
         availability;
     let engine = engine.unwrap_or_default();
     RunConfig { engine, device, ..RunConfig::default() }.check().map_err(DriverError::Run)?;
-    let connection = network::connect(&server.server)?;
+    let network = network.network()?;
     let stop = Arc::default();
     signals::set_flag(&stop)?;
     let (log, timeout_of) = (|line: &str| console::tell(console::printable(line) + "\n"), invoke::timeout_of);
@@ -94,6 +107,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let config = ProviderConfig {
         name,
         zone,
+        listen,
         threads,
         engine,
         device,
@@ -107,7 +121,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
         stop,
         devices,
     };
-    connection.provide(config).map_err(network::failure)
+    network.provide(config).map_err(network::failure)
 }
 
 /// Another process finds that out, since a driver takes some hundred megabytes, which an idle provider should not hold.

@@ -93,6 +93,9 @@ fn server_files(server: &ServerOptions) -> Protected {
     for path in [&server.creds, &server.tls_ca].into_iter().flatten() {
         protected.add(path, "a file that the server needs");
     }
+    if let Some(path) = &server.swarm {
+        protected.add(path, "the swarm's key");
+    }
     protected
 }
 

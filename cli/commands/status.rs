@@ -1,26 +1,24 @@
-//! `cmmc status`: the providers and jobs on a server.
+//! `cmmc status`: the providers and jobs in a swarm or on a server.
 
 use clap::Args;
 use cmm_cluster::Status;
 use cmm_job::Name;
 
 use crate::failure::Result;
-use crate::options::{ForServer, TableFlags};
 use crate::{console, network};
 
 #[derive(Args)]
-#[command(mut_arg("server", |server| server.required(true)))]
-#[command(after_help = "Example:\n  cmmc status --server nats://lab:4222")]
+#[command(after_help = "Example:\n  cmmc status --swarm office.key")]
 pub struct Arguments {
     #[command(flatten)]
-    server: TableFlags<ForServer>,
+    network: network::Flags,
     /// Write one JSON object, with the lists "providers" and "jobs"
     #[arg(long)]
     json: bool,
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let status = network::connect(&arguments.server.server)?.status().map_err(network::failure)?;
+    let status = arguments.network.network()?.status().map_err(network::failure)?;
     if arguments.json {
         return console::print(serde_json::to_string_pretty(&status).expect("it has only texts as keys") + "\n");
     }

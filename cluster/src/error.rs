@@ -1,12 +1,13 @@
-//! Why the server could not be used. No message holds a secret.
+//! Why a server or a swarm could not be used. No message holds a secret.
 
 use std::io;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 
-use crate::jetstream::StoreError;
 use crate::module_id::ModuleId;
+use crate::nats::StoreError;
 
-/// Why a command on the server has failed.
+/// Why a command on other machines has failed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each variant's message explains it and its fields")]
@@ -25,10 +26,27 @@ pub enum Error {
     Silent,
     #[error(transparent)]
     Store(#[from] StoreError),
-    #[error("the server has no module with the id {0}; `cmmc submit` stores one")]
-    UnknownModule(ModuleId),
+    #[error("{0} has no module with the id {1}; `cmmc submit` stores one")]
+    UnknownModule(&'static str, ModuleId),
     #[error("the module that the server has for the id {0} is damaged; submit it again")]
     DamagedModule(ModuleId),
+    #[error("{}: this is not a swarm's key; `cmmc swarm new FILE` makes one", .0.display())]
+    NoKey(PathBuf),
+    #[error("a swarm is named by the file that holds its key, and not by the key itself")]
+    KeyAsPath,
+    #[error("{} exists, and is left as it is; give another name, or remove it first", .0.display())]
+    KeyExists(PathBuf),
+    #[error("cannot write {}: {cause}", path.display())]
+    Write { path: PathBuf, cause: io::Error },
+    #[error("cannot listen on {address}: {cause}")]
+    Listen { address: SocketAddr, cause: io::Error },
+    /// The swarm `may_be_empty` if nothing has answered at all, and no peer was named.
+    #[error("no member of the swarm has been found: {advice}")]
+    NoMember { advice: String, may_be_empty: bool },
+    #[error("no member of the swarm can store the module: {0}")]
+    NotStored(String),
+    #[error("this build was made without the feature `swarm`")]
+    NoSwarm,
     #[error("a worker cannot run here: {0}")]
     Worker(String),
     #[error("{what}: {cause}")]
@@ -40,7 +58,9 @@ impl Error {
     pub fn status(&self) -> u8 {
         use Error::*;
         match self {
-            Url(_) | File { .. } | Credentials(_) | UnknownModule(_) | DamagedModule(_) => 2,
+            Url(_) | File { .. } | Credentials(_) | UnknownModule(..) | DamagedModule(_) => 2,
+            NoKey(_) | KeyAsPath | KeyExists(_) | Write { .. } => 2,
+            Listen { .. } | NoMember { .. } | NotStored(_) | NoSwarm => 4,
             Connect { .. } | Rights(_) | Silent | Store(_) | Worker(_) | System { .. } => 4,
         }
     }

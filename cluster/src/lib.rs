@@ -1,33 +1,32 @@
 //! The transports that carry the protocol, and the processes of a provider. It is the only crate with sockets.
 //!
-//! A [`ServerConnection`] to NATS [finds providers](ServerConnection::consume) for a run, or
-//! [is one](ServerConnection::provide). An [`ExecutorBridge`](executor::ExecutorBridge) hands work to anything that can
-//! call a function elsewhere. `docs/many-machines.md` is the manual, and `docs/protocol.md` explains what crosses.
+//! A [`Network`], which is a NATS server, a swarm or both, [finds providers](Network::consume) for a run, or
+//! [makes this machine one](Network::provide). An [`ExecutorBridge`](executor::ExecutorBridge) hands work to anything that
+//! can call a function elsewhere. `docs/many-machines.md` is the manual, and `docs/protocol.md` explains what crosses.
 //!
 //! This crate serves its sibling crates. Its Rust interface may change in any release; `cmm.invoke` does not.
 
 #![doc(hidden)]
 
-mod chunks;
-mod connect;
+mod common;
 mod consumer;
-mod credentials;
 mod error;
 pub mod executor;
-mod jetstream;
 mod module_id;
+mod nats;
+mod network;
 mod pipe;
 mod provider;
-mod server;
 mod status;
-mod store;
-mod subjects;
+#[cfg_attr(not(feature = "swarm"), path = "no_swarm.rs")]
+mod swarm;
 pub mod worker;
 
 pub use consumer::ConsumerHandle;
-pub use credentials::without_secrets;
 pub use error::Error;
 pub use module_id::ModuleId;
+pub use nats::without_secrets;
+pub use network::{Network, Submitted};
 pub use provider::{AvailabilityPolicy, ProviderConfig, failure_reply};
-pub use server::{ServerAddress, ServerConnection};
 pub use status::Status;
+pub use swarm::create_key;

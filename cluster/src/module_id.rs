@@ -3,6 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
+/// The largest module, in bytes.
+pub(crate) const MAX_MODULE_BYTES: u64 = 1 << 30;
+
 /// The hash of a module's bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ModuleId(pub(crate) blake3::Hash);

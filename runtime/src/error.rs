@@ -60,6 +60,8 @@ pub enum RunError {
         microtask: u64,
         cause: String,
     },
+    /// The providers that the run depends on cannot be reached, for this reason.
+    Unreachable(String),
     Timeout(Duration),
     Cancelled,
     OutOfMemory {
@@ -76,8 +78,8 @@ pub enum RunError {
 impl Explain for RunError {
     fn explain(&self, spelling: Spelling) -> String {
         use RunError::*;
-        let [reduce, columns, each, device, profile, server] =
-            ["reduce", "columns", "each", "device", "profile", "server"].map(|name| spelling.option(name));
+        let [reduce, columns, each, device, profile] =
+            ["reduce", "columns", "each", "device", "profile"].map(|name| spelling.option(name));
         match self {
             Sink(error) => error.to_string(),
             Spool(error) => format!("the reduced rows cannot be kept in a temporary file: {error}"),
@@ -119,7 +121,8 @@ impl Explain for RunError {
             ProfileOnDevice => {
                 format!("{profile} works on the CPU: use it with the engine auto, interp or jit, and without {device}")
             }
-            ProfileWithProviders => format!("{profile} counts on this machine only: use it without {server}"),
+            ProfileWithProviders => format!("{profile} counts on this machine only: use it without providers"),
+            Unreachable(cause) => cause.clone(),
             Unrunnable { microtask, cause } => format!("no provider can run microtask {microtask}: {cause}"),
             Timeout(timeout) => format!("timeout: the job did not finish within {timeout:?}"),
             Cancelled => "the job was cancelled".to_owned(),
@@ -163,7 +166,7 @@ impl RunError {
             Feed { .. } | NextRound(_) | DeviceWithCpuEngine(_) | ProfileOnDevice | ProfileWithProviders => 2,
             Environment { .. } => 2,
             Timeout(_) | Cancelled | OutOfMemory { .. } | RowTooWide { .. } | Thread(_) | Jit(_) => 4,
-            Device(_) | Unrunnable { .. } => 4,
+            Device(_) | Unrunnable { .. } | Unreachable(_) => 4,
         }
     }
 }

@@ -24,11 +24,11 @@
 //! | watch a run | [`Options::on_progress`] |
 //! | cancel or pause it | [`Control`] |
 //! | keep a paused job, or move it | [`Job::to_bytes`], [`Options::checkpoint`] |
-//! | use other machines | [`Server`] |
+//! | use other machines | [`Swarm`], [`Server`] |
 //!
 //! A run blocks its thread, so an asynchronous service calls it through the likes of `spawn_blocking`.
 //!
-//! The features `jit` and `server` are on by default. Without one, a run that asks for it is [`Error::Unavailable`].
+//! The features `jit`, `server` and `swarm` are on by default. Without one, a run that asks for it is [`Error::Unavailable`].
 
 mod borrowing;
 mod builder;
@@ -63,7 +63,7 @@ pub use job::Job;
 pub use options::{Control, Options};
 pub use output::Output;
 pub use program::Program;
-pub use server::Server;
+pub use server::{Server, Swarm};
 pub use values::{Value, Values};
 
 /// What `cmmc` and the interfaces for Python and C need beside the rest. It may change in any release.

@@ -10,7 +10,7 @@ use cmm_job::options::{self, AllOptions, RunOptions, ServerOptions};
 
 use crate::driver::ExecutorHandle;
 use crate::floating::in_standard_mode;
-use crate::{Engine, Error, Progress, Server};
+use crate::{Engine, Error, Progress, Server, Swarm};
 
 /// Stops runs from any thread. A request stays, so a later run needs a new control.
 ///
@@ -102,9 +102,21 @@ impl Options {
 
     /// Uses the providers of a server too, in place of any earlier server and its options.
     pub fn server(self, server: Server) -> Self {
-        // Without an earlier server, what `option` has set is meant for this one. A zone must not get lost.
-        let server = if self.server.server.is_none() { server.0.or(self.server) } else { server.0 };
-        Options { server, ..self }
+        // Without an earlier server, what `option` has set is meant for this one. A swarm's zone must not get lost either.
+        let kept = match (&self.server.server, &self.server.swarm) {
+            (None, _) => self.server,
+            (Some(_), Some(_)) => ServerOptions { creds: None, tls_ca: None, ..self.server },
+            (Some(_), None) => ServerOptions::default(),
+        };
+        Options { server: server.0.or(kept), ..self }
+    }
+
+    /// Uses the providers of a swarm too, in place of any earlier swarm and its peers.
+    pub fn swarm(mut self, swarm: Swarm) -> Self {
+        if self.server.swarm.is_some() {
+            self.server.peer.clear();
+        }
+        Options { server: swarm.0.or(self.server), ..self }
     }
 
     /// Ends a run with [`Error::Timeout`] after this time.

@@ -44,7 +44,7 @@ fn run(job: &Job, options: &Options, target: Target<'_>) -> Result<(u64, Vec<Str
         // Only Rust can pause without a checkpoint, so the options for the run need nothing else.
         AllOptions { server: options.server.clone(), ..AllOptions::default() }.check().map_err(Error::refused)?;
     }
-    let is_sent = options.server.server.is_some() || options.executor.is_some();
+    let is_sent = options.server.has_network() || options.executor.is_some();
     let state = if is_saved || is_sent { owned(job.state.clone())? } else { job.state.clone() };
     let base = RunConfig {
         control: options.control.0.clone(),

@@ -5,6 +5,7 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use cmm_job::Name;
 use cmm_protocol::discovery::Id;
 use cmm_protocol::parts::PartId;
 use cmm_runtime::private::temporary_file;
@@ -17,7 +18,7 @@ const MAX_FILES: usize = 128;
 const GRACE: Duration = Duration::from_secs(300);
 
 /// The first bytes of a part, or all.
-pub(super) struct CachedPart {
+pub(crate) struct CachedPart {
     pub id: PartId,
     contents: Mutex<(File, blake3::Hasher)>,
 }
@@ -55,7 +56,7 @@ impl CachedPart {
 /// Who may find a part, so that no job can use or probe for a zone's data.
 #[derive(Clone, PartialEq, Eq)]
 pub(super) struct Scope {
-    pub bucket: String,
+    pub zone: Option<Name>,
     /// The one job that it is for, if it is to go with that.
     pub job: Option<Id>,
 }
@@ -75,7 +76,7 @@ pub(super) struct PartCache {
 impl PartCache {
     /// A whole part, or else one that has been begun, which is then the caller's alone.
     pub fn find(&mut self, scope: &Scope, id: PartId) -> Option<Arc<CachedPart>> {
-        let is_visible = |own: &Scope| own.bucket == scope.bucket && (own.job.is_none() || own.job == scope.job);
+        let is_visible = |own: &Scope| own.zone == scope.zone && (own.job.is_none() || own.job == scope.job);
         let found =
             self.entries.iter().enumerate().filter(|(_, entry)| entry.part.id == id && is_visible(&entry.scope));
         let (position, _) = found.max_by_key(|(_, entry)| entry.part.held())?;
@@ -139,8 +140,8 @@ impl PartCache {
 mod tests {
     use super::*;
 
-    fn scope(bucket: &str, job: Option<&str>) -> Scope {
-        Scope { bucket: bucket.into(), job: job.map(|job| job.to_owned().try_into().unwrap()) }
+    fn scope(zone: &str, job: Option<&str>) -> Scope {
+        Scope { zone: zone.parse().ok(), job: job.map(|job| job.to_owned().try_into().unwrap()) }
     }
 
     /// Keeps so many of a part's bytes.

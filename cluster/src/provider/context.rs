@@ -1,20 +1,21 @@
 //! What a provider's sessions and requests share.
 
+use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use async_nats::Client;
 use cmm_job::{Engine, Name};
-use cmm_protocol::discovery::{Id, Offer};
+use cmm_protocol::discovery::Offer;
 use cmm_runtime::RunConfig;
 
 use super::availability::AvailabilityPolicy;
 use super::cache::PartCache;
 use super::machine;
 use super::shares::ResourceShares;
-use crate::chunks::Line;
+use crate::common::new_id;
+use crate::network::NetworkHandles;
 use crate::pipe::WorkerSettings;
 
 /// The memory of a machine that does not say.
@@ -26,6 +27,8 @@ pub struct ProviderConfig {
     pub name: Option<Name>,
     /// It serves the jobs of this zone, beside those of none.
     pub zone: Option<Name>,
+    /// Where it listens in a swarm, if not on a free port of each IPv4 address.
+    pub listen: Vec<SocketAddr>,
     /// Without a number, one for each core.
     pub threads: Option<NonZeroUsize>,
     /// What runs the microtasks.
@@ -52,42 +55,30 @@ pub struct ProviderConfig {
     pub stop: Arc<AtomicBool>,
 }
 
-/// What all sessions and requests that are under way are to do.
-#[derive(Clone, Copy)]
-pub(super) enum Shutdown {
-    /// Hand the work back.
-    Leave,
-    /// End at once: the server is lost.
-    Drop,
-}
-
 /// What a provider's tasks share.
 pub(super) struct ProviderContext {
-    pub client: Client,
+    pub networks: NetworkHandles,
     pub name: Name,
     pub config: ProviderConfig,
     pub settings: WorkerSettings,
     /// In steps per second and thread, once it has been measured.
     pub speed: AtomicU64,
-    /// All sessions fetch from the store over it.
-    pub line: Arc<Line>,
     cache: Mutex<PartCache>,
     shares: Mutex<ResourceShares>,
 }
 
 impl ProviderContext {
-    pub fn new(client: Client, config: ProviderConfig) -> ProviderContext {
+    pub fn new(networks: NetworkHandles, config: ProviderConfig) -> ProviderContext {
         let cores = RunConfig { threads: config.threads, ..RunConfig::default() }.cores();
         let threads = NonZeroUsize::new(cores).unwrap_or(NonZeroUsize::MIN);
         let memory = config.memory.unwrap_or_else(|| machine::memory().unwrap_or(UNKNOWN_MEMORY) / 2);
         let host: String = machine::host_name().chars().filter(char::is_ascii).take(40).collect();
         let name = config.name.clone().or(format!("{host}-{}", std::process::id()).parse().ok());
         ProviderContext {
-            client,
+            networks,
             name: name.expect("that name is short and not empty"),
             settings: WorkerSettings { engine: config.engine.to_string(), device: config.device, threads, memory },
             speed: AtomicU64::new(0),
-            line: Arc::default(),
             cache: Mutex::default(),
             shares: Mutex::new(ResourceShares::new(threads.get(), config.cpu_limit, memory)),
             config,
@@ -106,8 +97,16 @@ impl ProviderContext {
         self.speed.load(Ordering::Relaxed)
     }
 
-    pub fn offer(&self, session: Id, decline_reason: Option<String>) -> Offer {
-        Offer { session, name: self.name.clone(), zone: self.config.zone.clone(), speed: self.speed(), decline_reason }
+    /// The offer of a new session.
+    pub fn offer(&self, decline_reason: Option<String>) -> Offer {
+        Offer {
+            session: new_id(),
+            name: self.name.clone(),
+            zone: self.config.zone.clone(),
+            speed: self.speed(),
+            memory: self.settings.memory,
+            decline_reason,
+        }
     }
 
     pub fn log(&self, line: impl AsRef<str>) {

@@ -3,19 +3,18 @@
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use async_nats::Message;
 use bytes::Bytes;
 use cmm_protocol::CloseReason;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
-use super::context::{ProviderContext, Shutdown};
+use super::context::ProviderContext;
+use super::network::Request;
 use super::process::WorkerProcess;
 use super::requests::Turn;
+use crate::common::to_json;
 use crate::module_id::ModuleId;
 use crate::pipe::{FromWorker, ToWorker};
-use crate::server::{reply, to_json};
-use crate::store;
 
 /// A request that takes longer than this claims its share of the threads, and has its time watched.
 const BRIEF: Duration = Duration::from_millis(20);
@@ -26,7 +25,9 @@ const GRACE: Duration = Duration::from_secs(1);
 /// A worker that has had no request for this long gives its memory back.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(20);
 
-const UNAVAILABLE: u8 = 4;
+pub(super) const LEAVING: &str = "the provider is leaving; send the request again";
+
+pub(super) const UNAVAILABLE: u8 = 4;
 
 /// The reply to a request that has failed with this exit status.
 pub fn failure_reply(status: u8, message: &str) -> Vec<u8> {
@@ -52,14 +53,14 @@ impl InvokePool {
     pub async fn answer(
         self: Arc<Self>,
         provider: Arc<ProviderContext>,
-        request: Message,
+        Request { json, max_reply_bytes, reply, abandoned }: Request,
         turn: watch::Receiver<Turn>,
-        mut shutdown: watch::Receiver<Shutdown>,
+        mut leaving: watch::Receiver<()>,
     ) {
         let arrived = Instant::now();
         let late = async {
             sleep(BRIEF).await;
-            let most = (provider.config.timeout_of)(&request.payload);
+            let most = (provider.config.timeout_of)(&json);
             sleep((most + GRACE).saturating_sub(BRIEF)).await;
             format!("the timeout of {most:?} ran out")
         };
@@ -68,19 +69,20 @@ impl InvokePool {
             sleep(most).await;
             format!("the provider's owner allows a request {most:?} at most; `cmmc run --server` has no such limit")
         };
-        let leaving = async {
-            _ = shutdown.changed().await;
+        let left = async {
+            _ = leaving.changed().await;
             sleep(GRACE).await;
-            "the provider is leaving; send the request again".to_owned()
+            LEAVING.to_owned()
         };
         let answer = tokio::select! {
             biased;
-            reply = self.run_in_turns(&provider, &request.payload, turn, arrived) => reply,
+            reply = self.run_in_turns(&provider, &json, max_reply_bytes, turn, arrived) => reply,
             cause = late => Err(cause),
             cause = capped => Err(cause),
-            cause = leaving => Err(cause),
+            cause = left => Err(cause),
+            () = abandoned => return,
         };
-        reply(&provider.client, &request, answer.unwrap_or_else(|cause| failure_reply(UNAVAILABLE, &cause).into()));
+        reply(answer.unwrap_or_else(|cause| failure_reply(UNAVAILABLE, &cause).into()));
     }
 
     /// Runs a request from its start in each of its turns, until one is long enough.
@@ -88,24 +90,30 @@ impl InvokePool {
         &self,
         provider: &Arc<ProviderContext>,
         request: &Bytes,
+        max_reply_bytes: usize,
         mut turn: watch::Receiver<Turn>,
         arrived: Instant,
     ) -> Result<Bytes, String> {
         while turn.wait_for(|turn| *turn != Turn::Wait).await.is_ok_and(|turn| *turn == Turn::Run) {
             tokio::select! {
                 biased;
-                reply = self.run(provider, request, arrived) => return reply,
+                reply = self.run(provider, request, max_reply_bytes, arrived) => return reply,
                 _ = turn.wait_for(|turn| *turn != Turn::Run) => {}
             }
         }
         Err("the provider has too many requests; send this one again later".into())
     }
 
-    async fn run(&self, provider: &Arc<ProviderContext>, request: &Bytes, arrived: Instant) -> Result<Bytes, String> {
+    async fn run(
+        &self,
+        provider: &Arc<ProviderContext>,
+        request: &Bytes,
+        max_reply_bytes: usize,
+        arrived: Instant,
+    ) -> Result<Bytes, String> {
         let kept = std::iter::from_fn(|| self.idle().pop()).map(|(process, _)| process).find(WorkerProcess::is_alive);
         let mut process = kept.map_or_else(|| WorkerProcess::start(provider), Ok)?;
-        let (waited, max_reply_bytes) = (arrived.elapsed(), provider.client.max_payload());
-        process.send(ToWorker::Invoke { waited, max_reply_bytes, request: request.clone() });
+        process.send(ToWorker::Invoke { waited: arrived.elapsed(), max_reply_bytes, request: request.clone() });
         let mut is_brief = true;
         let reply = loop {
             let heard = if is_brief { timeout(BRIEF, process.next()).await.ok() } else { Some(process.next().await) };
@@ -116,7 +124,7 @@ impl InvokePool {
                 }
                 Some(Ok(FromWorker::NeedModule(hash))) => {
                     process.send(
-                        match store::module(&provider.client, ModuleId(hash.into()), provider.settings.memory).await {
+                        match provider.networks.module(ModuleId(hash.into()), provider.settings.memory).await {
                             Ok(module) => ToWorker::Module(module.into()),
                             Err(error) => ToWorker::NoModule(error.status(), error.to_string()),
                         },

@@ -7,6 +7,7 @@ mod cache;
 mod context;
 mod invoke;
 mod machine;
+pub(crate) mod network;
 mod process;
 mod requests;
 mod session;
@@ -17,28 +18,26 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use async_nats::{Event, Message, Subscriber};
-use bytes::Bytes;
 use cmm_protocol::CloseReason;
-use cmm_protocol::discovery::{Announcement, Id};
-use cmm_protocol::status::{ProviderStatus, StatusReply};
-use futures_util::{StreamExt, stream};
-use tokio::sync::watch;
+use cmm_protocol::discovery::Id;
+use cmm_protocol::status::ProviderStatus;
+use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
-use tokio::time::{MissedTickBehavior, timeout};
+use tokio::time::MissedTickBehavior;
 
 use self::availability::Availability;
 pub use self::availability::AvailabilityPolicy;
 pub use self::context::ProviderConfig;
-use self::context::{ProviderContext, Shutdown};
-use self::invoke::InvokePool;
+use self::context::ProviderContext;
 pub use self::invoke::failure_reply;
+use self::invoke::{InvokePool, LEAVING, UNAVAILABLE};
+use self::network::{Call, Incoming, ProviderAccess, Request};
 use self::process::WorkerProcess;
 use self::requests::RequestQueue;
 use crate::error::Error;
+use crate::network::{Network, new_runtime};
 use crate::pipe::{FromWorker, ToWorker};
-use crate::server::{Events, ServerConnection, confirm, lasting_problem, publish, reply, subscribe, to_json};
-use crate::subjects::{self, ZoneSubjects};
+use crate::swarm::Role;
 
 const TICK: Duration = Duration::from_millis(100);
 
@@ -47,9 +46,6 @@ const MAX_JOBS: usize = 16;
 
 /// How long a job stays away that the others have left no memory for.
 const RETRY_AFTER_EVICTION: Duration = Duration::from_secs(10);
-
-/// How long a provider that leaves waits for its last messages to go out.
-const FLUSH_TIMEOUT: Duration = Duration::from_millis(300);
 
 /// Has a worker measure the speed, which also shows that workers can run here.
 async fn measure_speed(provider: &Arc<ProviderContext>) -> Result<(), Error> {
@@ -76,37 +72,34 @@ async fn measure_speed(provider: &Arc<ProviderContext>) -> Result<(), Error> {
     }
 }
 
-impl ServerConnection {
+impl Network {
     /// Serves jobs until the configuration's `stop` is set, and then hands them back.
-    pub fn provide(self, config: ProviderConfig) -> Result<(), Error> {
-        let ServerConnection { runtime, client, events } = self;
-        let served = runtime.block_on(serve(Arc::new(ProviderContext::new(client, config)), events));
-        runtime.shutdown_background();
-        served
+    pub fn provide(&self, config: ProviderConfig) -> Result<(), Error> {
+        new_runtime()?.block_on(serve(self, config))
     }
 }
 
 /// What the provider's main task keeps: its jobs and its requests.
 struct ProviderState {
     provider: Arc<ProviderContext>,
-    /// That of the jobs without a zone, and its own.
-    zones: Vec<ZoneSubjects>,
     availability: Availability,
-    shutdown: watch::Sender<Shutdown>,
-    sessions: JoinSet<(ZoneSubjects, Announcement, Option<CloseReason>)>,
+    /// Whether it takes work. The networks watch this.
+    is_open: watch::Sender<bool>,
+    /// It changes whenever all work is to be handed back.
+    leaving: watch::Sender<()>,
+    sessions: JoinSet<(Call, Option<CloseReason>)>,
     /// The jobs that have a session, and those that are to have none before a time.
     jobs: HashMap<Id, Option<Instant>>,
     invoke_pool: Arc<InvokePool>,
     request_queue: RequestQueue,
-    /// None while it is not available.
-    requests: Option<Subscriber>,
     answers: JoinSet<()>,
-    /// The last that has been logged.
-    last_problem: Option<String>,
 }
 
-async fn serve(provider: Arc<ProviderContext>, mut events: Events) -> Result<(), Error> {
-    let ProviderContext { client, config, .. } = &*provider;
+async fn serve(network: &Network, config: ProviderConfig) -> Result<(), Error> {
+    let connections = network.connect(Role::Provider(config.listen.clone())).await?;
+    let handles = connections.handles();
+    let provider = Arc::new(ProviderContext::new(handles.clone(), config));
+    let config = &provider.config;
     cmm_runtime::private::temporary_file()
         .map_err(|cause| Error::System { what: "temporary files cannot be made", cause })?;
     provider.log(&config.devices);
@@ -117,34 +110,27 @@ async fn serve(provider: Arc<ProviderContext>, mut events: Events) -> Result<(),
         () = async { while !provider.is_stopped() { ticks.tick().await; } } => return Ok(()),
     }
     let availability = Availability::watch(config.availability).await?;
-
-    let zones: Vec<_> = [None].into_iter().chain(config.zone.as_ref().map(Some)).map(ZoneSubjects::new).collect();
-    let mut announcements = stream::SelectAll::new();
-    for zone in &zones {
-        // Credentials may allow only another name, which is better heard now than at the first job.
-        subscribe(client, zone.to_provider(&provider.name, &subjects::new_id(client))).await?;
-        let own = zone.clone();
-        announcements.push(subscribe(client, zone.jobs()).await?.map(move |message| (own.clone(), message)));
-    }
-    let mut status_requests = subscribe(client, subjects::STATUS.into()).await?;
+    let reason = availability.reason();
     let mut state = ProviderState {
         provider: Arc::clone(&provider),
-        zones,
         availability,
-        shutdown: watch::Sender::new(Shutdown::Drop),
+        is_open: watch::Sender::new(reason.is_none()),
+        leaving: watch::Sender::new(()),
         sessions: JoinSet::new(),
         jobs: HashMap::new(),
         invoke_pool: Arc::default(),
         request_queue: RequestQueue::default(),
-        requests: None,
         answers: JoinSet::new(),
-        last_problem: None,
     };
-    let reason = state.availability.reason();
-    if reason.is_none() {
-        state.open().await?;
-    }
-    confirm(client, &mut events).await?;
+    let (sender, mut incoming) = mpsc::channel(1);
+    let access = ProviderAccess {
+        name: provider.name.clone(),
+        zone: config.zone.clone(),
+        incoming: sender,
+        is_open: state.is_open.subscribe(),
+        log: config.log,
+    };
+    connections.provide(access).await?;
     provider.log("ready");
     if let Some(reason) = reason {
         provider.log(format!("the machine is {reason}, so no work is taken for now"));
@@ -152,53 +138,42 @@ async fn serve(provider: Arc<ProviderContext>, mut events: Events) -> Result<(),
 
     while !provider.is_stopped() {
         tokio::select! {
-            Some(request) = next(&mut state.requests) => state.invoke(request),
+            Some(incoming) = incoming.recv() => state.handle(incoming),
             Some(_) = state.answers.join_next() => state.request_queue.schedule(Instant::now()),
-            Some((zone, message)) = announcements.next() => {
-                if let Ok(announcement) = serde_json::from_slice(&message.payload) {
-                    state.offer_session(zone, announcement);
-                }
-            }
-            Some(Ok((zone, job, reason))) = state.sessions.join_next() => state.end_session(zone, job, reason),
-            Some(request) = status_requests.next() => reply(client, &request, to_json(&state.status())),
-            Some(event) = events.recv() => state.handle_server_event(event),
-            _ = ticks.tick() => state.tick(Instant::now()).await?,
+            Some(Ok((call, reason))) = state.sessions.join_next() => state.end_session(call, reason),
+            _ = ticks.tick() => state.tick(Instant::now()),
         }
     }
-    drop((announcements, status_requests));
     state.close();
+    drop(incoming);
     while state.answers.join_next().await.is_some() {
         state.request_queue.schedule(Instant::now());
     }
     state.sessions.join_all().await;
-    _ = timeout(FLUSH_TIMEOUT, client.flush()).await;
+    handles.flush().await;
     Ok(())
 }
 
-async fn next(subscriber: &mut Option<Subscriber>) -> Option<Message> {
-    subscriber.as_mut()?.next().await
-}
-
 impl ProviderState {
-    /// Begins to take work.
-    async fn open(&mut self) -> Result<(), Error> {
-        let requests = self.provider.client.queue_subscribe(subjects::INVOKE, subjects::INVOKE_GROUP.into()).await;
-        self.requests = Some(requests.map_err(|_| Error::Silent)?);
-        self.ask_for_jobs();
-        Ok(())
+    fn is_open(&self) -> bool {
+        *self.is_open.borrow()
     }
 
     /// Takes no more work, and hands back what there is.
     fn close(&mut self) {
-        self.requests = None;
-        self.shutdown.send_replace(Shutdown::Leave);
+        self.is_open.send_replace(false);
+        self.leaving.send_replace(());
     }
 
-    fn ask_for_jobs(&self) {
-        self.zones.iter().for_each(|zone| publish(&self.provider.client, zone.hello(), None, Bytes::new()));
+    fn handle(&mut self, incoming: Incoming) {
+        match incoming {
+            Incoming::Call(call) => self.offer_session(call),
+            Incoming::Request(request) => self.invoke(request),
+            Incoming::Status(reply) => reply(vec![self.status()]),
+        }
     }
 
-    async fn tick(&mut self, now: Instant) -> Result<(), Error> {
+    fn tick(&mut self, now: Instant) {
         self.request_queue.schedule(now);
         self.invoke_pool.stop_idle_workers(now);
         self.provider.shares().watch_memory(now);
@@ -206,71 +181,71 @@ impl ProviderState {
         self.jobs.retain(|_, until| until.is_none_or(|until| now < until));
         let workers = self.provider.shares().process_ids();
         self.availability.update(&workers, now);
-        match (self.availability.reason(), self.requests.is_some()) {
+        match (self.availability.reason(), self.is_open()) {
             (Some(reason), true) => {
                 self.provider.log(format!("the machine is {reason}, so its work is handed back"));
                 self.close();
             }
             (None, false) => {
                 self.provider.log("the machine can be spared again, so work is taken");
-                self.open().await?;
+                self.is_open.send_replace(true);
             }
             _ => {}
         }
-        Ok(())
     }
 
-    fn offer_session(&mut self, zone: ZoneSubjects, announcement: Announcement) {
-        let ProviderContext { client, name, .. } = &*self.provider;
-        let has_room = self.requests.is_some() && self.sessions.len() < MAX_JOBS;
+    fn offer_session(&mut self, call: Call) {
+        let announcement = &call.announcement;
+        let has_room = self.is_open() && self.sessions.len() < MAX_JOBS;
         if !has_room || self.jobs.contains_key(&announcement.job) || self.provider.speed() < announcement.min_speed {
             return;
         }
         if let Some(decline_reason) = announcement.versions.decline_reason() {
-            let offer = self.provider.offer(subjects::new_id(client), Some(decline_reason));
-            return publish(client, zone.offer(&announcement.job, Some(name)), None, to_json(&offer));
+            let offer = self.provider.offer(Some(decline_reason));
+            tokio::spawn(async move { drop(call.caller.offer(offer).await) });
+            return;
         }
         self.jobs.insert(announcement.job.clone(), None);
-        let served =
-            session::serve(Arc::clone(&self.provider), zone.clone(), announcement.clone(), self.shutdown.subscribe());
-        self.sessions.spawn(async move { (zone, announcement, served.await) });
+        let served = session::serve(Arc::clone(&self.provider), call.clone(), self.leaving.subscribe());
+        self.sessions.spawn(async move { (call, served.await) });
     }
 
-    fn end_session(&mut self, zone: ZoneSubjects, announcement: Announcement, reason: Option<CloseReason>) {
-        self.jobs.remove(&announcement.job);
+    fn end_session(&mut self, call: Call, reason: Option<CloseReason>) {
+        let job = call.announcement.job.clone();
+        self.jobs.remove(&job);
         if self.sessions.len() + 1 == MAX_JOBS {
-            self.ask_for_jobs();
+            // The jobs that have found no place are heard of again.
+            self.is_open.send_modify(|_| {});
         }
         match reason {
             Some(CloseReason::Crashed(cause)) => {
-                self.provider.log(format!("warning: job {}: {cause}", announcement.job));
+                self.provider.log(format!("warning: job {job}: {cause}"));
                 // Whether a new worker is wanted is for the consumer to say.
-                self.offer_session(zone, announcement);
+                self.offer_session(call);
             }
             Some(CloseReason::ShortOfMemory) => {
-                self.provider
-                    .log(format!("warning: job {}: it waits, as the other jobs leave it no memory", announcement.job));
-                self.jobs.insert(announcement.job, Some(Instant::now() + RETRY_AFTER_EVICTION));
+                self.provider.log(format!("warning: job {job}: it waits, as the other jobs leave it no memory"));
+                self.jobs.insert(job, Some(Instant::now() + RETRY_AFTER_EVICTION));
             }
             _ => {}
         }
     }
 
-    fn invoke(&mut self, request: Message) {
-        if request.reply.is_none() {
-            return;
+    fn invoke(&mut self, request: Request) {
+        if !self.is_open() {
+            return (request.reply)(failure_reply(UNAVAILABLE, LEAVING).into());
         }
         self.answers.spawn(Arc::clone(&self.invoke_pool).answer(
             Arc::clone(&self.provider),
             request,
             self.request_queue.add(Instant::now()),
-            self.shutdown.subscribe(),
+            self.leaving.subscribe(),
         ));
     }
 
-    fn status(&self) -> StatusReply {
+    fn status(&self) -> ProviderStatus {
         let ProviderContext { name, config, settings, .. } = &*self.provider;
-        StatusReply::Provider(ProviderStatus {
+        ProviderStatus {
             name: name.clone(),
             zone: config.zone.clone(),
             threads: settings.threads.get(),
@@ -280,26 +255,8 @@ impl ProviderState {
             requests: self.request_queue.status(Instant::now()),
             engine: settings.engine.parse().expect("an engine's name is short"),
             memory: settings.memory,
-            available: self.requests.is_some(),
+            available: self.is_open(),
             reason: self.availability.reason().and_then(|reason| reason.to_string().parse().ok()),
-        })
-    }
-
-    fn handle_server_event(&mut self, event: Event) {
-        match event {
-            Event::Connected => {
-                self.last_problem = None;
-                self.ask_for_jobs();
-            }
-            Event::Disconnected => {
-                self.provider.log("warning: the server is lost; the provider goes on when it is back");
-                self.shutdown.send_replace(Shutdown::Drop);
-            }
-            other => {
-                if let Some(problem) = lasting_problem(&other).filter(|new| self.last_problem.as_ref() != Some(new)) {
-                    self.provider.log(format!("warning: {}", self.last_problem.insert(problem)));
-                }
-            }
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Drives a [`ProviderSession`] with the server, the cache of parts and a worker process.
+//! Drives a [`ProviderSession`] with a network's channel, the cache of parts and a worker process.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use cmm_protocol::discovery::{Announcement, Id};
+use cmm_protocol::discovery::Id;
 use cmm_protocol::parts::PartId;
 use cmm_protocol::{CloseReason, ProviderAction, ProviderLimits, ProviderSession};
 use futures_util::StreamExt;
@@ -15,12 +15,11 @@ use tokio::sync::watch;
 use tokio::time::MissedTickBehavior;
 
 use super::cache::{CachedPart, Scope};
-use super::context::{ProviderContext, Shutdown};
+use super::context::ProviderContext;
+use super::network::{Call, Channel, Chunks, HeldParts, Outlet};
 use super::process::WorkerProcess;
-use crate::chunks::ChunkRequests;
+use crate::common::workers_may_stall;
 use crate::pipe::{FromWorker, ToWorker};
-use crate::server::{LinkSubjects, is_unheard, publish, subscribe, to_json, workers_may_stall};
-use crate::subjects::{self, ZoneSubjects};
 
 /// How often the session's timeouts are handled, and a worker that hands its work back is looked at.
 const TICK: Duration = Duration::from_millis(100);
@@ -33,33 +32,30 @@ struct SessionDriver {
     session: ProviderSession,
     /// Those that are here or begun, until the worker process has started.
     parts: HashMap<PartId, Arc<CachedPart>>,
-    fetch: Option<(PartId, ChunkRequests)>,
+    held_parts: watch::Sender<HeldParts>,
+    outlet: Box<dyn Outlet>,
+    fetch: Option<(PartId, Chunks)>,
     process: Option<WorkerProcess>,
 }
 
 /// Serves a job until either side ends the session. The result is the provider's reason, if it was the one.
 pub(super) async fn serve(
     provider: Arc<ProviderContext>,
-    zone: ZoneSubjects,
-    Announcement { job, .. }: Announcement,
-    mut shutdown: watch::Receiver<Shutdown>,
+    Call { announcement, zone, caller }: Call,
+    mut leaving: watch::Receiver<()>,
 ) -> Option<CloseReason> {
-    let (ProviderContext { client, name, settings, .. }, started) = (&*provider, Instant::now());
-    let id = subjects::new_id(client);
-    let subjects = LinkSubjects {
-        own: zone.to_provider(name, &id).into(),
-        other: zone.to_consumer(&job, Some((name, &id))).into(),
-    };
-    let mut frames = subscribe(client, subjects.own.to_string()).await.ok()?;
-    publish(client, zone.offer(&job, Some(name)), Some(&subjects.own), to_json(&provider.offer(id, None)));
-    let limits = ProviderLimits { memory: settings.memory, worker_may_stall: workers_may_stall() };
+    let Channel { ends, mut frames, outlet, held_parts } = caller.offer(provider.offer(None)).await?;
+    let started = Instant::now();
+    let limits = ProviderLimits { memory: provider.settings.memory, worker_may_stall: workers_may_stall() };
     let mut driver = SessionDriver {
         provider: Arc::clone(&provider),
-        job,
-        scope: Scope { bucket: zone.bucket(), job: None },
+        job: announcement.job,
+        scope: Scope { zone, job: None },
         limits,
-        session: ProviderSession::new(subjects.link(client, limits.max_message_bytes(), started.elapsed()), limits),
+        session: ProviderSession::new(ends.link(limits.max_message_bytes(), started.elapsed()), limits),
         parts: HashMap::new(),
+        held_parts,
+        outlet,
         fetch: None,
         process: None,
     };
@@ -67,9 +63,9 @@ pub(super) async fn serve(
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     while !driver.session.has_ended(started.elapsed()) {
         tokio::select! {
-            Some(message) = frames.next() => match is_unheard(&message) {
-                true => break,
-                false => driver.session.handle_frame(message.payload, started.elapsed()),
+            frame = frames.next() => match frame {
+                Some(frame) => driver.session.handle_frame(frame, started.elapsed()),
+                None => break,
             },
             Some(message) = next(&mut driver.process), if driver.session.has_room() => match message {
                 Ok(FromWorker::Work(bytes)) => driver.session.handle_worker_message(bytes, false, started.elapsed()),
@@ -84,10 +80,7 @@ pub(super) async fn serve(
                     driver.session.handle_failed_fetch(part);
                 }
             },
-            changed = shutdown.changed() => match changed.map(|()| *shutdown.borrow()) {
-                Ok(Shutdown::Leave) => driver.session.leave(started.elapsed()),
-                Ok(Shutdown::Drop) | Err(_) => break,
-            },
+            Ok(()) = leaving.changed() => driver.session.leave(started.elapsed()),
             _ = ticks.tick() => driver.watch_drain(started.elapsed()),
         }
         while let Some(action) = driver.session.poll_action() {
@@ -96,13 +89,13 @@ pub(super) async fn serve(
             }
         }
         while let Some(frame) = driver.session.poll_transmit(started.elapsed()) {
-            subjects.send(client, frame);
+            driver.outlet.send(frame);
         }
     }
     driver.put_parts_away();
     provider.cache().release(&driver.scope, driver.session.has_job_ended(), Instant::now());
     let (last_frame, reason) = driver.session.finish(started.elapsed());
-    subjects.send_last(client, last_frame);
+    driver.outlet.close(last_frame);
     reason
 }
 
@@ -111,9 +104,9 @@ async fn next(process: &mut Option<WorkerProcess>) -> Option<Result<FromWorker, 
 }
 
 /// The offset and the bytes of the next chunk that is being fetched, unless that fails.
-async fn next_chunk(fetch: &mut Option<(PartId, ChunkRequests)>) -> Option<(PartId, Option<(u64, Bytes)>)> {
-    let (part, requests) = fetch.as_mut()?;
-    Some((*part, requests.next().await?.ok()))
+async fn next_chunk(fetch: &mut Option<(PartId, Chunks)>) -> Option<(PartId, Option<(u64, Bytes)>)> {
+    let (part, chunks) = fetch.as_mut()?;
+    Some((*part, chunks.next().await?))
 }
 
 impl SessionDriver {
@@ -127,6 +120,7 @@ impl SessionDriver {
                     if let Entry::Vacant(place) = self.parts.entry(id)
                         && let Some(part) = cache.find(&self.scope, id)
                     {
+                        self.held_parts.send_modify(|held| _ = held.insert(id, Arc::downgrade(&part)));
                         place.insert(part);
                     }
                 }
@@ -134,9 +128,8 @@ impl SessionDriver {
             }
             (ProviderAction::AppendToPart(part, bytes), _) => self.append(part, &bytes).map_err(unwritable)?,
             (ProviderAction::Fetch(stored, range), _) => {
-                let (ProviderContext { client, line, .. }, part) = (&*self.provider, stored.part);
-                self.fetch = ChunkRequests::get(client, line, &self.scope.bucket, stored, range)
-                    .map(|requests| (part, requests));
+                let part = stored.part;
+                self.fetch = self.outlet.fetch(stored, range).map(|chunks| (part, chunks.fuse().boxed()));
                 if self.fetch.is_none() {
                     self.session.handle_failed_fetch(part);
                 }
@@ -173,6 +166,7 @@ impl SessionDriver {
             self.parts.remove(&id);
             return Err(error);
         }
+        self.held_parts.send_modify(|held| _ = held.insert(id, Arc::downgrade(part)));
         if part.held() == id.size {
             let has_right_hash = part.has_right_hash();
             if has_right_hash {

@@ -20,7 +20,7 @@ pub enum JobError {
     Array(BindError),
     GivenTwice(String),
     Each { name: String, cause: String },
-    OptionNeedsAnother { option: &'static str, needed: &'static str },
+    OptionNeedsAnother { option: &'static str, needed: &'static [&'static str] },
     NeedsSplit(Keyword),
     RangeAndRuns,
     GrainWithoutSplit,
@@ -92,7 +92,13 @@ impl Explain for JobError {
                 format!("the input `{name}` is given more than once: it can have one value or one {}", option("each"))
             }
             Each { name, cause } => format!("{} cannot vary `{name}`: {cause}", option("each")),
-            OptionNeedsAnother { option: name, needed } => format!("{} needs {}", option(name), option(needed)),
+            OptionNeedsAnother { option: name, needed } => {
+                format!(
+                    "{} needs {}",
+                    option(name),
+                    needed.iter().map(|name| option(name)).collect::<Vec<_>>().join(" or ")
+                )
+            }
             NeedsSplit(keyword) => format!("the program uses {keyword}, so it needs {}", a_split()),
             RangeAndRuns => format!("{} and {} cannot be used together", option("range"), option("runs")),
             GrainWithoutSplit => format!("{} needs {}", option("grain"), a_split()),

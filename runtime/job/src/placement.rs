@@ -28,7 +28,7 @@ pub enum PlacementError {
 
 impl Explain for PlacementError {
     fn explain(&self, spelling: Spelling) -> String {
-        let [server, zone, any_zone] = ["server", "zone", "any_zone"].map(|name| spelling.option(name));
+        let [zone, any_zone] = ["zone", "any_zone"].map(|name| spelling.option(name));
         match self {
             PlacementError::LeavesZone(kept) => {
                 format!(
@@ -37,7 +37,7 @@ impl Explain for PlacementError {
                 )
             }
             PlacementError::UnknownZone => format!(
-                "a checkpoint of format version 1 does not hold its job's zone, so {server} needs {zone} or {any_zone}"
+                "a checkpoint of format version 1 does not hold its job's zone, so using providers needs {zone} or {any_zone}"
             ),
         }
     }

@@ -43,7 +43,7 @@ pub struct Versions {
 impl Versions {
     /// Those of this release.
     pub const OURS: Versions = Versions {
-        protocol: 5,
+        protocol: 6,
         module: cmm_vm::bytecode::FORMAT_VERSION,
         snapshot: cmm_vm::snapshot::SNAPSHOT_VERSION,
     };
@@ -87,6 +87,9 @@ pub struct Offer {
     pub zone: Option<Name>,
     /// Its steps per second and thread.
     pub speed: u64,
+    /// The bytes of memory that its jobs may take.
+    #[serde(default)]
+    pub memory: u64,
     /// Why it cannot serve the job, if it cannot. Every release knows it by the same name in JSON.
     #[serde(rename = "objection")]
     pub decline_reason: Option<String>,

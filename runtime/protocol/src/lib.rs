@@ -37,8 +37,8 @@ pub use link::{BULK_BYTES, FrameHead, FrameKind, Link, TooLarge};
 pub use message::Message;
 pub use options::RemoteOptions;
 pub use session::{
-    ConsumerEvent, ConsumerMessage, ConsumerSession, PartRequest, ProviderAction, ProviderLimits, ProviderMessage,
-    ProviderSession, StoredPart, WorkerUsage,
+    ConsumerEvent, ConsumerMessage, ConsumerSession, PartRequest, PartSource, ProviderAction, ProviderLimits,
+    ProviderMessage, ProviderSession, StoredPart, WorkerUsage,
 };
 pub use window::Window;
 pub use work::{CloseReason, Envelope, HostSettings, Instruction, ToConsumer, ToProvider};

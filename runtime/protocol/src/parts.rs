@@ -6,6 +6,8 @@ use bytes::Bytes;
 use cmm_job::Job;
 use serde::{Deserialize, Serialize};
 
+use crate::sharing::has_room_for;
+
 /// The most parts that a job is cut into.
 pub(crate) const MAX_PARTS: usize = 32;
 
@@ -26,6 +28,15 @@ impl PartId {
     pub fn of(bytes: &[u8]) -> PartId {
         PartId { hash: blake3::hash(bytes).into(), size: bytes.len() as u64 }
     }
+}
+
+/// Says why a provider with so much memory cannot take a job with these parts, if it cannot.
+pub fn check_size(parts: &[PartId], memory: u64) -> Result<(), String> {
+    let size = parts.iter().map(|part| part.size).fold(0, u64::saturating_add);
+    if has_room_for(size, memory) {
+        return Ok(());
+    }
+    Err(format!("its module and inputs have {size} bytes, over half of the {memory} that the provider allows"))
 }
 
 /// The parts of a job, in order. Joined, they are its stored form. This fails only for lack of memory.

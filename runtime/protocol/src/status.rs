@@ -43,7 +43,7 @@ pub struct RequestsStatus {
 }
 
 /// What a consumer says of its job. There is nothing of the program or its data.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct JobStatus {
     /// A random name, which lasts for one run.
     pub id: Name,

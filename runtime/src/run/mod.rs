@@ -54,6 +54,11 @@ impl Run {
         Run { state, config, started: Instant::now(), context: None }
     }
 
+    /// The job, in the round that the run starts in.
+    pub fn job(&self) -> &Job {
+        self.state.job()
+    }
+
     /// What the run asks of other machines.
     pub fn remote_options(&self) -> &RemoteOptions {
         &self.config.remote

@@ -9,6 +9,7 @@ use cmm_protocol::{CloseReason, ConnectionId, Envelope, ProviderInfo, codec};
 use cmm_vm::snapshot::Snapshot;
 
 use super::context::RunContext;
+use crate::error::RunError;
 use crate::sink::Progress;
 use crate::warning::Warning;
 
@@ -100,6 +101,16 @@ impl Transport {
     /// Says how many bytes of the job have come to the providers that are still getting it, and how many they need.
     pub fn set_transfer(&self, bytes: [u64; 2]) {
         self.context.with(|state, _| state.transfers.insert(self.index, bytes));
+    }
+
+    /// How many providers are connected, on all transports together.
+    pub fn providers(&self) -> usize {
+        self.context.read().dispatcher.connections()
+    }
+
+    /// Ends the run, as the providers that it depends on cannot be reached.
+    pub fn fail(&self, cause: String) {
+        self.context.monitor.fail(RunError::Unreachable(cause));
     }
 
     /// Tells the run's user something.

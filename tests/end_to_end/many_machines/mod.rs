@@ -1,4 +1,4 @@
-//! Consumers and providers as processes, around a real NATS server on loopback.
+//! Consumers and providers as processes, around a real NATS server on loopback or in a swarm between namespaces.
 
 mod certificates;
 mod client;
@@ -19,6 +19,7 @@ mod refusals;
 mod rig;
 mod shipped;
 mod storage;
+mod swarm;
 mod topologies;
 mod transports;
 mod zones;

@@ -1,4 +1,4 @@
-//! Two network namespaces with a slow line between them. The server and the consumer are at the near end.
+//! Network namespaces, and two of them with a slow line between.
 
 use std::fs;
 use std::process::Command;
@@ -9,27 +9,49 @@ use crate::support::{CMMC, Folder, finish};
 const SERVER: &str = "--server 10.0.0.1";
 
 /// A namespace lasts as long as the process that has made it.
-struct Namespace(Logged);
+pub struct Namespace(Logged);
 
 impl Namespace {
+    /// One in which the tests' user is root.
+    pub fn new(folder: &Folder) -> Namespace {
+        Namespace::start(folder, folder.other("unshare").args(["--map-root-user", "--net"]))
+    }
+
+    /// Another, which can be joined to this one.
+    pub fn sibling(&self, folder: &Folder) -> Namespace {
+        Namespace::start(folder, self.command(folder, "unshare").arg("--net"))
+    }
+
+    pub fn id(&self) -> u32 {
+        self.0.id()
+    }
+
+    /// The bytes that have come in over its interface `line`, and those that have left.
+    pub fn carried(&self) -> [usize; 2] {
+        let table = fs::read_to_string(format!("/proc/{}/net/dev", self.id())).unwrap();
+        let counts: Vec<_> = table.split_once("line:").unwrap().1.split_whitespace().collect();
+        [0, 8].map(|column| counts[column].parse().unwrap())
+    }
+
     fn start(folder: &Folder, command: &mut Command) -> Namespace {
         let mut holder = Logged::start(folder, command.args(["sh", "-c", "echo made >&2; exec sleep infinity"]));
         holder.await_text("made");
         Namespace(holder)
     }
 
-    fn command(&self, folder: &Folder, program: &str) -> Command {
+    pub fn command(&self, folder: &Folder, program: &str) -> Command {
         let mut command = folder.other("nsenter");
         command.env("PATH", std::env::var("PATH").unwrap() + ":/usr/sbin");
         command.args(["--target", &self.0.id().to_string(), "--user", "--net", "--preserve-credentials", program]);
         command
     }
 
-    fn shell(&self, folder: &Folder, script: &str) {
+    pub fn shell(&self, folder: &Folder, script: &str) {
         finish(self.command(folder, "sh").args(["-ec", script])).ok();
     }
 }
 
+/// The server and the consumer are at the near end.
 pub struct SlowLine {
     pub server: Logged,
     near: Namespace,
@@ -40,9 +62,9 @@ pub struct SlowLine {
 impl SlowLine {
     /// `rate` holds each way, as in `4mbit`. The line buffers as much as a home router does.
     pub fn new(folder: Folder, rate: &str) -> SlowLine {
-        let near = Namespace::start(&folder, folder.other("unshare").args(["--map-root-user", "--net"]));
-        let far = Namespace::start(&folder, near.command(&folder, "unshare").arg("--net"));
-        near.shell(&folder, &format!("ip link add name line type veth peer name line netns {}", far.0.id()));
+        let near = Namespace::new(&folder);
+        let far = near.sibling(&folder);
+        near.shell(&folder, &format!("ip link add name line type veth peer name line netns {}", far.id()));
         for (end, number) in [(&near, 1), (&far, 2)] {
             let script = format!(
                 "ip link set lo up; ip address add 10.0.0.{number}/24 dev line; ip link set line up
@@ -80,8 +102,6 @@ impl SlowLine {
 
     /// The bytes that have come to the far end, and those that have left it.
     pub fn carried(&self) -> [usize; 2] {
-        let table = fs::read_to_string(format!("/proc/{}/net/dev", self.far.0.id())).unwrap();
-        let counts: Vec<_> = table.split_once("line:").unwrap().1.split_whitespace().collect();
-        [0, 8].map(|column| counts[column].parse().unwrap())
+        self.far.carried()
     }
 }

@@ -22,7 +22,7 @@ pub enum DriverError<E> {
     Placement(PlacementError),
     /// The job's zone cannot be used, for this reason.
     Zone(String),
-    /// The server cannot be used, with an exit status and the cause.
+    /// The server or the swarm cannot be used, with an exit status and the cause.
     Server(u8, String),
     /// The run itself has failed.
     Run(RunError),

@@ -170,10 +170,9 @@ impl Driver {
         Ok(())
     }
 
-    /// Makes the run, with a transport for the server and one for the executor.
+    /// Makes the run, with its transports.
     fn connect<E>(&self, mut state: JobState) -> Result<(Run, Option<Providers>), DriverError<E>> {
         let remote = self.remote_options(&mut state)?;
-        let server = self.server.server.as_ref().map(|_| connect(&self.server)).transpose()?;
         let config = RunConfig {
             timeout: self.options.timeout.map(|timeout| timeout.saturating_sub(self.started.elapsed())),
             save_every: self.checkpoint.as_ref().map(|_| SAVE_EVERY),
@@ -181,7 +180,7 @@ impl Driver {
             ..self.config.clone()
         };
         let mut run = Run::new(state, config);
-        let providers = server.map(|server| Providers::announce(server, &mut run)).transpose()?;
+        let providers = self.server.has_network().then(|| Providers::announce(&self.server, &mut run)).transpose()?;
         if let Some(executor) = &self.executor {
             executor.attach(&mut run);
         }
@@ -197,7 +196,7 @@ impl Driver {
             ..RemoteOptions::default()
         };
         let mut zone = state.placement().and_then(|kept| kept.zone.clone()).filter(|_| !self.server.any_zone);
-        if self.server.server.is_some() {
+        if self.server.has_network() {
             let placement = state.place(&self.server).map_err(DriverError::Placement)?;
             remote.zone = placement.zone.as_deref().map(str::parse).transpose().map_err(DriverError::Zone)?;
             remote.removes_data = !self.server.keep_data.unwrap_or(remote.zone.is_none());

@@ -22,15 +22,11 @@ impl ExecutorHandle {
 pub struct Providers(Infallible);
 
 impl Providers {
-    pub(super) fn announce<E>(server: Infallible, _: &mut Run) -> Result<Providers, DriverError<E>> {
-        match server {}
+    pub(super) fn announce<E>(_: &ServerOptions, _: &mut Run) -> Result<Providers, DriverError<E>> {
+        Err(DriverError::Server(4, "this build was made without the feature `server`".into()))
     }
 
     pub fn disconnect(&self) -> Option<String> {
         match self.0 {}
     }
-}
-
-pub fn connect<E>(_: &ServerOptions) -> Result<Infallible, DriverError<E>> {
-    Err(DriverError::Server(4, "this build was made without the feature `server`".into()))
 }

@@ -3,19 +3,19 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 pub use cmm_cluster::executor::ExecutorHandle;
-use cmm_cluster::{ConsumerHandle, ServerAddress, ServerConnection};
+use cmm_cluster::{ConsumerHandle, Network};
 use cmm_job::options::ServerOptions;
 use cmm_runtime::{Run, RunError};
 
 use super::error::DriverError;
 
-/// The providers that a server has found for a run.
+/// The providers that a server or a swarm has given a run.
 #[derive(Clone)]
 pub struct Providers(Arc<Mutex<ConsumerHandle>>);
 
 impl Providers {
-    pub(super) fn announce<E>(server: ServerConnection, run: &mut Run) -> Result<Providers, DriverError<E>> {
-        on_own_thread(|| server.consume(run)).map(|consumer| Providers(Arc::new(Mutex::new(consumer))))
+    pub(super) fn announce<E>(options: &ServerOptions, run: &mut Run) -> Result<Providers, DriverError<E>> {
+        on_own_thread(|| Network::new(options).consume(run)).map(|consumer| Providers(Arc::new(Mutex::new(consumer))))
     }
 
     /// Ends their sessions and takes the job's data off the server, from any thread. It gives the warnings that
@@ -23,13 +23,6 @@ impl Providers {
     pub fn disconnect(&self) -> Vec<String> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).stop()
     }
-}
-
-/// Connects to the server that the options name.
-pub fn connect<E>(options: &ServerOptions) -> Result<ServerConnection, DriverError<E>> {
-    let url = options.server.clone().map(|secret| secret.0).unwrap_or_default();
-    let address = ServerAddress { url, credentials: options.creds.clone(), tls_roots: options.tls_ca.clone() };
-    on_own_thread(|| ServerConnection::open(&address))
 }
 
 /// A thread that belongs to the host's own Tokio runtime must not enter ours.

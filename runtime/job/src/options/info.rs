@@ -52,8 +52,8 @@ pub struct OptionInfo {
     pub choices: &'static [&'static str],
     /// Whether a value may start with `-` though it is no plain number. No flag must pass for such a value.
     pub takes_hyphens: bool,
-    /// The option without which it means nothing.
-    pub needs: Option<&'static str>,
+    /// It means nothing without one of these options, if there are any.
+    pub needs: &'static [&'static str],
     /// Each row of the table has its own, or else that of its section.
     remote: Option<RemoteAccess>,
 }
@@ -73,7 +73,7 @@ impl Group {
     }
 
     const fn option(self, kind: Kind, value_name: &'static str) -> OptionInfo {
-        OptionInfo { group: self, kind, value_name, choices: &[], takes_hyphens: false, needs: None, remote: None }
+        OptionInfo { group: self, kind, value_name, choices: &[], takes_hyphens: false, needs: &[], remote: None }
     }
 
     pub(super) const fn flag(self) -> OptionInfo {
@@ -104,8 +104,8 @@ impl OptionInfo {
         self.remote.unwrap_or(RemoteAccess::Denied)
     }
 
-    pub(super) const fn needs(self, other: &'static str) -> OptionInfo {
-        OptionInfo { needs: Some(other), ..self }
+    pub(super) const fn needs(self, one_of: &'static [&'static str]) -> OptionInfo {
+        OptionInfo { needs: one_of, ..self }
     }
 
     pub(super) const fn hyphens(self) -> OptionInfo {

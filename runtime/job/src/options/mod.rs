@@ -18,7 +18,7 @@ pub use self::info::{Group, Kind, OptionInfo, RemoteAccess};
 pub use self::range::RangeOption;
 pub(crate) use self::range::Size;
 pub use self::value::Secret;
-use self::value::{Argument, OptionValue, path, text, zone};
+use self::value::{Argument, OptionValue, path, peers, text, zone};
 use crate::engine::Engine;
 use crate::error::JobError;
 use crate::number::Number;
@@ -79,6 +79,9 @@ macro_rules! options {
     };
 }
 
+/// The options that lead to providers.
+const A_NETWORK: &[&str] = &["server", "swarm"];
+
 options! {
     /// All that decides a job's output, beside its program and inputs. A stored job keeps these.
     job: JobOptions, RemoteAccess::Allowed, {
@@ -95,9 +98,9 @@ options! {
         /// Give every combination of the varied inputs the same random numbers: those of a separate run with its inputs
         common_random: bool = parse::flag => Split.flag(),
         /// Run the job N times and give the last round's output; an input named `round` gets each round's number
-        rounds: Option<u64> = parse::count => Iteration.value("N").needs("feed"),
+        rounds: Option<u64> = parse::count => Iteration.value("N").needs(&["feed"]),
         /// The array input that each round's output becomes in the next
-        feed: Option<String> = text => Iteration.text("NAME").needs("rounds"),
+        feed: Option<String> = text => Iteration.text("NAME").needs(&["rounds"]),
         /// Put N values in each row, or one for each name, under a header; for a picture, its width in pixels
         columns: Option<Columns> = parse::columns => Output.value("N|NAME,…"),
         /// Fold the rows into one: one HOW for all columns, one for each, or NAME=HOW for named outputs; + joins reducers
@@ -127,7 +130,7 @@ options! {
         /// Save the job here every 30 s and on Ctrl-C, and go on from it if it exists
         checkpoint: Option<PathBuf> = path => Execution.path(),
         /// Save the checkpoint and exit with status 75 once the job has taken this many more steps
-        pause_after: Option<u64> = parse::count => Execution.value("STEPS").needs("checkpoint"),
+        pause_after: Option<u64> = parse::count => Execution.value("STEPS").needs(&["checkpoint"]),
     }
 
     /// Which other machines take part, and how. Nothing here changes the job's output.
@@ -135,23 +138,27 @@ options! {
         /// The NATS server, such as nats://host:4222 or tls://user:password@host; several may stand between commas
         server: Option<Secret> = Secret::from_str => Providers.text("URL"),
         /// A NATS credentials file, or a file with an NKey seed or with USER:PASSWORD
-        creds: Option<PathBuf> = path => Providers.path().needs("server"),
+        creds: Option<PathBuf> = path => Providers.path().needs(&["server"]),
         /// Require TLS, and trust the certificates in this PEM file in place of the system's
-        tls_ca: Option<PathBuf> = path => Providers.path().needs("server"),
+        tls_ca: Option<PathBuf> = path => Providers.path().needs(&["server"]),
+        /// The key of a swarm, from `cmmc swarm new`; its members find each other without a server
+        swarm: Option<PathBuf> = path => Providers.path(),
+        /// A member of the swarm that multicast does not reach, as HOST:PORT; any one leads to all the others
+        peer: Vec<String> = peers => Providers.list("ADDRESS").needs(&["swarm"]),
         /// Leave all the work to providers
-        no_local: bool = parse::flag => Providers.flag().needs("server"),
+        no_local: bool = parse::flag => Providers.flag().needs(A_NETWORK),
         /// Send neither work nor data to a provider outside this zone [default: the checkpoint's]
-        zone: Option<String> = zone => Providers.text("Z").needs("server"),
+        zone: Option<String> = zone => Providers.text("Z").needs(A_NETWORK),
         /// Let the job in a checkpoint leave its zone
-        any_zone: bool = parse::flag => Providers.flag().needs("server"),
+        any_zone: bool = parse::flag => Providers.flag().needs(A_NETWORK),
         /// Take a result only once K providers have given the same bits [default: the checkpoint's, or 1]
-        replicas: Option<NonZeroU32> = parse::replicas => Providers.value("K").needs("server"),
+        replicas: Option<NonZeroU32> = parse::replicas => Providers.value("K").needs(A_NETWORK),
         /// Leave out providers with fewer steps per second and thread, as `cmmc status` lists them
-        min_speed: Option<u64> = parse::speed => Providers.value("X").needs("server"),
+        min_speed: Option<u64> = parse::speed => Providers.value("X").needs(A_NETWORK),
         /// true lets providers keep the module and inputs for later jobs, false removes them when the run ends [default: false in a zone]
-        keep_data: Option<bool> = parse::flag => Providers.value("BOOL").needs("server"),
+        keep_data: Option<bool> = parse::flag => Providers.value("BOOL").needs(A_NETWORK),
         /// Have providers save running microtasks this often [default: as often as their size allows]
-        snapshot_every: Option<Duration> = parse::time => Providers.value("TIME").hyphens().needs("server"),
+        snapshot_every: Option<Duration> = parse::time => Providers.value("TIME").hyphens().needs(A_NETWORK),
     }
 }
 
@@ -184,12 +191,20 @@ impl TableRow {
     }
 }
 
+impl ServerOptions {
+    /// Whether they name a server or a swarm.
+    pub fn has_network(&self) -> bool {
+        self.server.is_some() || self.swarm.is_some()
+    }
+}
+
 impl AllOptions {
-    /// Refuses an option that is given without the one that it needs.
+    /// Refuses an option that is given without one that it needs.
     pub fn check(&self) -> Result<(), JobError> {
         let is_given = |row: &TableRow| (row.get)(self).is_some();
-        for row in TABLE {
-            if let Some(needed) = row.info.needs.filter(|needed| is_given(row) && !find(needed).is_some_and(is_given)) {
+        for row in TABLE.iter().filter(|row| is_given(row)) {
+            let needed = row.info.needs;
+            if !needed.is_empty() && !needed.iter().filter_map(|name| find(name)).any(is_given) {
                 return Err(JobError::OptionNeedsAnother { option: row.name, needed });
             }
         }

@@ -3,7 +3,8 @@
 use std::convert::Infallible;
 use std::ffi::OsStr;
 use std::fmt;
-use std::num::{NonZeroU32, NonZeroUsize};
+use std::net::SocketAddr;
+use std::num::{NonZeroU16, NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
@@ -62,6 +63,20 @@ pub(super) fn zone(value: &str) -> Result<String, String> {
     value.parse::<Name>().map(|_| value.to_owned())
 }
 
+/// Addresses between commas or spaces.
+pub(super) fn peers(value: &str) -> Result<Vec<String>, &'static str> {
+    let is_address = |address: &String| {
+        let Some((host, port)) = address.rsplit_once(':') else { return false };
+        let is_name = host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._".contains(&byte));
+        (address.parse::<SocketAddr>().is_ok() || (is_name && !host.is_empty())) && port.parse::<NonZeroU16>().is_ok()
+    };
+    let addresses: Vec<_> = value.split([',', ' ']).filter(|word| !word.is_empty()).map(str::to_owned).collect();
+    if addresses.is_empty() || !addresses.iter().all(is_address) {
+        return Err("expected HOST:PORT, as a provider prints it, such as 192.0.2.7:4711 or [2001:db8::7]:4711");
+    }
+    Ok(addresses)
+}
+
 /// The type of an option's field.
 pub(super) trait OptionValue {
     /// The text that gives this value, unless it stands for an option that has not been given.
@@ -77,6 +92,12 @@ impl OptionValue for bool {
 impl OptionValue for Vec<Statistics> {
     fn to_text(&self) -> Option<String> {
         (!self.is_empty()).then(|| self.iter().map(Statistics::to_string).collect::<Vec<_>>().join(","))
+    }
+}
+
+impl OptionValue for Vec<String> {
+    fn to_text(&self) -> Option<String> {
+        (!self.is_empty()).then(|| self.join(","))
     }
 }
 

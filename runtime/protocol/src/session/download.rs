@@ -100,7 +100,7 @@ mod tests {
     const PART: PartId = PartId { hash: [1; 32], size: 10 };
 
     fn stored(bytes: u64) -> StoredPart {
-        StoredPart { part: PART, object: "o".into(), chunk_bytes: 4, bytes }
+        StoredPart { part: PART, source: crate::PartSource::Store { object: "o".into(), chunk_bytes: 4 }, bytes }
     }
 
     #[test]

@@ -1,10 +1,12 @@
 //! What crosses a session's link.
 
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+use crate::discovery::Id;
 use crate::message::Message;
 use crate::parts::PartId;
 use crate::work::CloseReason;
@@ -16,20 +18,28 @@ pub struct PartRequest {
     pub part: PartId,
     /// How many of its bytes the provider has.
     pub offset: u64,
-    /// Whether the store is of no use, so that the consumer must send it itself.
+    /// Whether other sources are of no use, so that the consumer must send it itself.
     pub direct: bool,
 }
 
-/// Where the transport's store has a part, whose upload may still go on.
+/// Where a part can be fetched, other than from the consumer.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "each variant's comment explains its fields")]
+pub enum PartSource {
+    /// The server's store has it under this name, in chunks of this size.
+    Store { object: String, chunk_bytes: u32 },
+    /// The provider with this id in the swarm, at these addresses, has it or is getting it in this session.
+    Provider { peer: Vec<u8>, addresses: Vec<SocketAddr>, session: Id },
+}
+
+/// A part that can be fetched, though its upload may still go on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StoredPart {
     /// The part.
     pub part: PartId,
-    /// Its name in the store.
-    pub object: String,
-    /// The size of all its chunks but the last.
-    pub chunk_bytes: u32,
-    /// How many of its first bytes are there.
+    /// Where it is.
+    pub source: PartSource,
+    /// How many of its first bytes can be asked for.
     pub bytes: u64,
 }
 
@@ -46,7 +56,7 @@ pub enum ConsumerMessage {
         #[serde(skip)]
         bytes: Bytes,
     },
-    /// More of a part can be fetched from the store.
+    /// More of a part can be fetched.
     PartStored(StoredPart),
     /// No more of it will be.
     UploadFailed(PartId),

@@ -9,5 +9,5 @@ mod provider;
 
 pub use self::consumer::{ConsumerEvent, ConsumerSession};
 pub use self::drain::WorkerUsage;
-pub use self::messages::{ConsumerMessage, PartRequest, ProviderMessage, StoredPart};
+pub use self::messages::{ConsumerMessage, PartRequest, PartSource, ProviderMessage, StoredPart};
 pub use self::provider::{ProviderAction, ProviderLimits, ProviderSession};

@@ -12,8 +12,7 @@ use super::drain::{DrainTimer, WorkerUsage};
 use super::messages::{ConsumerMessage, PartRequest, ProviderMessage, StoredPart};
 use crate::link::{Link, TooLarge};
 use crate::message::Message;
-use crate::parts::{MAX_PARTS, PartId};
-use crate::sharing::has_room_for;
+use crate::parts::{MAX_PARTS, PartId, check_size};
 use crate::timing::{HEARTBEAT_EVERY, MAX_PACE, MAX_QUEUED, added_patience};
 use crate::work::CloseReason;
 
@@ -46,7 +45,7 @@ pub enum ProviderAction {
     FindParts { parts: Vec<PartId>, removes_data: bool },
     /// Add these bytes to a part. Once it is whole, check its hash and call [`ProviderSession::finish_part`].
     AppendToPart(PartId, Bytes),
-    /// Fetch these bytes of a part from the store, in place of any others. Call [`ProviderSession::handle_piece`] for each
+    /// Fetch these bytes of a part from its source, in place of any others. Call [`ProviderSession::handle_piece`] for each
     /// chunk, or [`ProviderSession::handle_failed_fetch`].
     Fetch(StoredPart, Range<u64>),
     /// Start a worker process on the job that these parts make.
@@ -139,14 +138,11 @@ impl ProviderSession {
 
     fn start_receiving(&mut self, parts: Vec<PartId>, removes_data: bool) {
         self.link.timeout = CONSUMER_TIMEOUT;
-        let (size, memory) = (parts.iter().map(|part| part.size).fold(0, u64::saturating_add), self.limits.memory);
         if parts.len() > MAX_PARTS || parts.iter().any(|part| part.size == 0) {
             return self.close(CloseReason::Unfit("it has too many parts, or an empty one".into()));
         }
-        if !has_room_for(size, memory) {
-            return self.close(CloseReason::Unfit(format!(
-                "its module and inputs have {size} bytes, over half of the {memory} that the provider allows"
-            )));
+        if let Err(cause) = check_size(&parts, self.limits.memory) {
+            return self.close(CloseReason::Unfit(cause));
         }
         self.actions.push_back(ProviderAction::FindParts { parts: parts.clone(), removes_data });
         let (download, next_progress) = Default::default();
@@ -186,7 +182,7 @@ impl ProviderSession {
         }
     }
 
-    /// The store may be out of this provider's reach, so the consumer is asked to send the rest of the part itself.
+    /// The source may be out of this provider's reach, so the consumer is asked to send the rest of the part itself.
     pub fn handle_failed_fetch(&mut self, part: PartId) {
         if let Stage::Receiving(pending) = &mut self.stage
             && let Some(request) = pending.download.turn_to_consumer(part)

@@ -1,19 +1,17 @@
 //! How each part of a job gets to a provider that lacks it: over its link, or through the server's store.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use async_nats::Client;
 use bytes::Bytes;
-use cmm_job::Job;
 use cmm_protocol::discovery::Id;
-use cmm_protocol::parts::{self, PartId};
+use cmm_protocol::parts::PartId;
 use cmm_protocol::{BULK_BYTES, ConsumerMessage, ConsumerSession, PartRequest, StoredPart};
 
 use super::uploads::{UploadEvent, Uploader};
-use crate::error::Error;
-use crate::jetstream::StoreError;
-use crate::subjects::ZoneSubjects;
+use crate::consumer::AnnouncedJob;
+use crate::nats::jetstream::StoreError;
+use crate::nats::subjects::ZoneSubjects;
 
 /// A part goes straight to providers until it has taken this many bytes, and then through the store, so that it leaves the
 /// consumer only once more. One that is no bulk is never worth storing.
@@ -30,24 +28,16 @@ enum UploadState {
 pub(super) struct JobParts {
     uploader: Uploader,
     job: Id,
-    /// In order.
-    ids: Arc<[PartId]>,
     parts: HashMap<PartId, (Bytes, UploadState)>,
 }
 
 impl JobParts {
-    pub fn new(client: &Client, zone: &ZoneSubjects, id: &Id, job: &Job) -> Result<JobParts, Error> {
-        let parts = parts::split(job).map_err(|cause| Error::System { what: "the job cannot be sent", cause })?;
-        Ok(JobParts {
+    pub fn new(client: &Client, zone: &ZoneSubjects, job: &AnnouncedJob) -> JobParts {
+        JobParts {
             uploader: Uploader::new(client, zone.bucket(), zone.is_named()),
-            job: id.clone(),
-            ids: parts.iter().map(|(id, _)| *id).collect(),
-            parts: parts.into_iter().map(|(id, bytes)| (id, (bytes, UploadState::NotStarted(0)))).collect(),
-        })
-    }
-
-    pub fn ids(&self) -> Arc<[PartId]> {
-        Arc::clone(&self.ids)
+            job: job.id.clone(),
+            parts: job.parts.iter().map(|(id, bytes)| (*id, (bytes.clone(), UploadState::NotStarted(0)))).collect(),
+        }
     }
 
     /// Gives a provider what there is of a part. The rest follows as its [upload](JobParts::next_upload) goes on.

@@ -7,13 +7,14 @@ use std::time::Instant;
 
 use async_nats::Client;
 use bytes::Bytes;
-use cmm_protocol::{StoredPart, Window};
+use cmm_protocol::parts::PartId;
+use cmm_protocol::{PartSource, StoredPart, Window};
 use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesOrdered;
 use futures_util::{FutureExt, StreamExt};
 use tokio::sync::{Mutex, watch};
 
-use crate::jetstream::{self, StoreError};
+use crate::nats::jetstream::{self, StoreError};
 
 /// Half a second at 1 Mbit/s.
 const CHUNK_BYTES: usize = 64 << 10;
@@ -29,6 +30,21 @@ pub(crate) fn chunk_bytes(client: &Client) -> usize {
 /// The subject of an object's chunk with this number, or of all with `*`.
 pub(crate) fn subject(bucket: &str, object: &str, chunk: impl std::fmt::Display) -> String {
     format!("$O.{bucket}.C.{object}.{chunk}")
+}
+
+/// A part on its way into the store, and how many of its bytes are there.
+pub(crate) struct Upload {
+    pub part: PartId,
+    pub object: String,
+    pub chunk_bytes: u32,
+    pub bytes: u64,
+}
+
+impl Upload {
+    pub fn stored(&self) -> StoredPart {
+        let source = PartSource::Store { object: self.object.clone(), chunk_bytes: self.chunk_bytes };
+        StoredPart { part: self.part, source, bytes: self.bytes }
+    }
 }
 
 type Reply = Result<Bytes, StoreError>;
@@ -91,10 +107,10 @@ impl ChunkRequests {
     }
 
     /// Stores a part from an offset on.
-    pub fn put(client: &Client, bucket: &str, stored: &StoredPart, bytes: Bytes) -> ChunkRequests {
-        let (client, bucket, object) = (client.clone(), bucket.to_owned(), stored.object.clone());
-        let size = stored.chunk_bytes as usize;
-        ChunkRequests::new(&Arc::default(), stored.bytes..stored.part.size, size as u64, move |chunk| {
+    pub fn put(client: &Client, bucket: &str, upload: &Upload, bytes: Bytes) -> ChunkRequests {
+        let (client, bucket, object) = (client.clone(), bucket.to_owned(), upload.object.clone());
+        let size = upload.chunk_bytes as usize;
+        ChunkRequests::new(&Arc::default(), upload.bytes..upload.part.size, size as u64, move |chunk| {
             let (client, subject, start) = (client.clone(), subject(&bucket, &object, chunk), chunk as usize * size);
             let payload = bytes.slice(start..bytes.len().min(start + size));
             async move { jetstream::publish(&client, subject, payload.clone()).await.map(|()| payload) }.boxed()
@@ -109,7 +125,7 @@ impl ChunkRequests {
         stored: StoredPart,
         bytes: Range<u64>,
     ) -> Option<ChunkRequests> {
-        let StoredPart { part, object, chunk_bytes, .. } = stored;
+        let StoredPart { part, source: PartSource::Store { object, chunk_bytes }, .. } = stored else { return None };
         let is_token =
             (1..=200).contains(&object.len()) && object.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'-');
         if !is_token || !(64..=CHUNK_BYTES).contains(&(chunk_bytes as usize)) {

@@ -26,12 +26,6 @@ fn token(name: &Name) -> String {
     })
 }
 
-/// A random id for a job or a session.
-pub(crate) fn new_id(client: &async_nats::Client) -> Id {
-    let token: String = client.new_inbox().rsplit('.').take(1).collect();
-    token.try_into().expect("an inbox ends in 22 letters and digits")
-}
-
 /// The subjects of the jobs that are kept to one zone, or of those that are kept to none.
 #[derive(Clone)]
 pub(crate) struct ZoneSubjects(String);

@@ -7,45 +7,41 @@ use async_nats::jetstream::object_store::{GetErrorKind, ObjectMetadata, ObjectSt
 use tokio::io::AsyncReadExt;
 use tokio::time::timeout;
 
-use crate::chunks::{self, chunk_bytes};
 use crate::error::Error;
-use crate::jetstream::{self, StoreError};
-use crate::module_id::ModuleId;
-use crate::server::{ServerConnection, unless_refused};
+use crate::module_id::{MAX_MODULE_BYTES, ModuleId};
+use crate::nats::chunks::{self, chunk_bytes};
+use crate::nats::jetstream::{self, StoreError};
+use crate::nats::{Server, unless_refused};
 
 const MODULES: &str = "cmm-modules";
-
-/// The largest module, in bytes.
-const MAX_MODULE_BYTES: u64 = 1 << 30;
 
 /// How long the next chunk may take.
 const TIMEOUT: Duration = Duration::from_secs(10);
 
-impl ServerConnection {
+impl Server {
     /// Stores a module's bytes for good.
-    pub fn submit(&mut self, module: &[u8]) -> Result<ModuleId, Error> {
-        let id = ModuleId(blake3::hash(module));
-        self.runtime.block_on(unless_refused(&mut self.events, async {
+    pub async fn submit(&mut self, id: ModuleId, bytes: &[u8]) -> Result<(), Error> {
+        unless_refused(&mut self.events, async {
             // Storing it again would pull it from under those who are reading it.
-            match self::module(&self.client, id, MAX_MODULE_BYTES).await {
-                Err(Error::UnknownModule(_) | Error::DamagedModule(_) | Error::Store(StoreError::Other(_))) => {
-                    put_module(&self.client, id, module).await?;
+            match module(&self.client, id, MAX_MODULE_BYTES).await {
+                Err(Error::UnknownModule(..) | Error::DamagedModule(_) | Error::Store(StoreError::Other(_))) => {
+                    Ok(put_module(&self.client, id, bytes).await?)
                 }
-                found => drop(found?),
+                found => found.map(drop),
             }
-            Ok(id)
-        }))
+        })
+        .await
     }
 
     /// The bytes that were submitted with this id.
-    pub fn module(&mut self, id: ModuleId) -> Result<Vec<u8>, Error> {
-        self.runtime.block_on(unless_refused(&mut self.events, module(&self.client, id, MAX_MODULE_BYTES)))
+    pub async fn module(&mut self, id: ModuleId) -> Result<Vec<u8>, Error> {
+        unless_refused(&mut self.events, module(&self.client, id, MAX_MODULE_BYTES)).await
     }
 }
 
 pub(crate) async fn module(client: &Client, id: ModuleId, max_bytes: u64) -> Result<Vec<u8>, Error> {
     match get_module(client, id, max_bytes.min(MAX_MODULE_BYTES)).await? {
-        None => Err(Error::UnknownModule(id)),
+        None => Err(Error::UnknownModule("the server", id)),
         Some(bytes) if blake3::hash(&bytes) != id.0 => Err(Error::DamagedModule(id)),
         Some(bytes) => Ok(bytes),
     }

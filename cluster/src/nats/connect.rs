@@ -7,9 +7,9 @@ use async_nats::{Client, ConnectError, ConnectErrorKind, ConnectOptions, ServerA
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 
-use crate::credentials;
 use crate::error::Error;
-use crate::server::{Events, ServerAddress};
+use crate::nats::credentials;
+use crate::nats::{Events, ServerAddress};
 
 /// How long one address, and all together, may take to let a client in.
 const ADDRESS_TIMEOUT: Duration = Duration::from_secs(3);
@@ -28,7 +28,7 @@ const MAX_QUEUED_MESSAGES: usize = 1 << 16;
 /// The client's words for a server that has closed the connection without its greeting.
 const NO_GREETING: &str = "expected INFO, got nothing";
 
-pub(crate) async fn connect(server: &ServerAddress) -> Result<(Client, Events), Error> {
+pub(super) async fn connect(server: &ServerAddress) -> Result<(Client, Events), Error> {
     let (addresses, options) = configure(server)?;
     let wants_tls = server.tls_roots.is_some() || addresses.iter().any(ServerAddr::tls_required);
     let tls_first = if wants_tls { Some(configure(server)?.1.tls_first()) } else { None };
@@ -40,7 +40,7 @@ pub(crate) async fn connect(server: &ServerAddress) -> Result<(Client, Events), 
     Err(Error::Connect { server: credentials::without_secrets(&server.url), cause })
 }
 
-fn configure(server: &ServerAddress) -> Result<(Vec<ServerAddr>, ConnectOptions), Error> {
+pub(super) fn configure(server: &ServerAddress) -> Result<(Vec<ServerAddr>, ConnectOptions), Error> {
     let (addresses, mut options) = credentials::read(&server.url, server.credentials.as_deref())?;
     if let Some(path) = &server.tls_roots {
         std::fs::File::open(path).map_err(|cause| Error::File { path: path.clone(), cause })?;

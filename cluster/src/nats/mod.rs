@@ -1,4 +1,14 @@
-//! The connection to the server.
+//! A NATS server, at which consumers and providers meet.
+
+mod chunks;
+mod connect;
+pub(crate) mod consumer;
+mod credentials;
+mod jetstream;
+pub(crate) mod provider;
+mod status;
+pub(crate) mod store;
+mod subjects;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -6,23 +16,21 @@ use std::time::Duration;
 use async_nats::connection::State;
 use async_nats::{Client, ClientError, ConnectErrorKind, Event, Message, StatusCode, Subject, Subscriber};
 use bytes::Bytes;
-use cmm_protocol::Link;
 use futures_util::{FutureExt, StreamExt};
-use serde::Serialize;
-use tokio::runtime::Runtime;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
-use crate::connect::connect;
+pub use self::credentials::without_secrets;
+pub(crate) use self::jetstream::StoreError;
+use crate::common::{LinkEnds, new_id};
 use crate::error::Error;
-use crate::subjects;
 
 /// How long the server may take to answer.
 const TIMEOUT: Duration = Duration::from_secs(6);
 
 /// Where a server is, and how to get in. It has no `Debug`, as it holds secrets.
 #[derive(Clone)]
-pub struct ServerAddress {
+pub(crate) struct ServerAddress {
     /// One URL, or several between commas.
     pub url: String,
     /// A file with credentials, which take the place of those in the URL.
@@ -32,32 +40,28 @@ pub struct ServerAddress {
 }
 
 /// A connection, which is made again whenever it is lost.
-pub struct ServerConnection {
-    pub(crate) runtime: Runtime,
-    pub(crate) client: Client,
-    pub(crate) events: Events,
+pub(crate) struct Server {
+    pub client: Client,
+    events: Events,
 }
 
-pub(crate) type Events = mpsc::Receiver<Event>;
+type Events = mpsc::Receiver<Event>;
 
-impl ServerConnection {
+impl ServerAddress {
+    /// Reads the URL and the files, without connecting.
+    pub fn check(&self) -> Result<(), Error> {
+        connect::configure(self).map(drop)
+    }
+
     /// Connects, or fails within seconds.
-    pub fn open(server: &ServerAddress) -> Result<ServerConnection, Error> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let runtime = runtime.map_err(|cause| Error::System { what: "the network cannot be used", cause })?;
-        match runtime.block_on(connect(server)) {
-            Ok((client, events)) => Ok(ServerConnection { runtime, client, events }),
-            Err(error) => {
-                // A name that is still being looked up must not be waited for.
-                runtime.shutdown_background();
-                Err(error)
-            }
-        }
+    pub async fn connect(&self) -> Result<Server, Error> {
+        let (client, events) = connect::connect(self).await?;
+        Ok(Server { client, events })
     }
 }
 
 /// What the user must know of an event, as it does not pass by itself.
-pub(crate) fn lasting_problem(event: &Event) -> Option<String> {
+fn lasting_problem(event: &Event) -> Option<String> {
     match event {
         Event::ServerError(error) => Some(format!("the server says: {error}")),
         Event::ClientError(ClientError::Other(cause))
@@ -72,13 +76,13 @@ pub(crate) fn lasting_problem(event: &Event) -> Option<String> {
     }
 }
 
-pub(crate) async fn subscribe(client: &Client, subject: String) -> Result<Subscriber, Error> {
+async fn subscribe(client: &Client, subject: String) -> Result<Subscriber, Error> {
     client.subscribe(subject).await.map_err(|_| Error::Silent)
 }
 
 /// Waits until the server has taken all that has been sent, and fails if it has refused any of that.
-pub(crate) async fn confirm(client: &Client, events: &mut Events) -> Result<(), Error> {
-    let subject = subjects::echo(&subjects::new_id(client));
+async fn confirm(client: &Client, events: &mut Events) -> Result<(), Error> {
+    let subject = subjects::echo(&new_id());
     let mut echo = subscribe(client, subject.clone()).await?;
     client.publish(subject, Bytes::new()).await.map_err(|_| Error::Silent)?;
     // A refusal comes before the echo, but through a task of its own, which needs a moment.
@@ -87,10 +91,7 @@ pub(crate) async fn confirm(client: &Client, events: &mut Events) -> Result<(), 
 }
 
 /// The server answers nothing that it refuses, but says so apart.
-pub(crate) async fn unless_refused<T>(
-    events: &mut Events,
-    work: impl Future<Output = Result<T, Error>>,
-) -> Result<T, Error> {
+async fn unless_refused<T>(events: &mut Events, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
     let refusal = async {
         loop {
             match events.recv().await {
@@ -108,7 +109,7 @@ pub(crate) async fn unless_refused<T>(
 }
 
 /// Sends a message, unless the server is away or far behind: whoever keeps the time must never wait for it.
-pub(crate) fn publish(client: &Client, subject: impl Into<Subject>, reply: Option<&Subject>, payload: Bytes) {
+fn publish(client: &Client, subject: impl Into<Subject>, reply: Option<&Subject>, payload: Bytes) {
     if client.connection_state() == State::Connected {
         let sending = async {
             match reply {
@@ -121,27 +122,24 @@ pub(crate) fn publish(client: &Client, subject: impl Into<Subject>, reply: Optio
 }
 
 /// Answers a request. Its sender chooses where, but must not borrow this client's rights over jobs or the store.
-pub(crate) fn reply(client: &Client, request: &Message, payload: Bytes) {
+fn reply(client: &Client, request: &Message, payload: Bytes) {
     let is_inbox = |subject: &&Subject| !subject.starts_with('$') && !subject.starts_with(subjects::ZONES);
     if let Some(subject) = request.reply.as_ref().filter(is_inbox) {
         publish(client, subject.clone(), None, payload);
     }
 }
 
-pub(crate) fn to_json(value: &impl Serialize) -> Bytes {
-    serde_json::to_vec(value).expect("these types have only texts as keys").into()
-}
-
 /// The two subjects of a link.
-pub(crate) struct LinkSubjects {
+#[derive(Clone)]
+struct LinkSubjects {
     /// The one that this end listens on.
     pub own: Subject,
     pub other: Subject,
 }
 
 impl LinkSubjects {
-    pub fn link(&self, client: &Client, max_message_bytes: u64, now: Duration) -> Link {
-        Link::new(&self.own, &self.other, client.max_payload(), max_message_bytes, now)
+    pub fn ends(&self, client: &Client) -> LinkEnds {
+        LinkEnds { own: self.own.to_string(), other: self.other.to_string(), max_frame_bytes: client.max_payload() }
     }
 
     /// Sends a frame. It names this end's subject for replies, where the server says at once if [nobody
@@ -157,12 +155,6 @@ impl LinkSubjects {
 }
 
 /// Whether this is the server's word that nobody has received a message.
-pub(crate) fn is_unheard(message: &Message) -> bool {
+fn is_unheard(message: &Message) -> bool {
     message.status == Some(StatusCode::NO_RESPONDERS)
-}
-
-/// Whether a provider's worker can be given up on for being slow, which it can unless the environment has
-/// `CMM_NO_WORKER_TIMEOUT`. Workers run at low priority, so on a crowded machine a sound one can seem to have stalled.
-pub(crate) fn workers_may_stall() -> bool {
-    std::env::var_os("CMM_NO_WORKER_TIMEOUT").is_none()
 }

@@ -12,8 +12,8 @@ use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tokio::time::{sleep, timeout};
 
-use crate::chunks::{self, ChunkRequests};
-use crate::jetstream::{self, StoreError};
+use crate::nats::chunks::{self, ChunkRequests, Upload};
+use crate::nats::jetstream::{self, StoreError};
 
 /// How long a job's parts outlive a consumer that could not remove them.
 const MAX_AGE: Duration = Duration::from_secs(3600);
@@ -38,7 +38,7 @@ pub(super) enum UploadEvent {
 pub(super) struct Uploader {
     client: Client,
     bucket: String,
-    queue: mpsc::UnboundedSender<(StoredPart, Bytes)>,
+    queue: mpsc::UnboundedSender<(Upload, Bytes)>,
     events: mpsc::UnboundedReceiver<UploadEvent>,
     task: JoinHandle<()>,
     begun: Vec<String>,
@@ -52,7 +52,7 @@ impl Uploader {
         let ((queue, mut parts), (sender, events)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
         let (own_client, own_bucket) = (client.clone(), bucket.clone());
         let task = tokio::spawn(async move {
-            while let Some((stored @ StoredPart { part, .. }, bytes)) = parts.recv().await {
+            while let Some((stored @ Upload { part, .. }, bytes)) = parts.recv().await {
                 if let Err(error) =
                     upload(&own_client, &own_bucket, replicas, stored, bytes, |event| _ = sender.send(event)).await
                 {
@@ -66,7 +66,7 @@ impl Uploader {
     /// Queues a part. Its object's name must be one token of a subject, and new.
     pub fn put(&self, part: PartId, object: String, bytes: Bytes) {
         let chunk_bytes = chunks::chunk_bytes(&self.client) as u32;
-        _ = self.queue.send((StoredPart { part, object, chunk_bytes, bytes: 0 }, bytes));
+        _ = self.queue.send((Upload { part, object, chunk_bytes, bytes: 0 }, bytes));
     }
 
     /// Nothing is lost if this is dropped unfinished.
@@ -98,7 +98,7 @@ async fn upload(
     client: &Client,
     bucket: &str,
     replicas: u32,
-    mut stored: StoredPart,
+    mut stored: Upload,
     bytes: Bytes,
     tell: impl Fn(UploadEvent),
 ) -> Result<(), StoreError> {
@@ -120,7 +120,7 @@ async fn upload(
         }
         if stored.bytes == stored.part.size || told.elapsed() >= PROGRESS_EVERY {
             told = Instant::now();
-            tell(UploadEvent::Stored(stored.clone()));
+            tell(UploadEvent::Stored(stored.stored()));
         }
     }
     Ok(())

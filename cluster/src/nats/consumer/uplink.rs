@@ -10,7 +10,7 @@ use async_nats::{Client, Subject};
 use bytes::Bytes;
 use cmm_protocol::{BULK_BYTES, Window};
 
-use crate::server::publish;
+use crate::nats::publish;
 
 /// An echo that has not come by then has been lost with a connection.
 const ECHO_TIMEOUT: Duration = Duration::from_secs(5);
@@ -22,13 +22,11 @@ pub(super) struct Uplink {
     /// The size of each frame whose echo has not come, and when it left.
     sent: VecDeque<(usize, Instant)>,
     in_flight: usize,
-    /// The sessions that wait for room, in turn.
-    waiting: VecDeque<u64>,
 }
 
 impl Uplink {
     pub fn new(echo: Subject) -> Uplink {
-        Uplink { echo, window: Window::default(), sent: VecDeque::new(), in_flight: 0, waiting: VecDeque::new() }
+        Uplink { echo, window: Window::default(), sent: VecDeque::new(), in_flight: 0 }
     }
 
     pub fn has_room(&self) -> bool {
@@ -55,15 +53,5 @@ impl Uplink {
         while self.sent.front().is_some_and(|(_, time)| time.elapsed() > ECHO_TIMEOUT) {
             self.handle_echo();
         }
-    }
-
-    /// A session that is not waiting yet has more to send.
-    pub fn wait(&mut self, session: u64) {
-        self.waiting.push_back(session);
-    }
-
-    /// The session whose turn it is, if there is room.
-    pub fn next_turn(&mut self) -> Option<u64> {
-        self.has_room().then(|| self.waiting.pop_front())?
     }
 }

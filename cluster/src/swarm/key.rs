@@ -1,0 +1,107 @@
+//! A swarm's key, and the file that holds it.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use crate::common::random_bytes;
+use crate::error::Error;
+
+/// The key is the word that starts so, with 64 hexadecimal digits after it. The rest of its file is free.
+const PREFIX: &str = "cmm-swarm-key-1:";
+
+/// No key's file is longer.
+const MAX_FILE_BYTES: u64 = 4 << 10;
+
+/// It has no `Debug`, and only keys that are derived from it leave this type.
+pub(super) struct SwarmKey([u8; 32]);
+
+/// Writes a new key to a new file, which only its owner can read.
+pub fn create_key(path: &Path) -> Result<(), Error> {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    let unwritable = |cause| Error::Write { path: path.into(), cause };
+    let mut file = options.write(true).create_new(true).open(path).map_err(|cause| match cause.kind() {
+        io::ErrorKind::AlreadyExists => Error::KeyExists(path.into()),
+        _ => unwritable(cause),
+    })?;
+    let digits = blake3::Hash::from(random_bytes());
+    let text = format!("# Whoever has this file can join the swarm, so keep it secret.\n{PREFIX}{digits}\n");
+    file.write_all(text.as_bytes()).and_then(|()| file.sync_all()).map_err(|cause| {
+        _ = std::fs::remove_file(path);
+        unwritable(cause)
+    })
+}
+
+impl SwarmKey {
+    /// The key in a file, and a warning if others can read that.
+    pub fn read(path: &Path) -> Result<(SwarmKey, Option<String>), Error> {
+        if path.to_string_lossy().contains(PREFIX) {
+            return Err(Error::KeyAsPath);
+        }
+        let unreadable = |cause| Error::File { path: path.into(), cause };
+        let (file, mut bytes) = (File::open(path).map_err(unreadable)?, Vec::new());
+        // An editor may have saved it in UTF-16.
+        let mut text = encoding_rs_io::DecodeReaderBytes::new((&file).take(MAX_FILE_BYTES));
+        text.read_to_end(&mut bytes).map_err(unreadable)?;
+        let key = SwarmKey::parse(&String::from_utf8_lossy(&bytes)).ok_or_else(|| Error::NoKey(path.into()))?;
+        let warning = || format!("other users can read the swarm's key; run: chmod 600 {}", path.display());
+        Ok((key, is_open_to_others(&file).then(warning)))
+    }
+
+    /// There is none unless the text has exactly one.
+    fn parse(text: &str) -> Option<SwarmKey> {
+        let text = text.to_ascii_lowercase();
+        let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
+        let mut keys = lines.flat_map(str::split_whitespace).filter_map(|word| word.strip_prefix(PREFIX));
+        let digits = keys.next().filter(|_| keys.next().is_none())?;
+        Some(SwarmKey(blake3::Hash::from_hex(digits).ok()?.into()))
+    }
+
+    /// A key for one purpose, which shows nothing of this one or of those for other purposes.
+    pub fn derive(&self, purpose: &str) -> [u8; 32] {
+        blake3::derive_key(purpose, &self.0)
+    }
+}
+
+#[cfg(unix)]
+fn is_open_to_others(file: &File) -> bool {
+    use std::os::unix::fs::PermissionsExt;
+    file.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.permissions().mode() & 0o004 != 0)
+}
+
+#[cfg(not(unix))]
+fn is_open_to_others(_: &File) -> bool {
+    false
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(bytes: impl AsRef<[u8]>) -> Option<[u8; 32]> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, bytes).unwrap();
+        SwarmKey::read(file.path()).ok().map(|(key, _)| key.0)
+    }
+
+    #[test]
+    fn a_key_survives_mail_and_editors() {
+        let text = format!("# A comment.\n{PREFIX}{}\n", "ab".repeat(32));
+        let wide: Vec<_> = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let variants = [text.replace('\n', " \r\n\r\n"), text.to_uppercase(), format!("\u{feff}{}", &text[13..])];
+        for bytes in variants.map(String::into_bytes).into_iter().chain([wide, text.trim_end().into()]) {
+            assert_eq!(read(&bytes), Some([0xab; 32]), "{bytes:?}");
+        }
+    }
+
+    #[test]
+    fn a_file_with_no_key_or_two_is_refused() {
+        let line = format!("{PREFIX}{}\n", "ab".repeat(32));
+        let accented = format!("{PREFIX}a{}a", "é".repeat(31));
+        for text in [String::new(), line[..line.len() - 2].into(), line.repeat(2), format!("# {line}"), accented] {
+            assert_eq!(read(&text), None, "{text}");
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! A swarm and a server in one run.
+
+use super::super::rig::{CHURN, count};
+use super::office::{Office, SWARM, names};
+
+#[test]
+fn a_job_uses_both_networks_and_a_provider_on_both_counts_once() {
+    let office = Office::new(CHURN);
+    let (own, near, far) = (office.routed_machine(0), office.routed_machine(0), office.routed_machine(1));
+    let _server = far.serve("nats-server", &["-js", "-sd", "store"]);
+    let server = format!("--server {}", far.ip);
+    let both = format!("{SWARM} {server}");
+    let _providers = [near.provider("near", ""), far.provider("far", &server), near.provider("twice", &both)];
+    own.await_status(&both, |status| names(status) == ["far", "near", "twice"]);
+
+    let words = "n=1000 --runs 20";
+    let mut job = own.job(&format!("{words} {both} --replicas 4"));
+    job.await_text("--replicas 4 needs that many providers, but");
+    let status = own.await_status(&both, |status| status["jobs"][0]["providers"] == 3 && names(status).len() == 3);
+    assert_eq!(status["jobs"].as_array().unwrap().len(), 1);
+    assert!(status["providers"].as_array().unwrap().iter().all(|provider| provider["jobs"] == 1), "{status}");
+    drop(job);
+    let ended = own.job(&format!("{words} {both} --replicas 3")).finish();
+    office.assert_as_local(&ended, words);
+    assert_eq!(["near", "far", "twice"].map(|name| count(&ended, &format!("provider {name}"))), [20; 3]);
+
+    let id = own.cmmc(&format!("submit p.cmm {both}")).ok();
+    for network in [SWARM, &server, &both] {
+        office.assert_as_local(&own.cmmc(&format!("run {id} {words} {network} --stats")), words);
+    }
+}
+
+#[test]
+fn beside_a_swarm_a_missing_server_is_only_a_warning() {
+    let office = Office::new(CHURN);
+    let [own, other] = [(); 2].map(|()| office.machine());
+    let mut job = own.job(&format!("n=5 --runs 3 {SWARM} --server {}", other.ip));
+    job.await_text("the job goes on without the server");
+    let _provider = other.provider("a", "");
+    office.assert_as_local(&job.finish(), "n=5 --runs 3");
+    own.job(&format!("n=5 --runs 3 {SWARM} --server hub --creds missing")).finish().fails(2, "cannot read missing");
+}
