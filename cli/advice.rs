@@ -14,7 +14,13 @@ const LEFT_OUT: [&str; 8] =
     ["-o", "--output", "--checkpoint", "--pause-after", "--only", "--rounds", "--timeout", "--trace"];
 
 /// The advice to give after a pause. It repeats the options that the checkpoint may not hold.
-pub fn resume(path: &Path, output: &output::Options, options: &AllOptions, columns: Option<&Columns>) -> String {
+pub fn resume(
+    path: &Path,
+    output: &output::Options,
+    options: &AllOptions,
+    columns: Option<&Columns>,
+    invites: bool,
+) -> String {
     let mut repeated = AllOptions { run: options.run.clone(), server: options.server.clone(), ..AllOptions::default() };
     repeated.job.columns = columns.cloned();
     (repeated.run.checkpoint, repeated.run.timeout, repeated.run.pause_after) = (None, None, None);
@@ -31,6 +37,7 @@ pub fn resume(path: &Path, output: &output::Options, options: &AllOptions, colum
         }
     }
     words.extend(output.form_words());
+    words.extend(invites.then(|| "--invite".into()));
     let hides_secrets =
         options.server.creds.is_none() && options.server.server.as_ref().is_some_and(|url| url.0.contains('@'));
     let note = if hides_secrets { "\nnote: put the credentials back into the URL" } else { "" };

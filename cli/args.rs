@@ -7,7 +7,8 @@ use clap::{Args, Parser, Subcommand};
 use cmm_data::read::Missing;
 use cmm_job::options::Group;
 
-use crate::commands::{devices, fmt, lsp, provide, sim, status, test};
+use crate::browsers::InviteFlags;
+use crate::commands::{devices, fmt, gateway, lsp, provide, sim, status, test};
 use crate::options::{ForResume, ForRun, TableFlags};
 use crate::{input, network, output};
 
@@ -35,6 +36,7 @@ Examples:
   Iterate                      cmmc run step.cmm grid=@start.npy --rounds 200 --feed grid -o end.npy
   Stop and go on later         cmmc run search.cmm --range 0..1e12 --checkpoint search.ckpt -o found.txt
   Use other machines too       cmmc run search.cmm --range 0..1e12 --swarm office.key
+  Let phones and browsers help cmmc run search.cmm --range 0..1e12 --invite
   Look into one microtask      cmmc run search.cmm --range 0..1e12 --only 4711 --debug";
 
 const RESUME_ONLY: &str =
@@ -93,6 +95,8 @@ pub enum Command {
     Swarm(Swarm),
     /// Lend this machine to the jobs in a swarm or on a server
     Provide(provide::Arguments),
+    /// Serve a page whose visitors help a swarm or a server, a view of the fleet, and requests over HTTP
+    Gateway(gateway::Arguments),
     /// Store a program's module in a swarm or on a server, and print the id that runs it
     #[command(after_help = "Example:\n  cmmc submit model.cmm --swarm office.key")]
     Submit {
@@ -183,6 +187,8 @@ pub struct Run {
     /// Show the values of debug(…) on standard error
     #[arg(long, help_heading = Group::Debugging.heading())]
     pub debug: bool,
+    #[command(flatten)]
+    pub invite: InviteFlags,
 }
 
 impl Run {
@@ -211,6 +217,8 @@ pub struct Resume {
     /// With --only, show the values of debug(…) on standard error
     #[arg(long, requires = "only", help_heading = Group::Debugging.heading())]
     pub debug: bool,
+    #[command(flatten)]
+    pub invite: InviteFlags,
 }
 
 /// What to show when a run ends.

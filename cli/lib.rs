@@ -5,6 +5,7 @@
 mod advice;
 mod allocator;
 mod args;
+mod browsers;
 mod command_line;
 mod commands;
 mod console;
@@ -65,6 +66,7 @@ fn dispatch(command: Command) -> Result<()> {
         Command::UsedDevices { engine, device } => commands::devices::tell_use(engine, device),
         Command::BuildKernel => cmm_gpu::serve_build(|| watchdog::exit(Status::Done)).map_err(Failure::refused),
         Command::Provide(arguments) => commands::provide::run(arguments),
+        Command::Gateway(arguments) => commands::gateway::run(arguments),
         Command::Swarm(args::Swarm::New { key }) => commands::new_swarm(&key),
         Command::Submit { program, network } => commands::submit(&program, &network),
         Command::Status(arguments) => commands::status::run(&arguments),

@@ -18,6 +18,8 @@ pub struct Terminal<'a> {
     watchdog: &'a Watchdog,
     /// For a job with a checkpoint: what pauses it, and the advice on how to go on.
     pub pausing: Option<(Control, String)>,
+    /// What to show once browsers can join.
+    pub announcement: Option<String>,
     debug: Option<DebugLines>,
     bar: Bar,
     /// What the bar must do before output is written, if that goes to the terminal.
@@ -33,7 +35,7 @@ impl<'a> Terminal<'a> {
         } else {
             Bar::give_way
         } as _);
-        Terminal { writer, watchdog, pausing: None, debug: None, bar: Bar::new(), before_output }
+        Terminal { writer, watchdog, pausing: None, announcement: None, debug: None, bar: Bar::new(), before_output }
     }
 
     /// Shows the values of `debug(…)`, if this job gives them.
@@ -78,6 +80,7 @@ impl Client for Terminal<'_> {
     }
 
     fn starting(&mut self, providers: Option<Providers>) -> Result<()> {
+        console::tell(self.announcement.take().unwrap_or_default());
         if let Some(providers) = providers {
             self.watchdog.hold(providers)?;
         }

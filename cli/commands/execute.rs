@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use cmm::internal::{Driver, DriverError, has_output};
+use cmm_cluster::gateway::{Invitation, Listener};
 use cmm_compiler::CheckedProgram;
 use cmm_job::options::AllOptions;
 use cmm_job::{Columns, JobState};
@@ -10,6 +11,7 @@ use cmm_runtime::{Outcome, RunConfig, RunError, RunReport, Tracer, checkpoint};
 use cmm_vm::Profiler;
 
 use super::client::Terminal;
+use crate::browsers::{self, InviteFlags};
 use crate::failure::{Failure, Result, Status};
 use crate::output::{Destination, Writer};
 use crate::watchdog::Watchdog;
@@ -24,6 +26,9 @@ pub struct Execution<'a> {
     pub unsaved_columns: Option<&'a Columns>,
     /// What the program was compiled from, for the values in the message of a trap.
     pub source: Option<CheckedProgram>,
+    /// The port for browsers, until the run takes it.
+    listener: Option<Listener>,
+    invites: bool,
     options: &'a AllOptions,
     output: &'a output::Options,
     summaries: &'a args::Summaries,
@@ -35,9 +40,10 @@ impl<'a> Execution<'a> {
         options: &'a AllOptions,
         output: &'a output::Options,
         summaries: &'a args::Summaries,
+        invite: &InviteFlags,
         watchdog: &'a Watchdog,
     ) -> Result<Self> {
-        options.check()?;
+        options.check_beside(invite.invite)?;
         if options.server.no_local && (options.run.engine.is_some() || options.run.device.is_some()) {
             console::tell("warning: --engine and --device are for this machine; each provider uses its own\n");
         }
@@ -46,13 +52,25 @@ impl<'a> Execution<'a> {
             &options.server,
             RunConfig { exits_when_out_of_memory: true, ..RunConfig::default() },
         );
-        Ok(Execution { driver, trace: None, unsaved_columns: None, source: None, options, output, summaries, watchdog })
+        let (listener, invites) = (invite.listener()?, invite.invite);
+        Ok(Execution {
+            driver,
+            listener,
+            invites,
+            trace: None,
+            unsaved_columns: None,
+            source: None,
+            options,
+            output,
+            summaries,
+            watchdog,
+        })
     }
 
     /// How to go on after a pause, if there is a checkpoint.
     pub fn advice(&self) -> Option<String> {
         let checkpoint = self.options.run.checkpoint.as_deref()?;
-        Some(advice::resume(checkpoint, self.output, self.options, self.unsaved_columns))
+        Some(advice::resume(checkpoint, self.output, self.options, self.unsaved_columns, self.invites))
     }
 
     pub fn run(mut self, state: JobState, mut terminal: Terminal<'_>) -> Result<()> {
@@ -60,6 +78,8 @@ impl<'a> Execution<'a> {
         self.driver.config.profiler = self.summaries.profile.then(|| Profiler::new(Arc::clone(state.job().module())));
         terminal.pausing = self.advice().map(|advice| (self.driver.config.control.clone(), advice));
         terminal.show_debug(state.job());
+        self.driver.invitation = self.listener.take().map(|listener| Invitation::new(listener, state.job()));
+        terminal.announcement = self.driver.invitation.as_ref().map(browsers::announcement);
         match self.driver.run(state, &mut terminal) {
             Err(error) if error.leaves_output() => Err(terminal.writer.fail(error.into())),
             ended => {

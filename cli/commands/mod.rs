@@ -4,6 +4,7 @@ mod client;
 pub mod devices;
 mod execute;
 pub mod fmt;
+pub mod gateway;
 pub mod help;
 mod inspect;
 pub mod lsp;

@@ -98,9 +98,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let engine = engine.unwrap_or_default();
     RunConfig { engine, device, ..RunConfig::default() }.check().map_err(DriverError::Run)?;
     let network = network.network()?;
-    let stop = Arc::default();
-    signals::set_flag(&stop)?;
-    let (log, timeout_of) = (|line: &str| console::tell(console::printable(line) + "\n"), invoke::timeout_of);
+    let plain = plain_config()?;
     let devices = used_devices(engine, device);
     // Loading the drivers can end a worker that has little memory, so it looks for a device only if there is one to use.
     let has_devices = engine.is_gpu() || device.is_some() || devices::tells_of_use(&devices);
@@ -115,13 +113,43 @@ pub fn run(arguments: Arguments) -> Result<()> {
         cpu_limit,
         availability: AvailabilityPolicy { when_idle, min_battery, temperature_margin, max_temperature },
         launcher: if has_devices { launcher_with_devices } else { launcher },
-        timeout_of,
         max_request_time,
-        log,
-        stop,
         devices,
+        ..plain
     };
     network.provide(config).map_err(network::failure)
+}
+
+/// That of a provider with all cores and no device, which only a signal stops.
+pub fn plain_config() -> Result<ProviderConfig> {
+    let stop = Arc::default();
+    signals::set_flag(&stop)?;
+    Ok(ProviderConfig {
+        name: None,
+        zone: None,
+        listen: Vec::new(),
+        threads: None,
+        engine: Engine::Auto,
+        device: None,
+        devices: String::new(),
+        memory: None,
+        cpu_limit: 1.0,
+        availability: AvailabilityPolicy {
+            when_idle: false,
+            min_battery: 0.0,
+            temperature_margin: None,
+            max_temperature: None,
+        },
+        launcher,
+        timeout_of: invoke::timeout_of,
+        max_request_time: None,
+        log,
+        stop,
+    })
+}
+
+pub fn log(line: &str) {
+    console::tell(console::printable(line) + "\n");
 }
 
 /// Another process finds that out, since a driver takes some hundred megabytes, which an idle provider should not hold.

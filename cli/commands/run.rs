@@ -7,6 +7,7 @@ use cmm_runtime::checkpoint;
 
 use super::client::Terminal;
 use super::execute::Execution;
+use crate::browsers::InviteFlags;
 use crate::failure::{Failure, Result};
 use crate::output::{Destination, Protected, Target, extension};
 use crate::watchdog::Watchdog;
@@ -15,8 +16,8 @@ use crate::{args, input, program};
 pub fn run(mut arguments: args::Run) -> Result<()> {
     let watchdog = Watchdog::start(arguments.options.run.timeout)?;
     arguments.find_program();
-    let args::Run { options, output, summaries, .. } = &arguments;
-    let mut execution = Execution::new(options, output, summaries, &watchdog)?;
+    let args::Run { options, output, summaries, invite, .. } = &arguments;
+    let mut execution = Execution::new(options, output, summaries, invite, &watchdog)?;
     check_written_files(&arguments)?;
     execution.trace = arguments.trace.as_deref().map(Destination::open).transpose()?.map(Destination::private);
     let target = Target::open(output)?;
@@ -38,15 +39,15 @@ pub fn run(mut arguments: args::Run) -> Result<()> {
     execution.run(state, terminal)
 }
 
-pub fn resume(args::Resume { file, mut options, output, summaries, debug }: args::Resume) -> Result<()> {
+pub fn resume(args::Resume { file, mut options, output, summaries, debug, invite }: args::Resume) -> Result<()> {
     let watchdog = Watchdog::start(options.run.timeout)?;
     if let Some(path) = output.path() {
-        let mut protected = server_files(&options.server);
+        let mut protected = server_files(&options.server, &invite);
         protected.add(&file, "the checkpoint");
         protected.check_output(path)?;
     }
     options.run.checkpoint = options.job.only.is_none().then(|| file.clone());
-    let mut execution = Execution::new(&options, &output, &summaries, &watchdog)?;
+    let mut execution = Execution::new(&options, &output, &summaries, &invite, &watchdog)?;
     execution.unsaved_columns = options.job.columns.as_ref();
     let target = Target::open(&output)?;
     let state = match options.job.only {
@@ -67,7 +68,7 @@ pub fn resume(args::Resume { file, mut options, output, summaries, debug }: args
 
 /// Refuses any file that the run would write in place of one that it needs. A checkpoint replaces no file.
 fn check_written_files(arguments: &args::Run) -> Result<()> {
-    let mut protected = server_files(&arguments.options.server);
+    let mut protected = server_files(&arguments.options.server, &arguments.invite);
     protected.add(&arguments.program.path, "the program");
     for (name, path) in input::files(arguments.assignments.iter().chain(&arguments.each)) {
         protected.add_input(path, format_args!("the file of the input `{name}`"));
@@ -88,10 +89,13 @@ fn check_written_files(arguments: &args::Run) -> Result<()> {
     Ok(())
 }
 
-fn server_files(server: &ServerOptions) -> Protected {
+fn server_files(server: &ServerOptions, invite: &InviteFlags) -> Protected {
     let mut protected = Protected::default();
     for path in [&server.creds, &server.tls_ca].into_iter().flatten() {
         protected.add(path, "a file that the server needs");
+    }
+    for path in invite.files() {
+        protected.add(path, "a file that HTTPS needs");
     }
     if let Some(path) = &server.swarm {
         protected.add(path, "the swarm's key");

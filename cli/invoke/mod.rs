@@ -102,7 +102,7 @@ impl Invoker {
         let mut reply = Reply(JsonReply::new(&job, room));
         let too_large = || {
             Failure::refused(format_args!(
-                "the reply is too large: the server carries {max_bytes} bytes at most; reduce the output or ask for less"
+                "the reply is too large: it may have {max_bytes} bytes at most; reduce the output or ask for less"
             ))
         };
         let report = driver.run(JobState::new(&job), &mut reply).map_err(|error| match error {

@@ -1,10 +1,16 @@
 //! Small pieces that consumers and providers need on every network.
 
+use std::fs::OpenOptions;
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use bytes::Bytes;
+use cmm_lang::{NoImports, Source};
 use cmm_protocol::Link;
 use cmm_protocol::discovery::Id;
+use cmm_vm::VerifiedModule;
 use serde::Serialize;
 
 /// Bytes that nobody can guess.
@@ -17,6 +23,27 @@ pub(crate) fn random_bytes<const N: usize>() -> [u8; N] {
 /// A name for a job or a session that nobody can guess.
 pub(crate) fn new_id() -> Id {
     format!("{:032x}", u128::from_le_bytes(random_bytes())).try_into().expect("these are letters and digits")
+}
+
+/// What a panic has left under one of this crate's locks is still sound.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Writes a new file, which only its owner can read. It leaves no part of one.
+pub(crate) fn create_private_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    let mut file = options.write(true).create_new(true).open(path)?;
+    file.write_all(bytes).and_then(|()| file.sync_all()).inspect_err(|_| _ = std::fs::remove_file(path))
+}
+
+/// The module of one of this crate's own programs.
+pub(crate) fn compile_own(name: &str, text: &str) -> Arc<VerifiedModule> {
+    let compiled = cmm_compiler::compile(Source::new(name, text), &mut NoImports, Default::default());
+    let module = compiled.unwrap_or_else(|errors| panic!("{errors}")).module;
+    Arc::new(VerifiedModule::new(module).expect("the compiler's modules are sound"))
 }
 
 pub(crate) fn to_json(value: &impl Serialize) -> Bytes {

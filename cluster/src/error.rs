@@ -47,6 +47,10 @@ pub enum Error {
     NotStored(String),
     #[error("this build was made without the feature `swarm`")]
     NoSwarm,
+    #[error("{}: {cause}; remove the file to get new tokens", path.display())]
+    Tokens { path: PathBuf, cause: String },
+    #[error("{}: {cause}", path.display())]
+    Certificate { path: PathBuf, cause: String },
     #[error("a worker cannot run here: {0}")]
     Worker(String),
     #[error("{what}: {cause}")]
@@ -59,7 +63,7 @@ impl Error {
         use Error::*;
         match self {
             Url(_) | File { .. } | Credentials(_) | UnknownModule(..) | DamagedModule(_) => 2,
-            NoKey(_) | KeyAsPath | KeyExists(_) | Write { .. } => 2,
+            NoKey(_) | KeyAsPath | KeyExists(_) | Write { .. } | Tokens { .. } | Certificate { .. } => 2,
             Listen { .. } | NoMember { .. } | NotStored(_) | NoSwarm => 4,
             Connect { .. } | Rights(_) | Silent | Store(_) | Worker(_) | System { .. } => 4,
         }

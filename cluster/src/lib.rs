@@ -2,7 +2,8 @@
 //!
 //! A [`Network`], which is a NATS server, a swarm or both, [finds providers](Network::consume) for a run, or
 //! [makes this machine one](Network::provide). An [`ExecutorBridge`](executor::ExecutorBridge) hands work to anything that
-//! can call a function elsewhere. `docs/many-machines.md` is the manual, and `docs/protocol.md` explains what crosses.
+//! can call a function elsewhere, and the [`gateway`] to browsers.
+//! `docs/many-machines.md` is the manual, and `docs/protocol.md` explains what crosses.
 //!
 //! This crate serves its sibling crates. Its Rust interface may change in any release; `cmm.invoke` does not.
 
@@ -12,6 +13,7 @@ mod common;
 mod consumer;
 mod error;
 pub mod executor;
+pub mod gateway;
 mod module_id;
 mod nats;
 mod network;

@@ -158,6 +158,27 @@ impl NetworkHandles {
         first_found(on_server, self.swarm.as_ref().map(|swarm| swarm.module(id, max_bytes)), id).await
     }
 
+    /// How all providers and consumers stand, as far as they answer.
+    pub async fn status(&self) -> Status {
+        let (on_server, in_swarm) = tokio::join!(
+            OptionFuture::from(self.server.as_ref().map(nats::status::gather)),
+            OptionFuture::from(self.swarm.as_ref().map(Node::status)),
+        );
+        let mut status = Status::default();
+        [on_server, in_swarm].into_iter().flatten().flatten().for_each(|more| status.merge(more));
+        status
+    }
+
+    /// The reply of a provider to a request. There is none if no provider takes it.
+    pub async fn invoke(&self, json: bytes::Bytes) -> Option<bytes::Bytes> {
+        if let Some(swarm) = &self.swarm
+            && let Some(reply) = swarm.invoke(&json).await
+        {
+            return Some(reply);
+        }
+        nats::requests::invoke(self.server.as_ref()?, json).await
+    }
+
     /// Waits a moment for what has been sent to go out.
     pub async fn flush(&self) {
         let on_server = OptionFuture::from(self.server.as_ref().map(Client::flush));

@@ -57,6 +57,10 @@ impl Node {
         match self.0 {}
     }
 
+    pub async fn invoke(&self, _: &[u8]) -> Option<bytes::Bytes> {
+        match self.0 {}
+    }
+
     pub async fn leave(&self) {
         match self.0 {}
     }

@@ -23,13 +23,14 @@ impl Case {
         Case::generated(Choices::seeded(seed))
     }
 
-    /// The case with this number among those of a scope. Lanes get programs of their own, whose microtasks part ways.
+    /// The case with this number among those of a scope.
     pub fn of_scope(seed: u64, scope: Scope) -> Case {
-        if scope != Scope::Lanes {
+        if !scope.is_of_lanes() {
             return Case::numbered(seed);
         }
         let mut choices = Choices::seeded(seed);
-        Case { settings: choices.bits() >> 32, source: generate::split_program(choices) }
+        let program = if scope == Scope::Lanes { generate::split_program } else { generate::pure::program };
+        Case { settings: choices.bits() >> 32, source: program(choices) }
     }
 
     /// The case that these choices lead to.
@@ -72,4 +73,15 @@ pub enum Scope {
     GpuInterp,
     /// The compiled kernel.
     Gpu,
+    /// WebAssembly under Node, with and without a fused `madd`.
+    Wasm,
+    /// The same for split jobs, in SIMD lanes.
+    WasmLanes,
+}
+
+impl Scope {
+    /// Whether it has programs of its own, whose microtasks part ways.
+    pub(crate) fn is_of_lanes(self) -> bool {
+        matches!(self, Scope::Lanes | Scope::WasmLanes)
+    }
 }

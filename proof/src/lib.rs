@@ -13,6 +13,7 @@ pub mod properties;
 pub mod respell;
 mod shrink;
 mod trace;
+pub mod wasm;
 pub mod work;
 
 pub use case::Case;

@@ -126,6 +126,16 @@ impl Work {
 
     /// The job of the first so many microtasks, as the runtime takes it.
     pub(crate) fn job(&self, module: &Arc<VerifiedModule>, limits: Limits, count: i64) -> Result<Job, JobError> {
+        self.builder(module, limits, count)?.build()
+    }
+
+    /// The same before it is built.
+    pub(crate) fn builder(
+        &self,
+        module: &Arc<VerifiedModule>,
+        limits: Limits,
+        count: i64,
+    ) -> Result<JobBuilder, JobError> {
         let mut job = Job::builder(Arc::clone(module));
         let range = |start: i64, length: i64| format!("{start}..{}", start + length);
         let mut varied = None;
@@ -153,7 +163,7 @@ impl Work {
         }
         (job.options.seed, job.debug) = (Some(self.seed), self.debug);
         set_limits(&mut job, limits);
-        job.build()
+        Ok(job)
     }
 }
 

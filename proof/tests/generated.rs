@@ -108,6 +108,16 @@ fn lanes_agree_on_split_jobs_whose_microtasks_part_ways() {
 }
 
 #[test]
+fn webassembly_agrees_with_and_without_a_fused_madd() {
+    check(Scope::Wasm, 0..200);
+}
+
+#[test]
+fn the_lanes_of_webassembly_agree() {
+    assert!(percent(&check(Scope::WasmLanes, 0..100), |_, _| true) > 50);
+}
+
+#[test]
 fn the_kernel_interpreter_agrees() {
     check(Scope::GpuInterp, 0..60);
 }

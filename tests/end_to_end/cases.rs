@@ -75,6 +75,27 @@ fn the_other_compiled_kernels_pass_and_agree_with_the_interpreter() {
     all_pass(&others, "--engine interp,gpu");
 }
 
+/// A checkpoint that is made before the first step holds a case's job, with its inputs, its split and its limits.
+#[test]
+fn webassembly_agrees_with_the_interpreter() {
+    let (folder, mut checked) = (Folder::new(), 0);
+    for (number, case) in (0..).zip(cases()) {
+        let (path, checkpoint) = (Path::new(ROOT).join(&case), folder.path(&format!("{number}.ckpt")));
+        let source = String::from_utf8_lossy(&fs::read(&path).unwrap()).into_owned();
+        let comment = |name: &str| source.lines().find_map(|line| line.strip_prefix(name)).map(str::trim);
+        if matches!(comment("// exit:"), Some("1" | "2")) {
+            continue;
+        }
+        let mut command = command_in(path.parent().unwrap(), "run");
+        command.arg(&path).args(shlex::split(comment("// args:").unwrap_or_default()).unwrap());
+        finish(command.args(["--pause-after", "0", "--checkpoint"]).arg(&checkpoint));
+        let stored = cmm_runtime::checkpoint::read(&checkpoint).unwrap_or_else(|error| panic!("{case}: {error}"));
+        cmm_proof::wasm::check(stored.state.job(), number).unwrap_or_else(|difference| panic!("{case}: {difference}"));
+        checked += 1;
+    }
+    assert!(checked > 100, "{checked}");
+}
+
 #[test]
 fn each_way_to_fail_is_reported_with_its_cause() {
     let folder =

@@ -1,4 +1,4 @@
-//! A run's transports over a server and a swarm. On a thread of their own they call for providers, and keep a session
+//! A run's transports over a server, a swarm and a page for browsers. On a thread of their own they call for providers, and keep a session
 //! with each.
 
 mod sessions;
@@ -22,6 +22,7 @@ use tokio::sync::{mpsc, watch};
 pub(crate) use self::sessions::{Carrier, Sessions};
 use crate::common::new_id;
 use crate::error::Error;
+use crate::gateway::Invitation;
 use crate::nats;
 use crate::nats::ServerAddress;
 use crate::network::{Network, new_runtime};
@@ -79,8 +80,8 @@ pub(crate) struct RunAccess {
 }
 
 impl Network {
-    /// Calls for providers for a run, which must have been given the same options.
-    pub fn consume(&self, run: &mut Run) -> Result<ConsumerHandle, Error> {
+    /// Calls for providers for a run, which must have been given the same options, and invites browsers to it.
+    pub fn consume(&self, run: &mut Run, invitation: Option<Invitation>) -> Result<ConsumerHandle, Error> {
         let runtime = new_runtime()?;
         let parts = parts::split(run.job()).map_err(|cause| Error::System { what: "the job cannot be sent", cause })?;
         let options = run.remote_options().clone();
@@ -95,7 +96,11 @@ impl Network {
         let tasks = runtime.block_on(async {
             let mut tasks: Vec<BoxFuture<'static, Vec<String>>> = Vec::new();
             if let Some(swarm) = &self.swarm {
-                tasks.push(swarm.join(Role::Consumer).await?.consume(access(), self.server.is_none()).boxed());
+                let is_only_network = self.server.is_none() && invitation.is_none();
+                tasks.push(swarm.join(Role::Consumer).await?.consume(access(), is_only_network).boxed());
+            }
+            if let Some(invitation) = invitation {
+                tasks.push(invitation.start(access())?.boxed());
             }
             match (self.server.clone(), &self.swarm) {
                 (Some(server), None) => {

@@ -6,7 +6,8 @@ pub(crate) mod consumer;
 mod credentials;
 mod jetstream;
 pub(crate) mod provider;
-mod status;
+pub(crate) mod requests;
+pub(crate) mod status;
 pub(crate) mod store;
 mod subjects;
 

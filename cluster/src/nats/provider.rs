@@ -87,7 +87,7 @@ impl Listener {
             self.requests = None;
             return;
         }
-        if self.requests.is_none() {
+        if self.requests.is_none() && self.access.takes_requests {
             self.requests = self.client.queue_subscribe(subjects::INVOKE, subjects::INVOKE_GROUP.into()).await.ok();
         }
         self.ask_for_jobs();
@@ -108,7 +108,7 @@ impl Listener {
             line: Arc::clone(&self.line),
             lost: self.lost.clone(),
         };
-        Some(Incoming::Call(Call { announcement, zone, caller: Arc::new(caller) }))
+        Some(Incoming::Call(Call { announcement, zone, status: None, caller: Arc::new(caller) }))
     }
 
     fn request(&self, message: Message) -> Option<Incoming> {

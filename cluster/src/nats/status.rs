@@ -32,6 +32,18 @@ impl StatusReplies {
         Ok(StatusReplies { answers, deadline: Instant::now() + LONGEST })
     }
 
+    async fn gather(mut self) -> Status {
+        let mut status = Status::default();
+        self.deadline = Instant::now() + LONGEST;
+        while let Some(reply) = self.next().await {
+            match reply {
+                StatusReply::Provider(provider) => status.providers.push(provider),
+                StatusReply::Job(job) => status.jobs.push(job),
+            }
+        }
+        status
+    }
+
     async fn next(&mut self) -> Option<StatusReply> {
         while let Ok(Some(message)) = timeout_at(self.deadline.min(Instant::now() + QUIET), self.answers.next()).await
             && message.status.is_none()
@@ -48,17 +60,15 @@ impl StatusReplies {
 impl Server {
     /// Asks all providers and consumers how they stand.
     pub async fn status(&mut self) -> Result<Status, Error> {
-        let (mut replies, mut status) = (StatusReplies::ask(&self.client).await?, Status::default());
+        let replies = StatusReplies::ask(&self.client).await?;
         confirm(&self.client, &mut self.events).await?;
-        replies.deadline = Instant::now() + LONGEST;
-        while let Some(reply) = replies.next().await {
-            match reply {
-                StatusReply::Provider(provider) => status.providers.push(provider),
-                StatusReply::Job(job) => status.jobs.push(job),
-            }
-        }
-        Ok(status)
+        Ok(replies.gather().await)
     }
+}
+
+/// The same without knowing whether the server allows that.
+pub(crate) async fn gather(client: &Client) -> Result<Status, Error> {
+    Ok(StatusReplies::ask(client).await?.gather().await)
 }
 
 /// The zones that providers serve. There is no answer if one serves the zone that is wanted, or none can be asked.

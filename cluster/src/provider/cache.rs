@@ -55,7 +55,7 @@ impl CachedPart {
 
 /// Who may find a part, so that no job can use or probe for a zone's data.
 #[derive(Clone, PartialEq, Eq)]
-pub(super) struct Scope {
+pub(crate) struct Scope {
     pub zone: Option<Name>,
     /// The one job that it is for, if it is to go with that.
     pub job: Option<Id>,
@@ -68,7 +68,7 @@ struct Entry {
 }
 
 #[derive(Default)]
-pub(super) struct PartCache {
+pub(crate) struct PartCache {
     /// The last used last.
     entries: Vec<Entry>,
 }

@@ -11,8 +11,10 @@ use cmm_protocol::discovery::Offer;
 use cmm_runtime::RunConfig;
 
 use super::availability::AvailabilityPolicy;
-use super::cache::PartCache;
+use super::cache::{CachedPart, PartCache};
 use super::machine;
+use super::process::WorkerProcess;
+use super::session::SessionHost;
 use super::shares::ResourceShares;
 use crate::common::new_id;
 use crate::network::NetworkHandles;
@@ -85,10 +87,6 @@ impl ProviderContext {
         }
     }
 
-    pub fn cache(&self) -> MutexGuard<'_, PartCache> {
-        self.cache.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub fn shares(&self) -> MutexGuard<'_, ResourceShares> {
         self.shares.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -97,8 +95,19 @@ impl ProviderContext {
         self.speed.load(Ordering::Relaxed)
     }
 
-    /// The offer of a new session.
-    pub fn offer(&self, decline_reason: Option<String>) -> Offer {
+    pub fn log(&self, line: impl AsRef<str>) {
+        (self.config.log)(line.as_ref());
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.config.stop.load(Ordering::Relaxed)
+    }
+}
+
+impl SessionHost for ProviderContext {
+    type Worker = WorkerProcess;
+
+    fn offer(&self, decline_reason: Option<String>) -> Offer {
         Offer {
             session: new_id(),
             name: self.name.clone(),
@@ -109,11 +118,11 @@ impl ProviderContext {
         }
     }
 
-    pub fn log(&self, line: impl AsRef<str>) {
-        (self.config.log)(line.as_ref());
+    fn cache(&self) -> MutexGuard<'_, PartCache> {
+        self.cache.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn is_stopped(&self) -> bool {
-        self.config.stop.load(Ordering::Relaxed)
+    fn start_worker(self: &Arc<Self>, parts: Vec<Arc<CachedPart>>) -> Result<WorkerProcess, String> {
+        WorkerProcess::start(self).inspect(|process| process.send_job(parts))
     }
 }

@@ -12,6 +12,7 @@ use super::context::ProviderContext;
 use super::network::Request;
 use super::process::WorkerProcess;
 use super::requests::Turn;
+use super::session::JobWorker;
 use crate::common::to_json;
 use crate::module_id::ModuleId;
 use crate::pipe::{FromWorker, ToWorker};

@@ -3,14 +3,14 @@
 //! This process only carries messages. All that comes from consumers is opened in [worker](crate::worker) processes.
 
 mod availability;
-mod cache;
+pub(crate) mod cache;
 mod context;
 mod invoke;
 mod machine;
 pub(crate) mod network;
 mod process;
 mod requests;
-mod session;
+pub(crate) mod session;
 mod shares;
 
 use std::collections::HashMap;
@@ -34,6 +34,7 @@ use self::invoke::{InvokePool, LEAVING, UNAVAILABLE};
 use self::network::{Call, Incoming, ProviderAccess, Request};
 use self::process::WorkerProcess;
 use self::requests::RequestQueue;
+use self::session::{JobWorker, SessionHost};
 use crate::error::Error;
 use crate::network::{Network, new_runtime};
 use crate::pipe::{FromWorker, ToWorker};
@@ -75,7 +76,7 @@ async fn measure_speed(provider: &Arc<ProviderContext>) -> Result<(), Error> {
 impl Network {
     /// Serves jobs until the configuration's `stop` is set, and then hands them back.
     pub fn provide(&self, config: ProviderConfig) -> Result<(), Error> {
-        new_runtime()?.block_on(serve(self, config))
+        new_runtime()?.block_on(serve(self, config, mpsc::channel(1)))
     }
 }
 
@@ -95,7 +96,12 @@ struct ProviderState {
     answers: JoinSet<()>,
 }
 
-async fn serve(network: &Network, config: ProviderConfig) -> Result<(), Error> {
+/// What the networks bring goes through the queue, and so may requests from this process.
+pub(crate) async fn serve(
+    network: &Network,
+    config: ProviderConfig,
+    (sender, mut incoming): (mpsc::Sender<Incoming>, mpsc::Receiver<Incoming>),
+) -> Result<(), Error> {
     let connections = network.connect(Role::Provider(config.listen.clone())).await?;
     let handles = connections.handles();
     let provider = Arc::new(ProviderContext::new(handles.clone(), config));
@@ -122,10 +128,10 @@ async fn serve(network: &Network, config: ProviderConfig) -> Result<(), Error> {
         request_queue: RequestQueue::default(),
         answers: JoinSet::new(),
     };
-    let (sender, mut incoming) = mpsc::channel(1);
     let access = ProviderAccess {
         name: provider.name.clone(),
         zone: config.zone.clone(),
+        takes_requests: true,
         incoming: sender,
         is_open: state.is_open.subscribe(),
         log: config.log,
@@ -198,11 +204,6 @@ impl ProviderState {
         let announcement = &call.announcement;
         let has_room = self.is_open() && self.sessions.len() < MAX_JOBS;
         if !has_room || self.jobs.contains_key(&announcement.job) || self.provider.speed() < announcement.min_speed {
-            return;
-        }
-        if let Some(decline_reason) = announcement.versions.decline_reason() {
-            let offer = self.provider.offer(Some(decline_reason));
-            tokio::spawn(async move { drop(call.caller.offer(offer).await) });
             return;
         }
         self.jobs.insert(announcement.job.clone(), None);

@@ -9,7 +9,7 @@ use cmm_job::Name;
 use cmm_protocol::StoredPart;
 use cmm_protocol::discovery::{Announcement, Offer};
 use cmm_protocol::parts::PartId;
-use cmm_protocol::status::ProviderStatus;
+use cmm_protocol::status::{JobStatus, ProviderStatus};
 use futures_util::future::BoxFuture;
 use futures_util::stream::BoxStream;
 use tokio::sync::{mpsc, watch};
@@ -23,6 +23,8 @@ pub(crate) struct ProviderAccess {
     pub name: Name,
     /// The provider hears of this zone's jobs, beside those of none.
     pub zone: Option<Name>,
+    /// Whether it runs requests too.
+    pub takes_requests: bool,
     pub incoming: mpsc::Sender<Incoming>,
     /// Whether the provider takes work. Each time that it says so, it wants to hear of all jobs again.
     pub is_open: watch::Receiver<bool>,
@@ -44,6 +46,8 @@ pub(crate) struct Call {
     pub announcement: Announcement,
     /// The zone that the job is kept to.
     pub zone: Option<Name>,
+    /// How far it has come, on a network whose calls say that.
+    pub status: Option<JobStatus>,
     pub caller: Arc<dyn Caller>,
 }
 
@@ -79,6 +83,9 @@ pub(crate) trait Outlet: Send + Sync {
     /// Fetches bytes of a part from where the consumer has said, unless this network has no such place.
     fn fetch(&self, stored: StoredPart, bytes: Range<u64>) -> Option<Chunks>;
 }
+
+/// The most bytes of a request or a reply, where no server sets that. It is what a server takes by default.
+pub(crate) const MAX_REQUEST_BYTES: usize = 1 << 20;
 
 /// A request as on `cmm.invoke`.
 pub(crate) struct Request {

@@ -16,6 +16,7 @@ use tokio::task::AbortHandle;
 use super::cache::CachedPart;
 use super::context::ProviderContext;
 use super::machine;
+use super::session::JobWorker;
 use super::shares::{ProcessShare, WorkerInput};
 use crate::pipe::{FromWorker, ToWorker, framed};
 
@@ -97,28 +98,9 @@ impl WorkerProcess {
         })
     }
 
-    pub fn send(&self, message: ToWorker) {
-        self.counters.backlog.fetch_add(work_bytes(&message), Ordering::Relaxed);
-        _ = self.input.send(WorkerInput::Message(message));
-    }
-
     /// Sends the stored job that these parts make.
     pub fn send_job(&self, parts: Vec<Arc<CachedPart>>) {
         _ = self.input.send(WorkerInput::Job(parts));
-    }
-
-    /// The bytes of the consumer's messages that it has not taken yet.
-    pub fn backlog(&self) -> u64 {
-        self.counters.backlog.load(Ordering::Relaxed)
-    }
-
-    /// Whether part of a message has come from it since the last call.
-    pub fn take_has_read(&self) -> bool {
-        self.counters.has_read.swap(false, Ordering::Relaxed)
-    }
-
-    pub fn usage(&self) -> Option<WorkerUsage> {
-        machine::usage_of(&[self.id?]).into_values().next()
     }
 
     pub fn is_alive(&self) -> bool {
@@ -129,9 +111,27 @@ impl WorkerProcess {
     pub fn demand(&self, threads: usize) {
         self.provider.shares().demand(self.share_id, threads);
     }
+}
 
-    /// Its next message, or why there will be none. Nothing is lost if this is dropped unfinished.
-    pub async fn next(&mut self) -> Result<FromWorker, CloseReason> {
+impl JobWorker for WorkerProcess {
+    fn send(&self, message: ToWorker) {
+        self.counters.backlog.fetch_add(work_bytes(&message), Ordering::Relaxed);
+        _ = self.input.send(WorkerInput::Message(message));
+    }
+
+    fn backlog(&self) -> u64 {
+        self.counters.backlog.load(Ordering::Relaxed)
+    }
+
+    fn take_has_read(&self) -> bool {
+        self.counters.has_read.swap(false, Ordering::Relaxed)
+    }
+
+    fn usage(&self) -> Option<WorkerUsage> {
+        machine::usage_of(&[self.id?]).into_values().next()
+    }
+
+    async fn next(&mut self) -> Result<FromWorker, CloseReason> {
         loop {
             match self.output.recv().await.unwrap_or(Err(CloseReason::Left))? {
                 FromWorker::Load(threads) => self.demand(threads as usize),

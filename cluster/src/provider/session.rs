@@ -1,31 +1,60 @@
-//! Drives a [`ProviderSession`] with a network's channel, the cache of parts and a worker process.
+//! Drives a [`ProviderSession`] with a network's channel, the cache of parts, and a worker process or a browser.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, MutexGuard};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use cmm_protocol::discovery::Id;
+use cmm_protocol::discovery::{Id, Offer};
 use cmm_protocol::parts::PartId;
-use cmm_protocol::{CloseReason, ProviderAction, ProviderLimits, ProviderSession};
+use cmm_protocol::{CloseReason, ProviderAction, ProviderLimits, ProviderSession, WorkerUsage};
 use futures_util::StreamExt;
 use tokio::sync::watch;
 use tokio::time::MissedTickBehavior;
 
-use super::cache::{CachedPart, Scope};
-use super::context::ProviderContext;
+use super::cache::{CachedPart, PartCache, Scope};
 use super::network::{Call, Channel, Chunks, HeldParts, Outlet};
-use super::process::WorkerProcess;
 use crate::common::workers_may_stall;
 use crate::pipe::{FromWorker, ToWorker};
 
 /// How often the session's timeouts are handled, and a worker that hands its work back is looked at.
 const TICK: Duration = Duration::from_millis(100);
 
-struct SessionDriver {
-    provider: Arc<ProviderContext>,
+/// Who serves a session.
+pub(crate) trait SessionHost: Send + Sync {
+    type Worker: JobWorker;
+
+    /// The offer of a new session.
+    fn offer(&self, decline_reason: Option<String>) -> Offer;
+
+    fn cache(&self) -> MutexGuard<'_, PartCache>;
+
+    /// Starts work on the stored job that these parts make, or says why it cannot.
+    fn start_worker(self: &Arc<Self>, parts: Vec<Arc<CachedPart>>) -> Result<Self::Worker, String>;
+}
+
+/// What works on one job. It stops when it is dropped.
+pub(crate) trait JobWorker: Send {
+    /// It takes [`ToWorker::Work`] and [`ToWorker::Leave`].
+    fn send(&self, message: ToWorker);
+
+    /// Its next message, or why there will be none. Nothing is lost if this is dropped unfinished.
+    fn next(&mut self) -> impl Future<Output = Result<FromWorker, CloseReason>> + Send;
+
+    /// The bytes of the consumer's messages that it has not taken yet.
+    fn backlog(&self) -> u64;
+
+    /// Whether part of a message has come from it since the last call.
+    fn take_has_read(&self) -> bool;
+
+    /// What it has used of the machine, if that is known.
+    fn usage(&self) -> Option<WorkerUsage>;
+}
+
+struct SessionDriver<H: SessionHost> {
+    provider: Arc<H>,
     job: Id,
     scope: Scope,
     limits: ProviderLimits,
@@ -35,18 +64,19 @@ struct SessionDriver {
     held_parts: watch::Sender<HeldParts>,
     outlet: Box<dyn Outlet>,
     fetch: Option<(PartId, Chunks)>,
-    process: Option<WorkerProcess>,
+    process: Option<H::Worker>,
 }
 
 /// Serves a job until either side ends the session. The result is the provider's reason, if it was the one.
-pub(super) async fn serve(
-    provider: Arc<ProviderContext>,
-    Call { announcement, zone, caller }: Call,
+pub(crate) async fn serve(
+    provider: Arc<impl SessionHost>,
+    Call { announcement, zone, caller, .. }: Call,
     mut leaving: watch::Receiver<()>,
 ) -> Option<CloseReason> {
-    let Channel { ends, mut frames, outlet, held_parts } = caller.offer(provider.offer(None)).await?;
-    let started = Instant::now();
-    let limits = ProviderLimits { memory: provider.settings.memory, worker_may_stall: workers_may_stall() };
+    let offer = provider.offer(announcement.versions.decline_reason());
+    let (declines, memory) = (offer.decline_reason.is_some(), offer.memory);
+    let Channel { ends, mut frames, outlet, held_parts } = caller.offer(offer).await.filter(|_| !declines)?;
+    let (started, limits) = (Instant::now(), ProviderLimits { memory, worker_may_stall: workers_may_stall() });
     let mut driver = SessionDriver {
         provider: Arc::clone(&provider),
         job: announcement.job,
@@ -99,7 +129,7 @@ pub(super) async fn serve(
     reason
 }
 
-async fn next(process: &mut Option<WorkerProcess>) -> Option<Result<FromWorker, CloseReason>> {
+async fn next(process: &mut Option<impl JobWorker>) -> Option<Result<FromWorker, CloseReason>> {
     Some(process.as_mut()?.next().await)
 }
 
@@ -109,7 +139,7 @@ async fn next_chunk(fetch: &mut Option<(PartId, Chunks)>) -> Option<(PartId, Opt
     Some((*part, chunks.next().await?))
 }
 
-impl SessionDriver {
+impl<H: SessionHost> SessionDriver<H> {
     fn carry_out(&mut self, action: ProviderAction) -> Result<(), CloseReason> {
         let unwritable = |error: io::Error| CloseReason::Unfit(format!("its data cannot be kept: {error}"));
         match (action, &self.process) {
@@ -135,11 +165,9 @@ impl SessionDriver {
                 }
             }
             (ProviderAction::StartWorker(ids), _) => {
-                let process = WorkerProcess::start(&self.provider).map_err(CloseReason::Unfit)?;
-                let parts = std::mem::take(&mut self.parts);
-                self.fetch = None;
-                process.send_job(ids.iter().map(|id| Arc::clone(&parts[id])).collect());
-                self.process = Some(process);
+                let parts = ids.iter().map(|id| Arc::clone(&self.parts[id])).collect();
+                self.process = Some(self.provider.start_worker(parts).map_err(CloseReason::Unfit)?);
+                (self.parts, self.fetch) = (HashMap::new(), None);
             }
             (ProviderAction::SendToWorker(_), Some(process)) if process.backlog() > self.limits.max_message_bytes() => {
                 return Err(CloseReason::Crashed("its worker takes no messages".into()));

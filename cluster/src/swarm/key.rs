@@ -1,10 +1,10 @@
 //! A swarm's key, and the file that holds it.
 
-use std::fs::{File, OpenOptions};
-use std::io::{self, Read, Write};
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::Path;
 
-use crate::common::random_bytes;
+use crate::common::{create_private_file, random_bytes};
 use crate::error::Error;
 
 /// The key is the word that starts so, with 64 hexadecimal digits after it. The rest of its file is free.
@@ -18,19 +18,11 @@ pub(super) struct SwarmKey([u8; 32]);
 
 /// Writes a new key to a new file, which only its owner can read.
 pub fn create_key(path: &Path) -> Result<(), Error> {
-    let mut options = OpenOptions::new();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    let unwritable = |cause| Error::Write { path: path.into(), cause };
-    let mut file = options.write(true).create_new(true).open(path).map_err(|cause| match cause.kind() {
-        io::ErrorKind::AlreadyExists => Error::KeyExists(path.into()),
-        _ => unwritable(cause),
-    })?;
     let digits = blake3::Hash::from(random_bytes());
     let text = format!("# Whoever has this file can join the swarm, so keep it secret.\n{PREFIX}{digits}\n");
-    file.write_all(text.as_bytes()).and_then(|()| file.sync_all()).map_err(|cause| {
-        _ = std::fs::remove_file(path);
-        unwritable(cause)
+    create_private_file(path, text.as_bytes()).map_err(|cause| match cause.kind() {
+        io::ErrorKind::AlreadyExists => Error::KeyExists(path.into()),
+        _ => Error::Write { path: path.into(), cause },
     })
 }
 

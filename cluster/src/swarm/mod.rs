@@ -13,6 +13,7 @@ mod members;
 mod modules;
 mod provider;
 mod relay_tree;
+mod requests;
 mod search;
 mod sharing;
 mod streams;

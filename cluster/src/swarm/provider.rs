@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use cmm_protocol::StoredPart;
 use cmm_protocol::discovery::{Id, Offer};
-use cmm_protocol::status::JobStatus;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use libp2p::PeerId;
@@ -19,7 +18,7 @@ use tokio::time::timeout;
 use super::search::EMPTY_PATIENCE;
 use super::view::Problem;
 use super::wire::{Opening, SwarmAnnouncement, link_ends};
-use super::{Inbound, Node, sharing};
+use super::{Inbound, Node, requests, sharing};
 use crate::module_id::ModuleId;
 use crate::provider::network::{Call, Caller, Channel, Chunks, HeldParts, Incoming, Outlet, ProviderAccess};
 use crate::status::Status;
@@ -49,7 +48,6 @@ impl SessionParts {
 struct HeardJob {
     consumer: PeerId,
     call: Call,
-    status: JobStatus,
     expires: Instant,
 }
 
@@ -141,7 +139,7 @@ impl Listener {
             }
             Opening::Status => {
                 self.forget_ended_jobs();
-                let jobs = self.jobs.values().map(|job| job.status.clone()).collect();
+                let jobs = self.jobs.values().filter_map(|job| job.call.status.clone()).collect();
                 return Some(Incoming::Status(Box::new(move |providers| {
                     tokio::spawn(async move {
                         wire.send_json(&Status { providers, jobs }).await;
@@ -154,7 +152,10 @@ impl Listener {
             }
             Opening::PutModule(module) => _ = tokio::spawn(self.node.modules.clone()?.take(module, wire)),
             Opening::GetModule(hash) => _ = tokio::spawn(self.node.modules.clone()?.give(ModuleId(hash.into()), wire)),
-            Opening::Offer(_) => {}
+            Opening::Invoke if self.access.takes_requests && *self.access.is_open.borrow() => {
+                tokio::spawn(requests::answer(self.access.incoming.clone(), wire));
+            }
+            Opening::Invoke | Opening::Offer(_) => {}
         }
         None
     }
@@ -163,10 +164,10 @@ impl Listener {
     fn note_job(&mut self, consumer: PeerId, announced: SwarmAnnouncement) -> Option<Call> {
         let SwarmAnnouncement { announcement, zone, status } = announced;
         let caller = Arc::new(SwarmCaller { node: self.node.clone(), consumer, parts: self.parts.clone() });
-        let (id, call) = (announcement.job.clone(), Call { announcement, zone, caller });
+        let (id, call) = (announcement.job.clone(), Call { announcement, zone, status: Some(status), caller });
         if self.jobs.len() < MAX_JOBS || self.jobs.contains_key(&id) {
             let expires = Instant::now() + ANNOUNCEMENT_EXPIRY;
-            self.jobs.insert(id, HeardJob { consumer, call: call.clone(), status, expires });
+            self.jobs.insert(id, HeardJob { consumer, call: call.clone(), expires });
         }
         self.may_serve(&call).then_some(call)
     }

@@ -45,6 +45,9 @@ pub(super) enum Opening {
     PutModule(PartId),
     /// The answer is null, or the module's size and then its bytes.
     GetModule([u8; 32]),
+    /// A request as on `cmm.invoke` follows, as a [body](Wire::send_body). A provider that takes it sends empty frames while it
+    /// works, and then the reply as another.
+    Invoke,
 }
 
 /// An announcement, with what a server's subjects and `cmm.status` would tell.
@@ -84,6 +87,25 @@ impl Wire {
 
     pub async fn receive_json<T: DeserializeOwned>(&mut self) -> Option<T> {
         serde_json::from_slice(&self.receive().await?).ok()
+    }
+
+    /// Sends its size, and then its bytes.
+    pub async fn send_body(&mut self, body: &[u8]) -> Option<()> {
+        self.send_json(&body.len()).await?;
+        for chunk in body.chunks(CHUNK_BYTES) {
+            self.send(Bytes::copy_from_slice(chunk)).await?;
+        }
+        Some(())
+    }
+
+    /// Reads what that has sent after `first_frame`, if it has so many bytes at most.
+    pub async fn receive_body(&mut self, first_frame: &[u8], max_bytes: usize) -> Option<Bytes> {
+        let (size, mut body) =
+            (serde_json::from_slice::<usize>(first_frame).ok().filter(|size| *size <= max_bytes)?, Vec::new());
+        while body.len() < size {
+            body.extend_from_slice(&self.receive().await.filter(|chunk| !chunk.is_empty())?);
+        }
+        Some(body.into())
     }
 
     /// Ends the stream after what has been sent.

@@ -2,7 +2,7 @@
 //! its credentials: messages come on standard input and leave on standard output.
 
 mod confine;
-mod speed;
+pub(crate) mod speed;
 
 use std::error::Error;
 use std::fs::File;

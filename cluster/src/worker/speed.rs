@@ -6,9 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cmm_job::{Job, Output};
-use cmm_lang::{NoImports, Source};
 use cmm_runtime::{CodeCache, DutyCycle, RunConfig, Sink};
 use cmm_vm::VerifiedModule;
+
+use crate::common::compile_own;
 
 /// A blend of whole and floating arithmetic, branches and array accesses.
 const PROGRAM: &str = include_str!("speed.cmm");
@@ -25,9 +26,12 @@ impl Sink for Discard {
     }
 }
 
+pub(crate) fn module() -> Arc<VerifiedModule> {
+    compile_own("speed.cmm", PROGRAM)
+}
+
 pub(super) fn measure(mut config: RunConfig) -> Result<f64, Box<dyn std::error::Error>> {
-    let compiled = cmm_compiler::compile(Source::new("speed.cmm", PROGRAM), &mut NoImports, Default::default());
-    let module = Arc::new(VerifiedModule::new(compiled.map_err(|errors| errors.to_string())?.module)?);
+    let module = module();
     (config.threads, config.duty_cycle, config.code) =
         (Some(NonZeroUsize::MIN), DutyCycle::default(), Some(CodeCache::default()));
     let (mut runs, mut speeds) = (if config.engine.is_gpu() { 1 << 12 } else { 1 << 6 }, Vec::new());

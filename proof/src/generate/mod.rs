@@ -16,6 +16,7 @@ mod named_outputs;
 mod procedure_parameters;
 mod procedures;
 mod prologue;
+pub(crate) mod pure;
 mod shapes;
 mod statements;
 mod sweep_bodies;

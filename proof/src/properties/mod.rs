@@ -11,6 +11,7 @@ mod lanes;
 mod source;
 mod tools;
 mod undecided;
+mod wasm;
 
 use std::sync::Arc;
 
@@ -136,12 +137,12 @@ pub fn check(case: &Case, scope: Scope) -> Verdict {
     // A file that nothing imports may hold anything.
     files.library.take_if(|_| tree.files.iter().all(|file| file.name() != LIBRARY));
     let verdict =
-        if scope == Scope::Lanes { check_split(case, &files) } else { check_correct(case, &files, &tree, scope) };
+        if scope.is_of_lanes() { check_split(case, &files, scope) } else { check_correct(case, &files, &tree, scope) };
     verdict.unwrap_or_else(Verdict::Failed)
 }
 
 /// The other scopes hold the interpreter to the evaluator, so this one only holds the lanes to the interpreter.
-fn check_split(case: &Case, files: &Files) -> Result<Verdict, Fault> {
+fn check_split(case: &Case, files: &Files, scope: Scope) -> Result<Verdict, Fault> {
     let mut choices = Choices::about(case.settings, "the properties");
     let Some(module) = source::compile(files, cmm_compiler::Options::default().optimised(choices.chance(80)))? else {
         return Ok(Verdict::Rejected(source::TOO_LARGE.to_owned()));
@@ -151,8 +152,8 @@ fn check_split(case: &Case, files: &Files) -> Result<Verdict, Fault> {
     let mut limits = Limits::default();
     (limits.steps, limits.memory, limits.output) = (SPLIT_STEPS, MEMORY, OUTPUT);
     let subject = Subject::new(module, &work, 1, limits, case.settings);
-    let ended = subject.check_lanes(true)?;
-    if choices.chance(5) {
+    let ended = if scope == Scope::Lanes { subject.check_lanes(true)? } else { subject.check_wasm()? };
+    if scope == Scope::Lanes && choices.chance(5) {
         subject.check_job(true)?;
     }
     let first = &subject.expected[0];
@@ -214,6 +215,9 @@ fn check_correct(case: &Case, files: &Files, tree: &cmm_lang::typed::Program, sc
     if let Scope::GpuInterp | Scope::Gpu = scope {
         let kernel = if scope == Scope::Gpu { KernelKind::Compiled } else { KernelKind::Interpreter };
         return Ok(if chosen.check_device(kernel)? { passed } else { Verdict::NoKernel });
+    }
+    if scope == Scope::Wasm {
+        return chosen.check_wasm().map(|_| passed);
     }
     source::survives_storage(chosen.module.module())?;
     let (dear, as_job) = (sampled(12), sampled(8));

@@ -40,7 +40,11 @@ pub(crate) fn require(holds: bool, otherwise: &'static str) -> Result<(), Decode
     if holds { Ok(()) } else { Err(DecodeError::Malformed(otherwise)) }
 }
 
-pub(crate) struct Writer<'a>(&'a mut dyn Write);
+pub(crate) struct Writer<'a> {
+    target: &'a mut dyn Write,
+    /// Whether the bytes are only compared, and never read. Equal values must then give equal bytes, at any cost.
+    pub is_for_comparison: bool,
+}
 
 impl<'a> Writer<'a> {
     /// Starts with the version.
@@ -52,11 +56,11 @@ impl<'a> Writer<'a> {
 
     /// For bytes that must stay the same when the version changes.
     pub fn unversioned(target: &'a mut dyn Write) -> Self {
-        Writer(target)
+        Writer { target, is_for_comparison: false }
     }
 
     pub fn put(&mut self, value: impl Encode) -> io::Result<()> {
-        match bincode::encode_into_std_write(value, &mut self.0, bincode::config::standard()) {
+        match bincode::encode_into_std_write(value, &mut self.target, bincode::config::standard()) {
             Ok(_) => Ok(()),
             Err(EncodeError::Io { inner, .. }) => Err(inner),
             Err(other) => Err(io::Error::other(other)),

@@ -42,9 +42,12 @@ impl Workload for Job {
         if !report.chunks.last().is_some_and(|chunk| chunk.results.ends_in_text()) {
             // A unit that has failed may have run on for a while.
             let steps = if report.failed.is_some() { 0 } else { report.steps };
-            let Ok(head) = map_report(report, measure_results, encode_snapshot);
+            let Ok(head) = map_report(report, |_| Ok(()), encode_snapshot);
             let head = WorkerReport { busy: Duration::ZERO, steps, ..head };
-            write_with_results(&head, &report.chunks, &mut hasher).expect("a hasher takes any bytes");
+            postcard::to_io(&head, &mut hasher).expect("a hasher takes any bytes");
+            for chunk in &report.chunks {
+                chunk.results.write_for_comparison(&mut hasher).expect("a hasher takes any bytes");
+            }
         }
         hasher.finalize().into()
     }

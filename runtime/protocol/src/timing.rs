@@ -11,6 +11,9 @@ pub const REPORT_BYTES: usize = 256 << 10;
 /// A work unit ends once it has this many bytes of output. That is part of the protocol.
 pub const UNIT_BYTES: usize = 1 << 20;
 
+/// A work unit goes in strides of this many steps, and looks at its output after each. That is part of the protocol too.
+pub const UNIT_STRIDE: u64 = 1 << 22;
+
 /// A worker that runs a long work unit says this often that it is still running.
 pub const UNIT_PROGRESS_EVERY: Duration = Duration::from_secs(1);
 

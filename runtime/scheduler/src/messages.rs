@@ -48,6 +48,8 @@ pub struct WorkerProfile {
     pub speed: u64,
     /// How long a span should keep it busy. This is long beside the time that it takes to be given the next span.
     pub span_time: Duration,
+    /// The time that a command takes to reach it, and its report to come back.
+    pub delay: Duration,
 }
 
 /// A position in the job's output: so many bytes into what one microtask has written.

@@ -38,6 +38,8 @@ pub(crate) struct Worker {
     /// In steps per second.
     pub speed: u64,
     pub measurements: u32,
+    /// The microtasks that it has lately finished in a second, rounded down.
+    pub rate: u32,
     /// How many microtasks are thought to take its span time.
     pub span: u64,
     /// The time and the bytes since it last finished a microtask.
@@ -61,6 +63,7 @@ impl Worker {
             owes_snapshots: false,
             speed: profile.speed,
             measurements: 0,
+            rate: 0,
             span: 1,
             since_last_end: (Duration::ZERO, 0),
         }
@@ -82,6 +85,7 @@ impl Worker {
         }
         let (time, bytes) = (self.since_last_end.0.saturating_add(busy), self.since_last_end.1.saturating_add(bytes));
         self.since_last_end = if finished == 0 { (time, bytes) } else { (Duration::ZERO, 0) };
+        self.rate = (finished as f64 / time.max(MIN_MEASURABLE).as_secs_f64()) as u32;
         // How many times what was done would fit a span. A microtask that is still running can only make it shorter.
         let by_time = self.profile.span_time.as_secs_f64() / time.as_secs_f64().max(1e-9);
         let times = by_time.min(SPAN_BYTES as f64 / bytes.max(1) as f64);
@@ -95,7 +99,9 @@ impl Worker {
         // Spans shrink towards the end of the job, so that all workers end together.
         let share = free.div_ceil(2 * workers as u64);
         let filling = self.min_span.min(free.div_ceil(workers as u64));
-        if self.profile.wide { missing } else { self.span.min(share).max(missing).max(filling) }
+        // A few microtasks past a whole number of gangs would take as long as one more gang.
+        let whole_gangs = self.span.min(share) / self.min_span * self.min_span;
+        if self.profile.wide { missing } else { whole_gangs.max(missing).max(filling) }
     }
 
     /// How many microtasks it should keep, if it has more than its share: they have turned out heavier than those

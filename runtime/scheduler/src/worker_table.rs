@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 
@@ -35,6 +36,15 @@ pub(crate) struct TableIndex {
     pub taking_small: u64,
     /// The microtasks that they have, together.
     pub held: u64,
+    /// The microtasks that they finish in a second, for each [class of delay](delay_class).
+    rates: [u64; DELAY_CLASSES],
+}
+
+const DELAY_CLASSES: usize = 12;
+
+/// It grows by one each time that the delay doubles, from a millisecond on.
+fn delay_class(delay: Duration) -> usize {
+    (delay.as_millis().checked_ilog2().map_or(0, |log| log + 1) as usize).min(DELAY_CLASSES - 1)
 }
 
 /// What the index has of one worker. The default is that of one that is not there.
@@ -50,6 +60,7 @@ struct IndexEntry {
     ordinary: u64,
     taking_small: u64,
     held: u64,
+    rate: u64,
 }
 
 impl IndexEntry {
@@ -66,6 +77,7 @@ impl IndexEntry {
             ordinary: (!worker.profile.wide && worker.profile.size_filter == SizeFilter::All).into(),
             taking_small: worker.takes(false).into(),
             held: worker.held.len(),
+            rate: if worker.takes(false) && !worker.is_draining && !worker.is_parked { worker.rate.into() } else { 0 },
         }
     }
 }
@@ -77,7 +89,13 @@ fn leading_bits(speed: u64) -> u64 {
 }
 
 impl TableIndex {
-    fn update(&mut self, id: WorkerId, size_filter: SizeFilter, old: IndexEntry, new: IndexEntry) {
+    /// Whether workers with under half of this delay would finish so many microtasks before it has passed.
+    pub fn would_finish_within(&self, delay: Duration, microtasks: u64) -> bool {
+        let nearer: u64 = self.rates[..delay_class(delay).saturating_sub(1)].iter().sum();
+        nearer as f64 * delay.as_secs_f64() > microtasks as f64
+    }
+
+    fn update(&mut self, id: WorkerId, profile: WorkerProfile, old: IndexEntry, new: IndexEntry) {
         fn replace<T: Ord>(set: &mut BTreeSet<T>, [old, new]: [Option<T>; 2]) {
             if old != new {
                 if let Some(old) = old {
@@ -87,7 +105,10 @@ impl TableIndex {
             }
         }
         let both = [old, new];
-        replace(&mut self.wanting_work[size_filter as usize], both.map(|entry| Some((entry.wanting_work?, id))));
+        replace(
+            &mut self.wanting_work[profile.size_filter as usize],
+            both.map(|entry| Some((entry.wanting_work?, id))),
+        );
         replace(&mut self.busy, both.map(|entry| Some((entry.busy?, id))));
         replace(&mut self.by_speed, both.map(|entry| Some((entry.by_speed?, id))));
         replace(&mut self.throttled, both.map(|entry| entry.is_throttled.then_some(id)));
@@ -97,6 +118,8 @@ impl TableIndex {
         self.ordinary = self.ordinary - old.ordinary + new.ordinary;
         self.taking_small = self.taking_small - old.taking_small + new.taking_small;
         self.held = self.held - old.held + new.held;
+        let rate = &mut self.rates[delay_class(profile.delay)];
+        *rate = *rate - old.rate + new.rate;
     }
 }
 
@@ -131,14 +154,14 @@ impl WorkerTable {
     pub fn add(&mut self, profile: WorkerProfile) -> WorkerId {
         let (id, worker) = (WorkerId(self.next), Worker::new(profile));
         self.next += 1;
-        self.index.update(id, profile.size_filter, IndexEntry::default(), IndexEntry::of(&worker));
+        self.index.update(id, profile, IndexEntry::default(), IndexEntry::of(&worker));
         self.workers.insert(id, Box::new(worker));
         id
     }
 
     pub fn remove(&mut self, id: WorkerId) -> Option<Worker> {
         let worker = *self.workers.remove(&id)?;
-        self.index.update(id, worker.profile.size_filter, IndexEntry::of(&worker), IndexEntry::default());
+        self.index.update(id, worker.profile, IndexEntry::of(&worker), IndexEntry::default());
         Some(worker)
     }
 
@@ -151,7 +174,7 @@ impl WorkerTable {
         worker.evacuating &= !worker.held.is_empty();
         worker.is_yielding &= worker.evacuating;
         worker.owes_snapshots &= !worker.held.is_empty();
-        self.index.update(id, worker.profile.size_filter, before, IndexEntry::of(worker));
+        self.index.update(id, worker.profile, before, IndexEntry::of(worker));
         Some(result)
     }
 }

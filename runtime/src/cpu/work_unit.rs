@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use cmm_job::{Engine, Job};
 use cmm_protocol::Report;
-use cmm_protocol::timing::UNIT_BYTES;
+use cmm_protocol::timing::{UNIT_BYTES, UNIT_STRIDE};
 use cmm_scheduler::{WorkUnit, WorkerReport};
 use cmm_vm::snapshot::Snapshot;
 
@@ -16,9 +16,6 @@ use super::lanes::LaneOptions;
 use super::runner::Runner;
 use crate::error::RunError;
 use crate::monitor::{STACK_BYTES, WorkerMonitor};
-
-/// A unit goes in strides of this many steps, and looks at its output after each. That is part of the protocol.
-const STRIDE: u64 = 1 << 22;
 
 /// Why a work unit has no report.
 pub(crate) enum Unfinished<B> {
@@ -40,7 +37,7 @@ pub(crate) fn run_work_unit<B>(
     runner.assign(unit.span, unit.partial);
     while steps < unit.allowance && !runner.has_ended() && runner.gathered() < UNIT_BYTES {
         let clock = Instant::now();
-        steps = steps.saturating_add(runner.stride((unit.allowance - steps).min(STRIDE)).map_err(out_of_memory)?);
+        steps = steps.saturating_add(runner.stride((unit.allowance - steps).min(UNIT_STRIDE)).map_err(out_of_memory)?);
         if let ControlFlow::Break(cause) = between(clock.elapsed()) {
             return Err(Unfinished::Interrupted(cause));
         }

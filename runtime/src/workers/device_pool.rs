@@ -70,8 +70,14 @@ impl DevicePool {
         // It is dropped last, so that the round cannot end before a failure is known, or with the device still in use.
         let mut handle = None;
         let served = load(context, &*device, pool, executor).and_then(|mut executor| {
-            let profile =
-                WorkerProfile { pool, wide: true, size_filter: SizeFilter::Small, speed: 0, span_time: Duration::ZERO };
+            let profile = WorkerProfile {
+                pool,
+                wide: true,
+                size_filter: SizeFilter::Small,
+                speed: 0,
+                span_time: Duration::ZERO,
+                delay: Duration::ZERO,
+            };
             handle = WorkerHandle::join(context, profile);
             if let Some(handle) = &mut handle {
                 // Only a worker that has joined may read the inputs, since the run waits for no other thread.

@@ -30,7 +30,7 @@ pub(super) fn work(context: &Arc<WorkerContext>, size_filter: SizeFilter) {
     let speed = if cfg!(feature = "jit") { 2_000_000_000 } else { 400_000_000 };
     let span_time =
         if context.job.reduction().is_some_and(Reduction::is_bulky) { BULKY_REPORT_EVERY } else { SPAN_TIME };
-    let profile = WorkerProfile { pool: POOL, wide: false, size_filter, speed, span_time };
+    let profile = WorkerProfile { pool: POOL, wide: false, size_filter, speed, span_time, delay: Duration::ZERO };
     let Some(mut handle) = WorkerHandle::join(context, profile) else { return };
     if let Ok(first) = handle.wait()
         && let Some(code) = context.cpu_code()

@@ -62,6 +62,8 @@ pub struct Driver {
     pub config: RunConfig,
     /// An executor that takes part.
     pub executor: Option<ExecutorHandle>,
+    /// A page whose visitors take part.
+    pub invitation: Option<Invitation>,
     options: RunOptions,
     server: ServerOptions,
     started: Instant,
@@ -80,7 +82,16 @@ impl Driver {
             ..with_devices(base)
         };
         let (options, server, started) = (options.clone(), server.clone(), Instant::now());
-        Driver { config, executor: None, options, server, started, checkpoint: None, has_continued: false }
+        Driver {
+            config,
+            executor: None,
+            invitation: None,
+            options,
+            server,
+            started,
+            checkpoint: None,
+            has_continued: false,
+        }
     }
 
     /// Opens the checkpoint that the options name, if they do. The result is the state to run from: the checkpoint's
@@ -171,7 +182,7 @@ impl Driver {
     }
 
     /// Makes the run, with its transports.
-    fn connect<E>(&self, mut state: JobState) -> Result<(Run, Option<Providers>), DriverError<E>> {
+    fn connect<E>(&mut self, mut state: JobState) -> Result<(Run, Option<Providers>), DriverError<E>> {
         let remote = self.remote_options(&mut state)?;
         let config = RunConfig {
             timeout: self.options.timeout.map(|timeout| timeout.saturating_sub(self.started.elapsed())),
@@ -180,11 +191,17 @@ impl Driver {
             ..self.config.clone()
         };
         let mut run = Run::new(state, config);
-        let providers = self.server.has_network().then(|| Providers::announce(&self.server, &mut run)).transpose()?;
+        let announced =
+            self.has_providers().then(|| Providers::announce(&self.server, self.invitation.take(), &mut run));
+        let providers = announced.transpose()?;
         if let Some(executor) = &self.executor {
             executor.attach(&mut run);
         }
         Ok((run, providers))
+    }
+
+    fn has_providers(&self) -> bool {
+        self.server.has_network() || self.invitation.is_some()
     }
 
     /// The state keeps the zone and the replicas, so that no later run drops them by omission.
@@ -196,7 +213,7 @@ impl Driver {
             ..RemoteOptions::default()
         };
         let mut zone = state.placement().and_then(|kept| kept.zone.clone()).filter(|_| !self.server.any_zone);
-        if self.server.has_network() {
+        if self.has_providers() {
             let placement = state.place(&self.server).map_err(DriverError::Placement)?;
             remote.zone = placement.zone.as_deref().map(str::parse).transpose().map_err(DriverError::Zone)?;
             remote.removes_data = !self.server.keep_data.unwrap_or(remote.zone.is_none());
@@ -206,7 +223,7 @@ impl Driver {
             _ if self.executor.is_some() && self.server.zone.is_some() => {
                 Err(DriverError::Zone("an executor is in no zone".into()))
             }
-            Some(zone) if self.executor.is_some() => {
+            Some(zone) if self.executor.is_some() || self.invitation.is_some() => {
                 Err(DriverError::Placement(cmm_job::PlacementError::LeavesZone(zone)))
             }
             _ => Ok(remote),

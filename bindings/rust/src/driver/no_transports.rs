@@ -18,11 +18,17 @@ impl ExecutorHandle {
     }
 }
 
+pub enum Invitation {}
+
 #[derive(Clone)]
 pub struct Providers(Infallible);
 
 impl Providers {
-    pub(super) fn announce<E>(_: &ServerOptions, _: &mut Run) -> Result<Providers, DriverError<E>> {
+    pub(super) fn announce<E>(
+        _: &ServerOptions,
+        _: Option<Invitation>,
+        _: &mut Run,
+    ) -> Result<Providers, DriverError<E>> {
         Err(DriverError::Server(4, "this build was made without the feature `server`".into()))
     }
 

@@ -3,19 +3,25 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 pub use cmm_cluster::executor::ExecutorHandle;
+pub use cmm_cluster::gateway::Invitation;
 use cmm_cluster::{ConsumerHandle, Network};
 use cmm_job::options::ServerOptions;
 use cmm_runtime::{Run, RunError};
 
 use super::error::DriverError;
 
-/// The providers that a server or a swarm has given a run.
+/// The providers that a server, a swarm or an invitation has given a run.
 #[derive(Clone)]
 pub struct Providers(Arc<Mutex<ConsumerHandle>>);
 
 impl Providers {
-    pub(super) fn announce<E>(options: &ServerOptions, run: &mut Run) -> Result<Providers, DriverError<E>> {
-        on_own_thread(|| Network::new(options).consume(run)).map(|consumer| Providers(Arc::new(Mutex::new(consumer))))
+    pub(super) fn announce<E>(
+        options: &ServerOptions,
+        invitation: Option<Invitation>,
+        run: &mut Run,
+    ) -> Result<Providers, DriverError<E>> {
+        on_own_thread(|| Network::new(options).consume(run, invitation))
+            .map(|consumer| Providers(Arc::new(Mutex::new(consumer))))
     }
 
     /// Ends their sessions and takes the job's data off the server, from any thread. It gives the warnings that

@@ -201,10 +201,16 @@ impl ServerOptions {
 impl AllOptions {
     /// Refuses an option that is given without one that it needs.
     pub fn check(&self) -> Result<(), JobError> {
+        self.check_beside(false)
+    }
+
+    /// The same, for an interface that may have a way to providers of its own.
+    pub fn check_beside(&self, has_providers: bool) -> Result<(), JobError> {
         let is_given = |row: &TableRow| (row.get)(self).is_some();
         for row in TABLE.iter().filter(|row| is_given(row)) {
             let needed = row.info.needs;
-            if !needed.is_empty() && !needed.iter().filter_map(|name| find(name)).any(is_given) {
+            let is_met = needed.is_empty() || (has_providers && needed == A_NETWORK);
+            if !is_met && !needed.iter().filter_map(|name| find(name)).any(is_given) {
                 return Err(JobError::OptionNeedsAnother { option: row.name, needed });
             }
         }

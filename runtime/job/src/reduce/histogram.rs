@@ -156,7 +156,9 @@ impl Histogram {
 
     pub fn write(&self, writer: &mut Writer<'_>) -> io::Result<()> {
         writer.put(self.has_nan)?;
-        writer.list(&self.counts, Writer::put)
+        // After a NaN the counts mean nothing, and engines differ in where they have counted it.
+        let is_void = self.has_nan && writer.is_for_comparison;
+        writer.list(if is_void { &[][..] } else { &self.counts }, Writer::put)
     }
 
     pub fn read(reader: &mut Reader<'_>, bins: Bins) -> Result<Histogram, DecodeError> {

@@ -209,6 +209,11 @@ impl Moments {
 
     pub fn write(&self, writer: &mut Writer<'_>) -> io::Result<()> {
         self.sum.to_sum().write(writer)?;
+        // Threads and devices divide the squares between the two sums in different ways.
+        if writer.is_for_comparison {
+            let squares = self.squares.to_sum().units().map(|squares| (squares << UNIT_BITS) + &self.rare_squares);
+            return writer.put(squares.map(|squares| squares.to_signed_bytes_le()));
+        }
         self.squares.to_sum().write(writer)?;
         writer.put(self.rare_squares.to_signed_bytes_le())
     }

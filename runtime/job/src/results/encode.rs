@@ -56,7 +56,14 @@ impl Results {
         self.write(&mut Writer::unversioned(target))
     }
 
-    /// The bytes of that form.
+    /// Writes bytes that are the same for equal results, on whichever engine they were folded.
+    pub fn write_for_comparison(&self, target: &mut impl io::Write) -> io::Result<()> {
+        let mut writer = Writer::unversioned(target);
+        writer.is_for_comparison = true;
+        self.write(&mut writer)
+    }
+
+    /// The bytes of their stored form.
     pub fn stored_size(&self) -> usize {
         let mut counter = ByteCounter::default();
         self.write_to(&mut counter).expect("counting does not fail");

@@ -137,7 +137,14 @@ impl<W: Workload> Dispatcher<W> {
         } else {
             let pool = connection.first_pool + u64::from(pool);
             let span_time = timing::span_time(info.round_trip, self.commanded.len());
-            let joined = self.scheduler.join(WorkerProfile { pool, wide, size_filter, speed: info.speed, span_time });
+            let joined = self.scheduler.join(WorkerProfile {
+                pool,
+                wide,
+                size_filter,
+                speed: info.speed,
+                span_time,
+                delay: info.round_trip,
+            });
             self.commanded.insert(joined, id);
             Some(joined)
         };

@@ -72,7 +72,14 @@ fn is_instruction(action: &Action<()>) -> bool {
 #[test]
 fn the_own_cores_take_over_a_unit_that_an_executor_holds_for_10_s_and_the_executor_returns() {
     let mut dispatcher = started(2, true);
-    let profile = WorkerProfile { pool: 0, wide: false, size_filter: SizeFilter::All, speed: 1, span_time: SECOND };
+    let profile = WorkerProfile {
+        pool: 0,
+        wide: false,
+        size_filter: SizeFilter::All,
+        speed: 1,
+        span_time: SECOND,
+        delay: Duration::ZERO,
+    };
     let own = dispatcher.scheduler_mut().join(profile);
     assert!(
         matches!(&actions_at(&mut dispatcher, SECOND)[..], [Action::Command(_, Command::Run { span, .. })] if *span == (1..2))
@@ -139,8 +146,14 @@ fn time_of_rounds(microtasks: u64, start: Duration, round_trip: Duration) -> u32
     for round in 0..40 {
         dispatcher.prepare_round(Ledger::new(microtasks));
         dispatcher.start_round(round, Bytes::new(), now);
-        let profile =
-            WorkerProfile { pool: 0, wide: false, size_filter: SizeFilter::All, speed: 1, span_time: MILLISECOND };
+        let profile = WorkerProfile {
+            pool: 0,
+            wide: false,
+            size_filter: SizeFilter::All,
+            speed: 1,
+            span_time: MILLISECOND,
+            delay: Duration::ZERO,
+        };
         let (own, mut running) = (dispatcher.scheduler_mut().join(profile), None);
         while dispatcher.scheduler().unfinished() > 0 {
             for action in actions_at(&mut dispatcher, now) {

@@ -37,6 +37,7 @@ const SLOT_PROFILE: WorkerProfile = WorkerProfile {
     size_filter: SizeFilter::All,
     speed: 0,
     span_time: Duration::from_millis(125),
+    delay: Duration::ZERO,
 };
 
 /// A slot that joins many workers gets spans of this time for each of them, so that the rate of messages stays level.

@@ -133,11 +133,12 @@ impl<P: Payload, S: Clone> Scheduler<P, S> {
             return false;
         }
         let special = if large { SizeFilter::Large } else { SizeFilter::Small };
-        let Some((id, worker)) =
-            self.workers.wanting_work(SizeFilter::All).chain(self.workers.wanting_work(special)).next()
-        else {
-            return false;
-        };
+        // A distant worker gets nothing that nearer ones would have finished before it could answer.
+        let is_too_far =
+            |worker: &Worker| !large && self.workers.index().would_finish_within(worker.profile.delay, free.len());
+        let wanting = self.workers.wanting_work(SizeFilter::All).chain(self.workers.wanting_work(special));
+        let chosen = wanting.zip(0..).find(|((_, worker), passed)| *passed == MAX_CANDIDATES || !is_too_far(worker));
+        let Some(((id, worker), _)) = chosen else { return false };
         let (whole, pool) = (self.ledger.end(), worker.profile.pool);
         let count = match self.ablation.whole_shares {
             None => worker.span_size(free.len(), self.workers.len()),
@@ -203,6 +204,9 @@ impl<P: Payload, S: Clone> Scheduler<P, S> {
         };
         let candidates: Vec<_> = (idle.skip(reserved).take(worker.held.len().min(MAX_CANDIDATES) as usize))
             .filter(|(_, candidate)| candidate.profile.pool != worker.profile.pool && candidate.held.is_empty())
+            .filter(|(_, candidate)| {
+                !self.workers.index().would_finish_within(candidate.profile.delay, worker.held.len())
+            })
             .map(|(id, candidate)| (id, expected_speed(candidate)))
             .collect();
         let together: f64 = candidates.iter().map(|&(_, speed)| speed as f64).sum();

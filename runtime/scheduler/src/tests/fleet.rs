@@ -160,7 +160,14 @@ impl Fleet {
     }
 
     pub fn join(&mut self, wide: bool, size_filter: SizeFilter) {
-        let profile = WorkerProfile { pool: wide.into(), wide, size_filter, speed: 1000, span_time: self.span_time };
+        let profile = WorkerProfile {
+            pool: wide.into(),
+            wide,
+            size_filter,
+            speed: 1000,
+            span_time: self.span_time,
+            delay: Duration::ZERO,
+        };
         let mut worker = Worker {
             id: self.scheduler.join(profile),
             profile,

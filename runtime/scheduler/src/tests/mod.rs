@@ -2,6 +2,8 @@
 
 mod fleet;
 
+use std::time::Duration;
+
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
@@ -179,8 +181,14 @@ fn long_microtasks_move_from_a_slow_wide_worker_to_idle_ones_and_lose_no_work() 
 
 fn lone_worker(microtasks: u64) -> (Model, WorkerId) {
     let mut scheduler = Scheduler::new(Ledger::new(microtasks), BufferLimits::default());
-    let id =
-        scheduler.join(WorkerProfile { pool: 0, wide: false, size_filter: SizeFilter::All, speed: 1, span_time: TICK });
+    let id = scheduler.join(WorkerProfile {
+        pool: 0,
+        wide: false,
+        size_filter: SizeFilter::All,
+        speed: 1,
+        span_time: TICK,
+        delay: Duration::ZERO,
+    });
     (scheduler, id)
 }
 
@@ -213,8 +221,15 @@ fn a_worker_that_reports_what_it_was_not_given_is_dismissed_and_its_work_freed()
 
 #[test]
 fn work_that_is_taken_back_for_an_unmeasured_worker_goes_to_that_worker() {
-    let span_time = std::time::Duration::from_millis(10);
-    let profile = |pool, speed| WorkerProfile { pool, wide: false, size_filter: SizeFilter::All, speed, span_time };
+    let span_time = Duration::from_millis(10);
+    let profile = |pool, speed| WorkerProfile {
+        pool,
+        wide: false,
+        size_filter: SizeFilter::All,
+        speed,
+        span_time,
+        delay: Duration::ZERO,
+    };
     let mut scheduler = Scheduler::<Vec<OutputPosition>, ()>::new(Ledger::new(1), BufferLimits::default());
     // The first proves ten times as fast as it has claimed, so the second is expected to be five times as fast as that.
     let first = scheduler.join(profile(0, 1000));
@@ -225,4 +240,41 @@ fn work_that_is_taken_back_for_an_unmeasured_worker_goes_to_that_worker() {
     assert!(matches!(scheduler.take_commands().last(), Some(&(id, Command::Evacuate)) if id == first));
     scheduler.report(first, WorkerReport { returned: std::iter::once(0..1).collect(), ..WorkerReport::default() });
     assert!(matches!(scheduler.take_commands()[..], [(id, Command::Run { .. })] if id == second));
+}
+
+/// One that has 10 ms for a span, and is so far away.
+fn distant(pool: u64, delay_ms: u64) -> WorkerProfile {
+    let (span_time, delay) = (Duration::from_millis(10), Duration::from_millis(delay_ms));
+    WorkerProfile { pool, wide: false, size_filter: SizeFilter::All, speed: 1000, span_time, delay }
+}
+
+fn last_span(scheduler: &mut Model) -> std::ops::Range<u64> {
+    let Some((_, Command::Run { span, .. })) = scheduler.take_commands().pop() else { panic!("it has no work") };
+    span
+}
+
+#[test]
+fn a_distant_worker_gets_no_work_that_near_ones_would_finish_before_it_answers() {
+    for (microtasks, gets_work) in [(50, false), (500, true)] {
+        let mut scheduler = Model::new(Ledger::new(microtasks), BufferLimits::default());
+        let near = scheduler.join(distant(0, 0));
+        let span = last_span(&mut scheduler);
+        scheduler.report(near, WorkerReport { busy: Duration::from_millis(1), steps: 1, ..finishing(span) });
+        let far = scheduler.join(distant(1, 80));
+        assert_eq!(scheduler.take_commands().iter().any(|(id, _)| *id == far), gets_work, "{microtasks}");
+    }
+}
+
+#[test]
+fn a_worker_with_lanes_gets_whole_gangs() {
+    let mut scheduler = Model::new(Ledger::new(100_000), BufferLimits::default());
+    let (id, mut sizes) = (scheduler.join(distant(0, 0)), Vec::new());
+    for _ in 0..10 {
+        let span = last_span(&mut scheduler);
+        sizes.push(span.end - span.start);
+        // 75 would fill its time.
+        let busy = Duration::from_micros(133 * (span.end - span.start));
+        scheduler.report(id, WorkerReport { busy, steps: 1, capacity: 32, ..finishing(span) });
+    }
+    assert_eq!(sizes[5..], [64; 5]);
 }

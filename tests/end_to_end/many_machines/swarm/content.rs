@@ -33,7 +33,8 @@ fn providers_pass_an_input_on_within_their_zone() {
     write_input(&office.folder, 2);
     let (own, outside, lab) = (office.machine(), office.machine(), [(); 4].map(|()| office.machine()));
     let _outsider = outside.provider("outsider", "--zone shop");
-    let _providers: Vec<_> = lab.iter().enumerate().map(|(n, it)| it.provider(&format!("p{n}"), "--zone lab")).collect();
+    let _providers: Vec<_> =
+        lab.iter().enumerate().map(|(n, it)| it.provider(&format!("p{n}"), "--zone lab")).collect();
     own.await_status("", |status| names(status).len() == 5);
     // With replicas all need it.
     let words = "xs=@xs.npy turns=1 --range 0..8";

@@ -113,7 +113,8 @@ fn a_run_that_finds_nobody_says_what_to_try_and_waits() {
     job.await_text("no member of the swarm has been found: start `cmmc provide --swarm`");
     // Without a network, loopback and a named peer still do.
     let provider = own.provider("here", "--listen 127.0.0.1");
-    let ended = own.job(&format!("n=5 --runs 3 --peer {}", address(&provider).replace("127.0.0.1", "localhost"))).finish();
+    let ended =
+        own.job(&format!("n=5 --runs 3 --peer {}", address(&provider).replace("127.0.0.1", "localhost"))).finish();
     office.assert_as_local(&ended, "n=5 --runs 3");
     assert!(!job.has_ended());
     let _provider = own.provider("beside", "");

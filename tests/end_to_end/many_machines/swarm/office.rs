@@ -50,7 +50,8 @@ impl Office {
     fn plug_in(&self, subnet: u8) -> Machine<'_> {
         let (namespace, number) = (self.router.sibling(&self.folder), self.machines.get() + 1);
         self.machines.set(number);
-        let cable = format!("ip link add port{number} up master net{subnet} type veth peer name line netns {}", namespace.id());
+        let cable =
+            format!("ip link add port{number} up master net{subnet} type veth peer name line netns {}", namespace.id());
         self.router.shell(&self.folder, &cable);
         let machine = Machine { office: self, namespace, number, ip: format!("10.0.{subnet}.{number}") };
         machine.shell(&format!("ip link set lo up; ip address add {}/24 dev line; ip link set line up", machine.ip));

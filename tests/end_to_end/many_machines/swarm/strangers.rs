@@ -101,8 +101,14 @@ fn a_capture_shows_nothing_of_a_job_though_that_of_a_plain_server_does() {
     let secrets = ["TopSecretInput", "NameOfProvider", "p.cmm", &key.trim_end()[key.len() - 33..]];
     for (network, expected) in [("", [false; 4]), (server.as_str(), [true, true, true, false])] {
         let _capture = own.serve("python3", &["-c", CAPTURE, "packets"]);
-        assert_eq!(own.job(&format!("secret=TopSecretInput --keep-data false {network}")).finish().ok().trim(), "TopSecretInput");
-        own.shell(&format!("python3 -c \"import socket; socket.socket(2, 2).sendto(b'EndOfCapture', ('{}', 9))\"", other.ip));
+        assert_eq!(
+            own.job(&format!("secret=TopSecretInput --keep-data false {network}")).finish().ok().trim(),
+            "TopSecretInput"
+        );
+        own.shell(&format!(
+            "python3 -c \"import socket; socket.socket(2, 2).sendto(b'EndOfCapture', ('{}', 9))\"",
+            other.ip
+        ));
         let captured = || String::from_utf8_lossy(&office.folder.bytes("packets")).into_owned();
         let packets = wait_for("the capture", || Some(captured()).filter(|packets| packets.contains("EndOfCapture")));
         assert_eq!(secrets.map(|secret| packets.contains(secret)), expected, "{network}");
