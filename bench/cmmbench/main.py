@@ -10,6 +10,7 @@ from pathlib import Path
 
 from . import (
     baseline,
+    browser,
     calls,
     embedding,
     engines,
@@ -46,6 +47,7 @@ SECTIONS: dict[str, Callable[[Setting], None]] = {
     "providers": providers.providers,
     "links": links.links,
     "swarm": swarm.swarm,
+    "browser": browser.browser,
     "embedding": embedding.embedding,
     "calls": calls.calls,
     "simulator": simulator.simulator,

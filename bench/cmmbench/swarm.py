@@ -56,6 +56,12 @@ def office(setting: Setting) -> Iterator[Office]:
         yield Office(setting, stack, own, inside(other), ["--swarm", key])
 
 
+def turns_per_second(setting: Setting, microtasks: int) -> float:
+    """On two threads. Many microtasks run in lanes, and so are much faster than two."""
+    trial = 10**10 if microtasks > 2 else 10**9
+    return trial / run([*even_job(setting, microtasks, trial // microtasks), "--threads", "2"]).wall
+
+
 def finding(setting: Setting) -> None:
     with office(setting) as it:
         providers = [it.provider(*it.swarm) for _ in range(5)]
@@ -71,13 +77,14 @@ def finding(setting: Setting) -> None:
     )
 
 
-def pair(setting: Setting, turns: int) -> None:
+def pair(setting: Setting, seconds: float) -> None:
     columns = ["job", "`--threads 2`", "two providers", "target"]
     report.table("Two providers of one thread in a swarm over two threads, by wall time", columns)
     with office(setting) as it:
         for _ in range(2):
             it.provider(*it.swarm)
         for title, microtasks in (("10,000 microtasks", 10_000), ("two long microtasks", 2)):
+            turns = int(seconds * turns_per_second(setting, min(microtasks, 1000)))
             job = [*it.own, *even_job(setting, microtasks, turns // microtasks)]
             local, ours = compare([[*job, "--threads", "2"], [*job, *it.swarm, "--no-local"]], setting.repeats)
             check_number("the job in the swarm", ours.output, int(local.output))
@@ -104,7 +111,7 @@ def shared_input(setting: Setting) -> None:
     report.row(report.seconds(result.wall), *cells)
 
 
-def hybrid(setting: Setting, turns_per_second: float) -> None:
+def hybrid(setting: Setting) -> None:
     """The four providers together may use 1.6 cores, so that they do not slow each other down."""
     columns = ["work on the near ones", "near alone", "distant alone", "both", "over the better", "target"]
     report.table("Two providers at 16% nearby, and two at 64% behind a server 80 ms away, by wall time", columns)
@@ -115,8 +122,9 @@ def hybrid(setting: Setting, turns_per_second: float) -> None:
             it.provider(*it.swarm, "--cpu-limit", "16")
             it.provider("--server", "127.0.0.1", "--cpu-limit", "64")
         server: Command = ["--server", "10.0.0.2:4223"]
+        speed = turns_per_second(setting, 1000)
         for seconds in (0.01, 0.03, 0.1, 0.3, 0.6, 1, 2, 3, 10, 30):
-            job = [*it.own, *even_job(setting, 1000, int(0.16 * seconds * turns_per_second / 1000)), "--no-local"]
+            job = [*it.own, *even_job(setting, 1000, int(0.16 * seconds * speed / 1000)), "--no-local"]
             repeats = setting.repeats * (1 if seconds > 3 else 3)
             near, far, both = compare([[*job, *it.swarm], [*job, *server], [*job, *it.swarm, *server]], repeats)
             check_number("the job on both groups", both.output, int(near.output))
@@ -126,9 +134,7 @@ def hybrid(setting: Setting, turns_per_second: float) -> None:
 
 
 def swarm(setting: Setting) -> None:
-    trial = 10**9
-    turns_per_second = trial / run([*even_job(setting, 1000, trial // 1000), "--threads", "2"]).wall
+    pair(setting, JOB_SECONDS)
     finding(setting)
     shared_input(setting)
-    hybrid(setting, turns_per_second)
-    pair(setting, int(turns_per_second * JOB_SECONDS))
+    hybrid(setting)

@@ -2,7 +2,10 @@
 
 use std::path::Path;
 
+use cmm_job::{Job, parse};
+use cmm_lang::{NoImports, Source};
 use cmm_proof::hostile;
+use cmm_vm::VerifiedModule;
 
 /// Checks that the target both accepts and refuses a fair share of so many inputs, or of as many as `CMM_FORGERIES` says.
 fn run(target: fn(&[u8]) -> bool, inputs: u64) {
@@ -34,6 +37,26 @@ fn a_forged_checkpoint_is_refused_or_can_be_run_on() {
 #[test]
 fn forged_frames_make_no_machine_panic() {
     run(hostile::session, 1500);
+}
+
+#[test]
+fn a_browser_s_forged_replies_make_no_machine_panic() {
+    let deep = "procedure int f(int n, int[] a) { int[] b := {n}; return n < 2 ? a[0] : f(n - 1, b) + f(n - 2, a); }";
+    for (source, reduce) in [
+        (format!("{deep} >>int[] xs := {{1, 2}}; <<\"text\"; <<f(24 + rangeLowerBound, xs); <<xs[rangeLowerBound];"), ""),
+        ("<<random(double); <<random(long);".into(), "mean+std+min+max+hist:0..1:4"),
+        ("<<random(float); <<rangeLowerBound;".into(), "argmin"),
+        ("tally int[4] t; t[random(4)] += 1; <<a: random(double); <<b: {1, random(9)};".into(), "sum"),
+    ] {
+        let compiled = cmm_compiler::compile(Source::new("p.cmm", source), &mut NoImports, Default::default());
+        let module = VerifiedModule::new(compiled.unwrap_or_else(|errors| panic!("{errors}")).module).unwrap();
+        let mut job = Job::builder(module.into());
+        job.options.range = "0..600".parse().ok();
+        job.options.reduce = parse::reducers(reduce).unwrap_or_default();
+        job.options.columns = parse::columns("2").ok().filter(|_| reduce == "argmin");
+        let refused = cmm_proof::wasm::forge_replies(&job.build().unwrap(), 3000);
+        assert!((300..2950).contains(&refused), "{refused} for {reduce}");
+    }
 }
 
 /// A corpus that is refused at once would leave its target fuzzing only the first checks.

@@ -81,7 +81,7 @@ def test_an_input_named_like_an_option_gets_the_keyword_unless_it_is_bound():
         ({"runs": 1, "inputs": {"x": [1]}}, "the nearest is"),
         ({"runs": 1, "inputs": {"xs": np.array([2**53 + 1])}}, "cannot hold"),
         ({"runs": 1, "only": 1}, "microtask"),
-        ({"runs": 1, "zone": "lab"}, "`zone` needs `server`"),
+        ({"runs": 1, "zone": "lab"}, "`zone` needs `server` or `swarm`"),
         ({"runs": 1, "out": [0]}, "not list"),
         ({"runs": 1, "out": np.empty(1, "f2")}, "not of float16"),
         ({"runs": 1, "executor": 3}, "a method `submit`"),

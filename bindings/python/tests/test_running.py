@@ -1,6 +1,9 @@
 import doctest
+import os
 import pickle
 import shutil
+import subprocess
+import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
@@ -108,7 +111,7 @@ def test_shapes_and_wide_sums():
         ({"runs": 1, "reduce": "total"}, "one of sum"),
         ({"runs": 1, "engine": "fast"}, "one of auto"),
         ({"runs": 1, "threads": 0}, "`threads`"),
-        ({"runs": 1, "zone": "lab"}, "`zone` needs `server`"),
+        ({"runs": 1, "zone": "lab"}, "`zone` needs `server` or `swarm`"),
         ({"runs": 1, "rounds": 2}, "`rounds` needs `feed`"),
         ({"runs": 1, "checkpoint": True}, "must be a text"),
     ],
@@ -200,6 +203,20 @@ def test_a_server_s_provider_does_the_work(server, start, cmmc):
     wait_for("the provider", lambda: provider.poll() is not None or "ready" in provider.log.read_text())
     assert provider.poll() is None, provider.log.read_text()
     assert np.array_equal(program.run(runs=9999, server=server, no_local=True, zone="lab"), program.run(runs=9999))
+
+
+def test_a_swarm_s_provider_does_the_work(cmmc, tmp_path):
+    job = "cmm.compile('<<rangeLowerBound;').run(range='0..9', swarm='k', peer=['127.0.0.1:4711'], no_local=True)"
+    script = f"""
+        PATH=$PATH:/usr/sbin; ip link set lo up; "$@" swarm new k
+        "$@" provide --swarm k --listen 127.0.0.1:4711 --min-battery 0 --temperature-margin off 2>log &
+        trap "kill $!" EXIT
+        until grep -q ready log; do kill -0 $!; sleep 0.1; done
+        {sys.executable} -c "import cmm; print({job}.sum())"
+    """
+    isolated = ["unshare", "--map-root-user", "--net", "sh", "-ec", script, "sh", *cmmc]
+    environment = os.environ | {"XDG_DATA_HOME": str(tmp_path)}
+    assert subprocess.check_output(isolated, cwd=tmp_path, env=environment, text=True) == "36\n"
 
 
 def test_a_checkpoint_leaves_its_zone_only_with_any_zone(server, tmp_path):

@@ -28,6 +28,9 @@ use crate::status::Status;
 /// A page is told this often how things stand, and its answers show that it is still there.
 const TELL_EVERY: Duration = Duration::from_millis(500);
 
+/// Changes are told sooner, but not more often than this.
+const MIN_PAUSE: Duration = Duration::from_millis(50);
+
 /// No engine takes more, whatever its tab claims.
 const MAX_MEMORY: u64 = 2 << 30;
 
@@ -167,7 +170,8 @@ async fn keep_told(site: &Site, activity: &watch::Sender<Activity>, texts: &mpsc
     loop {
         let text = news(site, &status.borrow(), &changes.borrow_and_update(), started.elapsed());
         _ = texts.try_send(text);
-        _ = timeout(TELL_EVERY, changes.changed()).await;
+        sleep(MIN_PAUSE).await;
+        _ = timeout(TELL_EVERY - MIN_PAUSE, changes.changed()).await;
     }
 }
 

@@ -84,7 +84,10 @@ impl Worker {
 
     fn set_busy(&mut self, is_busy: bool) {
         let change = isize::from(is_busy) - isize::from(std::mem::replace(&mut self.is_busy, is_busy));
-        self.visitor.count(|activity| activity.busy = activity.busy.saturating_add_signed(change));
+        self.visitor.activity.send_if_modified(|activity| {
+            activity.busy = activity.busy.saturating_add_signed(change);
+            change != 0
+        });
     }
 
     fn begin_unit(&mut self, unit: Option<WorkUnit<Snapshot>>) {

@@ -53,7 +53,7 @@ pub fn json_message(bytes: &[u8]) -> bool {
     let request = Request::read(bytes, Some(std::num::NonZeroUsize::MIN));
     if let Ok(Request { options, .. }) = &request {
         let names_a_place =
-            options.run.checkpoint.is_some() || options.run.device.is_some() || options.server.server.is_some();
+            options.run.checkpoint.is_some() || options.run.device.is_some() || options.server.has_network();
         assert!(options.run.threads.is_none_or(|threads| threads.get() == 1));
         assert!(!names_a_place && options.run.timeout.is_none_or(|timeout| timeout.as_secs() <= 3600));
     }

@@ -1,6 +1,7 @@
 //! Holds the WebAssembly engine to the interpreter on a whole job. A work unit's report has its output, its steps, its trap
 //! and the bytes of its snapshot, so units of random lengths compare all of these, and each goes on from the last.
 
+mod forgery;
 mod node;
 
 use std::convert::Infallible;
@@ -17,6 +18,7 @@ use cmm_vm::snapshot::Snapshot;
 use cmm_wasm::{Features, Program, RoundSettings, Runner};
 use futures_util::FutureExt;
 
+pub use self::forgery::forge_replies;
 use self::node::Node;
 
 /// A job is cut into about so many units.

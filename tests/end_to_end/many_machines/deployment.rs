@@ -1,12 +1,14 @@
 //! The server and the systemd unit of `deploy/`.
 
 use std::fs;
+use std::io::{self, Write};
+use std::net::TcpStream;
 
 use serde_json::json;
 
 use super::rig::{HEEDLESS, Logged, after_devices};
 use super::shipped::{STORED, client, deployed, shipped, user};
-use crate::support::CMMC;
+use crate::support::{CMMC, wait_for};
 
 #[test]
 fn the_shipped_rights_allow_all_that_each_role_needs() {
@@ -38,6 +40,26 @@ fn the_shipped_rights_allow_all_that_each_role_needs() {
     assert_eq!(rig.status_table(&user("open-consumer"), 5).matches(" auto ").count(), 2);
     assert!(!rig.server().log().contains("Violation"), "{}", rig.server().log());
     providers.iter().for_each(|provider| assert_eq!(after_devices(&provider.log()), "ready\n"));
+}
+
+#[test]
+fn the_shipped_rights_let_a_gateway_invoke_and_see_the_fleet() {
+    let rig = deployed();
+    let _provider = rig.provider("open", &user("open-provider"));
+    let mut gateway = rig.start(&format!("gateway --http 0 {}", user("open-gateway")));
+    gateway.await_text("ready\n");
+    let log = gateway.log();
+    let after = |start: &str| log.split_once(start).unwrap().1.split([' ', '\'', '\n']).next().unwrap();
+    let (address, view) = after("fleet, open: http://").split_once('/').unwrap();
+    let ask = |line: &str, body: &str| {
+        let (mut stream, token, length) = (TcpStream::connect(address).unwrap(), after("Bearer "), body.len());
+        let head = format!("Host: {address}\r\nAuthorization: Bearer {token}\r\nContent-Length: {length}");
+        write!(stream, "{line} HTTP/1.0\r\n{head}\r\n\r\n{body}").unwrap();
+        io::read_to_string(stream).unwrap()
+    };
+    assert!(ask("POST /invoke", r#"{"source": "<<42;"}"#).contains(r#"{"output":[42]"#));
+    wait_for("the fleet", || ask(&format!("GET /{view}status"), "").contains(r#""name":"open""#).then_some(()));
+    assert!(!rig.server().log().contains("Violation"), "{}", rig.server().log());
 }
 
 #[test]

@@ -8,8 +8,9 @@ use super::client::Client;
 use super::rig::Rig;
 use crate::support::{Folder, ROOT};
 
-const USERS: [&str; 9] = [
+const USERS: [&str; 10] = [
     "open-provider",
+    "open-gateway",
     "open-consumer",
     "open-caller",
     "open-site",

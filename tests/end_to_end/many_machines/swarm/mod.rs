@@ -3,5 +3,6 @@
 mod content;
 mod finding;
 mod hybrid;
+mod library;
 mod office;
 mod strangers;
