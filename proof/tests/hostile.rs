@@ -43,7 +43,10 @@ fn forged_frames_make_no_machine_panic() {
 fn a_browser_s_forged_replies_make_no_machine_panic() {
     let deep = "procedure int f(int n, int[] a) { int[] b := {n}; return n < 2 ? a[0] : f(n - 1, b) + f(n - 2, a); }";
     for (source, reduce) in [
-        (format!("{deep} >>int[] xs := {{1, 2}}; <<\"text\"; <<f(24 + rangeLowerBound, xs); <<xs[rangeLowerBound];"), ""),
+        (
+            format!("{deep} >>int[] xs := {{1, 2}}; <<\"text\"; <<f(24 + rangeLowerBound, xs); <<xs[rangeLowerBound];"),
+            "",
+        ),
         ("<<random(double); <<random(long);".into(), "mean+std+min+max+hist:0..1:4"),
         ("<<random(float); <<rangeLowerBound;".into(), "argmin"),
         ("tally int[4] t; t[random(4)] += 1; <<a: random(double); <<b: {1, random(9)};".into(), "sum"),

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use cmm_job::Job;
 use cmm_protocol::codec::{self, EncodedEnvelope};
-use cmm_protocol::{CloseReason, HostAction, Instruction, ToConsumer, WorkerHost, WorkerUsage};
+use cmm_protocol::{CloseReason, HostAction, HostSettings, Instruction, ToConsumer, WorkerHost, WorkerUsage};
 use cmm_scheduler::{SizeFilter, WorkerId};
 use cmm_vm::snapshot::Snapshot;
 use cmm_wasm::{RoundSettings, RunError, Runner};
@@ -164,6 +164,7 @@ struct JobTask<'a> {
     job: Job,
     /// The most workers in this round. There are none before the first, or once they are to leave.
     max_workers: u8,
+    settings: HostSettings,
     is_leaving: bool,
     /// Each gives its number among the tab's workers.
     tasks: JoinSet<Result<u8, RunError>>,
@@ -174,7 +175,17 @@ struct JobTask<'a> {
 impl<'a> JobTask<'a> {
     fn new(visitor: &'a Arc<Visitor>, host: &'a Arc<SharedHost>, loaded: &'a LoadedJob) -> Self {
         let (job, tasks, workers) = (loaded.job.clone(), JoinSet::new(), HashMap::new());
-        JobTask { visitor, host, loaded, job, max_workers: 0, is_leaving: false, tasks, workers }
+        JobTask {
+            visitor,
+            host,
+            loaded,
+            job,
+            max_workers: 0,
+            settings: HostSettings::default(),
+            is_leaving: false,
+            tasks,
+            workers,
+        }
     }
 
     async fn run(
@@ -221,7 +232,7 @@ impl<'a> JobTask<'a> {
             let request =
                 program.round_request(self.job.instance(), &RoundSettings::of(&self.job), Some(first.instance()));
             self.visitor.tab.broadcast(request.into()).await.ok_or(CloseReason::Left)?;
-            self.max_workers = if settings.safe_mode { 1 } else { MAX_WORKERS };
+            (self.settings, self.max_workers) = (settings, if settings.safe_mode { 1 } else { MAX_WORKERS });
         }
         Ok(())
     }
@@ -240,8 +251,15 @@ impl<'a> JobTask<'a> {
                 lock(&self.host.state).inboxes.insert(id, inbox);
                 let runner = Runner::new(&self.job, Arc::clone(&self.loaded.program));
                 let engine = TabWorker { tab: self.visitor.tab.clone(), number };
-                let worker =
-                    Worker::new(Arc::clone(self.visitor), Arc::clone(self.host), id, instructions, runner, engine);
+                let worker = Worker::new(
+                    Arc::clone(self.visitor),
+                    Arc::clone(self.host),
+                    id,
+                    instructions,
+                    runner,
+                    engine,
+                    self.settings,
+                );
                 self.tasks.spawn(async move { worker.serve().await.map(|()| number) });
                 self.workers.insert(number, Some(id));
             }

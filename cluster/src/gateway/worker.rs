@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use cmm_job::Job;
-use cmm_protocol::{Instruction, Report};
+use cmm_protocol::{HostSettings, Instruction, Report};
 use cmm_scheduler::{Command, Throttle, WorkUnit, WorkerId};
 use cmm_vm::snapshot::Snapshot;
 use cmm_wasm::{RunError, Runner};
@@ -20,6 +20,9 @@ const ROUND_TRIPS: u32 = 25;
 const MIN_SLICE: Duration = Duration::from_millis(40);
 const MAX_SLICE: Duration = Duration::from_millis(500);
 
+/// A browser sends some 50 MB in a second, and snapshots should take 5% of its time at most.
+const WORK_PER_SNAPSHOT_BYTE: Duration = Duration::from_nanos(400);
+
 pub(super) struct Worker {
     visitor: Arc<Visitor>,
     host: Arc<SharedHost>,
@@ -29,6 +32,8 @@ pub(super) struct Worker {
     engine: TabWorker,
     /// The number and the allowance of the work unit under way, and when it began.
     unit: Option<(u64, u64, Instant)>,
+    /// When it last sent a snapshot, unless the user has said how often it should.
+    saved: Option<Instant>,
     is_throttled: bool,
     /// Whether the page counts it among the cores in use.
     is_busy: bool,
@@ -42,8 +47,21 @@ impl Worker {
         instructions: UnboundedReceiver<Instruction<Snapshot>>,
         runner: Runner,
         engine: TabWorker,
+        settings: HostSettings,
     ) -> Worker {
-        Worker { visitor, host, id, instructions, runner, engine, unit: None, is_throttled: false, is_busy: false }
+        let saved = settings.snapshot_every.is_none().then(Instant::now);
+        Worker {
+            visitor,
+            host,
+            id,
+            instructions,
+            runner,
+            engine,
+            unit: None,
+            saved,
+            is_throttled: false,
+            is_busy: false,
+        }
     }
 
     /// Works until its instructions end.
@@ -54,7 +72,8 @@ impl Worker {
                 self.host.with(|host, _| host.worker_waits(self.id));
                 self.wait().await
             } else if self.host.with(|host, now| host.worker_continues(self.id, now)) && self.unit.is_none() {
-                Ok(Instruction::Command(Command::Snapshot))
+                self.save_if_due().await?;
+                continue;
             } else {
                 self.instructions.try_recv()
             };
@@ -68,6 +87,19 @@ impl Worker {
                 }
             }
         }
+    }
+
+    /// The host learns what a snapshot costs only from the first, which in a short microtask could cost more than its work.
+    async fn save_if_due(&mut self) -> Result<(), RunError> {
+        let interval =
+            WORK_PER_SNAPSHOT_BYTE.saturating_mul(self.runner.snapshot_bytes().try_into().unwrap_or(u32::MAX));
+        if self.saved.is_some_and(|saved| saved.elapsed() < interval) {
+            let report = Report::<Job> { snapshotted: true, ..Report::<Job>::default() };
+            self.host.with(|host, _| host.handle_report(self.id, report));
+            return Ok(());
+        }
+        self.saved = self.saved.map(|_| Instant::now());
+        self.follow(Command::Snapshot).await
     }
 
     /// The page goes on counting it as busy through the short wait between two spans.

@@ -166,6 +166,7 @@ class Slice {
     writer.sized(machine.heap.slice(machine.output, machine.outputSize()));
     machine.dropOutput(machine.outputSize());
     if (this.engine.earlierSteps !== undefined) this.engine.earlierSteps += this.ownSteps;
+    if (end === End.paused) writer.number(machine.heap.number(machine.cells.arrayBytes));
     if (end === End.trapped) {
       writer.byte(status).put(machine.heap.slice(machine.cells.detail, 8));
       writer.word(machine.heap.word(machine.cells.lengthDetail)).word(machine.frames.length);

@@ -68,8 +68,8 @@ pub enum Event<'a> {
 pub enum SliceEnd {
     /// Between two microtasks.
     Idle,
-    /// The next microtask stands at a safepoint.
-    Paused,
+    /// The next microtask stands at a safepoint. Its arrays have so many bytes, with the inputs that they share.
+    Paused(u64),
     /// The next microtask has trapped, after so many steps since its start.
     Trapped(Box<Trap>, u64),
     /// The engine has no memory for the next microtask, and has dropped it.
@@ -182,7 +182,7 @@ impl RemoteMachine {
             }
             1 => {
                 self.running = Some(progress);
-                SliceEnd::Paused
+                SliceEnd::Paused(reader.count()?)
             }
             2 => SliceEnd::Trapped(self.read_trap(&mut reader)?, progress.steps),
             _ => SliceEnd::OutOfMemory,

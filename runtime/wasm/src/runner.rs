@@ -58,6 +58,8 @@ pub struct Runner {
     partial: VecDeque<PartialTask<Snapshot>>,
     /// Whether the first has paused in the machine.
     is_running: bool,
+    /// What its arrays had when one last paused.
+    array_bytes: u64,
     /// How many microtasks the next request offers.
     offer: u64,
     /// The steps of the work unit so far, and those that its stride still lacks.
@@ -76,6 +78,7 @@ impl Runner {
             span: 0..0,
             partial: VecDeque::new(),
             is_running: false,
+            array_bytes: 0,
             offer: MIN_OFFER,
             unit_steps: 0,
             stride_left: 0,
@@ -85,6 +88,12 @@ impl Runner {
     /// Whether it has nothing to do.
     pub fn is_idle(&self) -> bool {
         self.span.is_empty()
+    }
+
+    /// About how large the running microtask's snapshot would be, if it shares all inputs.
+    pub fn snapshot_bytes(&self) -> u64 {
+        let instance = self.job.instance();
+        self.array_bytes.saturating_sub(instance.memory_limit().saturating_sub(instance.limits().memory))
     }
 
     /// Gives it its next span, in place of any other.
@@ -201,7 +210,7 @@ impl Runner {
                 Event::Output(output) => self.recorder.output(output),
             }
         }
-        (self.is_running, self.stride_left) = (matches!(slice.end, SliceEnd::Paused), slice.stride_left);
+        (self.is_running, self.stride_left) = (matches!(slice.end, SliceEnd::Paused(_)), slice.stride_left);
         if !self.span.is_empty() {
             self.offer = (self.span.start - first).saturating_mul(OFFER_FACTOR).max(self.offer / 2).max(MIN_OFFER);
         }
@@ -210,7 +219,8 @@ impl Runner {
             SliceEnd::OutOfMemory if self.recorder.failed().is_none() => {
                 return Err(RunError::OutOfMemory(self.span.start));
             }
-            SliceEnd::Idle | SliceEnd::Paused | SliceEnd::OutOfMemory => {}
+            SliceEnd::Paused(bytes) => self.array_bytes = bytes,
+            SliceEnd::Idle | SliceEnd::OutOfMemory => {}
         }
         Ok(slice.steps)
     }

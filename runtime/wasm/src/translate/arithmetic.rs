@@ -6,6 +6,7 @@ use wasm_encoder::{BlockType, Instruction as Op};
 
 use super::code::{Shorthand, Sink, value_type};
 use super::support::Helper;
+use super::vector::comparison;
 
 /// Pushes an operand, which may be done several times.
 pub(super) type Push<'a> = &'a dyn Fn(&mut Sink<'_>);
@@ -131,12 +132,37 @@ impl Writer<'_> {
                 self.op(by_type!(ty, F32x4Splat F64x2Splat));
             }
         }
-        match (has_fused_madd, ty.is_wide()) {
-            (true, false) => self.op(Op::F32x4RelaxedMadd).op(Op::F32x4ExtractLane(0)),
-            (true, true) => self.op(Op::F64x2RelaxedMadd).op(Op::F64x2ExtractLane(0)),
-            (false, false) => self.op(Op::Call(Helper::FmaF32.index())),
-            (false, true) => self.op(Op::Call(Helper::FmaF64.index())),
+        if has_fused_madd {
+            self.op(by_type!(ty, F32x4RelaxedMadd F64x2RelaxedMadd)).first_lane(ty)
+        } else {
+            self.op(Op::Call(if ty.is_wide() { Helper::FmaF64 } else { Helper::FmaF32 }.index()))
         }
+    }
+
+    /// Floating values are chosen as integers.
+    pub fn select(&mut self, ty: Type, condition: Push<'_>, choices: [Push<'_>; 2]) -> &mut Self {
+        for choice in choices {
+            self.push(choice).op(by_type!(ty, Nop Nop I32ReinterpretF32 I64ReinterpretF64));
+        }
+        self.push(condition).op(Op::Select).op(by_type!(ty, Nop Nop F32ReinterpretI32 F64ReinterpretI64))
+    }
+
+    /// Chooses between floating values by a comparison of others of their type, all in SIMD registers.
+    pub fn select_by_mask(
+        &mut self,
+        op: BinaryOp,
+        ty: Type,
+        compared: [Push<'_>; 2],
+        choices: [Push<'_>; 2],
+    ) -> &mut Self {
+        for operand in choices.into_iter().chain(compared) {
+            self.push(operand).op(by_type!(ty, F32x4Splat F64x2Splat));
+        }
+        self.op(comparison(op, ty)).op(Op::V128Bitselect).first_lane(ty)
+    }
+
+    fn first_lane(&mut self, ty: Type) -> &mut Self {
+        self.op(if ty.is_wide() { Op::F64x2ExtractLane(0) } else { Op::F32x4ExtractLane(0) })
     }
 
     pub fn convert(&mut self, from: Type, to: Type, a: Push<'_>) -> &mut Self {

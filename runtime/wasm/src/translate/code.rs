@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use cmm_vm::Type;
 use cmm_vm::ir::Pc;
+use cmm_vm::{Scalar, Type};
 use wasm_encoder::{BlockType, BranchHint, Function, Ieee32, Ieee64, InstructionSink, MemArg, MemArgTarget, ValType};
 
 use crate::layout::Place;
@@ -40,6 +40,11 @@ pub(super) trait Shorthand: Sized {
 
     /// The same, under the value.
     fn store(&mut self, place: Place) -> &mut Self;
+
+    /// The same for a field of an array's element, which may be a byte.
+    fn load_field(&mut self, scalar: Scalar, offset: u32) -> &mut Self;
+
+    fn store_field(&mut self, scalar: Scalar, offset: u32) -> &mut Self;
 
     fn cell(&mut self, place: Place) -> &mut Self {
         self.word(0).load(place)
@@ -86,6 +91,22 @@ impl Shorthand for Sink<'_> {
         }
     }
 
+    fn load_field(&mut self, scalar: Scalar, offset: u32) -> &mut Self {
+        if scalar.size() == 1 {
+            self.i32_load8_u(at(offset))
+        } else {
+            self.load(Place { offset, ty: scalar.slot_type() })
+        }
+    }
+
+    fn store_field(&mut self, scalar: Scalar, offset: u32) -> &mut Self {
+        if scalar.size() == 1 {
+            self.i32_store8(at(offset))
+        } else {
+            self.store(Place { offset, ty: scalar.slot_type() })
+        }
+    }
+
     fn field(&mut self, record: u32, place: Place) -> &mut Self {
         self.local_get(record).load(place)
     }
@@ -106,6 +127,9 @@ pub(super) enum Label {
     Before(Pc),
     /// Back, to the head of the loop that starts here.
     Head(Pc),
+    /// Past the copies of a loop that do without checks, and back to the head of one of them.
+    Plain,
+    Unchecked,
     /// To the code that saves all locals, and to the end of a function that has stopped.
     SaveAll,
     Stopped,
@@ -114,16 +138,38 @@ pub(super) enum Label {
 /// The code of a function that branches to labels.
 pub(super) struct Body {
     pub function: Function,
-    pub hints: Vec<BranchHint>,
+    parameters: u32,
+    locals: Vec<ValType>,
+    hints: Vec<BranchHint>,
     /// The open constructs, the innermost last. An `if` has no label.
     open: Vec<Option<Label>>,
     places: HashMap<Label, usize>,
 }
 
 impl Body {
-    pub fn new(locals: impl IntoIterator<Item = ValType>) -> Body {
-        let function = Function::new_with_locals_types(locals);
-        Body { function, hints: Vec::new(), open: Vec::new(), places: HashMap::new() }
+    pub fn new(parameters: u32, locals: impl IntoIterator<Item = ValType>) -> Body {
+        let (function, locals) = (Function::new([]), locals.into_iter().collect());
+        Body { function, parameters, locals, hints: Vec::new(), open: Vec::new(), places: HashMap::new() }
+    }
+
+    pub fn new_local(&mut self, ty: ValType) -> u32 {
+        self.locals.push(ty);
+        self.parameters + self.locals.len() as u32 - 1
+    }
+
+    /// Puts the locals, which are known only now, before the code. So does `prologue` with its own code.
+    pub fn finish(self, prologue: impl FnOnce(&mut Sink<'_>)) -> (Function, Vec<BranchHint>) {
+        let mut function = Function::new_with_locals_types(self.locals);
+        prologue(&mut function.instructions());
+        // An empty list of locals takes one byte.
+        let shift = function.byte_len() as u32 - 1;
+        function.raw(self.function.into_raw_body().into_iter().skip(1));
+        let moved = |hint: BranchHint| BranchHint { branch_func_offset: hint.branch_func_offset + shift, ..hint };
+        (function, self.hints.into_iter().map(moved).collect())
+    }
+
+    pub fn local_count(&self) -> usize {
+        self.locals.len()
     }
 
     pub fn sink(&mut self) -> Sink<'_> {
@@ -132,7 +178,7 @@ impl Body {
 
     pub fn open(&mut self, label: Label) {
         match label {
-            Label::Head(_) => self.sink().loop_(BlockType::Empty),
+            Label::Head(_) | Label::Unchecked => self.sink().loop_(BlockType::Empty),
             _ => self.sink().block(BlockType::Empty),
         };
         self.places.insert(label, self.open.len());

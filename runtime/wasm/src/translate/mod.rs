@@ -9,6 +9,7 @@ mod lanes;
 mod locals;
 mod soft_fma;
 mod support;
+mod vector;
 
 use std::collections::HashMap;
 
@@ -108,8 +109,8 @@ pub(crate) fn module(instance: &Instance, layout: &Layout, features: Features) -
     for (index, function) in functions.iter().enumerate() {
         let parameters = [&[Type::I32; 2], &native_arguments(function)[..]].concat();
         let results = [&[Type::I32], native_results(function)].concat();
-        let body = function::write(&context, index);
-        sections.add((&parameters, &results), &body.function, body.hints)?;
+        let (code, hints) = function::write(&context, index).finish(|_| {});
+        sections.add((&parameters, &results), &code, hints)?;
     }
     for index in 0..functions.len() {
         sections.add_entry(&format!("resume{index}"), &entry::resume(&context, index))?;

@@ -37,6 +37,8 @@ pub(super) enum Helper {
     PassesLimit,
     /// `(array, stride, length, used, fuel) -> fuel`.
     Resize,
+    /// The same, but quick where an array grows by a few bytes that it has room for.
+    Append,
     /// `(array)`.
     Clear,
     /// `(array, other)` makes an array equal to another: shared if that is, and else a copy.
@@ -63,8 +65,8 @@ pub(super) const IMPORTS: [(Helper, &str); 5] = [
     (ExactFma, "fma"),
 ];
 
-pub(super) const DEFINED: [Helper; 13] =
-    [Account, Charge, Stop, PassesLimit, Resize, Clear, Assign, Share, Copy, Text, Close, FmaF32, FmaF64];
+pub(super) const DEFINED: [Helper; 14] =
+    [Account, Charge, Stop, PassesLimit, Resize, Append, Clear, Assign, Share, Copy, Text, Close, FmaF32, FmaF64];
 
 impl Helper {
     pub const COUNT: u32 = (IMPORTS.len() + DEFINED.len()) as u32;
@@ -83,7 +85,7 @@ impl Helper {
             FmaF32 => (&[F32; 3], &[F32]),
             Account => (&[F64], &[]),
             Charge => (&[I32; 2], &[I32]),
-            Stop | Resize => (&[I32; 5], &[I32]),
+            Stop | Resize | Append => (&[I32; 5], &[I32]),
             PassesLimit => (&[F64, I32, I32], &[I32]),
             Assign | Text => (&[I32; 2], &[]),
             Share => (&[I32; 4], &[I32]),
@@ -99,6 +101,7 @@ impl Helper {
             Stop => (&[I32], stop),
             PassesLimit => (&[], passes_limit),
             Resize => (&[F64, I32, I32], resize),
+            Append => (&[I32, F64], append),
             Clear => (&[], clear),
             Assign => (&[], assign),
             Share => (&[], share),
@@ -182,6 +185,37 @@ fn resize(code: &mut Sink<'_>) {
     code.local_get(kept).i64_const(0).i64_store(at(0)).local_get(kept).i64_const(0).i64_store(at(8));
     code.else_().local_get(kept).word(0).local_get(size).memory_fill(0).end();
     code.local_get(fuel);
+}
+
+fn append(code: &mut Sink<'_>) {
+    // So many bytes cost no step, and lie within the spare ones that are cleared.
+    let few = (BYTES_PER_STEP as u32 - 1).min(16);
+    let [array, stride, length, used, fuel, more, counted] = [0, 1, 2, 3, 4, 5, 6];
+    code.block(BlockType::Empty);
+    code.local_get(length)
+        .field(array, LENGTH)
+        .i32_sub()
+        .local_tee(more)
+        .local_get(stride)
+        .i32_or()
+        .word(few)
+        .i32_gt_u();
+    code.field(array, SOURCE).i32_or().br_if(0);
+    code.local_get(more).local_get(stride).i32_mul().local_tee(more).word(few).i32_gt_u().br_if(0);
+    code.field(array, SIZE).local_get(more).i32_add().field(array, CAPACITY).i32_ge_u().br_if(0);
+    // While the frames could reach their own ceiling within the limit on memory, that ceiling stays.
+    code.cell(cell::ARRAY_BYTES).local_get(more).f64_convert_i32_s().f64_add().local_tee(counted);
+    code.cell(cell::CALL_CEILING).f64_convert_i32_s().f64_add().cell(cell::MEMORY_ROOM).f64_gt().br_if(0);
+    code.set_cell(cell::ARRAY_BYTES, |code| code.local_get(counted));
+    for offset in [0, 8] {
+        code.field(array, BUFFER).field(array, SIZE).i32_add().i64_const(0).i64_store(at(offset));
+    }
+    code.set_field(array, DATA, |code| code.field(array, BUFFER))
+        .set_field(array, LENGTH, |code| code.local_get(length));
+    code.set_field(array, SIZE, |code| code.field(array, SIZE).local_get(more).i32_add());
+    code.local_get(fuel).return_().end();
+    [array, stride, length, used, fuel].into_iter().for_each(|local| _ = code.local_get(local));
+    code.call(Resize.index());
 }
 
 fn clear(code: &mut Sink<'_>) {

@@ -1,14 +1,14 @@
 //! What a function does with arrays. It keeps the address and the length of some in locals, which it must read again after
 //! anything that may change them.
 
+use cmm_vm::Type;
 use cmm_vm::bytecode::ArrayRef;
 use cmm_vm::bytecode::rules::copy_piece;
 use cmm_vm::ir::{Field, Operand, Pc, Slot, Source};
-use cmm_vm::{Scalar, Type};
 
 use super::{Writer, push};
 use crate::layout::{Place, Status, array, cell};
-use crate::translate::code::{Shorthand, at};
+use crate::translate::code::Shorthand;
 use crate::translate::locals::{FUEL, USED};
 use crate::translate::support::Helper;
 
@@ -31,7 +31,7 @@ impl Writer<'_> {
         self.body.sink().load(place);
     }
 
-    fn push_data(&mut self, name: ArrayRef) {
+    pub(super) fn push_data(&mut self, name: ArrayRef) {
         match (name, self.locals.arrays.get(&name)) {
             (ArrayRef::Constant(index), _) => {
                 _ = self.body.sink().word(self.context.layout.constant_data[index as usize])
@@ -109,19 +109,13 @@ impl Writer<'_> {
 
     pub(super) fn load(&mut self, pc: Pc, field: Field, index: Operand) {
         self.push_element(pc, field, index);
-        match field.scalar {
-            Scalar::Bool | Scalar::Char => self.body.sink().i32_load8_u(at(field.offset)),
-            scalar => self.body.sink().load(Place { offset: field.offset, ty: scalar.slot_type() }),
-        };
+        self.body.sink().load_field(field.scalar, field.offset);
     }
 
     pub(super) fn store(&mut self, pc: Pc, field: Field, index: Operand, value: Operand) {
         self.push_element(pc, field, index);
         self.push(value);
-        match field.scalar {
-            Scalar::Bool | Scalar::Char => self.body.sink().i32_store8(at(field.offset)),
-            scalar => self.body.sink().store(Place { offset: field.offset, ty: scalar.slot_type() }),
-        };
+        self.body.sink().store_field(field.scalar, field.offset);
     }
 
     /// Calls a helper that takes `used` and the fuel last, and may pass the limit on memory.
@@ -149,7 +143,7 @@ impl Writer<'_> {
         });
         self.push_descriptor(name);
         push(self.body.sink().word(stride), locals, length);
-        self.change(pc, name, Helper::Resize);
+        self.change(pc, name, Helper::Append);
     }
 
     pub(super) fn clear(&mut self, name: ArrayRef) {

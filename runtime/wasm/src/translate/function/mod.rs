@@ -1,7 +1,9 @@
 //! Writes one function. This file has its instructions, `frames` how it starts, stops and goes on, `arrays` what it does with
-//! those, and `output` its records.
+//! those, `output` its records, and `counted` and `elementwise` the faster copies of its loops.
 
 mod arrays;
+mod counted;
+mod elementwise;
 mod frames;
 mod output;
 
@@ -14,6 +16,7 @@ use super::arithmetic::Writer as Arithmetic;
 use super::code::{Body, Label, Shorthand, Sink, value_type};
 use super::control::Control;
 use super::locals::{FUEL, Locals, USED, native_arguments, native_results};
+use super::vector::is_comparison;
 use crate::layout::{Place, Status, cell};
 
 struct Writer<'a> {
@@ -33,7 +36,8 @@ pub(super) fn write(context: &Context<'_>, index: usize) -> Body {
     let function = &module.functions()[index];
     let setup_end = if index == 0 { module.setup().end } else { 0 };
     let (locals, control) = (&Locals::new(module, function), &Control::new(function, setup_end));
-    let body = Body::new(locals.declared.iter().copied().map(value_type));
+    let body =
+        Body::new(USED + 1 + native_arguments(function).len() as u32, locals.declared.iter().copied().map(value_type));
     let mut writer = Writer { context, index, function, locals, control, body, saves_all: frames::saves_all(function) };
     writer.begin();
     for (pc, instr) in (0..).zip(function.code()) {
@@ -42,7 +46,12 @@ pub(super) fn write(context: &Context<'_>, index: usize) -> Body {
             writer.body.sink().cell(cell::HALT);
             writer.stop_if(Status::SetupEnd, pc);
         }
-        control.opens.get(&pc).into_iter().flatten().for_each(|label| writer.body.open(*label));
+        for &label in control.opens.get(&pc).into_iter().flatten() {
+            if label == Label::Head(pc) {
+                writer.unchecked_copies(pc);
+            }
+            writer.body.open(label);
+        }
         if pc == 0 {
             writer.enter();
         } else if control.dispatches.contains_key(&pc) {
@@ -72,6 +81,13 @@ impl Writer<'_> {
 
     fn set(&mut self, slot: u32) {
         self.body.sink().local_set(self.locals.slot(slot));
+    }
+
+    fn push_global(&mut self, global: u32) {
+        match self.locals.globals.get(&global) {
+            Some(&local) => self.body.sink().local_get(local),
+            None => self.body.sink().cell(self.context.layout.global(self.context.instance.module(), global)),
+        };
     }
 
     fn instruction(&mut self, pc: Pc, instr: &Instr) {
@@ -114,14 +130,8 @@ impl Writer<'_> {
                 Arithmetic(&mut self.body.function).fma(ty, operands, features.has_fused_madd);
             }
             Instr::Convert { from, to, a, .. } => _ = Arithmetic(&mut self.body.function).convert(from, to, &pusher(a)),
-            Instr::Select { condition, a, b, .. } => {
-                [a, b, condition].into_iter().for_each(|operand| self.push(operand));
-                self.body.sink().select();
-            }
-            Instr::GetGlobal { global, .. } => match locals.globals.get(&global) {
-                Some(&local) => _ = self.body.sink().local_get(local),
-                None => _ = self.body.sink().cell(layout.global(instance.module(), global)),
-            },
+            Instr::Select { ty, condition, a, b, .. } => self.select(pc, ty, condition, [a, b]),
+            Instr::GetGlobal { global, .. } => self.push_global(global),
             Instr::SetGlobal { global, src } => match locals.globals.get(&global) {
                 Some(&local) => _ = push(&mut self.body.sink(), locals, src).local_set(local),
                 None => {
@@ -147,6 +157,24 @@ impl Writer<'_> {
             Instr::Mark(mark) => self.mark(pc, mark),
         }
         instr.writes().iter().rev().filter(|_| !matches!(instr, Instr::Call(_))).for_each(|slot| self.set(*slot));
+    }
+
+    /// V8 makes a branch of a choice between floating values, which is slow where that cannot be foreseen.
+    fn select(&mut self, pc: Pc, ty: Type, condition: Operand, choices: [Operand; 2]) {
+        let (locals, is_joined) = (self.locals, self.function.block_starts().binary_search(&pc).is_ok());
+        let comparison = match self.function.code()[pc as usize - 1] {
+            Instr::Binary { op, ty: compared, dst, a, b } if compared == ty && Operand::Slot(dst) == condition => {
+                Some((op, [a, b])).filter(|_| is_comparison(op) && !is_joined && self.context.features.has_simd)
+            }
+            _ => None,
+        };
+        let mut arithmetic = Arithmetic(&mut self.body.function);
+        let pusher = |operand| move |code: &mut Sink<'_>| _ = push(code, locals, operand);
+        let [a, b] = choices.map(pusher);
+        match comparison.filter(|_| !ty.is_integer()) {
+            Some((op, [left, right])) => arithmetic.select_by_mask(op, ty, [&pusher(left), &pusher(right)], [&a, &b]),
+            None => arithmetic.select(ty, &pusher(condition), [&a, &b]),
+        };
     }
 
     /// The place in memory of the argument or result with this number.

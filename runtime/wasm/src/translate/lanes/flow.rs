@@ -9,15 +9,17 @@ use cmm_vm::ir::{Call, Channel, Field, Function, Instr, Operand, Pc, Slot, Sourc
 use cmm_vm::{Scalar, Type};
 use wasm_encoder::BlockType;
 
-use super::vector::Vector;
 use super::{BUDGET, CURSORS, MASK, MAX_INSTRUCTIONS, SCRATCH, STEPS, VALUES, Writer, give_up_if};
 use crate::layout::{LANE_OUTPUT_BYTES, LANES, Place, array};
 use crate::translate::code::{Shorthand, at};
+use crate::translate::vector::{Vector, is_comparison};
 
 /// Fewer instructions than this are not worth a test of whether any lane needs them.
 const WORTH_SKIPPING: usize = 8;
 
 const MAX_CALL_DEPTH: usize = 16;
+
+const RUNNING: Vector = Vector::Locals(Type::I32, MASK);
 
 /// A function where it is inlined.
 struct Frame<'a> {
@@ -94,7 +96,7 @@ impl<'a> Writer<'a> {
         let module = self.context.instance.module();
         let function = &module.functions()[0];
         self.admit(function)?;
-        self.body(&mut Frame::new(function, slots, Vec::new(), None), module.setup().end)
+        self.inline(&mut Frame::new(function, slots, Vec::new(), None), module.setup().end)
     }
 
     fn admit(&mut self, function: &Function) -> Option<()> {
@@ -103,7 +105,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Afterwards no lane runs.
-    fn body(&mut self, frame: &mut Frame<'a>, start: Pc) -> Option<()> {
+    fn inline(&mut self, frame: &mut Frame<'a>, start: Pc) -> Option<()> {
         let function = frame.function;
         self.frame_bytes = self.frame_bytes.max(frame.bytes);
         let ends = function.loops().iter().flat_map(|range| [range.start, range.end]);
@@ -159,7 +161,11 @@ impl<'a> Writer<'a> {
     }
 
     fn set(&mut self, frame: &Frame<'_>, pc: Pc, slot: Slot, value: Vector) {
-        self.assign(frame.slots[slot as usize], value, frame.awaited[slot as usize].contains(&pc));
+        self.body.assign(
+            frame.slots[slot as usize],
+            value,
+            frame.awaited[slot as usize].contains(&pc).then_some(RUNNING),
+        );
     }
 
     /// Has the running lanes among these wait for their target.
@@ -183,7 +189,7 @@ impl<'a> Writer<'a> {
         let (all, test) = (Vector::Constant(Type::I32, u32::MAX.into()), frame.test.take());
         let mask_of = |writer: &mut Self, frame: &Frame<'_>, condition| match test {
             Some((slot, mask)) if condition == Operand::Slot(slot) => mask,
-            _ => writer.compare(BinaryOp::Ne, frame.get(condition), Vector::Constant(Type::I32, 0)),
+            _ => writer.body.compare(BinaryOp::Ne, frame.get(condition), Vector::Constant(Type::I32, 0)),
         };
         let value = match *instr {
             Instr::Safepoint { steps } => {
@@ -195,8 +201,11 @@ impl<'a> Writer<'a> {
             Instr::Jump { target } => return self.jump(frame, pc, target, all),
             Instr::Branch { condition, when, target } => {
                 let holds = mask_of(self, frame, condition);
-                let lanes =
-                    if when { holds } else { self.by_half(Type::I32, |code, _| _ = holds.push(code, 0).v128_not()) };
+                let lanes = if when {
+                    holds
+                } else {
+                    self.body.by_half(Type::I32, |code, _| _ = holds.push(code, 0).v128_not())
+                };
                 return self.jump(frame, pc, target, lanes);
             }
             Instr::Call(ref call) => return self.call(frame, pc, call),
@@ -205,7 +214,7 @@ impl<'a> Writer<'a> {
                     .results
                     .iter()
                     .zip(results)
-                    .for_each(|(result, value)| self.assign(*result, frame.get(*value), true));
+                    .for_each(|(result, value)| self.body.assign(*result, frame.get(*value), Some(RUNNING)));
                 self.code().v128_const(0).local_set(MASK);
                 return Some(());
             }
@@ -215,33 +224,35 @@ impl<'a> Writer<'a> {
             }
 
             Instr::Move { src, .. } => frame.get(src),
-            Instr::Unary { op, a, .. } => self.unary(op, frame.get(a)),
+            Instr::Unary { op, a, .. } => self.body.unary(op, frame.get(a)),
             Instr::Binary { op, dst, a, b, .. } if is_comparison(op) => {
-                let mask = self.compare(op, frame.get(a), frame.get(b));
+                let mask = self.body.compare(op, frame.get(a), frame.get(b));
                 frame.test = Some((dst, mask));
-                self.unary(UnaryOp::Neg, mask)
+                self.body.unary(UnaryOp::Neg, mask)
             }
             Instr::Binary { op: op @ (BinaryOp::Div | BinaryOp::Rem), ty, a, b, .. } if ty.is_integer() => {
                 let divisor = match frame.get(b) {
                     known @ Vector::Constant(_, 1..) => known,
                     divisor => {
-                        let is_zero = self.compare(BinaryOp::Eq, divisor, Vector::Constant(ty, 0));
+                        let is_zero = self.body.compare(BinaryOp::Eq, divisor, Vector::Constant(ty, 0));
                         self.give_up_at(is_zero);
-                        self.select(is_zero, Vector::Constant(ty, 1), divisor)
+                        self.body.select(is_zero, Vector::Constant(ty, 1), divisor)
                     }
                 };
-                self.binary(op, frame.get(a), divisor)
+                self.body.binary(op, frame.get(a), divisor)
             }
-            Instr::Binary { op, a, b, .. } => self.binary(op, frame.get(a), frame.get(b)),
-            Instr::Fma { a, b, c, .. } => self.fma([a, b, c].map(|operand| frame.get(operand))),
-            Instr::Convert { to, a, .. } => self.convert(to, frame.get(a)),
+            Instr::Binary { op, a, b, .. } => self.body.binary(op, frame.get(a), frame.get(b)),
+            Instr::Fma { a, b, c, .. } => {
+                self.body.fma([a, b, c].map(|operand| frame.get(operand)), self.context.features.has_fused_madd)
+            }
+            Instr::Convert { to, a, .. } => self.body.convert(to, frame.get(a)),
             Instr::Select { condition, a, b, .. } => {
                 let mask = mask_of(self, frame, condition);
-                self.select(mask, frame.get(a), frame.get(b))
+                self.body.select(mask, frame.get(a), frame.get(b))
             }
             Instr::GetGlobal { global, .. } => self.globals[global as usize],
             Instr::SetGlobal { global, src } => {
-                self.assign(self.globals[global as usize], frame.get(src), true);
+                self.body.assign(self.globals[global as usize], frame.get(src), Some(RUNNING));
                 return Some(());
             }
             Instr::Parameter { dst, index } => self.parameter(index, frame.function.slots()[dst as usize]),
@@ -280,11 +291,11 @@ impl<'a> Writer<'a> {
         self.admit(function)?;
         let arrays = call.arrays.iter().map(|name| self.descriptor(caller, *name)).collect::<Option<_>>()?;
         let first = |slot: usize, ty| call.arguments.get(slot).map_or(Vector::Constant(ty, 0), |it| caller.get(*it));
-        let slots = function.slots().iter().enumerate().map(|(slot, ty)| self.copy(first(slot, *ty))).collect();
+        let slots = function.slots().iter().enumerate().map(|(slot, ty)| self.body.copy(first(slot, *ty))).collect();
         let mut frame = Frame::new(function, slots, arrays, Some(caller));
-        frame.results = function.results().iter().map(|ty| self.copy(Vector::Constant(*ty, 0))).collect();
-        let callers = self.copy(Vector::Locals(Type::I32, MASK));
-        self.body(&mut frame, 0)?;
+        frame.results = function.results().iter().map(|ty| self.body.copy(Vector::Constant(*ty, 0))).collect();
+        let callers = self.body.copy(RUNNING);
+        self.inline(&mut frame, 0)?;
         callers.push(&mut self.code(), 0).local_set(MASK);
         call.results.iter().zip(frame.results).for_each(|(slot, result)| self.set(caller, pc, *slot, result));
         Some(())
@@ -312,18 +323,20 @@ impl<'a> Writer<'a> {
     }
 
     fn length(&mut self, descriptor: u32) -> Vector {
-        self.splat(Type::I32, |code| _ = code.word(descriptor).load(array::LENGTH))
+        self.body.splat(Type::I32, |code| _ = code.word(descriptor).load(array::LENGTH))
     }
 
     fn load(&mut self, descriptor: u32, field: Field, index: Vector) -> Vector {
         let (ty, length) = (index.ty(), self.length(descriptor));
-        let length = if ty.is_wide() { self.convert(ty, length) } else { length };
-        let (below, above) =
-            (self.compare(BinaryOp::Lt, index, Vector::Constant(ty, 0)), self.compare(BinaryOp::Ge, index, length));
-        let outside = self.binary(BinaryOp::Or, below, above);
+        let length = if ty.is_wide() { self.body.convert(ty, length) } else { length };
+        let (below, above) = (
+            self.body.compare(BinaryOp::Lt, index, Vector::Constant(ty, 0)),
+            self.body.compare(BinaryOp::Ge, index, length),
+        );
+        let outside = self.body.binary(BinaryOp::Or, below, above);
         self.give_up_at(outside);
-        let index = if ty.is_wide() { self.convert(Type::I32, index) } else { index };
-        let index = self.select(outside, Vector::Constant(Type::I32, 0), index);
+        let index = if ty.is_wide() { self.body.convert(Type::I32, index) } else { index };
+        let index = self.body.select(outside, Vector::Constant(Type::I32, 0), index);
         // A lane that does not run reads at the array's start, or at the memory's if there is no element.
         let (data, ty) = (SCRATCH[0], field.scalar.slot_type());
         self.code()
@@ -334,13 +347,10 @@ impl<'a> Writer<'a> {
             .load(array::LENGTH)
             .select()
             .local_set(data);
-        self.by_lane(ty, |function, lane| {
+        self.body.by_lane(ty, |function, lane| {
             let code = &mut function.instructions();
             index.push_lane(code, lane).word(field.stride).i32_mul().local_get(data).i32_add();
-            match field.scalar {
-                Scalar::Bool | Scalar::Char => code.i32_load8_u(at(field.offset)),
-                _ => code.load(Place { offset: field.offset, ty }),
-            };
+            code.load_field(field.scalar, field.offset);
         })
     }
 
@@ -348,11 +358,11 @@ impl<'a> Writer<'a> {
     fn emit(&mut self, scalar: Scalar, value: Vector) {
         let bits = match scalar {
             Scalar::Bool => {
-                let mask = self.compare(BinaryOp::Ne, value, Vector::Constant(Type::I32, 0));
-                self.unary(UnaryOp::Neg, mask)
+                let mask = self.body.compare(BinaryOp::Ne, value, Vector::Constant(Type::I32, 0));
+                self.body.unary(UnaryOp::Neg, mask)
             }
             Scalar::Char | Scalar::Int | Scalar::Long => value,
-            Scalar::Float | Scalar::Double => self.unary(UnaryOp::ToBits, value),
+            Scalar::Float | Scalar::Double => self.body.unary(UnaryOp::ToBits, value),
         };
         let ends =
             (0..LANES).rfold(0, |ends, lane| ends << 32 | i128::from(self.lane_output(lane) + LANE_OUTPUT_BYTES));
@@ -369,8 +379,4 @@ impl<'a> Writer<'a> {
         self.count(VALUES, 1);
         give_up_if(self.code().local_get(CURSORS).v128_const(ends).i32x4_gt_s().v128_any_true());
     }
-}
-
-fn is_comparison(op: BinaryOp) -> bool {
-    matches!(op, BinaryOp::Eq | BinaryOp::Ne | BinaryOp::Lt | BinaryOp::Le | BinaryOp::Gt | BinaryOp::Ge)
 }

@@ -4,7 +4,6 @@
 //! up, and the scalar code runs those microtasks. It has no safepoints, and suits only programs that change no array.
 
 mod flow;
-mod vector;
 
 use std::collections::HashMap;
 
@@ -13,11 +12,11 @@ use cmm_vm::bytecode::ArrayRef;
 use cmm_vm::ir::Parameter;
 use wasm_encoder::{BlockType, Function, ValType};
 
-use self::vector::Vector;
-use super::Context;
-use super::code::{Shorthand, Sink, at};
+use super::code::{Body, Shorthand, Sink, at};
 use super::entry::varying_parameters;
 use super::locals::FUEL;
+use super::vector::Vector;
+use super::{Context, MAX_LOCALS};
 use crate::layout::{LANE_OUTPUT_BYTES, LANES, Place, Status, array, cell, frame};
 
 /// The scalar locals after the fuel: what the gang may still spend on all its ways together, and two for any use.
@@ -35,9 +34,7 @@ const MAX_INSTRUCTIONS: usize = 5000;
 
 struct Writer<'a> {
     context: &'a Context<'a>,
-    function: Function,
-    /// The first local that is not in use.
-    next_local: u32,
+    body: Body,
     globals: Vec<Vector>,
     /// The arrays that all lanes have cleared, or have shared with the source that has this descriptor.
     shared: HashMap<ArrayRef, Option<u32>>,
@@ -55,12 +52,11 @@ pub(super) fn gangs(context: &Context<'_>) -> Option<Function> {
     if !features.has_simd || instance.debug() || instance.limits().output < LANE_OUTPUT_BYTES.into() {
         return None;
     }
-    let function = Function::new([]);
+    let locals = (BUDGET..=CURSORS).map(|local| if local < MASK { ValType::I32 } else { ValType::V128 });
     let saved_arrays = (0..).zip(&instance.module().setup().arrays);
     let mut writer = Writer {
         context,
-        function,
-        next_local: CURSORS + 1,
+        body: Body::new(1, locals),
         globals: Vec::new(),
         shared: HashMap::new(),
         counted: saved_arrays.map(|(number, _)| context.layout.saved_arrays + number * array::BYTES).collect(),
@@ -70,22 +66,21 @@ pub(super) fn gangs(context: &Context<'_>) -> Option<Function> {
     writer.code().loop_(BlockType::Empty);
     let slots = writer.begin_gang()?;
     writer.top_level(slots)?;
+    (writer.body.local_count() <= MAX_LOCALS).then_some(())?;
     writer.commit();
     writer.code().local_get(FUEL).cell(cell::START_FUEL).i32_gt_s();
     writer.code().cell(cell::OUT).cell(cell::OUT_ENOUGH).i32_lt_u().i32_and().br_if(0).end().local_get(FUEL).end();
 
-    // Only now is it known how many locals there are, and how deep the calls go.
-    let mut entry = Function::new([(MASK - BUDGET, ValType::I32), (writer.next_local - MASK, ValType::V128)]);
-    let code = &mut entry.instructions();
-    code.number(writer.frame_bytes as f64).cell(cell::ARRAY_BYTES).f64_add();
-    writer
-        .counted
-        .iter()
-        .for_each(|descriptor| _ = code.word(*descriptor).load(array::SIZE).f64_convert_i32_u().f64_add());
-    give_up_if(code.cell(cell::MEMORY_ROOM).f64_gt());
-    let without_locals = &writer.function.into_raw_body()[1..];
-    entry.raw(without_locals.iter().copied());
-    Some(entry)
+    // Only now is it known what the microtasks would count towards the limit on memory.
+    let Writer { body, frame_bytes, counted, .. } = writer;
+    let (function, _) = body.finish(|code| {
+        code.number(frame_bytes as f64).cell(cell::ARRAY_BYTES).f64_add();
+        counted
+            .iter()
+            .for_each(|descriptor| _ = code.word(*descriptor).load(array::SIZE).f64_convert_i32_u().f64_add());
+        give_up_if(code.cell(cell::MEMORY_ROOM).f64_gt());
+    });
+    Some(function)
 }
 
 /// If the `i32` on the stack is not zero.
@@ -95,18 +90,11 @@ fn give_up_if(code: &mut Sink<'_>) {
 
 impl Writer<'_> {
     fn code(&mut self) -> Sink<'_> {
-        self.function.instructions()
+        self.body.sink()
     }
 
     fn new_local(&mut self) -> u32 {
-        self.next_local += 1;
-        self.next_local - 1
-    }
-
-    fn new_vector(&mut self, ty: Type) -> Vector {
-        let first = self.new_local();
-        self.next_local += u32::from(ty.is_wide());
-        Vector::Locals(ty, first)
+        self.body.new_local(ValType::V128)
     }
 
     fn lane_output(&self, lane: u8) -> u32 {
@@ -135,8 +123,8 @@ impl Writer<'_> {
 
         let has_setup = instance.module().setup().end > 0;
         let mut saved = |ty, offset: Option<u32>| match offset.filter(|_| has_setup) {
-            Some(offset) => self.splat(ty, |code| _ = code.cell(Place { offset, ty })),
-            None => self.copy(Vector::Constant(ty, 0)),
+            Some(offset) => self.body.splat(ty, |code| _ = code.cell(Place { offset, ty })),
+            None => self.body.copy(Vector::Constant(ty, 0)),
         };
         let globals =
             (0..).zip(&module.globals).map(|(at, ty)| saved(*ty, Some(layout.saved_globals + 8 * at))).collect();
@@ -149,10 +137,10 @@ impl Writer<'_> {
     fn parameter(&mut self, index: u32, ty: Type) -> Vector {
         let Context { instance, layout, .. } = self.context;
         if !matches!(instance.module().parameters()[index as usize], Parameter::Seed | Parameter::Range(_)) {
-            return self.splat(ty, |code| _ = code.cell(Place { offset: layout.parameters + 8 * index, ty }));
+            return self.body.splat(ty, |code| _ = code.cell(Place { offset: layout.parameters + 8 * index, ty }));
         }
         let [next, step] = [layout.next_parameters, layout.parameter_steps].map(|table| table + 8 * index);
-        let bits = self.by_lane(if ty.is_wide() { Type::I64 } else { Type::I32 }, |function, lane| {
+        let bits = self.body.by_lane(if ty.is_wide() { Type::I64 } else { Type::I32 }, |function, lane| {
             let code = &mut function.instructions();
             code.word(0).i64_load(at(next)).word(0).i64_load(at(step)).i64_const(lane.into()).i64_mul().i64_add();
             if !ty.is_wide() {

@@ -2,11 +2,10 @@
 
 use cmm_vm::bytecode::{BinaryOp, UnaryOp};
 use cmm_vm::{NAN_F32, NAN_F64, Type};
-use wasm_encoder::{Function, Instruction as Op};
+use wasm_encoder::{Function, Instruction as Op, ValType};
 
-use super::{MASK, Writer};
-use crate::translate::arithmetic::{Writer as Scalar, by_type};
-use crate::translate::code::{Shorthand, Sink};
+use super::arithmetic::{Writer as Scalar, by_type};
+use super::code::{Body, Shorthand, Sink};
 
 /// Shuffles of two vectors: the low 32 bits of each 64, the low halves of both, and the high half of the first.
 const LOW_WORDS: [u8; 16] = [0, 1, 2, 3, 8, 9, 10, 11, 16, 17, 18, 19, 24, 25, 26, 27];
@@ -21,7 +20,24 @@ pub(super) enum Vector {
     Constant(Type, u64),
 }
 
-fn halves(ty: Type) -> std::ops::Range<u32> {
+pub(super) fn is_comparison(op: BinaryOp) -> bool {
+    matches!(op, BinaryOp::Eq | BinaryOp::Ne | BinaryOp::Lt | BinaryOp::Le | BinaryOp::Gt | BinaryOp::Ge)
+}
+
+/// The instruction that gives a mask as wide as its operands.
+pub(super) fn comparison(op: BinaryOp, ty: Type) -> Op<'static> {
+    match op {
+        BinaryOp::Eq => by_type!(ty, I32x4Eq I64x2Eq F32x4Eq F64x2Eq),
+        BinaryOp::Ne => by_type!(ty, I32x4Ne I64x2Ne F32x4Ne F64x2Ne),
+        BinaryOp::Lt => by_type!(ty, I32x4LtS I64x2LtS F32x4Lt F64x2Lt),
+        BinaryOp::Le => by_type!(ty, I32x4LeS I64x2LeS F32x4Le F64x2Le),
+        BinaryOp::Gt => by_type!(ty, I32x4GtS I64x2GtS F32x4Gt F64x2Gt),
+        BinaryOp::Ge => by_type!(ty, I32x4GeS I64x2GeS F32x4Ge F64x2Ge),
+        _ => unreachable!("not a comparison"),
+    }
+}
+
+pub(super) fn halves(ty: Type) -> std::ops::Range<u32> {
     0..1 + u32::from(ty.is_wide())
 }
 
@@ -73,24 +89,32 @@ impl Vector {
     }
 }
 
-impl Writer<'_> {
+impl Body {
+    fn new_vector(&mut self, ty: Type) -> Vector {
+        let first = self.new_local(ValType::V128);
+        if ty.is_wide() {
+            self.new_local(ValType::V128);
+        }
+        Vector::Locals(ty, first)
+    }
+
     /// A new vector. `write` leaves each of its halves on the stack.
     fn build(&mut self, ty: Type, mut write: impl FnMut(&mut Function, u32)) -> Vector {
         let result = self.new_vector(ty);
         let Vector::Locals(_, first) = result else { unreachable!("a new vector is in locals") };
         for half in halves(ty) {
             write(&mut self.function, half);
-            self.code().local_set(first + half);
+            self.sink().local_set(first + half);
         }
         result
     }
 
-    pub(super) fn by_half(&mut self, ty: Type, write: impl Fn(&mut Sink<'_>, u32)) -> Vector {
+    pub fn by_half(&mut self, ty: Type, write: impl Fn(&mut Sink<'_>, u32)) -> Vector {
         self.build(ty, |function, half| write(&mut function.instructions(), half))
     }
 
     /// `write` leaves each lane's scalar on the stack.
-    pub(super) fn by_lane(&mut self, ty: Type, write: impl Fn(&mut Function, u8)) -> Vector {
+    pub fn by_lane(&mut self, ty: Type, write: impl Fn(&mut Function, u8)) -> Vector {
         let width = if ty.is_wide() { 2 } else { 4 };
         self.build(ty, |function, half| {
             write(function, half as u8 * width);
@@ -114,52 +138,43 @@ impl Writer<'_> {
         })
     }
 
-    pub(super) fn splat(&mut self, ty: Type, push: impl Fn(&mut Sink<'_>)) -> Vector {
+    pub fn splat(&mut self, ty: Type, push: impl Fn(&mut Sink<'_>)) -> Vector {
         self.build(ty, |function, _| {
             push(&mut function.instructions());
             function.instruction(&by_type!(ty, I32x4Splat I64x2Splat F32x4Splat F64x2Splat));
         })
     }
 
-    pub(super) fn copy(&mut self, value: Vector) -> Vector {
+    pub fn copy(&mut self, value: Vector) -> Vector {
         self.apply(&Op::Nop, &[value])
     }
 
-    /// Lanes that do not run keep their values only if `is_masked`.
-    pub(super) fn assign(&mut self, target: Vector, value: Vector, is_masked: bool) {
+    /// With a mask, the other lanes keep their values.
+    pub fn assign(&mut self, target: Vector, value: Vector, mask: Option<Vector>) {
         let Vector::Locals(ty, first) = target else { unreachable!("variables are in locals") };
         for half in halves(ty) {
-            let code = &mut self.code();
+            let code = &mut self.sink();
             value.push(code, half);
-            if is_masked {
-                Vector::Locals(Type::I32, MASK).push_widened(target.push(code, half), ty, half).v128_bitselect();
+            if let Some(mask) = mask {
+                mask.push_widened(target.push(code, half), ty, half).v128_bitselect();
             }
             code.local_set(first + half);
         }
     }
 
-    pub(super) fn select(&mut self, mask: Vector, a: Vector, b: Vector) -> Vector {
+    pub fn select(&mut self, mask: Vector, a: Vector, b: Vector) -> Vector {
         self.by_half(a.ty(), |code, half| {
             _ = mask.push_widened(b.push(a.push(code, half), half), a.ty(), half).v128_bitselect()
         })
     }
 
     /// Gives a mask.
-    pub(super) fn compare(&mut self, op: BinaryOp, a: Vector, b: Vector) -> Vector {
-        let op = match op {
-            BinaryOp::Eq => by_type!(a.ty(), I32x4Eq I64x2Eq F32x4Eq F64x2Eq),
-            BinaryOp::Ne => by_type!(a.ty(), I32x4Ne I64x2Ne F32x4Ne F64x2Ne),
-            BinaryOp::Lt => by_type!(a.ty(), I32x4LtS I64x2LtS F32x4Lt F64x2Lt),
-            BinaryOp::Le => by_type!(a.ty(), I32x4LeS I64x2LeS F32x4Le F64x2Le),
-            BinaryOp::Gt => by_type!(a.ty(), I32x4GtS I64x2GtS F32x4Gt F64x2Gt),
-            BinaryOp::Ge => by_type!(a.ty(), I32x4GeS I64x2GeS F32x4Ge F64x2Ge),
-            _ => unreachable!("not a comparison"),
-        };
-        let mask = self.apply(&op, &[a, b]);
+    pub fn compare(&mut self, op: BinaryOp, a: Vector, b: Vector) -> Vector {
+        let mask = self.apply(&comparison(op, a.ty()), &[a, b]);
         if a.ty().is_wide() { self.convert(Type::I32, mask.retyped(Type::I64)) } else { mask.retyped(Type::I32) }
     }
 
-    pub(super) fn unary(&mut self, op: UnaryOp, a: Vector) -> Vector {
+    pub fn unary(&mut self, op: UnaryOp, a: Vector) -> Vector {
         let ty = a.ty();
         let plain = match op {
             UnaryOp::Neg => by_type!(ty, I32x4Neg I64x2Neg F32x4Neg F64x2Neg),
@@ -188,7 +203,7 @@ impl Writer<'_> {
     }
 
     /// It is no comparison, and no lane of an integer divisor is zero.
-    pub(super) fn binary(&mut self, op: BinaryOp, a: Vector, b: Vector) -> Vector {
+    pub fn binary(&mut self, op: BinaryOp, a: Vector, b: Vector) -> Vector {
         let ty = a.ty();
         let plain = match (op, b) {
             (BinaryOp::Add, _) => by_type!(ty, I32x4Add I64x2Add F32x4Add F64x2Add),
@@ -234,9 +249,9 @@ impl Writer<'_> {
         })
     }
 
-    pub(super) fn fma(&mut self, operands: [Vector; 3]) -> Vector {
+    pub fn fma(&mut self, operands: [Vector; 3], has_fused_madd: bool) -> Vector {
         let ty = operands[0].ty();
-        if self.context.features.has_fused_madd {
+        if has_fused_madd {
             return self.apply(&by_type!(ty, F32x4RelaxedMadd F64x2RelaxedMadd), &operands);
         }
         self.by_lane(ty, |function, lane| {
@@ -245,7 +260,7 @@ impl Writer<'_> {
         })
     }
 
-    pub(super) fn convert(&mut self, to: Type, a: Vector) -> Vector {
+    pub fn convert(&mut self, to: Type, a: Vector) -> Vector {
         let in_low_lanes = |code: &mut Sink<'_>, half| match half {
             0 => _ = a.push(code, 0),
             _ => _ = a.push(a.push(code, 0), 0).i8x16_shuffle(HIGH_HALF),
