@@ -37,10 +37,18 @@ pub fn failure(error: cmm_cluster::Error) -> Failure {
     Failure::with_status(error.status(), error)
 }
 
-/// A message without the secrets that it repeats of a URL on the command line, as when `--server` is forgotten. There
-/// is none if it repeats none.
+/// A message without the digits of a swarm's key, which a misplaced argument can bring into it, if it has one.
+fn without_key(message: &str) -> Option<String> {
+    const START: &str = "swarm-key-1:";
+    let (before, after) = message.split_once(START)?;
+    let rest = after.trim_start_matches(|digit: char| digit.is_ascii_hexdigit());
+    Some(format!("{before}{START}…{}", without_key(rest).as_deref().unwrap_or(rest)))
+}
+
+/// A message without such a key, and without the secrets that it repeats of a URL on the command line, as when `--server`
+/// is forgotten. There is none if it has neither.
 pub fn scrubbed(message: &str) -> Option<String> {
-    let mut scrubbed = None;
+    let mut scrubbed = without_key(message);
     for word in crate::command_line::words().filter_map(|word| word.into_string().ok()) {
         let Some((secret, _)) = word.split_once("://").and_then(|(_, rest)| rest.rsplit_once('@')) else { continue };
         // A message may cut the word short.

@@ -63,7 +63,7 @@ pub fn new_swarm(key: &Path) -> Result<()> {
 pub fn submit(program: &args::Program, flags: &network::Flags) -> Result<()> {
     let (network, module) = (flags.network()?, program::load(program)?.module().to_bytes());
     let submitted = network.submit(&module).map_err(network::failure)?;
-    if let Some(warning) = submitted.warning {
+    for warning in submitted.warnings {
         console::tell(format!("warning: {warning}\n"));
     }
     console::print(format_args!("{}\n", submitted.id))

@@ -18,7 +18,8 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let status = arguments.network.network()?.status().map_err(network::failure)?;
+    let (status, warnings) = arguments.network.network()?.status().map_err(network::failure)?;
+    warnings.iter().for_each(|warning| console::tell(format!("warning: {warning}\n")));
     if arguments.json {
         return console::print(serde_json::to_string_pretty(&status).expect("it has only texts as keys") + "\n");
     }

@@ -40,9 +40,8 @@ pub enum Error {
     Write { path: PathBuf, cause: io::Error },
     #[error("cannot listen on {address}: {cause}")]
     Listen { address: SocketAddr, cause: io::Error },
-    /// The swarm `may_be_empty` if nothing has answered at all, and no peer was named.
     #[error("no member of the swarm has been found: {advice}")]
-    NoMember { advice: String, may_be_empty: bool },
+    NoMember { advice: String },
     #[error("no member of the swarm can store the module: {0}")]
     NotStored(String),
     #[error("this build was made without the feature `swarm`")]

@@ -29,7 +29,7 @@ pub struct Submitted {
     /// What runs it.
     pub id: ModuleId,
     /// What the user should know.
-    pub warning: Option<String>,
+    pub warnings: Vec<String>,
 }
 
 impl Network {
@@ -48,39 +48,50 @@ impl Network {
         Ok(Connections { server, swarm })
     }
 
-    /// Asks all providers and consumers how they stand.
-    pub fn status(&self) -> Result<Status, Error> {
-        new_runtime()?.block_on(async {
-            let Connections { mut server, swarm } = self.connect(Role::Consumer).await?;
-            let (on_server, in_swarm) = tokio::join!(
-                OptionFuture::from(server.as_mut().map(Server::status)),
-                OptionFuture::from(swarm.as_ref().map(Node::status)),
-            );
-            let mut status = Status::default();
-            status.merge(on_server.transpose()?.unwrap_or_default());
-            match in_swarm {
-                // Beside a server, a swarm without members is as a server without providers.
-                Some(Err(Error::NoMember { may_be_empty: true, .. })) if server.is_some() => {}
-                found => status.merge(found.transpose()?.unwrap_or_default()),
-            }
-            Ok(status)
-        })
+    /// Asks all providers and consumers how they stand. The texts are warnings.
+    pub fn status(&self) -> Result<(Status, Vec<String>), Error> {
+        let on_server = async |mut server: Server| server.status().await;
+        let (answers, warnings) = self.on_each(on_server, async |swarm| swarm.status().await)?;
+        let mut status = Status::default();
+        answers.into_iter().for_each(|answer| status.merge(answer));
+        Ok((status, warnings))
     }
 
     /// Stores a module's bytes for good.
     pub fn submit(&self, module: &[u8]) -> Result<Submitted, Error> {
         let id = ModuleId(blake3::hash(module));
-        new_runtime()?.block_on(async {
-            let Connections { server, swarm } = self.connect(Role::Consumer).await?;
-            if let Some(mut server) = server {
-                server.submit(id, module).await?;
+        let on_server = async |mut server: Server| server.submit(id, module).await.map(|()| None);
+        let (own_warnings, mut warnings) = self.on_each(on_server, async |swarm| swarm.submit(id, module).await)?;
+        warnings.extend(own_warnings.into_iter().flatten());
+        Ok(Submitted { id, warnings })
+    }
+
+    /// Gives the results of the networks, and warnings. If only one of two is unavailable, that is one of the warnings.
+    fn on_each<T>(
+        &self,
+        on_server: impl AsyncFnOnce(Server) -> Result<T, Error>,
+        in_swarm: impl AsyncFnOnce(&Node) -> Result<T, Error>,
+    ) -> Result<(Vec<T>, Vec<String>), Error> {
+        let mut warnings = Vec::new();
+        let on_server = self.server.as_ref().map(|server| async move { on_server(server.connect().await?).await });
+        let in_swarm = self.swarm.as_ref().map(|swarm| async {
+            let node = swarm.join(Role::Consumer).await?;
+            in_swarm(&node).await.inspect(|_| warnings = node.warnings())
+        });
+        let both = async { tokio::join!(OptionFuture::from(on_server), OptionFuture::from(in_swarm)) };
+        let (mut results, mut errors) = (Vec::new(), Vec::new());
+        for result in <[_; 2]>::from(new_runtime()?.block_on(both)).into_iter().flatten() {
+            match result {
+                Ok(result) => results.push(result),
+                Err(error) if error.status() == 4 => errors.push(error),
+                Err(error) => return Err(error),
             }
-            let warning = match swarm {
-                Some(swarm) => swarm.submit(id, module).await?,
-                None => None,
-            };
-            Ok(Submitted { id, warning })
-        })
+        }
+        if results.is_empty() && !errors.is_empty() {
+            return Err(errors.remove(0));
+        }
+        warnings.extend(errors.iter().map(Error::to_string));
+        Ok((results, warnings))
     }
 
     /// The bytes that were submitted with this id.

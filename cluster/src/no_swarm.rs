@@ -61,6 +61,10 @@ impl Node {
         match self.0 {}
     }
 
+    pub fn warnings(&self) -> Vec<String> {
+        match self.0 {}
+    }
+
     pub async fn leave(&self) {
         match self.0 {}
     }

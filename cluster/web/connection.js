@@ -119,7 +119,7 @@ export class Connection {
   hear(news) {
     if (news.stage === "ended") {
       this.close();
-      this.state = "ended";
+      [this.state, this.news] = ["ended", news];
     } else {
       if (news.stage === "stopped" && this.cores === 0) this.workers.stop();
       // A tab that is lost again at once keeps backing off.

@@ -48,7 +48,10 @@ function isOver() {
 function stateText() {
   const { state, news } = connection;
   if (!canRun) return "This browser cannot help: it lacks WebAssembly or Web Workers.";
-  if (state === "ended") return "The job has ended. Thank you! You can close this page.";
+  if (state === "ended") {
+    const how = news?.progress === 1 ? "has ended" : "has been stopped";
+    return `The job ${how}. Thank you! You can close this page.`;
+  }
   if (state === "refused") return "This link is dead. Ask for a new one.";
   if (state === "unreachable") {
     return "This link is dead, or this device is off the network. The page keeps trying to connect.";
@@ -95,8 +98,8 @@ function update() {
   show("speed", speed > 0 ? large(speed) : "–");
   show("share", typeof news?.share === "number" ? percent(news.share) : "–");
   show("chosen", `${choices.cores} of ${allCores}`);
-  progress.value = state === "ended" ? 1 : (news?.progress ?? 0);
-  show("percent", state === "ended" ? "ended" : typeof news?.progress === "number" ? percent(news.progress) : "–");
+  progress.value = news?.progress ?? 0;
+  show("percent", typeof news?.progress === "number" ? percent(news.progress) : "–");
   const cannotSee = "This browser does not show the battery's charge to this page, so stop when it is low.";
   show("battery", battery === undefined ? cannotSee : `It pauses on a battery below ${100 * LOW_BATTERY}%.`);
 }

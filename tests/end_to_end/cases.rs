@@ -78,7 +78,7 @@ fn the_other_compiled_kernels_pass_and_agree_with_the_interpreter() {
 /// A checkpoint that is made before the first step holds a case's job, with its inputs, its split and its limits.
 #[test]
 fn webassembly_agrees_with_the_interpreter() {
-    let (folder, mut checked) = (Folder::new(), 0);
+    let (folder, mut checked) = (Folder::with_program(""), 0);
     for (number, case) in (0..).zip(cases()) {
         let (path, checkpoint) = (Path::new(ROOT).join(&case), folder.path(&format!("{number}.ckpt")));
         let source = String::from_utf8_lossy(&fs::read(&path).unwrap()).into_owned();

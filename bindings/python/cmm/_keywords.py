@@ -33,6 +33,8 @@ class Options(TypedDict, total=False):
     server: str | None
     creds: str | os.PathLike[str] | None
     tls_ca: str | os.PathLike[str] | None
+    swarm: str | os.PathLike[str] | None
+    peer: str | Sequence[str] | None
     no_local: bool | None
     zone: str | None
     any_zone: bool | None
@@ -44,6 +46,7 @@ class Options(TypedDict, total=False):
 
 LISTS = [
     "reduce",
+    "peer",
 ]
 TEXTS = [
     "feed",
@@ -51,6 +54,7 @@ TEXTS = [
     "server",
     "creds",
     "tls_ca",
+    "swarm",
     "zone",
 ]
 SUMMARY = """\
@@ -60,5 +64,5 @@ SUMMARY = """\
         - Limits for each microtask: max_steps, max_memory, max_output
         - Finding mistakes: only
         - Execution: engine, threads, device, timeout, checkpoint, pause_after
-        - Many machines: server, creds, tls_ca, no_local, zone, any_zone, replicas, min_speed, keep_data, snapshot_every
+        - Many machines: server, creds, tls_ca, swarm, peer, no_local, zone, any_zone, replicas, min_speed, keep_data, snapshot_every
 """

@@ -8,6 +8,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 use bytes::Bytes;
 use cmm_job::Name;
@@ -27,6 +28,9 @@ use crate::nats;
 use crate::nats::ServerAddress;
 use crate::network::{Network, new_runtime};
 use crate::swarm::Role;
+
+/// Beside a swarm, a server that cannot be reached is tried again after this long.
+const RETRY_AFTER: Duration = Duration::from_secs(3);
 
 /// Keeps providers at work on a run. When it is dropped their sessions are closed, and the job's data leaves the server.
 pub struct ConsumerHandle(Option<(watch::Sender<()>, JoinHandle<Vec<String>>)>);
@@ -125,7 +129,21 @@ impl Network {
 /// Beside a swarm, a run does not wait for its server: a short one would end before a distant server has answered.
 async fn consume_when_connected(server: ServerAddress, access: RunAccess) -> Vec<String> {
     let (transport, mut stopped) = (access.transport.clone(), access.stopped.clone());
-    let started = pin!(async { nats::consumer::start(server.connect().await?, access).await });
+    let started = pin!(async {
+        let mut has_warned = false;
+        let connected = loop {
+            match server.connect().await {
+                Ok(connected) => break connected,
+                Err(_) if has_warned => {}
+                Err(error) => {
+                    transport.warn(format!("{error}; the job goes on without the server, and tries it again"))
+                }
+            }
+            has_warned = true;
+            tokio::time::sleep(RETRY_AFTER).await;
+        };
+        nats::consumer::start(connected, access).await
+    });
     tokio::select! {
         _ = stopped.changed() => {}
         started = started => match started {

@@ -27,6 +27,9 @@ const QUICK_TICK: Duration = Duration::from_millis(20);
 const MAX_SESSIONS: usize = 20_000;
 const MAX_WARNINGS: usize = 100;
 
+/// No provider is believed that its workers are further away.
+const MAX_DELAY: Duration = Duration::from_secs(2);
+
 /// What sessions need of a network.
 pub(crate) trait Carrier {
     /// The way to one session's provider.
@@ -52,6 +55,7 @@ struct OpenSession<R> {
     route: R,
     name: Name,
     speed: u64,
+    delay: Duration,
     /// Whether it is among those that wait for the line.
     is_waiting: bool,
 }
@@ -114,7 +118,7 @@ impl<C: Carrier> Sessions<C> {
             return;
         }
         self.job.has_had_offer.store(true, Ordering::Relaxed);
-        let Offer { session: id, name, speed, memory, decline_reason, .. } = offer;
+        let Offer { session: id, name, speed, memory, delay, decline_reason, .. } = offer;
         if let Some(reason) = decline_reason {
             return self.warn_once(format!("provider {name} declines: {:.200}", reason.escape_debug().to_string()));
         }
@@ -132,7 +136,10 @@ impl<C: Carrier> Sessions<C> {
         let session = ConsumerSession::new(link, Arc::clone(&self.part_ids), self.job.options.removes_data, now);
         self.next_number += 1;
         let route = route(&mut self.carrier, number);
-        self.open.insert(number, OpenSession { session, route, name, speed, is_waiting: false });
+        self.open.insert(
+            number,
+            OpenSession { session, route, name, speed, delay: delay.min(MAX_DELAY), is_waiting: false },
+        );
         self.flush(number);
     }
 
@@ -173,7 +180,7 @@ impl<C: Carrier> Sessions<C> {
                     let info = ProviderInfo {
                         name: open.name.to_string().into(),
                         speed: open.speed,
-                        round_trip,
+                        round_trip: round_trip + open.delay,
                         only_work_units: false,
                         may_stall: workers_may_stall(),
                     };

@@ -66,7 +66,7 @@ async fn serve(network: &Network, config: GatewayConfig) -> Result<(), Error> {
 
     let (own_queue, own_incoming) = mpsc::channel(1);
     let is_alone = network.server.is_none() && network.swarm.is_none();
-    let fleet = if is_alone { Fleet::OwnCores(own_queue.clone()) } else { Fleet::Networks(handles.clone()) };
+    let fleet = if is_alone { Fleet::OwnCores(own_queue.clone()) } else { Fleet::Networks(Box::new(handles.clone())) };
     let own_cores = OptionFuture::from(is_alone.then(|| provider::serve(network, own, (own_queue, own_incoming))));
     let mut site = Site::new(tokens);
     (site.zone, site.invocations) = (zone, Some(Invocations::new(fleet.invoker(), timeout_of)));
@@ -102,7 +102,7 @@ async fn serve(network: &Network, config: GatewayConfig) -> Result<(), Error> {
 /// Who runs requests.
 #[derive(Clone)]
 enum Fleet {
-    Networks(NetworkHandles),
+    Networks(Box<NetworkHandles>),
     OwnCores(mpsc::Sender<Incoming>),
 }
 

@@ -148,9 +148,15 @@ async fn consume(site: &Site, RunAccess { job, transport, outgoing, mut stopped 
     let carrier = QueueCarrier { parts: job.parts.iter().cloned().collect(), frames: SelectAll::new() };
     let mut sessions = Sessions::new(carrier, job, transport, outgoing);
     let (mut tick, mut calls) = (std::pin::pin!(sleep(Duration::ZERO)), interval(CALL_EVERY));
+    let show = |sessions: &Sessions<QueueCarrier>| {
+        site.status.send_replace(Arc::new(Status { providers: Vec::new(), jobs: vec![sessions.status()] }));
+    };
     loop {
         tokio::select! {
-            _ = stopped.changed() => return sessions.close_all(true),
+            _ = stopped.changed() => {
+                show(&sessions);
+                return sessions.close_all(true);
+            }
             Some(outgoing) = sessions.outgoing.recv() => sessions.carry_out(outgoing),
             Some((number, frame)) = sessions.carrier.frames.next() => match frame {
                 Some(frame) => sessions.handle_frame(number, frame),
@@ -165,7 +171,7 @@ async fn consume(site: &Site, RunAccess { job, transport, outgoing, mut stopped 
             }
             _ = calls.tick() => {
                 site.jobs.note(call.clone());
-                site.status.send_replace(Arc::new(Status { providers: Vec::new(), jobs: vec![sessions.status()] }));
+                show(&sessions);
             }
             () = &mut tick => tick.set(sleep(sessions.tick())),
         }

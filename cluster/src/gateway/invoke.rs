@@ -95,8 +95,12 @@ impl Invocations {
     pub async fn answer(&self, request: Request<Incoming>, id: Option<&str>) -> Response {
         let reply = match (request.method(), id) {
             (_, Some(id)) if id.len() > MAX_ID_BYTES => {
-                Reply::failure(StatusCode::BAD_REQUEST, &format!("an id may have {MAX_ID_BYTES} characters at most"))
+                Reply::failure(StatusCode::BAD_REQUEST, &format!("an id may have {MAX_ID_BYTES} bytes at most"))
             }
+            _ if request.uri().query().is_some() => Reply::failure(
+                StatusCode::BAD_REQUEST,
+                "a request's URL takes no query; an id goes into its path, as /invoke/ID",
+            ),
             (&Method::POST, _) => self.post(request.into_body(), id).await.unwrap_or_else(|failure| failure),
             (&Method::GET, Some(id)) => self.get(id),
             _ => {

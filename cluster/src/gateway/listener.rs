@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
 
+use sysinfo::{InterfaceOperationalState as State, NetworkData};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::pki_types::pem::{self, PemObject};
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
@@ -107,8 +108,9 @@ fn routed_address() -> Option<Ipv4Addr> {
 /// This machine's private address. Containers' bridges have such too, but seldom the default route or one in 192.168.
 fn local_address() -> Option<Ipv4Addr> {
     let (routed, interfaces) = (routed_address(), sysinfo::Networks::new_with_refreshed_list().ok()?);
+    let is_up = |interface: &&NetworkData| matches!(interface.operational_state(), State::Up | State::Unknown);
     let all =
-        interfaces.values().flat_map(sysinfo::NetworkData::ip_networks).filter_map(|network| match network.addr {
+        interfaces.values().filter(is_up).flat_map(NetworkData::ip_networks).filter_map(|network| match network.addr {
             IpAddr::V4(address) => Some(address),
             IpAddr::V6(_) => None,
         });

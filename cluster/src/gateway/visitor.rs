@@ -46,6 +46,7 @@ pub(super) enum Stage {
     Waiting,
     Working,
     Unfit,
+    Ended,
 }
 
 /// What a page is shown.
@@ -98,7 +99,9 @@ pub(super) async fn serve(site: Arc<Site>, name: Name, upgrade: HyperWebsocket) 
         }
         // A gateway may come back, and then the page goes on.
         if site.program.is_some() {
-            _ = texts.send(json!({"stage": "ended"}).to_string()).await;
+            activity.send_modify(|activity| activity.stage = Stage::Ended);
+            let text = news(&site, &site.status.borrow(), &activity.borrow(), Duration::ZERO);
+            _ = texts.send(text).await;
         }
         drop(texts);
     };
@@ -271,7 +274,15 @@ impl SessionHost for Visitor {
 
     fn offer(&self, decline_reason: Option<String>) -> Offer {
         let (name, zone) = (self.name.clone(), self.site.zone.clone());
-        Offer { session: new_id(), name, zone, speed: self.fitness.speed, memory: self.memory(), decline_reason }
+        Offer {
+            session: new_id(),
+            name,
+            zone,
+            speed: self.fitness.speed,
+            memory: self.memory(),
+            delay: self.fitness.round_trip,
+            decline_reason,
+        }
     }
 
     fn cache(&self) -> MutexGuard<'_, PartCache> {

@@ -34,6 +34,8 @@ pub(super) struct Worker {
     unit: Option<(u64, u64, Instant)>,
     /// When it last sent a snapshot, unless the user has said how often it should.
     saved: Option<Instant>,
+    /// What a slice has lately taken beside its work.
+    round_trip: Duration,
     is_throttled: bool,
     /// Whether the page counts it among the cores in use.
     is_busy: bool,
@@ -49,6 +51,7 @@ impl Worker {
         engine: TabWorker,
         settings: HostSettings,
     ) -> Worker {
+        let round_trip = visitor.fitness.round_trip;
         let saved = settings.snapshot_every.is_none().then(Instant::now);
         Worker {
             visitor,
@@ -59,6 +62,7 @@ impl Worker {
             engine,
             unit: None,
             saved,
+            round_trip,
             is_throttled: false,
             is_busy: false,
         }
@@ -158,11 +162,12 @@ impl Worker {
 
     async fn run_slice(&mut self) -> Result<(), RunError> {
         self.set_busy(true);
-        let time = (self.visitor.fitness.round_trip * ROUND_TRIPS).clamp(MIN_SLICE, MAX_SLICE);
+        let time = (self.round_trip * ROUND_TRIPS).clamp(MIN_SLICE, MAX_SLICE);
         let Some((unit, allowance, started)) = self.unit else {
             let started = Instant::now();
             let report = self.runner.work(&mut self.engine, time).await?;
             let report = self.counted(report, started);
+            self.round_trip = (3 * self.round_trip + started.elapsed().saturating_sub(report.busy)) / 4;
             self.host.with(|host, _| host.handle_report(self.id, report));
             return Ok(());
         };
@@ -177,13 +182,13 @@ impl Worker {
         Ok(())
     }
 
-    /// Gives the report its time, and counts its work for the page.
+    /// Counts its work for the page. Its time must leave the way out, or else spans would never grow past what hides that.
     fn counted(&self, report: Report<Job>, started: Instant) -> Report<Job> {
         self.visitor.count(|activity| {
             activity.steps = activity.steps.saturating_add(report.steps);
             activity.finished = activity.finished.saturating_add(report.finished());
         });
-        Report::<Job> { busy: started.elapsed(), ..report }
+        Report::<Job> { busy: report.busy.min(started.elapsed()), ..report }
     }
 }
 

@@ -114,6 +114,7 @@ impl SessionHost for ProviderContext {
             zone: self.config.zone.clone(),
             speed: self.speed(),
             memory: self.settings.memory,
+            delay: Duration::ZERO,
             decline_reason,
         }
     }

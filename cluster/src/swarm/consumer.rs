@@ -19,7 +19,6 @@ use tokio::time::{sleep, timeout};
 use super::driver::Command;
 use super::relay_tree::RelayTree;
 use super::search::EMPTY_PATIENCE;
-use super::view::Problem;
 use super::wire::{CHUNK_BYTES, Opening, SwarmAnnouncement, Wire, link_ends};
 use super::{Inbound, Node, sharing};
 use crate::consumer::{Carrier, RunAccess, Sessions, zone};
@@ -214,16 +213,17 @@ impl Consumer {
     /// as it does without its server.
     fn check_members(&mut self) {
         let view = self.node.view.borrow();
+        let is_helpless = self.is_only_network && !self.sessions.job.options.uses_local_cores;
+        if is_helpless && !view.has_found_member && view.have_named_peers_failed {
+            self.has_checked_members = true;
+            return self.sessions.transport.fail(view.no_member().to_string());
+        }
         if self.has_checked_members || (view.is_searching && view.problems.is_empty()) {
             return;
         }
         self.has_checked_members = true;
-        let is_helpless = self.is_only_network && !self.sessions.job.options.uses_local_cores;
         if view.has_found_member {
-            let named = view.problems.iter().filter(|(_, problem)| matches!(problem, Problem::Unreachable(_)));
-            named.for_each(|(name, problem)| self.sessions.transport.warn(problem.explain(name)));
-        } else if is_helpless && view.have_named_peers_failed {
-            self.sessions.transport.fail(view.no_member().to_string());
+            view.unreachable_peers().for_each(|warning| self.sessions.transport.warn(warning));
         } else if self.is_only_network || !view.problems.is_empty() || !self.sessions.job.has_had_offer() {
             self.sessions.transport.warn(view.no_member().to_string());
         }

@@ -83,6 +83,8 @@ pub(super) struct Driver {
     dials: HashMap<ConnectionId, Option<usize>>,
     /// The streams that wait for a connection.
     waiting: HashMap<PeerId, Vec<StreamReply>>,
+    /// The address that each connected peer's latest connection has at its end.
+    met_at: HashMap<PeerId, IpAddr>,
     /// Those whose last dial has failed.
     lost: HashSet<PeerId>,
     lookups: HashMap<kad::QueryId, KeyRange>,
@@ -146,10 +148,13 @@ impl Driver {
         let mut swarm = Swarm::new(transport, behaviour, identity.public().to_peer_id(), config);
         if let Role::Provider(addresses) = role {
             let any = [SocketAddr::from((Ipv4Addr::UNSPECIFIED, 0))];
-            for &address in if addresses.is_empty() { &any[..] } else { addresses } {
+            let addresses = if addresses.is_empty() { &any[..] } else { addresses };
+            // libp2p would share a port with another provider that has it, and each would get half the connections.
+            for &address in addresses {
+                std::net::TcpListener::bind(address).map_err(|cause| Error::Listen { address, cause })?;
+            }
+            for &address in addresses {
                 let refused = |cause| Error::Listen { address, cause };
-                // libp2p would share a port with another provider that has it, and each would get half the connections.
-                std::net::TcpListener::bind(address).map_err(refused)?;
                 swarm.listen_on(to_multiaddr(address)).map_err(|error| refused(io::Error::other(error)))?;
             }
         }
@@ -165,6 +170,7 @@ impl Driver {
             name_lookups: JoinSet::new(),
             dials: HashMap::new(),
             waiting: HashMap::new(),
+            met_at: HashMap::new(),
             lost: HashSet::new(),
             lookups: HashMap::new(),
             wants_crawl: false,
@@ -231,8 +237,9 @@ impl Driver {
         let Driver { swarm, lost, .. } = self;
         let is_absent = |peer: &PeerId| !swarm.is_connected(peer) && (wants_all || lost.contains(peer));
         for (number, named) in self.named.iter_mut().enumerate() {
-            if named.peer.is_none_or(|peer| peer != *swarm.local_peer_id() && is_absent(&peer)) && named.take_turn(now)
-            {
+            // A named peer may have started again, and then knows nobody.
+            let is_there = named.peer.is_some_and(|peer| peer == *swarm.local_peer_id() || swarm.is_connected(&peer));
+            if !is_there && named.take_turn(now) {
                 named.attempts = 1;
                 let name = named.name.clone();
                 self.name_lookups
@@ -242,9 +249,7 @@ impl Driver {
         for peer in self.known.take_due(now, is_absent) {
             self.dial(peer, self.known.addresses(&peer));
         }
-        self.lost.retain(|peer| {
-            self.known.has_been_member(peer).is_some() || self.named.iter().any(|named| named.peer == Some(*peer))
-        });
+        self.lost.retain(|peer| self.known.has_been_member(peer).is_some());
     }
 
     /// The result is whether a dial to the peer is under way.
@@ -305,6 +310,7 @@ impl Driver {
                 if addresses.iter().any(|address| !address.ip().is_loopback()) {
                     addresses.retain(|address| !address.ip().is_loopback());
                 }
+                addresses.sort_by_key(|address| Some(&address.ip()) != self.met_at.get(&peer_id));
                 self.add_member(peer_id, &addresses);
             }
             SwarmEvent::Behaviour(BehaviourEvent::Kad(kad::Event::OutboundQueryProgressed {
@@ -321,6 +327,7 @@ impl Driver {
                 self.handle_connection(peer_id, connection_id, &endpoint);
             }
             SwarmEvent::ConnectionClosed { peer_id, num_established: 0, .. } => {
+                self.met_at.remove(&peer_id);
                 self.known.note_seen(&peer_id, Instant::now());
                 self.view.send_modify(|view| {
                     view.members.remove(&peer_id);
@@ -373,6 +380,7 @@ impl Driver {
 
     fn handle_connection(&mut self, peer: PeerId, connection: ConnectionId, endpoint: &ConnectedPoint) {
         self.lost.remove(&peer);
+        self.met_at.extend(to_socket_address(endpoint.get_remote_address()).map(|address| (peer, address.ip())));
         self.view.send_modify(|view| _ = view.connected.insert(peer));
         if let ConnectedPoint::Dialer { address, .. } = endpoint {
             self.add_member(peer, to_socket_address(address).as_slice());
@@ -408,14 +416,14 @@ impl Driver {
     }
 
     fn handle_failed_dial(&mut self, peer: Option<PeerId>, connection: ConnectionId, error: &DialError) {
-        let failure = match error {
-            DialError::Transport(errors) => errors.iter().find_map(|(address, error)| {
-                let TransportError::Other(error) = error else { return None };
-                Some((to_socket_address(address)?, error.get_ref()?.downcast_ref::<ConnectError>()?))
-            }),
-            _ => None,
-        };
+        let errors = if let DialError::Transport(errors) = error { &errors[..] } else { &[] };
+        let causes = errors.iter().filter_map(|(address, error)| {
+            let TransportError::Other(error) = error else { return None };
+            Some((to_socket_address(address)?, error.get_ref()?.downcast_ref::<ConnectError>()?))
+        });
+        let failure = causes.clone().find(|(_, cause)| !matches!(cause, ConnectError::OtherMember));
         let has_other_key = matches!(failure, Some((_, ConnectError::OtherKey)));
+        let is_replaced = !errors.is_empty() && causes.clone().all(|(_, cause)| !matches!(cause, ConnectError::Io(_)));
         if let Some(Some(number)) = self.dials.remove(&connection) {
             // All machines may have been given one command line.
             if matches!(error, DialError::LocalPeerId { .. }) {
@@ -435,7 +443,7 @@ impl Driver {
             });
         }
         // A member that starts again has a new id.
-        if has_other_key || matches!(error, DialError::WrongPeerId { .. } | DialError::LocalPeerId { .. }) {
+        if is_replaced || (has_other_key && self.known.has_been_member(&peer) == Some(false)) {
             self.known.forget(&peer);
         }
     }

@@ -16,6 +16,7 @@ use libp2p::core::muxing::StreamMuxerBox;
 use libp2p::core::transport::{DialOpts, ListenerId, PortUse, TransportError, TransportEvent};
 use libp2p::core::upgrade::{InboundConnectionUpgrade, OutboundConnectionUpgrade};
 use libp2p::identity::Keypair;
+use libp2p::multiaddr::Protocol;
 use libp2p::pnet::{PnetConfig, PreSharedKey};
 use libp2p::{Multiaddr, PeerId, Transport, noise, tcp, yamux};
 use tokio::sync::oneshot;
@@ -37,6 +38,8 @@ const MAX_INCOMING: usize = 128;
 pub(super) enum ConnectError {
     #[error("it has another key")]
     OtherKey,
+    #[error("another member is at that address")]
+    OtherMember,
     #[error(transparent)]
     Io(#[from] io::Error),
 }
@@ -140,9 +143,17 @@ impl Transport for PrivateTcp {
     }
 
     fn dial(&mut self, address: Multiaddr, options: DialOpts) -> Result<Connecting, TransportError<ConnectError>> {
+        let wanted = address.iter().find_map(|part| if let Protocol::P2p(peer) = part { Some(peer) } else { None });
         // From their listening ports, two members that dial each other at once would get one connection with two dialers.
         let socket = self.tcp.dial(address, DialOpts { port_use: PortUse::New, ..options });
-        Ok(self.layers.connect(socket.map_err(|error| error.map(ConnectError::Io))?, Endpoint::Dialer))
+        let connecting = self.layers.connect(socket.map_err(|error| error.map(ConnectError::Io))?, Endpoint::Dialer);
+        // Many machines have the same address on a containers' bridge. libp2p would take the first that answers there, find
+        // that it is another, and not wait for the peer's other addresses.
+        let check = move |(peer, muxer)| match wanted {
+            Some(wanted) if wanted != peer => Err(ConnectError::OtherMember),
+            _ => Ok((peer, muxer)),
+        };
+        Ok(connecting.map(move |connected| connected.and_then(check)).boxed())
     }
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<TransportEvent<Connecting, ConnectError>> {

@@ -29,7 +29,8 @@ pub fn create_key(path: &Path) -> Result<(), Error> {
 impl SwarmKey {
     /// The key in a file, and a warning if others can read that.
     pub fn read(path: &Path) -> Result<(SwarmKey, Option<String>), Error> {
-        if path.to_string_lossy().contains(PREFIX) {
+        let name = path.to_string_lossy();
+        if name.contains(PREFIX) || (blake3::Hash::from_hex(&*name).is_ok() && !path.exists()) {
             return Err(Error::KeyAsPath);
         }
         let unreadable = |cause| Error::File { path: path.into(), cause };
@@ -60,7 +61,7 @@ impl SwarmKey {
 #[cfg(unix)]
 fn is_open_to_others(file: &File) -> bool {
     use std::os::unix::fs::PermissionsExt;
-    file.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.permissions().mode() & 0o004 != 0)
+    file.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.permissions().mode() & 0o044 != 0)
 }
 
 #[cfg(not(unix))]

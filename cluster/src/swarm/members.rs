@@ -2,7 +2,7 @@
 //!
 //! The DHT forgets a member that does not answer. This does not, so that the halves of a split network find each other again.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
@@ -81,12 +81,12 @@ impl KnownPeers {
         }
         let new = KnownPeer { addresses: Vec::new(), has_been_member: false, retry: Retry::new(now) };
         let known = self.0.entry(peer).or_insert(new);
-        for address in addresses {
-            if !known.addresses.contains(address) {
-                known.addresses.push(*address);
-            }
-        }
-        known.addresses.drain(..known.addresses.len().saturating_sub(MAX_ADDRESSES));
+        // What anyone can say over multicast does not take the place of where a member was last met.
+        let kept = usize::from(!is_member && known.has_been_member);
+        let (first, rest) = known.addresses.split_at(kept.min(known.addresses.len()));
+        let mut seen = HashSet::new();
+        let distinct = first.iter().chain(addresses).chain(rest).copied().filter(|address| seen.insert(*address));
+        known.addresses = distinct.take(MAX_ADDRESSES).collect();
         known.has_been_member |= is_member;
         known.retry = Retry::new(now);
     }
@@ -126,6 +126,15 @@ impl KnownPeers {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_member_s_likeliest_address_outlasts_any_number_of_others() {
+        let (mut known, peer) = (KnownPeers::default(), PeerId::random());
+        let addresses: Vec<_> = (1..40).map(|port| SocketAddr::from(([10, 0, 0, 1], port))).collect();
+        known.add(peer, &addresses[..20], true, Instant::now());
+        known.add(peer, &addresses[20..], false, Instant::now());
+        assert_eq!(known.addresses(&peer)[..2], [addresses[0], addresses[20]]);
+    }
 
     #[test]
     fn a_peer_that_stays_away_is_tried_ever_more_seldom_and_then_forgotten() {

@@ -21,6 +21,9 @@ use crate::module_id::{MAX_MODULE_BYTES, ModuleId};
 /// So many members are given a module.
 const HOLDERS: usize = 5;
 
+/// A holder confirms each chunk, and so many may be on their way. So a slow line never seems to stand still.
+const WINDOW: usize = 4;
+
 /// A provider refuses modules once it holds so many bytes of them for one swarm.
 const MAX_FOLDER_BYTES: u64 = 2 * MAX_MODULE_BYTES;
 
@@ -71,7 +74,9 @@ impl ModuleFolder {
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
         builder.recursive(true).create(folder).map_err(in_folder)?;
-        let held: u64 = fs::read_dir(folder)?.filter_map(|entry| Some(entry.ok()?.metadata().ok()?.len())).sum();
+        let path = folder.join(format!("{}.cmb", ModuleId(module.hash.into())));
+        let others = fs::read_dir(folder)?.flatten().filter(|entry| entry.path() != path);
+        let held: u64 = others.filter_map(|entry| Some(entry.metadata().ok()?.len())).sum();
         if held.saturating_add(module.size) > MAX_FOLDER_BYTES {
             let full = format!("it would hold over {} GiB; remove some modules there", MAX_FOLDER_BYTES >> 30);
             return Err(in_folder(io::Error::other(full)));
@@ -82,11 +87,11 @@ impl ModuleFolder {
             let chunk = wire.receive().await.ok_or(io::ErrorKind::UnexpectedEof)?;
             hasher.update(&chunk);
             file.write_all(&chunk).map_err(in_folder)?;
+            wire.send(Bytes::new()).await;
         }
         if hasher.finalize() != module.hash {
             return Err(io::Error::other("the module does not match its id"));
         }
-        let path = folder.join(format!("{}.cmb", ModuleId(module.hash.into())));
         let keep = move || file.as_file().sync_all().and_then(|()| Ok(file.persist(path).map(drop)?));
         tokio::task::spawn_blocking(keep).await?.map_err(in_folder)
     }
@@ -101,7 +106,8 @@ impl Node {
         members.sort_by_cached_key(|peer| key.distance(&KBucketKey::from(*peer)));
         let (mut members, mut holders, mut refusal) = (members.into_iter(), 0, None);
         while holders < HOLDERS && members.len() > 0 {
-            let puts = members.by_ref().take(HOLDERS - holders).map(|peer| self.put_module(peer, id, module));
+            let at_once = if module.len() > CHUNK_BYTES { 1 } else { HOLDERS - holders };
+            let puts = members.by_ref().take(at_once).map(|peer| self.put_module(peer, id, module));
             for answer in join_all(puts).await {
                 match answer {
                     Some(None) => holders += 1,
@@ -121,12 +127,17 @@ impl Node {
     async fn put_module(&self, peer: PeerId, id: ModuleId, module: &[u8]) -> Option<Option<String>> {
         let opening = Opening::PutModule(PartId { hash: id.0.into(), size: module.len() as u64 });
         let mut wire = self.open(peer, Vec::new(), &opening).await?;
-        for chunk in module.chunks(CHUNK_BYTES) {
-            if wire.send(Bytes::copy_from_slice(chunk)).await.is_none() {
-                break;
+        let (mut chunks, mut room) = (module.chunks(CHUNK_BYTES), WINDOW);
+        loop {
+            for chunk in chunks.by_ref().take(room) {
+                // A member that refuses has said why before it stops reading.
+                wire.send(Bytes::copy_from_slice(chunk)).await;
+            }
+            match wire.receive().await? {
+                answer if answer.is_empty() => room = 1,
+                answer => return serde_json::from_slice(&answer).ok(),
             }
         }
-        wire.receive_json().await
     }
 
     /// The bytes that were submitted with this id. All members are asked, as those nearest to it change.

@@ -39,7 +39,9 @@ impl RelayTree {
         let network = network_of(address);
         self.remove(session);
         let with_room = self.holders.iter_mut().filter(|(_, holder)| holder.children < MAX_CHILDREN);
-        let best = with_room.min_by_key(|(_, holder)| (holder.network != network, holder.depth));
+        // Strangers are spread out, so that each holder keeps a place for its neighbours.
+        let best =
+            with_room.min_by_key(|(_, holder)| ((holder.network != network).then_some(holder.children), holder.depth));
         let (parent, depth) = match best.filter(|(_, holder)| holder.network == network || self.roots >= MAX_ROOTS) {
             Some((&parent, holder)) => {
                 holder.children += 1;

@@ -57,6 +57,11 @@ impl Node {
         if view.has_found_member { Ok(()) } else { Err(view.no_member()) }
     }
 
+    /// What the user should know after a search that has found members.
+    pub fn warnings(&self) -> Vec<String> {
+        self.key_warning.iter().cloned().chain(self.view.borrow().unreachable_peers()).collect()
+    }
+
     /// Asks all providers how they and the jobs that they have heard of stand.
     pub async fn status(&self) -> Result<Status, Error> {
         let ask = async |peer| self.open(peer, Vec::new(), &Opening::Status).await?.receive_json::<Status>().await;

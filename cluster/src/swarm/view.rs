@@ -55,6 +55,12 @@ impl Problem {
 }
 
 impl View {
+    /// What has become of the named peers that cannot be reached.
+    pub fn unreachable_peers(&self) -> impl Iterator<Item = String> {
+        let named = self.problems.iter().filter(|(_, problem)| matches!(problem, Problem::Unreachable(_)));
+        named.map(|(name, problem)| problem.explain(name))
+    }
+
     /// Says what to try, for a node that has found nobody.
     pub fn no_member(&self) -> Error {
         const SHOWN: usize = 3;
@@ -66,6 +72,6 @@ impl View {
         } else {
             problems.join(". ")
         };
-        Error::NoMember { advice, may_be_empty: self.problems.is_empty() }
+        Error::NoMember { advice }
     }
 }

@@ -41,7 +41,7 @@ pub(super) enum Opening {
     /// The answer is the bytes of a part from an offset on, as the session with this id has them. Only that session's
     /// consumer knows the id, and it tells only providers of the same job.
     Part { session: Id, part: PartId, offset: u64 },
-    /// The bytes of a module follow. The answer is null, or why it is not stored.
+    /// The bytes of a module follow, and an empty frame confirms each chunk. The answer is null, or why it is not stored.
     PutModule(PartId),
     /// The answer is null, or the module's size and then its bytes.
     GetModule([u8; 32]),

@@ -135,6 +135,8 @@ test("a long microtask moves from a core to the browser and back in mid-recursio
   await tab.shows("state", /Nothing is running/);
   const { status, err } = await job.stop();
   assert.equal(status, 75, err);
+  await tab.shows("state", /has been stopped/);
+  assert.equal(await tab.text("percent"), "0.0%");
   assert.match(err, /resume fib.ckpt .*--invite/);
   assert.match(err, /moved: ([2-9]|\d\d)/);
   assert.match(await new Process("inspect fib.ckpt").output(), /(fib.*){4}/s);
@@ -157,6 +159,15 @@ test("tabs that are killed, reloaded and frozen change no digit, and come back b
   const session = await tab.page.createCDPSession();
   for (const state of ["frozen", "active"]) await session.send("Page.setWebLifecycleState", { state });
   assert.equal(await job.output(), await new Process(words).output());
+});
+
+test("a distant tab is given spans that hide its round trip", async (context) => {
+  // With one microtask for each round trip, this would take half an hour.
+  const { job, link } = await invite(`${SHORT_JOB} --no-local`);
+  const tab = await open(context, await from(context, "127.0.0.9", link, 60));
+  await tab.press();
+  await tab.shows("state", /The job has ended/);
+  assert.equal(await job.output(), await new Process(SHORT_JOB).output());
 });
 
 test("a forged result is outvoted, and tabs at one address have one vote", async (context) => {
@@ -222,6 +233,13 @@ test("a browser that is short of memory hands the microtask back, and does the o
   const provider = new Process(`provide ${others} --listen 127.0.0.1 --engine jit`);
   context.after(() => provider.stop("SIGKILL"));
   assert.equal(await job.output(), "9\n9\n9\n200000000\n9\n9\n");
+});
+
+test("a text that no reply can hold counts as too large for a browser", async (context) => {
+  const { job, link } = await invite(`run ${file("text.cmm", "char[] a;\nresize(a, 70000000);\n<<a;")} --no-local`);
+  await (await open(context, link)).press();
+  const { status, err } = await job.ended;
+  assert.deepEqual([status, /needs more memory/.test(err)], [4, true], err);
 });
 
 test("rounds, quantiles, large inputs and traps come out as in a local run", async (context) => {

@@ -108,8 +108,8 @@ export async function newSwarm(port) {
   return [`--swarm ${port}.key --listen 127.0.0.1:${port}`, `--swarm ${port}.key --peer 127.0.0.1:${port}`];
 }
 
-/** A link that leads to the same page, but from this address. */
-export async function from(context, address, link) {
+/** A link that leads to the same page, but from this address, and with so many milliseconds more each way. */
+export async function from(context, address, link, delay = 0) {
   const url = new URL(link);
   const port = Number(url.port);
   const relay = createServer((near) => {
@@ -118,10 +118,9 @@ export async function from(context, address, link) {
       [near, far],
       [far, near],
     ]) {
-      one
-        .setNoDelay()
-        .on("error", () => other.destroy())
-        .pipe(other);
+      one.setNoDelay().on("error", () => {});
+      one.on("data", (bytes) => setTimeout(() => other.write(bytes), delay));
+      one.on("close", () => setTimeout(() => other.destroy(), delay));
     }
   });
   await once(relay.listen(0, "127.0.0.1").unref(), "listening");

@@ -87,9 +87,9 @@ impl Subject<'_> {
         if Job::digest(&report) == Job::digest(expected) {
             return Ok(());
         }
-        let timeless = Report::<Job> { busy: Duration::ZERO, ..expected.clone() };
+        let as_long = Report::<Job> { busy: report.busy, ..expected.clone() };
         let (span, allowance, is_resumed) = (&unit.span, unit.allowance, !unit.partial.is_empty());
-        Err(format!("{span:?} for {allowance} steps (resumed: {is_resumed}) gives {}", difference(&report, &timeless)))
+        Err(format!("{span:?} for {allowance} steps (resumed: {is_resumed}) gives {}", difference(&report, &as_long)))
     }
 
     /// Under the scheduler's commands, the engine need not count as exactly while it works.

@@ -2,6 +2,7 @@
 //! that any two releases can tell whether they fit.
 
 use std::fmt;
+use std::time::Duration;
 
 use cmm_job::Name;
 use serde::{Deserialize, Serialize};
@@ -90,6 +91,9 @@ pub struct Offer {
     /// The bytes of memory that its jobs may take.
     #[serde(default)]
     pub memory: u64,
+    /// The round trip from it to its workers, if they are elsewhere.
+    #[serde(default)]
+    pub delay: Duration,
     /// Why it cannot serve the job, if it cannot. Every release knows it by the same name in JSON.
     #[serde(rename = "objection")]
     pub decline_reason: Option<String>,

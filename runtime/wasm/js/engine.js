@@ -20,6 +20,9 @@ const GANG_STEPS = 1 << 25;
 /** A batch's records are taken when there are so many bytes, while they are still in the processor's cache. */
 const BATCH_BYTES = 32 << 10;
 
+/** This is room enough for the head of an event, and for the end of the reply. */
+const EVENT_HEAD_BYTES = 64;
+
 /** A slice ends once its reply has this many bytes. */
 const REPLY_BYTES = 512 << 10;
 
@@ -118,6 +121,7 @@ class Slice {
     this.reader = reader;
     this.writer = writer;
     this.now = performance.now();
+    this.started = this.now;
     this.deadline = this.now + reader.number();
     this.summary = reader.byte() === 1 ? engine.summary : undefined;
     /** Whether set-ups that are not run take fuel all the same, so that it stops where every engine does. */
@@ -161,7 +165,11 @@ class Slice {
     }
     machine.heap.free(this.table);
     this.writeSummary();
-    writer.byte(END).byte(end).number(this.ownSteps);
+    writer
+      .byte(END)
+      .number(Math.round(1000 * (this.now - this.started)))
+      .byte(end)
+      .number(this.ownSteps);
     writer.number(this.hasEndedStride ? 0 : Math.max(this.strideEnd - this.steps, 0));
     writer.sized(machine.heap.slice(machine.output, machine.outputSize()));
     machine.dropOutput(machine.outputSize());
@@ -368,6 +376,8 @@ class Slice {
       if (summary.isFull()) this.writeSummary();
     } else {
       this.writeSummary();
+      // An event that does not fit must not be begun.
+      writer.reserve(size + EVENT_HEAD_BYTES);
       writer.byte(FINISHED).word(count).number(steps).sized(machine.heap.slice(start, size));
       this.outputBytes += size;
     }

@@ -53,11 +53,8 @@ export class Writer {
     this.size = 0;
   }
 
-  /**
-   * Makes room, and gives where it starts.
-   * @param {number} more
-   */
-  extend(more) {
+  /** @param {number} more */
+  reserve(more) {
     if (this.size + more > MAX_REPLY_BYTES) throw new OutOfMemory();
     if (this.size + more > this.bytes.length) {
       const larger = new Uint8Array(this.size + Math.max(more, this.size) + 256);
@@ -65,6 +62,14 @@ export class Writer {
       this.bytes = larger;
       this.view = new DataView(larger.buffer);
     }
+  }
+
+  /**
+   * Takes so many more bytes, and gives where they start.
+   * @param {number} more
+   */
+  extend(more) {
+    this.reserve(more);
     this.size += more;
     return this.size - more;
   }

@@ -83,6 +83,8 @@ pub struct Slice<'a> {
     pub events: Vec<Event<'a>>,
     /// What follows them.
     pub end: SliceEnd,
+    /// How long the engine says that it has worked.
+    pub busy: Duration,
     /// The steps that it has taken.
     pub steps: u64,
     /// The steps that its last stride still lacks, which are 0 if it has ended with one.
@@ -165,6 +167,7 @@ impl RemoteMachine {
                 _ => return Err(ReplyError::Malformed("an event of an unknown kind")),
             });
         }
+        let busy = Duration::from_micros(reader.count()?);
         let (end, own_steps, stride_left) = (reader.byte()?, reader.count()?, reader.count()?);
         let (output, more) = self.check_records(reader.sized()?)?;
         let has_next = self.running.is_some() || !self.unfinished.is_empty();
@@ -181,6 +184,9 @@ impl RemoteMachine {
                 SliceEnd::Idle
             }
             1 => {
+                let limits = self.instance.limits();
+                require(progress.steps <= limits.steps, "it has passed the limit on steps")?;
+                require(progress.output_bytes <= limits.output, "it has passed the limit on output")?;
                 self.running = Some(progress);
                 SliceEnd::Paused(reader.count()?)
             }
@@ -189,7 +195,7 @@ impl RemoteMachine {
         };
         events.extend((!output.is_empty()).then_some(Event::Output(output)));
         reader.finish()?;
-        Ok(Slice { events, end, steps: steps.saturating_add(own_steps), stride_left })
+        Ok(Slice { events, end, busy, steps: steps.saturating_add(own_steps), stride_left })
     }
 
     /// The result is the steps that the microtask had before the slice, if it is the one that the slice started with.

@@ -46,7 +46,7 @@ pub enum RunError {
     Reply(ReplyError),
 }
 
-/// One engine's work in one round of a job. Its reports lack their time, which the caller measures.
+/// One engine's work in one round of a job. The time in its reports is the engine's own word.
 pub struct Runner {
     job: Job,
     machine: RemoteMachine,
@@ -62,6 +62,8 @@ pub struct Runner {
     array_bytes: u64,
     /// How many microtasks the next request offers.
     offer: u64,
+    /// How long the engine has worked since the last report.
+    busy: Duration,
     /// The steps of the work unit so far, and those that its stride still lacks.
     unit_steps: u64,
     stride_left: u64,
@@ -80,6 +82,7 @@ impl Runner {
             is_running: false,
             array_bytes: 0,
             offer: MIN_OFFER,
+            busy: Duration::ZERO,
             unit_steps: 0,
             stride_left: 0,
         }
@@ -118,6 +121,7 @@ impl Runner {
     /// Works for about so long.
     pub async fn work(&mut self, engine: &mut impl Engine, time: Duration) -> Result<Report<Job>, RunError> {
         let mut report = Report::<Job> { steps: self.slice(engine, time, None).await?, ..Report::<Job>::default() };
+        report.busy = std::mem::take(&mut self.busy);
         self.recorder.report(&mut report);
         if report.failed.is_some() {
             self.cancel(0);
@@ -146,6 +150,7 @@ impl Runner {
     /// Drops all work, and all that has not been reported.
     pub fn restart(&mut self) {
         self.cancel(0);
+        self.busy = Duration::ZERO;
         (self.recorder, self.unit_steps, self.stride_left) = (ResultRecorder::new(&self.job), 0, UNIT_STRIDE);
     }
 
@@ -172,6 +177,7 @@ impl Runner {
             }
         }
         let mut report = Report::<Job> { steps: self.unit_steps, ..Report::<Job>::default() };
+        report.busy = std::mem::take(&mut self.busy);
         self.recorder.report(&mut report);
         if report.failed.is_none() {
             report.resume_points.extend(self.resume_point(engine).await?);
@@ -195,6 +201,7 @@ impl Runner {
         let (request, first) = (self.request(time, strides), self.span.start);
         let reply = engine.exchange(request).await.ok_or(RunError::Gone)?;
         let slice = self.machine.read_slice(&reply).map_err(|error| self.failure(error))?;
+        self.busy = self.busy.saturating_add(slice.busy);
         for event in slice.events {
             match event {
                 _ if self.recorder.failed().is_some() => {}

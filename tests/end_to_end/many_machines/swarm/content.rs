@@ -65,3 +65,17 @@ fn a_provider_whose_source_dies_or_cannot_be_reached_turns_to_the_consumer() {
     own.shell("tc qdisc del dev line root");
     office.assert_as_local(&job.finish(), words);
 }
+
+#[test]
+#[ignore = "slow"]
+fn a_large_module_reaches_five_holders_over_a_slow_line() {
+    let numbers: Vec<_> = (0..60_000).map(|number| format!("{number}.5")).collect();
+    let office = Office::new(&format!("const double[] xs := {{{}}};\n<<xs[rangeLowerBound];", numbers.join(", ")));
+    let (own, others) = (office.machine(), [(); 5].map(|()| office.machine()));
+    let _providers: Vec<_> =
+        others.iter().zip(0..).map(|(it, number)| it.provider(&format!("p{number}"), "")).collect();
+    own.await_status("", |status| status["providers"].as_array().unwrap().len() == 5);
+    own.shell("tc qdisc add dev line root tbf rate 1mbit burst 16k latency 400ms");
+    let ended = own.cmmc("submit p.cmm");
+    assert_eq!((ended.status, ended.err.as_str()), (0, ""));
+}

@@ -121,3 +121,23 @@ fn a_run_that_finds_nobody_says_what_to_try_and_waits() {
     wait_for("the job", || job.has_ended().then_some(()));
     office.assert_as_local(&job.finish(), "n=5 --runs 3");
 }
+
+#[test]
+fn members_are_found_beside_containers_bridges_and_after_their_peer_has_started_again() {
+    let office = Office::new(CHURN);
+    let (own, far) = (office.routed_machine(0), office.routed_machine(1));
+    let bridges =
+        "for n in $(seq 17 36); do ip link add br$n up type bridge; ip address add 172.$n.0.1/16 dev br$n; done";
+    [&own, &far].into_iter().for_each(|machine| machine.shell(bridges));
+    let hub = own.provider("hub", "--listen 4711");
+    let peer = format!("--peer {}:4711", own.ip);
+    let _far = far.provider("far", &format!("--listen 4711,[::]:4711 {peer}"));
+    let finds = |wanted: [&str; 2]| {
+        own.await_status(&peer, |status| names(status) == wanted);
+        own.job(&format!("n=5 --runs 3 --replicas 2 {peer}")).finish().ok();
+    };
+    finds(["far", "hub"]);
+    drop(hub);
+    let _hub = own.provider("new", "--listen 4711");
+    finds(["far", "new"]);
+}

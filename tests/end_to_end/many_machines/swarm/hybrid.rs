@@ -31,12 +31,25 @@ fn a_job_uses_both_networks_and_a_provider_on_both_counts_once() {
 }
 
 #[test]
-fn beside_a_swarm_a_missing_server_is_only_a_warning() {
+fn one_missing_network_of_two_is_only_a_warning_and_a_late_server_is_used() {
     let office = Office::new(CHURN);
     let [own, other] = [(); 2].map(|()| office.machine());
     let mut job = own.job(&format!("n=5 --runs 3 {SWARM} --server {}", other.ip));
     job.await_text("the job goes on without the server");
-    let _provider = other.provider("a", "");
+    let server = other.serve("nats-server", &["-js", "-sd", "store"]);
+    let provider = other.provider("late", &format!("--server {}", other.ip));
     office.assert_as_local(&job.finish(), "n=5 --runs 3");
+
+    let both = format!("{SWARM} --server {}", other.ip);
+    let is_warned = |words: &str, text: &str| {
+        let ended = own.cmmc(&format!("{words} {both}"));
+        assert!(ended.status == 0 && ended.err.starts_with("warning: ") && ended.err.contains(text), "{}", ended.err);
+    };
+    ["status", "submit p.cmm"].into_iter().for_each(|words| is_warned(words, "no member of the swarm"));
+    drop((server, provider));
+    own.cmmc(&format!("status {both}")).fails(4, "cannot connect");
+    let _provider = other.provider("a", "");
+    own.await_status("", |status| names(status) == ["a"]);
+    ["status", "submit p.cmm"].into_iter().for_each(|words| is_warned(words, "cannot connect"));
     own.job(&format!("n=5 --runs 3 {SWARM} --server hub --creds missing")).finish().fails(2, "cannot read missing");
 }

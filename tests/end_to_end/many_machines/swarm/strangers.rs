@@ -131,3 +131,16 @@ fn garbage_and_a_thousand_idle_connections_leave_a_provider_serving_within_its_m
     assert!(files < 300 && resident_kilobytes() < before + 8000, "{files}, {before}, {}", resident_kilobytes());
     office.assert_as_local(&own.job("n=1000 --runs 50").finish(), "n=1000 --runs 50");
 }
+
+#[test]
+fn a_key_in_the_wrong_place_is_not_repeated() {
+    let office = Office::new("");
+    let (own, file) = (office.machine(), std::fs::read_to_string(office.folder.path("office.key")).unwrap());
+    let key = file.lines().last().unwrap();
+    let digits = &key[key.len() - 64..];
+    office.folder.write("bare.key", key);
+    for words in [format!("status --swarm {digits}"), format!("status --peer {key}"), "run bare.key".into()] {
+        let ended = own.cmmc(&words);
+        assert!(ended.status != 0 && !ended.err.contains(&digits[40..]), "{}", ended.err);
+    }
+}
