@@ -94,7 +94,9 @@ def pair(setting: Setting, seconds: float) -> None:
 
 def shared_input(setting: Setting) -> None:
     values, count = setting.scratch / "values.npy", 50
-    run([setting.cmmc, "run", PROGRAMS / "fed.cmm", "xs=1", "turns=0", "width=2500000", "--range", "0..1", "-o", values])
+    run(
+        [setting.cmmc, "run", PROGRAMS / "fed.cmm", "xs=1", "turns=0", "width=2500000", "--range", "0..1", "-o", values]
+    )
     job: Command = [setting.cmmc, "run", PROGRAMS / "fed.cmm", f"xs=@{values}", "turns=1", "width=1", "--range", "0..1"]
     with office(setting) as it:
         providers = [it.provider(*it.swarm) for _ in range(count)]
@@ -105,7 +107,7 @@ def shared_input(setting: Setting) -> None:
         megabytes = max(provider.resident_bytes() for provider in providers) / 1e6
     if result.output != run(job).output:
         raise Failure("the job on 50 providers gives another result")
-    columns = ["wall time", "the consumer sends it, times", "target", "the largest provider afterwards, in MB", "target"]
+    columns = ["wall time", "the consumer sends it, times", "target", "the largest provider then, in MB", "target"]
     report.table("An input of 20 MB that all of 50 providers need", columns)
     cells = [report.figure(times), report.at_most(times, 5), report.figure(megabytes), report.at_most(megabytes, 25)]
     report.row(report.seconds(result.wall), *cells)

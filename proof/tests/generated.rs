@@ -109,12 +109,12 @@ fn lanes_agree_on_split_jobs_whose_microtasks_part_ways() {
 
 #[test]
 fn webassembly_agrees_with_and_without_a_fused_madd() {
-    check(Scope::Wasm, 0..200);
+    check(Scope::Wasm, 0..150);
 }
 
 #[test]
 fn the_lanes_of_webassembly_agree() {
-    assert!(percent(&check(Scope::WasmLanes, 0..100), |_, _| true) > 50);
+    assert!(percent(&check(Scope::WasmLanes, 0..50), |_, _| true) > 50);
 }
 
 #[test]

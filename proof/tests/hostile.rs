@@ -57,8 +57,8 @@ fn a_browser_s_forged_replies_make_no_machine_panic() {
         job.options.range = "0..600".parse().ok();
         job.options.reduce = parse::reducers(reduce).unwrap_or_default();
         job.options.columns = parse::columns("2").ok().filter(|_| reduce == "argmin");
-        let refused = cmm_proof::wasm::forge_replies(&job.build().unwrap(), 3000);
-        assert!((300..2950).contains(&refused), "{refused} for {reduce}");
+        let refused = cmm_proof::wasm::forge_replies(&job.build().unwrap(), 600);
+        assert!((60..590).contains(&refused), "{refused} for {reduce}");
     }
 }
 

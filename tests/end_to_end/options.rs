@@ -74,7 +74,8 @@ fn python_s_keywords_are_those_of_the_table() {
     text += "SUMMARY = \"\"\"\\\n";
     for rows in TABLE.chunk_by(|one, next| one.info.group == next.info.group) {
         let names: Vec<_> = rows.iter().map(|row| row.name).collect();
-        writeln!(text, "        - {}: {}", rows[0].info.group.heading(), names.join(", ")).unwrap();
+        let lines: Vec<_> = names.chunks(8).map(|names| names.join(", ")).collect();
+        writeln!(text, "        - {}: {}", rows[0].info.group.heading(), lines.join(",\n          ")).unwrap();
     }
     text += "\"\"\"\n";
 

@@ -2,7 +2,7 @@
 
 
 class Error(Exception):
-    """The base of this package's exceptions. By itself it says that a device, a server, a swarm or memory is unavailable."""
+    """The base of this package's exceptions. By itself it says that a device, a network or memory is unavailable."""
 
     def __str__(self) -> str:
         return str(self.args[0]) if self.args else ""

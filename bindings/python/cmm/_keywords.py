@@ -64,5 +64,6 @@ SUMMARY = """\
         - Limits for each microtask: max_steps, max_memory, max_output
         - Finding mistakes: only
         - Execution: engine, threads, device, timeout, checkpoint, pause_after
-        - Many machines: server, creds, tls_ca, swarm, peer, no_local, zone, any_zone, replicas, min_speed, keep_data, snapshot_every
+        - Many machines: server, creds, tls_ca, swarm, peer, no_local, zone, any_zone,
+          replicas, min_speed, keep_data, snapshot_every
 """

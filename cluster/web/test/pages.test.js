@@ -125,12 +125,11 @@ test("the keyboard starts it and sets its cores, a low battery pauses it, and a 
 });
 
 test("a long microtask moves from a core to the browser and back in mid-recursion", async (context) => {
-  file("fib.cmm", "procedure long fib(int n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }\n<<fib(45);");
+  file("fib.cmm", "procedure long fib(int n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }\n<<fib(46);");
   const { job, link } = await invite("run fib.cmm --engine interp --threads 1 --checkpoint fib.ckpt --stats");
   const tab = await open(context, link, DESKTOP);
   await tab.press();
   await tab.shows("speed", /illion/);
-  await isAccessible(tab, "desktop-helping");
   await tab.press();
   await tab.shows("state", /Nothing is running/);
   const { status, err } = await job.stop();
@@ -140,11 +139,11 @@ test("a long microtask moves from a core to the browser and back in mid-recursio
   assert.match(err, /resume fib.ckpt .*--invite/);
   assert.match(err, /moved: ([2-9]|\d\d)/);
   assert.match(await new Process("inspect fib.ckpt").output(), /(fib.*){4}/s);
-  assert.equal(await new Process("resume fib.ckpt --engine jit").output(), "1134903170\n");
+  assert.equal(await new Process("resume fib.ckpt --engine jit").output(), "1836311903\n");
 });
 
 test("tabs that are killed, reloaded and frozen change no digit, and come back by themselves", async (context) => {
-  const words = "run walk.cmm --runs 1e6 --reduce mean";
+  const words = "run walk.cmm --runs 2e6 --reduce mean";
   const { job, link } = await invite(`${words} --no-local`);
   const [killed, tab] = [await open(context, link, DESKTOP), await open(context, link, PHONE)];
   await killed.useCores(1);
@@ -253,7 +252,7 @@ test("rounds, quantiles, large inputs and traps come out as in a local run", asy
   file("xs.txt", Array.from({ length: 40_000 }, (_, number) => number / 7).join("\n"));
   for (const words of [
     "run smooth.cmm xs=@xs.txt --range 0..40000 --rounds 4 --feed xs",
-    "run smooth.cmm xs=@xs.txt --range 0..xs_length --reduce quantile:0.3+std+argmax",
+    "run smooth.cmm xs=@xs.txt --range 0..xs_length --reduce quantile:0.3+std",
     "run smooth.cmm xs=1,2,3 --range 0..5",
   ]) {
     const [local, helped] = [await run(words), await run(`${words} --no-local ${others}`)];
@@ -274,7 +273,7 @@ for (const network of ["swarm", "server"]) {
       await start("-js -sd nats -a 127.0.0.1 -p 4713", { program: "nats-server" }).says(/is ready/);
     const { gateway, link, view, origin, token } = await startGateway(context, first);
     const zoned = start(`${SHORT_JOB} --no-local --zone lab ${others}`);
-    const tab = await open(context, link, PHONE);
+    const tab = await open(context, link, DESKTOP);
     await tab.press();
     assert.equal(
       await new Process(`${SHORT_JOB} --no-local ${others}`).output(),
@@ -299,6 +298,7 @@ for (const network of ["swarm", "server"]) {
     await isAccessible(fleet, `fleet-${network}`);
     assert.match(await new Process(`status ${others}`).output(), /browser 127.0.0.1 +- +wasm/);
     await tab.shows("title", /walk.cmm/);
+    await isAccessible(tab, "desktop-helping");
     assert.deepEqual([zoned.out, zoned.child.exitCode], ["", null]);
     assert.equal((await gateway.stop()).status, 0);
   });

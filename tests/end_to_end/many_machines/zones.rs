@@ -77,7 +77,7 @@ fn a_checkpoint_of_version_1_goes_to_a_server_only_when_told_where() {
     rig.folder.cmmc("resume repeats.ckpt --pause-after 100").fails(75, "paused");
     let again = "run draws.cmm --each k=50,50,70,50 --runs 2 --seed 3 --columns 3 --checkpoint repeats.ckpt";
     for words in ["resume repeats.ckpt", "resume repeats.ckpt --only 1", again] {
-        rig.cmmc(words).fails(2, "--server needs --zone or --any-zone");
+        rig.cmmc(words).fails(2, "using providers needs --zone or --any-zone");
     }
     let job = Job::from_bytes(&rig.folder.bytes("repeats.ckpt")).unwrap();
     let refused = job.run(&Options::new().server(Server::new(&rig.url))).unwrap_err().to_string();
@@ -143,7 +143,7 @@ fn hosts_in_other_languages_leave_a_zone_only_with_any_zone() {
     assert_eq!(run(&[], Some(&executor)).unwrap_err().to_string(), refusal);
     let on_an_executor = run(&[("any_zone", "true"), ("timeout", "1ms")], Some(&executor));
     assert!(matches!(on_an_executor, Err(Error::Timeout)), "{on_an_executor:?}");
-    assert_eq!(run(&elsewhere[2..], None).unwrap_err().to_string(), "`any_zone` needs `server`");
+    assert_eq!(run(&elsewhere[2..], None).unwrap_err().to_string(), "`any_zone` needs `server` or `swarm`");
     run(&elsewhere, None).unwrap();
     assert_eq!(kept(&rig), "zone: cloud\n");
 }
