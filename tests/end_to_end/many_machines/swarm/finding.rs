@@ -74,6 +74,7 @@ fn one_peer_leads_to_everyone_on_another_subnet_and_may_die() {
     own.job(&format!("{MANY} {seed}")).finish().fails(4, &format!("{}:4711 cannot be reached", far[0].ip));
 }
 
+/// It needs a release build, as unoptimised handshakes between so many members use up two cores.
 #[test]
 #[ignore = "slow"]
 fn one_peer_leads_to_more_members_than_a_lookup_gives() {
