@@ -8,6 +8,9 @@ use cmm_cluster::Network;
 use crate::failure::{Failure, Result};
 use crate::options::{ForServer, TableFlags};
 
+/// What stands before the digits of a swarm's key.
+pub const KEY_START: &str = "cmm-swarm-key-1:";
+
 /// The flags of a command that needs a server, a swarm or both.
 #[derive(Args)]
 #[command(group(ArgGroup::new("network").args(["server", "swarm"]).required(true).multiple(true)))]
@@ -39,10 +42,9 @@ pub fn failure(error: cmm_cluster::Error) -> Failure {
 
 /// A message without the digits of a swarm's key, which a misplaced argument can bring into it, if it has one.
 fn without_key(message: &str) -> Option<String> {
-    const START: &str = "swarm-key-1:";
-    let (before, after) = message.split_once(START)?;
+    let (before, after) = message.split_once(KEY_START)?;
     let rest = after.trim_start_matches(|digit: char| digit.is_ascii_hexdigit());
-    Some(format!("{before}{START}…{}", without_key(rest).as_deref().unwrap_or(rest)))
+    Some(format!("{before}{KEY_START}…{}", without_key(rest).as_deref().unwrap_or(rest)))
 }
 
 /// A message without such a key, and without the secrets that it repeats of a URL on the command line, as when `--server`

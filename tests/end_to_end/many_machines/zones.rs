@@ -81,7 +81,7 @@ fn a_checkpoint_of_version_1_goes_to_a_server_only_when_told_where() {
     }
     let job = Job::from_bytes(&rig.folder.bytes("repeats.ckpt")).unwrap();
     let refused = job.run(&Options::new().server(Server::new(&rig.url))).unwrap_err().to_string();
-    assert!(refused.ends_with("`server` needs `zone` or `any_zone`"), "{refused}");
+    assert!(refused.ends_with("using providers needs `zone` or `any_zone`"), "{refused}");
     job.run(&Options::new().server(Server::new(&rig.url).any_zone())).unwrap();
 
     let _insider = rig.provider("insider", "--zone lab");
