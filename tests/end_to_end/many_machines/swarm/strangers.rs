@@ -36,7 +36,8 @@ for round in range(40):
                 stranger.sendall(os.urandom(1 << 17))
 resource.setrlimit(resource.RLIMIT_NOFILE, (2048, 2048))
 idle = [socket.create_connection((host, port)) for _ in range(1000)]
-print('ready after', most, 'bytes', file=sys.stderr, flush=True)
+# One write, as the test reads the line as soon as it sees its first word.
+print(f'ready after {most} bytes\\n', end='', file=sys.stderr, flush=True)
 time.sleep(3600)
 ";
 
