@@ -16,7 +16,6 @@ const LONGEST_RETRY = 4000;
  * @property {"stopped" | "checking" | "waiting" | "working" | "unfit" | "ended"} stage
  * @property {string | null} problem
  * @property {string | null} program
- * @property {boolean} isInvitation
  * @property {number} jobs
  * @property {number | null} progress
  * @property {number | null} share

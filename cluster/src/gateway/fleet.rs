@@ -18,7 +18,7 @@ use super::tokens::Tokens;
 use crate::common::lock;
 use crate::error::Error;
 use crate::network::{Network, NetworkHandles, new_runtime};
-use crate::provider::network::{Incoming, MAX_REQUEST_BYTES, ProviderAccess, Request};
+use crate::provider::network::{Incoming, ProviderAccess, Request};
 use crate::provider::{self, ProviderConfig};
 use crate::status::Status;
 use crate::swarm::Role;
@@ -117,11 +117,9 @@ impl Fleet {
             Fleet::Networks(handles) => return handles.invoke(json).await,
             Fleet::OwnCores(provider) => provider,
         };
-        let ((sender, reply), (_waits, gone)) = (oneshot::channel(), oneshot::channel::<()>());
-        let (answer, abandoned) = (Box::new(move |reply| _ = sender.send(reply)), gone.map(drop).boxed());
-        let request = Request { json, max_reply_bytes: MAX_REQUEST_BYTES, reply: answer, abandoned };
+        let (request, reply) = Request::with_reply(json);
         provider.send(Incoming::Request(request)).await.ok()?;
-        reply.await.ok()
+        reply.await
     }
 
     async fn status(&self) -> Status {

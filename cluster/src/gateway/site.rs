@@ -1,6 +1,5 @@
 //! What the connections of one gateway or invitation share.
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, Weak};
 
 use cmm_job::Name;
@@ -35,7 +34,7 @@ pub(super) struct Site {
     pub is_closing: watch::Sender<bool>,
     pub reply_bytes: Arc<Semaphore>,
     /// Those that have passed their trial, by the order of that.
-    visitors: Mutex<BTreeMap<u64, Weak<Visitor>>>,
+    visitors: Mutex<Vec<Weak<Visitor>>>,
 }
 
 impl Site {
@@ -57,14 +56,13 @@ impl Site {
 
     pub fn add_visitor(&self, visitor: &Arc<Visitor>) {
         let mut visitors = lock(&self.visitors);
-        visitors.retain(|_, visitor| visitor.strong_count() > 0);
-        let number = visitors.last_key_value().map_or(0, |(last, _)| last + 1);
-        visitors.insert(number, Arc::downgrade(visitor));
+        visitors.retain(|visitor| visitor.strong_count() > 0);
+        visitors.push(Arc::downgrade(visitor));
     }
 
     /// The visitors who have pressed the button.
     pub fn providers(&self) -> Vec<ProviderStatus> {
-        let visitors: Vec<_> = lock(&self.visitors).values().filter_map(Weak::upgrade).collect();
+        let visitors: Vec<_> = lock(&self.visitors).iter().filter_map(Weak::upgrade).collect();
         visitors.iter().map(|visitor| visitor.status()).filter(|status| status.threads > 0).collect()
     }
 }

@@ -189,7 +189,6 @@ fn news(site: &Site, status: &Status, activity: &Activity, time: Duration) -> St
         "stage": stage,
         "problem": problem,
         "program": site.program.as_ref().or(program.as_ref().filter(|_| own.is_some())),
-        "isInvitation": site.program.is_some(),
         "jobs": open_jobs().count(),
         "progress": shown.zip(done).map(|(job, done)| done / (job.rounds as f64 * job.microtasks as f64).max(1.0)),
         "share": done.filter(|done| own.is_some() && *done > 0.0).map(|done| (*finished as f64 / done).min(1.0)),
@@ -205,11 +204,10 @@ impl Visitor {
     async fn help(self: &Arc<Self>, helping: Helping<'_>) {
         let (leave, leaving) = watch::channel(());
         let job = Some(helping.call.announcement.job.clone());
-        self.activity.send_if_modified(|activity| {
+        self.count(|activity| {
             if activity.job != job {
                 (activity.job, activity.program, activity.finished) = (job, None, 0);
             }
-            false
         });
         let mut session = pin!(session::serve(Arc::clone(self), helping.call.clone(), leaving));
         let is_needed_elsewhere = async {

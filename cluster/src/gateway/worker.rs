@@ -182,7 +182,7 @@ impl Worker {
         Ok(())
     }
 
-    /// Counts its work for the page. Its time must leave the way out, or else spans would never grow past what hides that.
+    /// Counts its work for the page. Its time must not include the round trip, or spans would stay too short to hide that.
     fn counted(&self, report: Report<Job>, started: Instant) -> Report<Job> {
         self.visitor.count(|activity| {
             activity.steps = activity.steps.saturating_add(report.steps);

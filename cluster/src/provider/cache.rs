@@ -2,13 +2,15 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use cmm_job::Name;
 use cmm_protocol::discovery::Id;
 use cmm_protocol::parts::PartId;
 use cmm_runtime::private::temporary_file;
+
+use crate::common::lock;
 
 /// The bounds of what is kept for later. Running jobs hold their own parts only until their workers have them.
 const MAX_BYTES: u64 = 2 << 30;
@@ -25,7 +27,7 @@ pub(crate) struct CachedPart {
 
 impl CachedPart {
     fn contents(&self) -> MutexGuard<'_, (File, blake3::Hasher)> {
-        self.contents.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.contents)
     }
 
     /// How many bytes it has.

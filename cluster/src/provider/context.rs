@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use cmm_job::{Engine, Name};
@@ -16,7 +16,7 @@ use super::machine;
 use super::process::WorkerProcess;
 use super::session::SessionHost;
 use super::shares::ResourceShares;
-use crate::common::new_id;
+use crate::common::{lock, new_id};
 use crate::network::NetworkHandles;
 use crate::pipe::WorkerSettings;
 
@@ -88,7 +88,7 @@ impl ProviderContext {
     }
 
     pub fn shares(&self) -> MutexGuard<'_, ResourceShares> {
-        self.shares.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.shares)
     }
 
     pub fn speed(&self) -> u64 {
@@ -120,7 +120,7 @@ impl SessionHost for ProviderContext {
     }
 
     fn cache(&self) -> MutexGuard<'_, PartCache> {
-        self.cache.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.cache)
     }
 
     fn start_worker(self: &Arc<Self>, parts: Vec<Arc<CachedPart>>) -> Result<WorkerProcess, String> {

@@ -1,6 +1,6 @@
 //! Answers requests on `cmm.invoke`, each in a worker process that is kept for the next.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -13,7 +13,7 @@ use super::network::Request;
 use super::process::WorkerProcess;
 use super::requests::Turn;
 use super::session::JobWorker;
-use crate::common::to_json;
+use crate::common::{lock, to_json};
 use crate::module_id::ModuleId;
 use crate::pipe::{FromWorker, ToWorker};
 
@@ -44,7 +44,7 @@ pub(super) struct InvokePool {
 
 impl InvokePool {
     fn idle(&self) -> std::sync::MutexGuard<'_, Vec<(WorkerProcess, Instant)>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.idle)
     }
 
     pub fn stop_idle_workers(&self, now: Instant) {

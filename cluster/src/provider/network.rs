@@ -10,9 +10,10 @@ use cmm_protocol::StoredPart;
 use cmm_protocol::discovery::{Announcement, Offer};
 use cmm_protocol::parts::PartId;
 use cmm_protocol::status::{JobStatus, ProviderStatus};
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use futures_util::stream::BoxStream;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{mpsc, oneshot, watch};
 
 use super::cache::CachedPart;
 use crate::common::LinkEnds;
@@ -94,4 +95,22 @@ pub(crate) struct Request {
     pub reply: Box<dyn FnOnce(Bytes) + Send>,
     /// It ends when no reply would reach the caller.
     pub abandoned: BoxFuture<'static, ()>,
+}
+
+impl Request {
+    /// A request and the wait for its reply. Dropping that wait abandons the request.
+    pub fn with_reply(json: Bytes) -> (Request, impl Future<Output = Option<Bytes>>) {
+        let ((sender, reply), (waits, gone)) = (oneshot::channel(), oneshot::channel::<()>());
+        let request = Request {
+            json,
+            max_reply_bytes: MAX_REQUEST_BYTES,
+            reply: Box::new(move |reply| _ = sender.send(reply)),
+            abandoned: gone.map(drop).boxed(),
+        };
+        let reply = async move {
+            let _waits = waits;
+            reply.await.ok()
+        };
+        (request, reply)
+    }
 }

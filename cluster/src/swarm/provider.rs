@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::net::SocketAddr;
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -19,6 +19,7 @@ use super::search::EMPTY_PATIENCE;
 use super::view::Problem;
 use super::wire::{Opening, SwarmAnnouncement, link_ends};
 use super::{Inbound, Node, requests, sharing};
+use crate::common::lock;
 use crate::module_id::ModuleId;
 use crate::provider::network::{Call, Caller, Channel, Chunks, HeldParts, Incoming, Outlet, ProviderAccess};
 use crate::status::Status;
@@ -39,7 +40,7 @@ struct SessionParts(Arc<Mutex<HashMap<Id, watch::Receiver<HeldParts>>>>);
 impl SessionParts {
     /// Without the sessions that have ended.
     fn current(&self) -> MutexGuard<'_, HashMap<Id, watch::Receiver<HeldParts>>> {
-        let mut sessions = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut sessions = lock(&self.0);
         sessions.retain(|_, held| held.has_changed().is_ok());
         sessions
     }

@@ -1,10 +1,10 @@
 //! Requests as on `cmm.invoke`, which a gateway sends to one of the swarm's providers.
 
+use std::pin::pin;
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::FutureExt;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::mpsc;
 use tokio::time::timeout;
 
 use super::wire::Wire;
@@ -17,18 +17,13 @@ const KEEPALIVE_EVERY: Duration = Duration::from_secs(2);
 pub(super) async fn answer(provider: mpsc::Sender<Incoming>, mut wire: Wire) -> Option<()> {
     let size = wire.receive().await?;
     let json = wire.receive_body(&size, MAX_REQUEST_BYTES).await?;
-    let ((sender, mut reply), (_waits, gone)) = (oneshot::channel(), oneshot::channel::<()>());
-    let request = Request {
-        json,
-        max_reply_bytes: MAX_REQUEST_BYTES,
-        reply: Box::new(move |reply| _ = sender.send(reply)),
-        abandoned: gone.map(drop).boxed(),
-    };
+    let (request, reply) = Request::with_reply(json);
+    let mut reply = pin!(reply);
     provider.send(Incoming::Request(request)).await.ok()?;
     let reply = loop {
         wire.send(Bytes::new()).await?;
         if let Ok(reply) = timeout(KEEPALIVE_EVERY, &mut reply).await {
-            break reply.ok()?;
+            break reply?;
         }
     };
     wire.send_body(&reply).await?;
@@ -44,7 +39,7 @@ impl super::Node {
         // Those that are connected are tried in an order of chance, so that requests spread.
         let mut known: Vec<_> = self.view.borrow().members.keys().copied().collect();
         known.sort_by_cached_key(|_| crate::common::random_bytes::<8>());
-        let (mut members, mut tried) = (std::pin::pin!(stream::iter(known).chain(self.search())), Vec::new());
+        let (mut members, mut tried) = (pin!(stream::iter(known).chain(self.search())), Vec::new());
         while let Some(peer) = members.next().await {
             if !tried.contains(&peer)
                 && let Some(reply) = self.invoke_at(peer, json).await

@@ -8,7 +8,7 @@ use std::error::Error;
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use bytes::{Buf, Bytes};
@@ -17,6 +17,7 @@ use cmm_protocol::codec::EncodedEnvelope;
 use cmm_protocol::{CloseReason, Message};
 use cmm_runtime::{HostedJob, RunConfig};
 
+use crate::common::lock;
 use crate::module_id::ModuleId;
 use crate::pipe::{FromWorker, ToWorker, framed};
 
@@ -65,7 +66,7 @@ impl OutputPipe {
         size: usize,
         write_body: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) {
-        let pipe = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let pipe = &mut *lock(&self.0);
         let head = io::copy(&mut framed(message, size as u64).reader(), pipe);
         _ = head.and_then(|_| write_body(pipe)).and_then(|()| pipe.flush());
     }
