@@ -78,8 +78,8 @@ impl RunState {
 
 impl RunContext {
     pub fn new(job: &Job, config: &RunConfig, started: Instant) -> Arc<RunContext> {
-        let scheduler =
-            Scheduler::new(Ledger::for_span(job.span()), config.buffer_limits).with_step_budget(config.pause_after);
+        let limits = super::fold_memory::buffer_limits(job, config.buffer_limits);
+        let scheduler = Scheduler::new(Ledger::for_span(job.span()), limits).with_step_budget(config.pause_after);
         let mut dispatcher = Dispatcher::new(scheduler, config.remote.clone());
         if job.rounds() > 1 && config.remote.uses_local_cores {
             dispatcher.expect_rounds();

@@ -1,8 +1,9 @@
-//! Tries the memory for a wide reduced row before the run, as an allocation that fails while folding aborts the host.
+//! Fits a run to the memory that a wide reduced row takes.
 
 use std::num::NonZeroUsize;
 
 use cmm_job::{Fold, Job};
+use cmm_scheduler::BufferLimits;
 
 use crate::config::RunConfig;
 use crate::error::RunError;
@@ -10,7 +11,14 @@ use crate::error::RunError;
 /// The address space that a thread takes for its stack and, under glibc, its own heap.
 const THREAD_BYTES: usize = 72 << 20;
 
-/// Lowers the number of threads, if only fewer have room.
+/// The limits on waiting results, less the fold that the collector holds all the time.
+pub(super) fn buffer_limits(job: &Job, limits: BufferLimits) -> BufferLimits {
+    let collected = job.reduction().filter(|reduction| reduction.is_wide()).map_or(0, Fold::min_size);
+    BufferLimits { waiting: limits.waiting.saturating_sub(collected), ..limits }
+}
+
+/// Lowers the number of threads, if only fewer have room. That is tried beforehand, as an allocation that fails while
+/// folding aborts the host.
 pub(super) fn fit_threads(job: &Job, config: &mut RunConfig) -> Result<(), RunError> {
     let Some(reduction) = job.reduction().filter(|reduction| reduction.is_wide()) else {
         return Ok(());

@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use cmm_protocol::Report;
 use cmm_vm::{Executable, Machine, Stop};
 
 use super::*;
+use crate::cpu::{Code, Runner};
 
 pub(super) const LONG_LOOP: &str = "long x := 1; for (int i := 0; i < 100000; i++) { x := x * 3 + i; } <<x;";
 
@@ -140,4 +142,26 @@ fn a_forged_state_is_refused_or_runs_to_an_end() {
         }
     }
     assert!(accepted > 0, "no forgery got far enough to be run");
+}
+
+/// A row that reached the scheduler in pieces would wait there value by value.
+#[test]
+fn a_runner_reports_part_of_a_reduced_row_only_when_it_saves() {
+    const ROW_BYTES: u64 = 100 * 9;
+    let job = job("for (int i; i < 1000; i++) { <<0.5d * i; }", "columns=100 reduce=sum");
+    let code = Code { engine: Engine::Interp, executable: Executable::interpreter(Arc::clone(job.module())) };
+    let (mut runner, mut ends) = (Runner::new(&job, code), Vec::new());
+    runner.assign(0..1, Vec::new());
+    while ends.len() < 3 {
+        let mut report = Report::<Job>::default();
+        runner.work(70, true, &mut report, &mut 0).unwrap();
+        ends.extend(report.chunks.iter().map(|chunk| chunk.to.offset));
+    }
+    assert_eq!(ends, [ROW_BYTES, 2 * ROW_BYTES, 3 * ROW_BYTES]);
+
+    let mut report = Report::<Job>::default();
+    runner.work(70, true, &mut report, &mut 0).unwrap();
+    assert!(report.chunks.is_empty() && runner.save(&mut report));
+    let ([chunk], [point]) = (&report.chunks[..], &report.resume_points[..]) else { panic!("{report:?}") };
+    assert_eq!((chunk.from.offset, chunk.to), (3 * ROW_BYTES, point.position));
 }

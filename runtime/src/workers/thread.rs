@@ -102,13 +102,11 @@ impl ThreadWorker<'_> {
     }
 
     fn save_running(&mut self, report: &mut Report<Job>) {
-        match (self.runner.resume_point(), self.runner.running()) {
-            (Some(point), _) => report.resume_points.push(point),
-            (None, Some(microtask)) if !self.has_warned => {
-                self.has_warned = true;
-                self.context.monitor.warn(Warning::Unsaved { microtask });
-            }
-            (None, _) => {}
+        if !self.runner.save(report)
+            && let Some(microtask) = self.runner.running()
+            && !std::mem::replace(&mut self.has_warned, true)
+        {
+            self.context.monitor.warn(Warning::Unsaved { microtask });
         }
     }
 

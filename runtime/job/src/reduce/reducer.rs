@@ -228,7 +228,7 @@ pub(super) enum Accumulator {
     /// The value that lies furthest to one side.
     Extreme {
         side: Ordering,
-        best: Cell,
+        best: PackedCell,
         has_floating: bool,
     },
     /// The value in the row that has been picked.
@@ -237,6 +237,14 @@ pub(super) enum Accumulator {
     Selection(Box<Selection>),
     Histogram(Box<Histogram>),
 }
+
+// A row may have a million of them.
+const _: () = assert!(size_of::<Accumulator>() <= 24);
+
+/// A cell that is aligned loosely enough to share an accumulator with two flags.
+#[derive(Clone, Copy, Debug)]
+#[repr(Rust, packed(4))]
+pub(super) struct PackedCell(Cell);
 
 /// What an accumulator must know of the fold that it is in, as it takes more rows.
 #[derive(Clone, Copy)]
@@ -251,7 +259,7 @@ pub(super) struct NewRows {
 
 impl Accumulator {
     pub fn new(reducer: Reducer, capacity: Capacity) -> Accumulator {
-        let extreme = |side| Accumulator::Extreme { side, best: Cell::Whole(0), has_floating: false };
+        let extreme = |side| Accumulator::Extreme { side, best: PackedCell(Cell::Whole(0)), has_floating: false };
         match reducer {
             Reducer::Count => Accumulator::Count,
             Reducer::Sum | Reducer::Mean => Accumulator::Sum(CompactSum::ZERO),
@@ -276,8 +284,8 @@ impl Accumulator {
             Accumulator::Sum(sum) => sum.add(cell, row.uses_bins),
             Accumulator::Extreme { side, best, has_floating } => {
                 *has_floating = (*has_floating && !row.are_first) || matches!(cell, Cell::Floating(_));
-                if row.are_first || cell.beats(*best, *side) {
-                    *best = cell;
+                if row.are_first || cell.beats(best.0, *side) {
+                    best.0 = cell;
                 }
             }
             Accumulator::Picked(picked) if row.picked.is_some() => *picked = cell,
@@ -341,11 +349,11 @@ impl Accumulator {
             (Accumulator::Sum(sum), Accumulator::Sum(more)) => sum.merge(more),
             (
                 Accumulator::Extreme { side, best, has_floating },
-                Accumulator::Extreme { best: cell, has_floating: later_has_floating, .. },
+                Accumulator::Extreme { best: PackedCell(cell), has_floating: later_has_floating, .. },
             ) => {
                 *has_floating |= later_has_floating;
-                if cell.beats(*best, *side) {
-                    *best = cell;
+                if cell.beats(best.0, *side) {
+                    best.0 = cell;
                 }
             }
             (Accumulator::Picked(picked), Accumulator::Picked(cell)) if is_later_picked => *picked = cell,
@@ -382,11 +390,13 @@ impl Accumulator {
             (Accumulator::Count, _) => give(Number::Whole(rows.into())),
             (Accumulator::Sum(sum), Reducer::Mean) => give(Number::Floating(sum.take(true).take_quotient(rows))),
             (Accumulator::Sum(sum), _) => give(Number::of_sum(sum.take(true))),
-            (&mut Accumulator::Extreme { best: Cell::Whole(whole), has_floating: true, .. }, _) => {
+            (&mut Accumulator::Extreme { best: PackedCell(Cell::Whole(whole)), has_floating: true, .. }, _) => {
                 let double = Exact::Whole(whole.into()).to_value_in(version, Scalar::Double);
                 give(double.map_or(Cell::Whole(whole), Cell::from).into());
             }
-            (Accumulator::Extreme { best: cell, .. } | Accumulator::Picked(cell), _) => give((*cell).into()),
+            (&mut (Accumulator::Extreme { best: PackedCell(cell), .. } | Accumulator::Picked(cell)), _) => {
+                give(cell.into());
+            }
             (Accumulator::Moments(moments), _) => {
                 let spread = match reducer {
                     Reducer::Std => Spread::Deviation,
@@ -425,7 +435,7 @@ impl Accumulator {
             Accumulator::Count => writer.put(0_u8),
             Accumulator::Sum(sum) => sum.to_sum().write(writer),
             Accumulator::Extreme { best, has_floating, .. } => {
-                Cell::write(writer, best).and_then(|()| writer.put(has_floating))
+                Cell::write(writer, &{ best.0 }).and_then(|()| writer.put(has_floating))
             }
             Accumulator::Picked(cell) => Cell::write(writer, cell),
             Accumulator::Moments(moments) => moments.write(writer),
@@ -439,7 +449,7 @@ impl Accumulator {
             Accumulator::Count => reader.choice(&[()]).map(|()| Accumulator::Count)?,
             Accumulator::Sum(_) => Accumulator::Sum(Sum::read(reader)?.into()),
             Accumulator::Extreme { side, .. } => {
-                Accumulator::Extreme { side, best: Cell::read(reader)?, has_floating: reader.get()? }
+                Accumulator::Extreme { side, best: PackedCell(Cell::read(reader)?), has_floating: reader.get()? }
             }
             Accumulator::Picked(_) => Accumulator::Picked(Cell::read(reader)?),
             Accumulator::Moments(_) => Accumulator::Moments(Box::new(Moments::read(reader)?)),

@@ -56,6 +56,8 @@ struct OpenFold {
     fold: Fold,
     /// The values of the current row that lie in the chunk.
     row: Vec<Cell>,
+    /// The offset of the first of them in its microtask's stream.
+    row_offset: u64,
     rows: Vec<u8>,
     narrowed: Windows,
     /// The combination that `row` is of.
@@ -100,6 +102,7 @@ impl ResultRecorder {
         let folding = |fold| OpenFold {
             fold,
             row: Vec::new(),
+            row_offset: 0,
             rows: Vec::new(),
             narrowed: Windows::default(),
             combination: 0,
@@ -263,13 +266,16 @@ impl ResultRecorder {
     }
 
     fn fold(&mut self, bytes: &[u8]) {
-        let Some(OpenFold { fold, row, combination, .. }) = &mut self.folding else { return };
+        let Some(OpenFold { fold, row, row_offset, combination, .. }) = &mut self.folding else { return };
         *combination = self.cursor.written.microtask / self.job.pieces();
         let (width, combination) = (fold.width(), *combination);
         let (mut records, mut may_be_regular) = (Records::new(bytes), true);
         loop {
             if self.cursor.column == 0 && std::mem::take(&mut may_be_regular) {
                 records = Records::new(fold.add_regular(records.rest(), combination, &mut self.stream));
+            }
+            if row.is_empty() {
+                *row_offset = self.cursor.written.offset - records.rest().len() as u64;
             }
             let Some(record) = records.next() else { return };
             match record {
@@ -281,7 +287,7 @@ impl ResultRecorder {
                         if row.len() == width {
                             fold.add(row, combination, &mut self.stream);
                         } else {
-                            self.results.push(ResultPart::Loose(row.clone(), combination));
+                            self.results.push(ResultPart::Loose(std::mem::take(row), combination));
                         }
                         row.clear();
                         self.cursor.column = 0;
@@ -421,8 +427,26 @@ impl ResultRecorder {
     pub fn report(&mut self, report: &mut WorkerReport<Results, Snapshot>) {
         self.close_chunk();
         self.closed_size = 0;
-        report.chunks = std::mem::take(&mut self.chunks);
-        report.failed = self.failed.take();
+        report.chunks.append(&mut self.chunks);
+        report.failed = report.failed.or(self.failed.take());
+    }
+
+    /// The same, but for a reduced row that has only begun. A row that is cut by a report waits value by value until
+    /// the collector folds it, and many wide ones would fill the memory. [`ResultRecorder::report`] must follow before
+    /// the microtask is saved or given up.
+    pub fn report_whole_rows(&mut self, report: &mut WorkerReport<Results, Snapshot>) {
+        // Debug records within the row could not be held back with it.
+        let may_hold = |folding: &OpenFold| folding.row.len() == self.cursor.column && !self.job.instance().debug();
+        let Some(folding) = self.folding.as_mut().filter(|folding| !folding.row.is_empty() && may_hold(folding)) else {
+            return self.report(report);
+        };
+        let (row, cursor) = (std::mem::take(&mut folding.row), self.cursor);
+        self.cursor.written.offset = folding.row_offset;
+        self.report(report);
+        self.cursor = cursor;
+        if let Some(folding) = &mut self.folding {
+            folding.row = row;
+        }
     }
 }
 

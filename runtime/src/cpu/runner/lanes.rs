@@ -191,6 +191,9 @@ impl Runner {
 
     /// Gives the microtasks that end in the report.
     fn report_handovers(&mut self, handovers: Vec<(u64, Handover)>, report: &mut Report<Job>) -> Vec<u64> {
+        if handovers.is_empty() {
+            return Vec::new();
+        }
         let (running, mut ended) = (self.recorder.cursor(), Vec::new());
         for (microtask, handover) in handovers {
             self.recorder.seek(self.cursor_of(microtask));

@@ -151,8 +151,14 @@ impl Runner {
         self.machine.is_suspended().then_some(self.span.start)
     }
 
-    /// A resume point for the running microtask, if there is one and the memory for a copy of it.
-    pub fn resume_point(&self) -> Option<ResumePoint<Snapshot>> {
+    /// Reports all output of the running microtask with a resume point, and tells whether there is a running one and the
+    /// memory for a copy of it.
+    pub fn save(&mut self, report: &mut Report<Job>) -> bool {
+        self.recorder.report(report);
+        self.resume_point().map(|point| report.resume_points.push(point)).is_some()
+    }
+
+    fn resume_point(&self) -> Option<ResumePoint<Snapshot>> {
         let identity =
             self.suspended.as_ref().map(|_| Identity { job: self.job.round_hash(), microtask: self.span.start })?;
         Some(ResumePoint { snapshot: self.machine.try_snapshot(identity)?, position: self.recorder.cursor().written })
@@ -176,7 +182,10 @@ impl Runner {
             report.steps = report.steps.saturating_add(self.work_on_fastest(allowance, false));
         }
         *ended = self.span.start - first;
-        self.recorder.report(report);
+        match self.suspended {
+            Some(Stop::Paused | Stop::Yielded) => self.recorder.report_whole_rows(report),
+            _ => self.recorder.report(report),
+        }
         report.busy = clock.elapsed().max(Duration::from_nanos(1));
         if report.failed.is_some() {
             self.abandon();
