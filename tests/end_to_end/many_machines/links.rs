@@ -73,8 +73,10 @@ fn a_consumer_behind_1_mbit_keeps_many_providers_while_it_sends_each_a_round_s_i
     let words = "xs=@xs.txt --range 0..2 --rounds 2 --feed xs";
     let job = line.job(true, &format!("{words} --no-local --replicas 16"));
     assert_as_local(&line, job, words);
-    // The first input goes to three providers and to the store, and the second to all, once.
-    assert!(line.carried()[1] < 23 * 72_000 * 12 / 10, "{:?}", line.carried());
+    // The first input goes to three providers and to the store, and the second to all, once. Heartbeats and
+    // acknowledgements are left out, as their number grows with the time that the machine takes.
+    let bulk: usize = line.published_from_far().into_iter().filter(|bytes| *bytes > 1000).sum();
+    assert_eq!(bulk / 36_000, 2 * (4 + 16), "{bulk}");
 }
 
 #[test]

@@ -72,7 +72,8 @@ impl SlowLine {
             );
             end.shell(&folder, &script);
         }
-        let mut server = Logged::start(&folder, near.command(&folder, "nats-server").args(["-js", "-sd", "store"]));
+        let words = ["-js", "-sd", "store", "--trace", "--max_traced_msg_len", "1"];
+        let mut server = Logged::start(&folder, near.command(&folder, "nats-server").args(words));
         server.await_text("Server is ready");
         SlowLine { server, near, far, folder }
     }
@@ -98,6 +99,13 @@ impl SlowLine {
     /// Cuts the line for longer than a consumer waits for a provider.
     pub fn interrupt(&self) {
         self.far.shell(&self.folder, "ip link set line down; sleep 6; ip link set line up");
+    }
+
+    /// The size of each message that the far end has published.
+    pub fn published_from_far(&self) -> Vec<usize> {
+        let log = self.server.log();
+        let lines = log.lines().filter(|line| line.contains("10.0.0.2:") && line.contains("PUB "));
+        lines.filter_map(|line| line.strip_suffix(']')?.rsplit(' ').next()?.parse().ok()).collect()
     }
 
     /// The bytes that have come to the far end, and those that have left it.
