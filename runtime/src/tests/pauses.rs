@@ -2,8 +2,11 @@
 
 use std::sync::Arc;
 
+use cmm_job::results::{OutputCursor, ResultRecorder};
 use cmm_protocol::Report;
-use cmm_vm::{Executable, Machine, Stop};
+use cmm_scheduler::{Ledger, PartialTask};
+use cmm_vm::output::Record;
+use cmm_vm::{Executable, Machine, Stop, Value};
 
 use super::*;
 use crate::cpu::{Code, Runner};
@@ -164,4 +167,26 @@ fn a_runner_reports_part_of_a_reduced_row_only_when_it_saves() {
     assert!(report.chunks.is_empty() && runner.save(&mut report));
     let ([chunk], [point]) = (&report.chunks[..], &report.resume_points[..]) else { panic!("{report:?}") };
     assert_eq!((chunk.from.offset, chunk.to), (3 * ROW_BYTES, point.position));
+}
+
+/// Lanes record the first values of a slow microtask, and scalar code may then start it again before the next report.
+#[test]
+fn values_of_a_row_that_count_as_received_are_not_held_back() {
+    let job = job("<<1000, 2;", "columns=2 reduce=sum");
+    let (mut stream, mut report) = (Vec::new(), Report::<Job>::default());
+    Record::Value(Value::Int(1000)).write(&mut stream);
+    let again = |received| OutputCursor::of_partial(&job, &PartialTask { received, resume_point: None });
+
+    let mut recorder = ResultRecorder::new(&job);
+    recorder.output(&stream);
+    recorder.seek(again(recorder.cursor().written));
+    recorder.output(&stream);
+    recorder.report_whole_rows(&mut report);
+
+    let mut ledger = Ledger::from_parts(Default::default(), 1, report.chunks, Vec::new()).unwrap();
+    let mut state = JobState::new(&job);
+    state.collector.collect(&job, ledger.take_ready().unwrap(), |_| Err("no row has ended")).unwrap();
+    let mut kept = Kept::default();
+    resume(JobState { ledger, ..state }, &options(Engine::Interp, 1), &mut kept).unwrap();
+    assert_eq!(kept.text(), "1000 2");
 }

@@ -435,8 +435,13 @@ impl ResultRecorder {
     /// the collector folds it, and many wide ones would fill the memory. [`ResultRecorder::report`] must follow before
     /// the microtask is saved or given up.
     pub fn report_whole_rows(&mut self, report: &mut WorkerReport<Results, Snapshot>) {
-        // Debug records within the row could not be held back with it.
-        let may_hold = |folding: &OpenFold| folding.row.len() == self.cursor.column && !self.job.instance().debug();
+        // The chunk must be able to end where the row starts. It cannot if the row's first values count as received, as
+        // they do once a lane has handed them on, or if debug records may lie within the row.
+        let may_hold = |folding: &OpenFold| {
+            folding.row.len() == self.cursor.column
+                && folding.row_offset >= self.cursor.received
+                && !self.job.instance().debug()
+        };
         let Some(folding) = self.folding.as_mut().filter(|folding| !folding.row.is_empty() && may_hold(folding)) else {
             return self.report(report);
         };
