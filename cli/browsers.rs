@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use clap::{ArgGroup, Args};
-use cmm_cluster::gateway::{HttpAddress, HttpOptions, Invitation, Listener};
+use cmm_cluster::ListenAddress;
+use cmm_cluster::gateway::{HttpOptions, Invitation, Listener};
 use cmm_job::options::Group;
 use qrcode::render::unicode::Dense1x2;
 use qrcode::{EcLevel, QrCode};
@@ -20,7 +21,7 @@ several addresses collude
 pub struct HttpFlags {
     /// Where browsers reach this machine: ADDRESS, PORT or ADDRESS:PORT [default: 127.0.0.1:7654]
     #[arg(long, value_name = "ADDRESS")]
-    http: Option<HttpAddress>,
+    http: Option<ListenAddress>,
     /// A name that browsers may ask for this machine by, beside its addresses; links have the first
     #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = host)]
     host: Vec<String>,

@@ -1,15 +1,13 @@
 //! The server and the swarm, for commands that use them without running a job.
 
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
+use std::path::Path;
 
 use clap::{ArgGroup, Args};
-use cmm_cluster::Network;
+use cmm_cluster::{KEY_PREFIX, ListenAddress, Network};
 
 use crate::failure::{Failure, Result};
 use crate::options::{ForServer, TableFlags};
-
-/// What stands before the digits of a swarm's key.
-pub const KEY_START: &str = "cmm-swarm-key-1:";
 
 /// The flags of a command that needs a server, a swarm or both.
 #[derive(Args)]
@@ -26,25 +24,40 @@ impl Flags {
     }
 }
 
-/// A port on all IPv4 addresses, one address with a free port, or both.
-pub fn listening_address(text: &str) -> Result<SocketAddr, String> {
-    let text = text.trim();
-    let port =
-        text.strip_prefix(':').unwrap_or(text).parse().map(|port| SocketAddr::from((Ipv4Addr::UNSPECIFIED, port)));
-    let address = text.parse::<IpAddr>().map(|address| SocketAddr::new(address, 0));
-    let found = port.ok().or(address.ok()).or(text.parse().ok());
-    found.ok_or_else(|| "expected a port such as 4711, or an address such as 192.0.2.7:4711 or [::]:4711".into())
+/// The flag of a command that stays in a swarm.
+#[derive(Args)]
+pub struct ListenFlag {
+    /// Where the swarm's members reach it: PORT, or ADDRESS:PORT for one interface [default: a free port, on all]
+    #[arg(long, value_name = "[ADDRESS:]PORT", value_delimiter = ',', requires = "swarm")]
+    listen: Vec<ListenAddress>,
+}
+
+impl ListenFlag {
+    pub fn addresses(&self) -> Vec<SocketAddr> {
+        self.listen.iter().map(|address| address.or_any()).collect()
+    }
 }
 
 pub fn failure(error: cmm_cluster::Error) -> Failure {
     Failure::with_status(error.status(), error)
 }
 
+/// Fails if a file that was given as a program holds a swarm's key, which the compiler's messages would repeat.
+pub fn refuse_key(path: &Path, bytes: &[u8]) -> Result<()> {
+    let mut starts =
+        bytes.split(|byte| *byte == b'\n').filter_map(|line| line.trim_ascii_start().get(..KEY_PREFIX.len()));
+    if starts.any(|start| start.eq_ignore_ascii_case(KEY_PREFIX.as_bytes())) {
+        let cause = "this is a swarm's key, not a program; it goes after --swarm";
+        return Err(Failure::refused(format_args!("{}: {cause}", path.display())));
+    }
+    Ok(())
+}
+
 /// A message without the digits of a swarm's key, which a misplaced argument can bring into it, if it has one.
 fn without_key(message: &str) -> Option<String> {
-    let (before, after) = message.split_once(KEY_START)?;
-    let rest = after.trim_start_matches(|digit: char| digit.is_ascii_hexdigit());
-    Some(format!("{before}{KEY_START}…{}", without_key(rest).as_deref().unwrap_or(rest)))
+    let (before, after) = message.split_once(KEY_PREFIX)?;
+    let rest = after.trim_start_matches(|digit: char| digit.is_ascii_hexdigit() || digit == '…');
+    Some(format!("{before}{KEY_PREFIX}…{}", without_key(rest).as_deref().unwrap_or(rest)))
 }
 
 /// A message without such a key, and without the secrets that it repeats of a URL on the command line, as when `--server`

@@ -126,10 +126,7 @@ fn read(path: &Path) -> Result<Contents> {
     if bytes.starts_with(&checkpoint::MAGIC) {
         return Err(refuse(&"this is a checkpoint, not a program; `cmmc resume` goes on with it"));
     }
-    // The compiler's messages would repeat it.
-    if bytes.split(|byte| *byte == b'\n').any(|line| line.starts_with(network::KEY_START.as_bytes())) {
-        return Err(refuse(&"this is a swarm's key, not a program; it goes after --swarm"));
-    }
+    network::refuse_key(path, &bytes)?;
     if bytes.starts_with(&MAGIC) {
         read_past(&mut file, &mut bytes, MAX_MODULE_BYTES).map_err(unreadable)?;
         if bytes.len() > MAX_MODULE_BYTES {

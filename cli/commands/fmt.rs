@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use cmm_lang::{MAX_SOURCE_BYTES, Source};
 
-use crate::console;
 use crate::failure::{Failure, Result, Status};
 use crate::output::{Destination, is_stream};
+use crate::{console, network};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -50,6 +50,7 @@ fn format(path: &Path, only_checks: bool) -> Result<()> {
     }
     let bytes = if is_piped { read(io::stdin()) } else { File::open(path).and_then(read) }
         .map_err(|error| Failure::reading(Path::new(&*name), &error))?;
+    network::refuse_key(Path::new(&*name), &bytes)?;
     let formatted = cmm_lang::format(Source::new(&*name, bytes.as_slice()))
         .map_err(|errors| Failure { status: Status::CompileError, message: errors.render(console::colour()) })?;
     let is_changed = formatted.as_bytes() != bytes;

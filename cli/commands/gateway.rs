@@ -1,12 +1,11 @@
 //! `cmmc gateway`: a lasting page whose visitors help a fleet, a view of that fleet, and HTTP for thin devices.
 
-use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::Args;
-use cmm_cluster::Network;
 use cmm_cluster::gateway::{GatewayConfig, Listener, Tokens};
+use cmm_cluster::{LogLine, Network};
 use cmm_job::{Name, parse};
 
 use super::provide;
@@ -29,9 +28,8 @@ pub struct Arguments {
     /// Let visitors see and help the jobs that are kept to this zone too
     #[arg(long, value_name = "Z")]
     zone: Option<Name>,
-    /// Where the swarm's members reach it: PORT, or ADDRESS:PORT for one interface [default: a free port, on all]
-    #[arg(long, value_name = "[ADDRESS:]PORT", value_parser = network::listening_address, value_delimiter = ',', requires = "swarm")]
-    listen: Vec<SocketAddr>,
+    #[command(flatten)]
+    listen: network::ListenFlag,
     /// The CPU threads that run requests, without a swarm or a server [default: one for each core]
     #[arg(long, value_name = "N", value_parser = parse::threads, allow_negative_numbers = true, conflicts_with_all = ["server", "swarm"])]
     threads: Option<NonZeroUsize>,
@@ -44,11 +42,11 @@ pub fn run(Arguments { http, tokens, zone, listen, threads, network }: Arguments
     let listener = Listener::for_gateway(&http.options()).map_err(network::failure)?;
     let tokens = tokens.as_deref().map_or_else(|| Ok(Tokens::random()), Tokens::kept_in).map_err(network::failure)?;
     let mut provider = provide::plain_config()?;
-    (provider.zone, provider.listen, provider.threads) = (zone, listen, threads);
+    (provider.zone, provider.listen, provider.threads) = (zone, listen.addresses(), threads);
     if !network.server.has_network() {
         // Only the gateway says when it is ready.
         provider.log = |line| {
-            if line.starts_with("warning") {
+            if matches!(line, LogLine::Warning(_)) {
                 provide::log(line);
             }
         };

@@ -1,6 +1,5 @@
 //! `cmmc provide`, and the worker processes that it starts.
 
-use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 use std::ops::RangeInclusive;
 use std::process::Command;
@@ -10,11 +9,10 @@ use std::time::Duration;
 
 use clap::Args;
 use cmm::internal::{DriverError, with_devices};
-use cmm_cluster::{AvailabilityPolicy, ProviderConfig};
+use cmm_cluster::{AvailabilityPolicy, LogLine, ProviderConfig};
 use cmm_job::{Engine, Name, parse};
 use cmm_runtime::RunConfig;
 
-use super::devices;
 use crate::failure::{Failure, Result, Status};
 use crate::invoke::{self, Invoker};
 use crate::{command_line, console, network, signals, watchdog};
@@ -27,9 +25,8 @@ const MIN_MEMORY: u64 = 8 << 20;
 pub struct Arguments {
     #[command(flatten)]
     network: network::Flags,
-    /// Where the swarm's members reach it: PORT, or ADDRESS:PORT for one interface [default: a free port, on all]
-    #[arg(long, value_name = "[ADDRESS:]PORT", value_parser = network::listening_address, value_delimiter = ',', requires = "swarm")]
-    listen: Vec<SocketAddr>,
+    #[command(flatten)]
+    listen: network::ListenFlag,
     /// What consumers know it by [default: the host's name and the process's number]
     #[arg(long, value_name = "N", allow_hyphen_values = true)]
     name: Option<Name>,
@@ -99,13 +96,13 @@ pub fn run(arguments: Arguments) -> Result<()> {
     RunConfig { engine, device, ..RunConfig::default() }.check().map_err(DriverError::Run)?;
     let network = network.network()?;
     let plain = plain_config()?;
-    let devices = used_devices(engine, device);
+    let (uses_device, devices) = used_devices(engine, device);
     // Loading the drivers can end a worker that has little memory, so it looks for a device only if there is one to use.
-    let has_devices = engine.is_gpu() || device.is_some() || devices::tells_of_use(&devices);
+    let has_devices = engine.is_gpu() || device.is_some() || uses_device;
     let config = ProviderConfig {
         name,
         zone,
-        listen,
+        listen: listen.addresses(),
         threads,
         engine,
         device,
@@ -148,22 +145,27 @@ pub fn plain_config() -> Result<ProviderConfig> {
     })
 }
 
-pub fn log(line: &str) {
-    console::tell(console::printable(line) + "\n");
+pub fn log(line: LogLine) {
+    console::tell(console::printable(&line.to_string()) + "\n");
 }
 
-/// Another process finds that out, since a driver takes some hundred megabytes, which an idle provider should not hold.
-fn used_devices(engine: Engine, device: Option<usize>) -> String {
+/// Whether the provider uses a device, and the line that tells its owner which. Another process finds that out, since a
+/// driver takes some hundred megabytes, which an idle provider should not hold.
+fn used_devices(engine: Engine, device: Option<usize>) -> (bool, String) {
     if matches!(engine, Engine::Interp | Engine::Jit) {
-        return "uses the CPU".into();
+        return (false, "uses the CPU".into());
     }
     let mut command = command_line::again();
     command.args(["used-devices", engine.name()]).args(device.map(|number| number.to_string()));
-    match command.output() {
-        Ok(ended) if ended.status.success() => String::from_utf8_lossy(&ended.stdout).into_owned(),
-        Ok(ended) => format!("cannot list the OpenCL devices ({})", ended.status),
-        Err(error) => format!("cannot list the OpenCL devices: {error}"),
-    }
+    let found = match command.output() {
+        // A driver may print lines of its own.
+        Ok(ended) if ended.status.success() => (ended.stdout.split(|byte| *byte == b'\n'))
+            .find_map(|line| serde_json::from_slice(line).ok())
+            .ok_or("cannot list the OpenCL devices".into()),
+        Ok(ended) => Err(format!("cannot list the OpenCL devices ({})", ended.status)),
+        Err(error) => Err(format!("cannot list the OpenCL devices: {error}")),
+    };
+    found.unwrap_or_else(|line| (false, line))
 }
 
 /// A terminal sends its signals to workers too, but they must live to hand their work back.

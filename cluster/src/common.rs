@@ -13,6 +13,9 @@ use cmm_protocol::discovery::Id;
 use cmm_vm::VerifiedModule;
 use serde::Serialize;
 
+/// A swarm's key is the word that starts so, with 64 hexadecimal digits after it.
+pub const KEY_PREFIX: &str = "cmm-swarm-key-1:";
+
 /// Bytes that nobody can guess.
 pub(crate) fn random_bytes<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];
@@ -58,6 +61,16 @@ pub(crate) struct LinkEnds {
 }
 
 impl LinkEnds {
+    /// The consumer's view of a link that has a stream or a queue to itself, and so needs no names of its own.
+    pub fn of_consumer(max_frame_bytes: usize) -> LinkEnds {
+        LinkEnds { own: "consumer".into(), other: "provider".into(), max_frame_bytes }
+    }
+
+    /// The provider's view of that.
+    pub fn of_provider(max_frame_bytes: usize) -> LinkEnds {
+        LinkEnds { own: "provider".into(), other: "consumer".into(), max_frame_bytes }
+    }
+
     pub fn link(&self, max_message_bytes: u64, now: Duration) -> Link {
         Link::new(&self.own, &self.other, self.max_frame_bytes, max_message_bytes, now)
     }

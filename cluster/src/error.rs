@@ -20,6 +20,10 @@ pub enum Error {
     Credentials(PathBuf),
     #[error("cannot connect to the server {server}: {cause}")]
     Connect { server: String, cause: String },
+    #[error("cannot connect to the server {0}: authorization failed: the credentials are wrong or missing")]
+    Unauthorised(String),
+    #[error("{0}; and {1}")]
+    BothNetworks(Box<Error>, Box<Error>),
     #[error("the server refuses these credentials what is needed: {0}")]
     Rights(String),
     #[error("the server does not answer")]
@@ -64,7 +68,13 @@ impl Error {
             Url(_) | File { .. } | Credentials(_) | UnknownModule(..) | DamagedModule(_) => 2,
             NoKey(_) | KeyAsPath | KeyExists(_) | Write { .. } | Tokens { .. } | Certificate { .. } => 2,
             Listen { .. } | NoMember { .. } | NotStored(_) | NoSwarm => 4,
+            Unauthorised(_) | BothNetworks(..) => 4,
             Connect { .. } | Rights(_) | Silent | Store(_) | Worker(_) | System { .. } => 4,
         }
+    }
+
+    /// Whether a network is just not there for now, so that it is worth trying again, or going on with the other.
+    pub(crate) fn may_pass(&self) -> bool {
+        self.status() == 4 && !matches!(self, Error::Unauthorised(_) | Error::Rights(_))
     }
 }

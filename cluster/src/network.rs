@@ -83,12 +83,13 @@ impl Network {
         for result in <[_; 2]>::from(new_runtime()?.block_on(both)).into_iter().flatten() {
             match result {
                 Ok(result) => results.push(result),
-                Err(error) if error.status() == 4 => errors.push(error),
+                Err(error) if error.may_pass() => errors.push(error),
                 Err(error) => return Err(error),
             }
         }
-        if results.is_empty() && !errors.is_empty() {
-            return Err(errors.remove(0));
+        if results.is_empty() {
+            let error = errors.into_iter().reduce(|server, swarm| Error::BothNetworks(server.into(), swarm.into()));
+            return error.map_or(Ok((results, warnings)), Err);
         }
         warnings.extend(errors.iter().map(Error::to_string));
         Ok((results, warnings))

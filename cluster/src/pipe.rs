@@ -7,6 +7,8 @@ use bytes::{Buf, Bytes};
 use cmm_protocol::{CloseReason, Message};
 use serde::{Deserialize, Serialize};
 
+use crate::log::LogLine;
+
 /// What the provider's owner allows.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct WorkerSettings {
@@ -44,7 +46,7 @@ pub(crate) enum ToWorker {
 #[derive(Serialize, Deserialize)]
 pub(crate) enum FromWorker {
     /// A line for the owner about a limit that the system has refused. These come first.
-    Unconfined(String),
+    Unconfined(LogLine),
     /// In steps per second.
     Speed(f64),
     /// How many threads it keeps busy.

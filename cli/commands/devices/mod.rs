@@ -74,7 +74,7 @@ fn check_all(number: Option<usize>) -> Result<()> {
     }
 }
 
-/// Prints the line in which a provider says which devices it uses.
+/// Prints, as one line of JSON, whether a provider uses a device, and the line in which it says which.
 pub fn tell_use(engine: Engine, number: Option<usize>) -> Result<()> {
     let is_named = engine.is_gpu() || number.is_some();
     let mut clauses = if engine.is_gpu() { Vec::new() } else { vec!["uses the CPU".to_owned()] };
@@ -94,10 +94,6 @@ pub fn tell_use(engine: Engine, number: Option<usize>) -> Result<()> {
     if devices.is_empty() {
         clauses.push(cmm_gpu::hidden_gpu().unwrap_or("has found no GPU").to_owned());
     }
-    console::print(clauses.join("; "))
-}
-
-/// Whether such a line names a device that is used.
-pub fn tells_of_use(line: &str) -> bool {
-    line.split("; ").any(|clause| clause.starts_with("uses device "))
+    let uses_device = devices.iter().any(|device| device.unusable().is_none());
+    console::print(format_args!("\n{}\n", serde_json::json!([uses_device, clauses.join("; ")])))
 }

@@ -2,7 +2,7 @@
 //! with each.
 
 mod sessions;
-pub(crate) mod zone;
+mod zone;
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -21,6 +21,7 @@ use futures_util::future::{BoxFuture, join_all};
 use tokio::sync::{mpsc, watch};
 
 pub(crate) use self::sessions::{Carrier, Sessions};
+pub(crate) use self::zone::ZoneCheck;
 use crate::common::new_id;
 use crate::error::Error;
 use crate::gateway::Invitation;
@@ -65,7 +66,7 @@ impl AnnouncedJob {
     }
 
     /// The job's zone, until a provider there has offered itself.
-    pub fn unconfirmed_zone(&self) -> Option<&Name> {
+    fn unconfirmed_zone(&self) -> Option<&Name> {
         self.options.zone.as_ref().filter(|_| !self.has_had_offer())
     }
 
@@ -134,6 +135,7 @@ async fn consume_when_connected(server: ServerAddress, access: RunAccess) -> Vec
         let connected = loop {
             match server.connect().await {
                 Ok(connected) => break connected,
+                Err(error) if !error.may_pass() => return Err(error),
                 Err(_) if has_warned => {}
                 Err(error) => {
                     transport.warn(format!("{error}; the job goes on without the server, and tries it again"))

@@ -82,10 +82,6 @@ struct NewSession {
     from_provider: BoxStream<'static, Bytes>,
 }
 
-fn link_ends(own: &str, other: &str) -> LinkEnds {
-    LinkEnds { own: own.into(), other: other.into(), max_frame_bytes: MAX_FRAME_BYTES }
-}
-
 fn frames(mut queue: UnboundedReceiver<Bytes>) -> BoxStream<'static, Bytes> {
     stream::poll_fn(move |context| queue.poll_recv(context)).boxed()
 }
@@ -95,7 +91,7 @@ impl Caller for UnboundedSender<NewSession> {
         let ((to_provider, from_consumer), (to_consumer, from_provider)) = (unbounded_channel(), unbounded_channel());
         let sent = self.send(NewSession { offer, to_provider, from_provider: frames(from_provider) });
         let channel = Channel {
-            ends: link_ends("provider", "consumer"),
+            ends: LinkEnds::of_provider(MAX_FRAME_BYTES),
             frames: frames(from_consumer),
             outlet: Box::new(to_consumer),
             held_parts: watch::Sender::default(),
@@ -163,7 +159,7 @@ async fn consume(site: &Site, RunAccess { job, transport, outgoing, mut stopped 
                 None => sessions.close(number, CloseReason::Left),
             },
             Some(NewSession { offer, to_provider, from_provider }) = new_sessions.recv() => {
-                sessions.handle_offer(offer, &link_ends("consumer", "provider"), |carrier, number| {
+                sessions.handle_offer(offer, &LinkEnds::of_consumer(MAX_FRAME_BYTES), |carrier, number| {
                     let frames = from_provider.map(Some).chain(stream::iter([None]));
                     carrier.frames.push(frames.map(move |frame| (number, frame)).boxed());
                     to_provider

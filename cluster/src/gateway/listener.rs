@@ -2,7 +2,6 @@
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener, UdpSocket};
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 use std::sync::Arc;
 
 use sysinfo::{InterfaceOperationalState as State, NetworkData};
@@ -12,36 +11,15 @@ use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::rustls::{ServerConfig, crypto};
 
 use crate::error::Error;
+use crate::listen_address::ListenAddress;
 
 const GATEWAY_PORT: u16 = 7654;
-
-/// An address, a port or both. What is left out keeps its default.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct HttpAddress {
-    ip: Option<IpAddr>,
-    port: Option<u16>,
-}
-
-impl FromStr for HttpAddress {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<HttpAddress, Self::Err> {
-        let text = text.trim().to_ascii_lowercase().replace("localhost", "127.0.0.1");
-        let port = text.strip_prefix(':').unwrap_or(&text).parse().map(|port| (None, Some(port)));
-        let ip = text.trim_matches(['[', ']']).parse().map(|ip| (Some(ip), None));
-        let both = text.parse().map(|both: SocketAddr| (Some(both.ip()), Some(both.port())));
-        let found = port.ok().or(ip.ok()).or(both.ok());
-        let (ip, port) =
-            found.ok_or("expected a port such as 8080, or an address such as 192.0.2.7 or 0.0.0.0:8080")?;
-        Ok(HttpAddress { ip, port })
-    }
-}
 
 /// How browsers reach this machine.
 #[derive(Clone, Default)]
 pub struct HttpOptions {
     /// Where it listens.
-    pub address: HttpAddress,
+    pub address: ListenAddress,
     /// The names that it may be asked by, beside `localhost` and addresses. Links have the first.
     pub hosts: Vec<String>,
     /// The files with a certificate's chain and its key.
@@ -60,13 +38,13 @@ pub struct Listener {
 impl Listener {
     /// For a gateway, which by default only this machine reaches.
     pub fn for_gateway(options: &HttpOptions) -> Result<Listener, Error> {
-        let HttpAddress { ip, port } = options.address;
+        let ListenAddress { ip, port } = options.address;
         Listener::open(options, (ip.unwrap_or(Ipv4Addr::LOCALHOST.into()), port.unwrap_or(GATEWAY_PORT)).into())
     }
 
     /// For an invitation, which by default the local network reaches, but never a public one.
     pub fn for_invitation(options: &HttpOptions) -> Result<Listener, Error> {
-        let HttpAddress { ip, port } = options.address;
+        let ListenAddress { ip, port } = options.address;
         let ip = ip.or_else(|| local_address().map(IpAddr::from)).unwrap_or(Ipv4Addr::LOCALHOST.into());
         Listener::open(options, (ip, port.unwrap_or(0)).into())
     }

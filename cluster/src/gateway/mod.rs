@@ -21,5 +21,5 @@ mod worker;
 
 pub use self::fleet::GatewayConfig;
 pub use self::invitation::Invitation;
-pub use self::listener::{HttpAddress, HttpOptions, Listener};
+pub use self::listener::{HttpOptions, Listener};
 pub use self::tokens::Tokens;

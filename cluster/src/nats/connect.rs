@@ -34,6 +34,9 @@ pub(super) async fn connect(server: &ServerAddress) -> Result<(Client, Events), 
     let tls_first = if wants_tls { Some(configure(server)?.1.tls_first()) } else { None };
     let cause = match timeout(TIMEOUT, connect_either_way(&addresses, options, tls_first)).await {
         Ok(Ok(connection)) => return Ok(connection),
+        Ok(Err(error)) if error.kind() == ConnectErrorKind::AuthorizationViolation => {
+            return Err(Error::Unauthorised(credentials::without_secrets(&server.url)));
+        }
         Ok(Err(error)) => explain(&error),
         Err(_) => "timed out".to_owned(),
     };
@@ -88,9 +91,6 @@ async fn attempt(addresses: &[ServerAddr], options: ConnectOptions) -> Result<(C
 
 /// The client gives most causes only as text.
 fn explain(error: &ConnectError) -> String {
-    if error.kind() == ConnectErrorKind::AuthorizationViolation {
-        return "authorization failed: the credentials are wrong or missing".into();
-    }
     let text = error.to_string();
     // Its own advice names functions of its Rust interface.
     let text = text.split_once("; tls_").map_or(text.as_str(), |(cause, _)| cause);

@@ -18,6 +18,7 @@ use super::subjects::{self, ZoneSubjects};
 use super::{LinkSubjects, Server, confirm, is_unheard, lasting_problem, publish, reply, subscribe};
 use crate::common::{new_id, to_json};
 use crate::error::Error;
+use crate::log::LogLine;
 use crate::provider::network::{Call, Caller, Channel, Chunks, Incoming, Outlet, ProviderAccess, Request};
 
 /// Subscribes to all that a provider needs, and passes that on from then on.
@@ -138,12 +139,12 @@ impl Listener {
                 self.ask_for_jobs();
             }
             Event::Disconnected => {
-                (self.access.log)("warning: the server is lost; the provider goes on when it is back");
+                (self.access.log)(LogLine::Warning("the server is lost; the provider goes on when it is back".into()));
                 self.lost.send_replace(());
             }
             other => {
                 if let Some(problem) = lasting_problem(&other).filter(|new| self.last_problem.as_ref() != Some(new)) {
-                    (self.access.log)(&format!("warning: {}", self.last_problem.insert(problem)));
+                    (self.access.log)(LogLine::Warning(self.last_problem.insert(problem).clone()));
                 }
             }
         }

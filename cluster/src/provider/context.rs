@@ -17,6 +17,7 @@ use super::process::WorkerProcess;
 use super::session::SessionHost;
 use super::shares::ResourceShares;
 use crate::common::{lock, new_id};
+use crate::log::LogLine;
 use crate::network::NetworkHandles;
 use crate::pipe::WorkerSettings;
 
@@ -51,8 +52,8 @@ pub struct ProviderConfig {
     pub timeout_of: fn(&[u8]) -> Duration,
     /// How long the owner lets one take, whatever it asks for.
     pub max_request_time: Option<Duration>,
-    /// Takes lines for the owner. The first is `ready`.
-    pub log: fn(&str),
+    /// Takes lines for the owner. The note `ready` says that it serves.
+    pub log: fn(LogLine),
     /// Makes the provider leave, once it is set.
     pub stop: Arc<AtomicBool>,
 }
@@ -95,8 +96,12 @@ impl ProviderContext {
         self.speed.load(Ordering::Relaxed)
     }
 
-    pub fn log(&self, line: impl AsRef<str>) {
-        (self.config.log)(line.as_ref());
+    pub fn note(&self, text: impl Into<String>) {
+        (self.config.log)(LogLine::Note(text.into()));
+    }
+
+    pub fn warn(&self, text: String) {
+        (self.config.log)(LogLine::Warning(text));
     }
 
     pub fn is_stopped(&self) -> bool {

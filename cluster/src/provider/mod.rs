@@ -56,7 +56,7 @@ async fn measure_speed(provider: &Arc<ProviderContext>) -> Result<(), Error> {
     let mut heard = process.next().await;
     // Every later worker says the same, and is not listened to.
     while let Ok(FromWorker::Unconfined(line)) = heard {
-        provider.log(line);
+        (config.log)(line);
         heard = process.next().await;
     }
     match heard {
@@ -108,7 +108,7 @@ pub(crate) async fn serve(
     let config = &provider.config;
     cmm_runtime::private::temporary_file()
         .map_err(|cause| Error::System { what: "temporary files cannot be made", cause })?;
-    provider.log(&config.devices);
+    provider.note(&config.devices);
     let mut ticks = tokio::time::interval(TICK);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     tokio::select! {
@@ -137,9 +137,9 @@ pub(crate) async fn serve(
         log: config.log,
     };
     connections.provide(access).await?;
-    provider.log("ready");
+    provider.note("ready");
     if let Some(reason) = reason {
-        provider.log(format!("the machine is {reason}, so no work is taken for now"));
+        provider.note(format!("the machine is {reason}, so no work is taken for now"));
     }
 
     while !provider.is_stopped() {
@@ -189,11 +189,11 @@ impl ProviderState {
         self.availability.update(&workers, now);
         match (self.availability.reason(), self.is_open()) {
             (Some(reason), true) => {
-                self.provider.log(format!("the machine is {reason}, so its work is handed back"));
+                self.provider.note(format!("the machine is {reason}, so its work is handed back"));
                 self.close();
             }
             (None, false) => {
-                self.provider.log("the machine can be spared again, so work is taken");
+                self.provider.note("the machine can be spared again, so work is taken");
                 self.is_open.send_replace(true);
             }
             _ => {}
@@ -220,12 +220,12 @@ impl ProviderState {
         }
         match reason {
             Some(CloseReason::Crashed(cause)) => {
-                self.provider.log(format!("warning: job {job}: {cause}"));
+                self.provider.warn(format!("job {job}: {cause}"));
                 // Whether a new worker is wanted is for the consumer to say.
                 self.offer_session(call);
             }
             Some(CloseReason::ShortOfMemory) => {
-                self.provider.log(format!("warning: job {job}: it waits, as the other jobs leave it no memory"));
+                self.provider.warn(format!("job {job}: it waits, as the other jobs leave it no memory"));
                 self.jobs.insert(job, Some(Instant::now() + RETRY_AFTER_EVICTION));
             }
             _ => {}

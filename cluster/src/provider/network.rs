@@ -17,6 +17,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 
 use super::cache::CachedPart;
 use crate::common::LinkEnds;
+use crate::log::LogLine;
 
 /// A network's hold on a provider.
 #[derive(Clone)]
@@ -30,7 +31,7 @@ pub(crate) struct ProviderAccess {
     /// Whether the provider takes work. Each time that it says so, it wants to hear of all jobs again.
     pub is_open: watch::Receiver<bool>,
     /// Takes lines for the owner.
-    pub log: fn(&str),
+    pub log: fn(LogLine),
 }
 
 /// What has come for a provider.

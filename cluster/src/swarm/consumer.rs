@@ -2,11 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use cmm_protocol::discovery::{Id, Offer};
+use cmm_protocol::discovery::{Id, Offer, Opening, SwarmAnnouncement};
 use cmm_protocol::parts::PartId;
 use cmm_protocol::{CloseReason, ConsumerMessage, ConsumerSession, PartRequest, StoredPart};
 use futures_util::StreamExt;
@@ -19,9 +18,10 @@ use tokio::time::{sleep, timeout};
 use super::driver::Command;
 use super::relay_tree::RelayTree;
 use super::search::EMPTY_PATIENCE;
-use super::wire::{CHUNK_BYTES, Opening, SwarmAnnouncement, Wire, link_ends};
+use super::wire::{CHUNK_BYTES, MAX_FRAME_BYTES, Wire};
 use super::{Inbound, Node, sharing};
-use crate::consumer::{Carrier, RunAccess, Sessions, zone};
+use crate::common::LinkEnds;
+use crate::consumer::{Carrier, RunAccess, Sessions, ZoneCheck};
 
 /// A job is announced this often, for providers that have been sent away, and so that members can list it.
 const ANNOUNCE_EVERY: Duration = Duration::from_secs(2);
@@ -100,8 +100,7 @@ struct Consumer {
     next_announcement: Duration,
     next_search: Duration,
     has_checked_members: bool,
-    has_checked_zone: bool,
-    zone_check: JoinSet<Option<String>>,
+    zone_check: ZoneCheck,
 }
 
 impl Node {
@@ -126,8 +125,7 @@ impl Node {
             next_announcement: Duration::ZERO,
             next_search: Duration::ZERO,
             has_checked_members: false,
-            has_checked_zone: false,
-            zone_check: JoinSet::new(),
+            zone_check: ZoneCheck::default(),
         };
         let mut tick = std::pin::pin!(sleep(Duration::ZERO));
         loop {
@@ -149,7 +147,7 @@ impl Node {
                     silent.into_iter().for_each(|peer| node.command(Command::Disconnect(peer)));
                 }
                 Some(_) = sessions.carrier.writers.join_next() => {}
-                Some(Ok(Some(warning))) = zone_check.join_next() => sessions.warn_once(warning),
+                Some(warning) = zone_check.warning() => sessions.warn_once(warning),
                 () = &mut tick => {
                     let pause = consumer.tick();
                     tick.set(sleep(pause));
@@ -175,8 +173,8 @@ impl Consumer {
         if now >= EMPTY_PATIENCE {
             self.check_members();
         }
-        if now >= OFFER_PATIENCE {
-            self.check_zone();
+        if now >= OFFER_PATIENCE && !self.told.is_empty() {
+            self.zone_check.start(&self.sessions.job, "in the swarm", |zone| self.node.clone().other_zones(zone));
         }
         self.sessions.tick()
     }
@@ -199,7 +197,7 @@ impl Consumer {
     fn handle_offer(&mut self, peer: PeerId, offer: Offer, wire: Wire) {
         let addresses = self.node.view.borrow().members.get(&peer).cloned().unwrap_or_default();
         let session = offer.session.clone();
-        self.sessions.handle_offer(offer, &link_ends(true), |carrier, number| {
+        self.sessions.handle_offer(offer, &LinkEnds::of_consumer(MAX_FRAME_BYTES), |carrier, number| {
             let (queue, frames, writing) = wire.into_link();
             let (frames, reading) = stream::abortable(frames);
             carrier.frames.push(frames.map(Some).chain(stream::iter([None])).map(move |frame| (number, frame)).boxed());
@@ -226,19 +224,6 @@ impl Consumer {
             view.unreachable_peers().for_each(|warning| self.sessions.transport.warn(warning));
         } else if self.is_only_network || !view.problems.is_empty() || !self.sessions.job.has_had_offer() {
             self.sessions.transport.warn(view.no_member().to_string());
-        }
-    }
-
-    fn check_zone(&mut self) {
-        if !self.told.is_empty()
-            && !std::mem::replace(&mut self.has_checked_zone, true)
-            && let Some(wanted) = self.sessions.job.unconfirmed_zone()
-        {
-            let (others, job) = (self.node.clone().other_zones(wanted.clone()), Arc::clone(&self.sessions.job));
-            self.zone_check.spawn(async move {
-                let others = others.await?;
-                Some(zone::unserved(job.unconfirmed_zone()?, "in the swarm", others))
-            });
         }
     }
 

@@ -4,11 +4,8 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use crate::common::{create_private_file, random_bytes};
+use crate::common::{KEY_PREFIX, create_private_file, random_bytes};
 use crate::error::Error;
-
-/// The key is the word that starts so, with 64 hexadecimal digits after it. The rest of its file is free.
-const PREFIX: &str = "cmm-swarm-key-1:";
 
 /// No key's file is longer.
 const MAX_FILE_BYTES: u64 = 4 << 10;
@@ -19,7 +16,7 @@ pub(super) struct SwarmKey([u8; 32]);
 /// Writes a new key to a new file, which only its owner can read.
 pub fn create_key(path: &Path) -> Result<(), Error> {
     let digits = blake3::Hash::from(random_bytes());
-    let text = format!("# Whoever has this file can join the swarm, so keep it secret.\n{PREFIX}{digits}\n");
+    let text = format!("# Whoever has this file can join the swarm, so keep it secret.\n{KEY_PREFIX}{digits}\n");
     create_private_file(path, text.as_bytes()).map_err(|cause| match cause.kind() {
         io::ErrorKind::AlreadyExists => Error::KeyExists(path.into()),
         _ => Error::Write { path: path.into(), cause },
@@ -30,7 +27,7 @@ impl SwarmKey {
     /// The key in a file, and a warning if others can read that.
     pub fn read(path: &Path) -> Result<(SwarmKey, Option<String>), Error> {
         let name = path.to_string_lossy();
-        if name.contains(PREFIX) || (blake3::Hash::from_hex(&*name).is_ok() && !path.exists()) {
+        if name.contains(KEY_PREFIX) || (blake3::Hash::from_hex(&*name).is_ok() && !path.exists()) {
             return Err(Error::KeyAsPath);
         }
         let unreadable = |cause| Error::File { path: path.into(), cause };
@@ -43,11 +40,11 @@ impl SwarmKey {
         Ok((key, is_open_to_others(&file).then(warning)))
     }
 
-    /// There is none unless the text has exactly one.
+    /// There is none unless the text has exactly one. The rest of it is free.
     fn parse(text: &str) -> Option<SwarmKey> {
         let text = text.to_ascii_lowercase();
         let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
-        let mut keys = lines.flat_map(str::split_whitespace).filter_map(|word| word.strip_prefix(PREFIX));
+        let mut keys = lines.flat_map(str::split_whitespace).filter_map(|word| word.strip_prefix(KEY_PREFIX));
         let digits = keys.next().filter(|_| keys.next().is_none())?;
         Some(SwarmKey(blake3::Hash::from_hex(digits).ok()?.into()))
     }
@@ -81,7 +78,7 @@ mod tests {
 
     #[test]
     fn a_key_survives_mail_and_editors() {
-        let text = format!("# A comment.\n{PREFIX}{}\n", "ab".repeat(32));
+        let text = format!("# A comment.\n{KEY_PREFIX}{}\n", "ab".repeat(32));
         let wide: Vec<_> = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
         let variants = [text.replace('\n', " \r\n\r\n"), text.to_uppercase(), format!("\u{feff}{}", &text[13..])];
         for bytes in variants.map(String::into_bytes).into_iter().chain([wide, text.trim_end().into()]) {
@@ -91,8 +88,8 @@ mod tests {
 
     #[test]
     fn a_file_with_no_key_or_two_is_refused() {
-        let line = format!("{PREFIX}{}\n", "ab".repeat(32));
-        let accented = format!("{PREFIX}a{}a", "é".repeat(31));
+        let line = format!("{KEY_PREFIX}{}\n", "ab".repeat(32));
+        let accented = format!("{KEY_PREFIX}a{}a", "é".repeat(31));
         for text in [String::new(), line[..line.len() - 2].into(), line.repeat(2), format!("# {line}"), accented] {
             assert_eq!(read(&text), None, "{text}");
         }

@@ -24,6 +24,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use cmm_protocol::discovery::Opening;
 use libp2p::PeerId;
 use tokio::sync::{Mutex, mpsc, oneshot, watch};
 
@@ -32,7 +33,7 @@ use self::key::SwarmKey;
 pub use self::key::create_key;
 use self::modules::ModuleFolder;
 use self::view::View;
-use self::wire::{Opening, Wire};
+use self::wire::Wire;
 use crate::error::Error;
 
 /// So many streams may wait to be accepted. Further ones are dropped, and their senders try again.

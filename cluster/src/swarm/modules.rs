@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::pin::pin;
 
 use bytes::Bytes;
+use cmm_protocol::discovery::Opening;
 use cmm_protocol::parts::PartId;
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
@@ -14,7 +15,7 @@ use libp2p::kad::KBucketKey;
 
 use super::Node;
 use super::key::SwarmKey;
-use super::wire::{CHUNK_BYTES, Opening, Wire};
+use super::wire::{CHUNK_BYTES, Wire};
 use crate::error::Error;
 use crate::module_id::{MAX_MODULE_BYTES, ModuleId};
 

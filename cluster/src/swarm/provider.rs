@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use cmm_protocol::StoredPart;
-use cmm_protocol::discovery::{Id, Offer};
+use cmm_protocol::discovery::{Id, Offer, Opening, SwarmAnnouncement};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use libp2p::PeerId;
@@ -17,9 +17,10 @@ use tokio::time::timeout;
 
 use super::search::EMPTY_PATIENCE;
 use super::view::Problem;
-use super::wire::{Opening, SwarmAnnouncement, link_ends};
+use super::wire::MAX_FRAME_BYTES;
 use super::{Inbound, Node, requests, sharing};
-use crate::common::lock;
+use crate::common::{LinkEnds, lock};
+use crate::log::LogLine;
 use crate::module_id::ModuleId;
 use crate::provider::network::{Call, Caller, Channel, Chunks, HeldParts, Incoming, Outlet, ProviderAccess};
 use crate::status::Status;
@@ -68,7 +69,7 @@ impl Node {
     pub async fn provide(self, access: ProviderAccess) {
         _ = timeout(LISTEN_TIMEOUT, self.view.clone().wait_for(|view| !view.listening.is_empty())).await;
         if let Some(warning) = &self.key_warning {
-            (access.log)(&format!("warning: {warning}"));
+            (access.log)(LogLine::Warning(warning.clone()));
         }
         let (jobs, parts, shown, warned) = (HashMap::new(), SessionParts::default(), HashSet::new(), HashSet::new());
         let mut listener = Listener { node: self, access, started: Instant::now(), jobs, parts, shown, warned };
@@ -117,14 +118,14 @@ impl Listener {
         let is_hidden = view.listening.iter().all(|address| address.ip().is_loopback());
         for address in view.listening.iter().filter(|address| is_hidden || !address.ip().is_loopback()) {
             if self.shown.insert(*address) {
-                (self.access.log)(&format!("listens on {address}"));
+                (self.access.log)(LogLine::Note(format!("listens on {address}")));
             }
         }
         // Another swarm on the same network is no news to a provider that has found its own.
         let is_alone = !view.has_found_member && self.started.elapsed() >= EMPTY_PATIENCE;
         for (address, problem) in &view.problems {
             if (is_alone || matches!(problem, Problem::Unreachable(_))) && self.warned.insert(address.clone()) {
-                (self.access.log)(&format!("warning: {}", problem.explain(address)));
+                (self.access.log)(LogLine::Warning(problem.explain(address)));
             }
         }
     }
@@ -190,7 +191,7 @@ impl Caller for SwarmCaller {
                 self.node.open(self.consumer, Vec::new(), &Opening::Offer(offer)).await?.into_link();
             tokio::spawn(writing);
             let outlet = Box::new(SwarmOutlet { node: self.node.clone(), queue });
-            Some(Channel { ends: link_ends(false), frames, outlet, held_parts })
+            Some(Channel { ends: LinkEnds::of_provider(MAX_FRAME_BYTES), frames, outlet, held_parts })
         }
         .boxed()
     }

@@ -4,6 +4,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use bytes::Bytes;
+use cmm_protocol::discovery::Opening;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
@@ -13,7 +14,7 @@ use crate::provider::network::{Incoming, MAX_REQUEST_BYTES, Request};
 /// While a provider works it sends an empty frame this often, so each end notices if the other has gone.
 const KEEPALIVE_EVERY: Duration = Duration::from_secs(2);
 
-/// Answers [`Opening::Invoke`](super::wire::Opening::Invoke).
+/// Answers [`Opening::Invoke`].
 pub(super) async fn answer(provider: mpsc::Sender<Incoming>, mut wire: Wire) -> Option<()> {
     let size = wire.receive().await?;
     let json = wire.receive_body(&size, MAX_REQUEST_BYTES).await?;
@@ -52,7 +53,7 @@ impl super::Node {
     }
 
     async fn invoke_at(&self, peer: libp2p::PeerId, json: &[u8]) -> Option<Bytes> {
-        let mut wire = self.open(peer, Vec::new(), &super::wire::Opening::Invoke).await?;
+        let mut wire = self.open(peer, Vec::new(), &Opening::Invoke).await?;
         wire.send_body(json).await?;
         loop {
             let frame = wire.receive().await?;

@@ -4,13 +4,13 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use cmm_job::Name;
+use cmm_protocol::discovery::Opening;
 use futures_util::{Stream, StreamExt, stream};
 use libp2p::PeerId;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::Node;
 use super::driver::Command;
-use super::wire::Opening;
 use crate::error::Error;
 use crate::status::Status;
 

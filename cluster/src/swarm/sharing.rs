@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::time::Duration;
 
 use bytes::Bytes;
-use cmm_protocol::discovery::Id;
+use cmm_protocol::discovery::{Id, Opening};
 use cmm_protocol::parts::PartId;
 use cmm_protocol::{PartSource, StoredPart};
 use futures_util::{StreamExt, stream};
@@ -14,7 +14,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, timeout};
 
 use super::Node;
-use super::wire::{CHUNK_BYTES, Opening, Wire};
+use super::wire::{CHUNK_BYTES, Wire};
 use crate::provider::network::{Chunks, HeldParts};
 
 /// A source that waits for its own bytes sends an empty frame this often. So if a provider freezes, only those that fetch

@@ -3,12 +3,13 @@
 use std::fs::File;
 use std::io;
 
+use crate::log::LogLine;
 use crate::pipe::WorkerSettings;
 
 /// Has the system hold the process to low priority and to its memory. The result has a line for the owner on each limit
 /// that the system refuses, as macOS does the one on memory. The provider watches that anyway.
 #[cfg(unix)]
-pub(super) fn confine(settings: &WorkerSettings) -> Vec<String> {
+pub(super) fn confine(settings: &WorkerSettings) -> Vec<LogLine> {
     use rustix::process::{self, Resource, Rlimit};
 
     const NICENESS: i32 = 10;
@@ -26,21 +27,22 @@ pub(super) fn confine(settings: &WorkerSettings) -> Vec<String> {
     let priority =
         process::getpriority_process(None).and_then(|now| process::setpriority_process(None, now.max(NICENESS)));
     let stacks = (settings.threads.get() as u64 + OTHER_THREADS) * STACK_BYTES;
-    let outcomes = [
-        (priority, "warning: the system does not lower a worker's priority"),
-        (
-            limit(Resource::Data, settings.memory.saturating_add(stacks)),
-            "a worker's memory is only checked ten times a second, as the system does not limit it",
-        ),
-        // A core file would leave a consumer's data on the owner's disk.
-        (limit(Resource::Core, 0), "warning: the system does not turn a worker's core files off"),
+    let memory = limit(Resource::Data, settings.memory.saturating_add(stacks));
+    // A core file would leave a consumer's data on the owner's disk.
+    let core_files = limit(Resource::Core, 0);
+    let refusal = |outcome: rustix::io::Result<()>, text: &str| Some(format!("{text}: {}", outcome.err()?));
+    let lines = [
+        refusal(priority, "the system does not lower a worker's priority").map(LogLine::Warning),
+        refusal(memory, "a worker's memory is only checked ten times a second, as the system does not limit it")
+            .map(LogLine::Note),
+        refusal(core_files, "the system does not turn a worker's core files off").map(LogLine::Warning),
     ];
-    outcomes.into_iter().filter_map(|(outcome, line)| Some(format!("{line}: {}", outcome.err()?))).collect()
+    lines.into_iter().flatten().collect()
 }
 
 /// The provider starts the process at low priority, and watches its memory.
 #[cfg(windows)]
-pub(super) fn confine(_: &WorkerSettings) -> Vec<String> {
+pub(super) fn confine(_: &WorkerSettings) -> Vec<LogLine> {
     Vec::new()
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use cmm_data::read::Request;
 use cmm_protocol::RemoteOptions;
-use cmm_protocol::discovery::{Announcement, Offer};
+use cmm_protocol::discovery::{Announcement, Offer, Opening};
 use cmm_protocol::status::StatusReply;
 
 use crate::Choices;
@@ -26,14 +26,27 @@ pub fn session(bytes: &[u8]) -> bool {
 }
 
 /// The bytes are a message that is sent outside any session: an announcement, an offer, an answer about a machine's
-/// status, or a request on `cmm.invoke`. Names from these go into subjects and onto terminals.
+/// status, the first frame of a swarm's stream, or a request on `cmm.invoke`. Names from these go into subjects and onto terminals.
 pub fn json_message(bytes: &[u8]) -> bool {
     let mut names = Vec::new();
-    if let Ok(announcement) = serde_json::from_slice::<Announcement>(bytes) {
+    let (mut announcement, mut offer) =
+        (serde_json::from_slice::<Announcement>(bytes).ok(), serde_json::from_slice::<Offer>(bytes).ok());
+    let opening = serde_json::from_slice(bytes);
+    let is_opening = opening.is_ok();
+    match opening {
+        Ok(Opening::Announce(announced)) => {
+            announced.zone.iter().chain([&announced.status.id]).for_each(|name| assert_printable(name.as_str()));
+            announcement = Some(announced.announcement);
+        }
+        Ok(Opening::Offer(offered)) => offer = Some(offered),
+        Ok(Opening::Part { session, .. }) => names.push(session.to_string()),
+        Ok(Opening::Status | Opening::PutModule(_) | Opening::GetModule(_) | Opening::Invoke) | Err(_) => {}
+    }
+    if let Some(announcement) = announcement {
         announcement.versions.decline_reason();
         names.push(announcement.job.to_string());
     }
-    if let Ok(offer) = serde_json::from_slice::<Offer>(bytes) {
+    if let Some(offer) = offer {
         offer.suits(&RemoteOptions::default());
         names.push(offer.session.to_string());
         assert_printable(offer.name.as_str());
@@ -57,7 +70,7 @@ pub fn json_message(bytes: &[u8]) -> bool {
         assert!(options.run.threads.is_none_or(|threads| threads.get() == 1));
         assert!(!names_a_place && options.run.timeout.is_none_or(|timeout| timeout.as_secs() <= 3600));
     }
-    !names.is_empty() || status.is_ok() || request.is_ok()
+    !names.is_empty() || is_opening || status.is_ok() || request.is_ok()
 }
 
 fn assert_printable(text: &str) {

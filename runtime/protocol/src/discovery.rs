@@ -8,6 +8,8 @@ use cmm_job::Name;
 use serde::{Deserialize, Serialize};
 
 use crate::options::RemoteOptions;
+use crate::parts::PartId;
+use crate::status::JobStatus;
 
 const MAX_ID_BYTES: usize = 64;
 
@@ -104,4 +106,39 @@ impl Offer {
     pub fn suits(&self, options: &RemoteOptions) -> bool {
         (options.zone.is_none() || self.zone == options.zone) && self.speed >= options.min_speed
     }
+}
+
+/// The first frame of a stream between two members of a swarm. Later releases may add variants too.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[allow(missing_docs, reason = "each variant's comment explains its fields")]
+pub enum Opening {
+    /// A consumer calls for providers. An empty frame confirms that.
+    Announce(Box<SwarmAnnouncement>),
+    /// A provider answers. The frames of the session's link follow, in both directions.
+    Offer(Offer),
+    /// The answer is the member's status, and that of the jobs that it has heard of.
+    Status,
+    /// The answer is the bytes of a part from an offset on, as the session with this id has them. Only that session's
+    /// consumer knows the id, and it tells only providers of the same job.
+    Part { session: Id, part: PartId, offset: u64 },
+    /// The bytes of a module follow, and an empty frame confirms each chunk. The answer is null, or why it is not stored.
+    PutModule(PartId),
+    /// The answer is null, or the module's size and then its bytes.
+    GetModule([u8; 32]),
+    /// A request as on `cmm.invoke` follows, as its size and then its bytes. A provider that takes it sends empty frames while it
+    /// works, and then the reply in the same way.
+    Invoke,
+}
+
+/// An announcement, with what a server's subjects and `cmm.status` would tell.
+#[derive(Serialize, Deserialize)]
+pub struct SwarmAnnouncement {
+    /// The call for providers.
+    #[serde(flatten)]
+    pub announcement: Announcement,
+    /// The job's zone, if it has one.
+    pub zone: Option<Name>,
+    /// How far the job has come.
+    pub status: JobStatus,
 }

@@ -5,7 +5,6 @@ mod uplink;
 mod uploads;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use async_nats::{Client, Event, Message, Subject, Subscriber};
@@ -16,7 +15,6 @@ use cmm_protocol::status::StatusReply;
 use cmm_protocol::{CloseReason, ConsumerMessage, ConsumerSession, PartRequest, StoredPart, timing};
 use futures_util::StreamExt;
 use tokio::sync::watch;
-use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use self::parts::JobParts;
@@ -26,7 +24,7 @@ use super::{
     Events, LinkSubjects, Server, StoreError, confirm, is_unheard, lasting_problem, publish, reply, status, subscribe,
 };
 use crate::common::{new_id, to_json};
-use crate::consumer::{Carrier, RunAccess, Sessions, zone};
+use crate::consumer::{Carrier, RunAccess, Sessions, ZoneCheck};
 use crate::error::Error;
 
 /// A job in a zone that has had no offer for this long asks whether any provider serves that zone.
@@ -60,8 +58,7 @@ pub(crate) async fn start(
         zone,
         last_announcement: Duration::ZERO,
         is_announcement_wanted: false,
-        has_checked_zone: false,
-        zone_check: JoinSet::new(),
+        zone_check: ZoneCheck::default(),
     };
     consumer.announce();
     confirm(&consumer.client, &mut events).await?;
@@ -114,8 +111,7 @@ struct Consumer {
     last_announcement: Duration,
     /// Whether a provider may have missed that one.
     is_announcement_wanted: bool,
-    has_checked_zone: bool,
-    zone_check: JoinSet<Option<String>>,
+    zone_check: ZoneCheck,
 }
 
 impl Consumer {
@@ -145,7 +141,7 @@ impl Consumer {
                     reply(&self.client, &request, to_json(&StatusReply::Job(self.sessions.status())));
                 }
                 Some((part, result)) = self.sessions.carrier.parts.next_upload() => self.handle_upload(part, result),
-                Some(Ok(Some(warning))) = self.zone_check.join_next() => self.sessions.warn_once(warning),
+                Some(warning) = self.zone_check.warning() => self.sessions.warn_once(warning),
                 Some(event) = events.recv() => self.handle_server_event(event),
             }
         }
@@ -155,23 +151,15 @@ impl Consumer {
         let (is_deleted, _, of_zone) = tokio::join!(
             self.sessions.carrier.parts.delete(),
             timeout(FLUSH_TIMEOUT, self.client.flush()),
-            self.zone_check.join_all()
+            self.zone_check.warning()
         );
         let left = format!("the job's inputs may stay in the server's bucket {} until they expire", self.zone.bucket());
-        of_zone.into_iter().flatten().chain((!is_deleted).then_some(left)).collect()
+        of_zone.into_iter().chain((!is_deleted).then_some(left)).collect()
     }
 
     fn check_zone(&mut self) {
-        if !std::mem::replace(&mut self.has_checked_zone, true)
-            && let Some(wanted) = self.sessions.job.unconfirmed_zone()
-        {
-            let (others, job) =
-                (status::other_zones(self.client.clone(), wanted.clone()), Arc::clone(&self.sessions.job));
-            self.zone_check.spawn(async move {
-                let others = others.await?;
-                Some(zone::unserved(job.unconfirmed_zone()?, "on the server", others))
-            });
-        }
+        self.zone_check
+            .start(&self.sessions.job, "on the server", |zone| status::other_zones(self.client.clone(), zone));
     }
 
     fn announce(&mut self) {

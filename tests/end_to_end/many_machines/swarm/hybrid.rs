@@ -47,9 +47,16 @@ fn one_missing_network_of_two_is_only_a_warning_and_a_late_server_is_used() {
     };
     ["status", "submit p.cmm"].into_iter().for_each(|words| is_warned(words, "no member of the swarm"));
     drop((server, provider));
-    own.cmmc(&format!("status {both}")).fails(4, "cannot connect");
+    let neither = own.cmmc(&format!("status {both}"));
+    ["cannot connect", "no member of the swarm"].into_iter().for_each(|cause| neither.fails(4, cause));
     let _provider = other.provider("a", "");
     own.await_status("", |status| names(status) == ["a"]);
     ["status", "submit p.cmm"].into_iter().for_each(|words| is_warned(words, "cannot connect"));
     own.job(&format!("n=5 --runs 3 {SWARM} --server hub --creds missing")).finish().fails(2, "cannot read missing");
+
+    // A wrong password does not pass by waiting.
+    let _server = other.serve("nats-server", &["--user", "me", "--pass", "right"]);
+    own.cmmc(&format!("submit p.cmm {both}")).fails(4, "the credentials are wrong");
+    let ended = own.job(&format!("n=50000000 --runs 3 {both}")).finish();
+    assert!(ended.status == 0 && ended.err.contains("without the server\n"), "{}", ended.err);
 }

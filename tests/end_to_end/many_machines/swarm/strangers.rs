@@ -140,8 +140,10 @@ fn a_key_in_the_wrong_place_is_not_repeated() {
     let key = file.lines().last().unwrap();
     let digits = &key[key.len() - 64..];
     office.folder.write("bare.key", key);
-    for words in [format!("status --swarm {digits}"), format!("status --peer {key}"), "run bare.key".into()] {
+    office.folder.write("edited.key", format!("  {}", key.to_uppercase()));
+    let as_programs = ["run bare.key", "fmt office.key", "check edited.key"].map(String::from);
+    for words in [format!("status --swarm {digits}"), format!("status --peer {key}")].into_iter().chain(as_programs) {
         let ended = own.cmmc(&words);
-        assert!(ended.status != 0 && !ended.err.contains(&digits[40..]), "{}", ended.err);
+        assert!(ended.status != 0 && !ended.err.to_lowercase().contains(&digits[40..]), "{}", ended.err);
     }
 }
