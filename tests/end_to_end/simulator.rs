@@ -187,6 +187,14 @@ fn replicas_keep_a_large_fleet_busy_and_do_not_wait_for_the_slow() {
     assert_near(&simulated(&groups, &["microtasks = 200, steps = 3e8, replicas = 2"], ""), "/lost_steps", 0.0);
 }
 
+/// Each comes back at once, beside its old connection, which is missed only after five seconds.
+#[test]
+fn replicas_do_not_seek_out_the_dead_workers_of_providers_that_have_come_back() {
+    let job = "microtasks = 30000, steps = { distribution = 'exponential', mean = 3e8 }, replicas = 2";
+    let report = simulated(&["count = 300, speed = 1e9, leaves_every = '5m', silent = 1"], &[job], "seeds = 1");
+    assert!(time(&report) < 1.15 * 60.0, "{report}");
+}
+
 #[test]
 fn providers_that_stall_crash_or_lie_cost_time_but_the_job_ends() {
     let run = |faulty: &str, job: &str| {

@@ -28,7 +28,8 @@ pub(super) struct WorkerIndex<K> {
     /// How many providers have so many workers.
     sizes: BTreeMap<usize, usize>,
     speeds: BTreeSet<(u64, Arc<str>)>,
-    /// Each provider's first idle worker, by its speed, and by the number of the provider's idle workers.
+    /// Each provider's newest idle worker, by its speed, and by the number of the provider's idle workers. A provider
+    /// that has just connected again seems to have the most, but its older ones are dead and only not yet missed.
     idle_by_speed: BTreeSet<(u64, K)>,
     idle_by_count: BTreeSet<(usize, u64, K)>,
     /// The providers that have an idle worker again, or are worth another look, with their speeds.
@@ -97,17 +98,17 @@ impl<K: Copy + Ord + Hash> WorkerIndex<K> {
     fn set_idle(&mut self, key: K, is_idle: bool) {
         let Some(IndexedWorker { provider, .. }) = self.workers.get(&key) else { return };
         let Some(ProviderWorkers { idle, speed, .. }) = self.providers.get_mut(provider) else { return };
-        match idle.first() {
-            Some(&first) => {
-                self.idle_by_speed.remove(&(*speed, first));
-                self.idle_by_count.remove(&(idle.len(), *speed, first));
+        match idle.last() {
+            Some(&newest) => {
+                self.idle_by_speed.remove(&(*speed, newest));
+                self.idle_by_count.remove(&(idle.len(), *speed, newest));
             }
             None => self.freed.extend(is_idle.then(|| (*speed, Arc::clone(provider)))),
         }
         _ = if is_idle { idle.insert(key) } else { idle.remove(&key) };
-        if let Some(&first) = idle.first() {
-            self.idle_by_speed.insert((*speed, first));
-            self.idle_by_count.insert((idle.len(), *speed, first));
+        if let Some(&newest) = idle.last() {
+            self.idle_by_speed.insert((*speed, newest));
+            self.idle_by_count.insert((idle.len(), *speed, newest));
         }
     }
 
@@ -135,7 +136,7 @@ impl<K: Copy + Ord + Hash> WorkerIndex<K> {
     }
 
     pub fn idle_worker_of(&self, provider: &str) -> Option<K> {
-        self.providers.get(provider)?.idle.first().copied()
+        self.providers.get(provider)?.idle.last().copied()
     }
 
     /// The speed that so many providers have at least.
