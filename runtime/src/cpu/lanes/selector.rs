@@ -24,10 +24,12 @@ pub(super) const SCALAR: Kind = 0;
 
 #[derive(Clone, Debug, Default)]
 struct SpeedRecord {
-    /// In steps per second.
+    /// In steps per second, when there is a microtask for every lane.
     speed: Option<f64>,
-    /// The work since the last measurement.
-    pending: (u64, Duration),
+    /// The same with the microtasks that it has had.
+    actual_speed: f64,
+    /// The work since the last measurement: its steps, those that full lanes would have taken, and its time.
+    pending: (u64, f64, Duration),
     /// How long it ran the last time that it was in use, and all the time worked when that ended.
     last_duration: Duration,
     left_at: Duration,
@@ -69,6 +71,11 @@ impl CodeSelector {
 
     /// A kind has taken so many steps, in which so many microtasks ended.
     pub fn note(&mut self, kind: Kind, steps: u64, finished: u64, time: Duration) {
+        self.note_filled(kind, steps, finished, time, 1.0);
+    }
+
+    /// The same, where the span had microtasks for only this share of the lanes. That is not held against the kind.
+    pub fn note_filled(&mut self, kind: Kind, steps: u64, finished: u64, time: Duration, fill: f64) {
         if kind != self.last {
             let last = &mut self.records[self.last];
             last.left_at = self.worked;
@@ -79,14 +86,17 @@ impl CodeSelector {
         let rival =
             (0..self.records.len()).filter(|other| *other != kind).map(|other| self.speed(other)).fold(0.0, f64::max);
         let record = &mut self.records[kind];
-        record.pending = (record.pending.0.saturating_add(steps), record.pending.1 + time);
-        let is_new_stint = record.last_duration + time <= record.pending.1;
+        let (taken, at_full, pending_time) = record.pending;
+        record.pending = (taken.saturating_add(steps), at_full + steps as f64 / fill, pending_time + time);
+        let is_new_stint = record.last_duration <= pending_time;
         record.last_duration += time;
-        if record.pending.1 >= MIN_MEASURED {
-            let (steps, time) = std::mem::take(&mut record.pending);
-            let speed = steps as f64 / time.as_secs_f64();
-            let earlier = record.speed.filter(|_| !is_new_stint).unwrap_or(speed);
-            record.speed = Some(0.75 * earlier + 0.25 * speed);
+        if record.pending.2 >= MIN_MEASURED {
+            let (taken, at_full, time) = std::mem::take(&mut record.pending);
+            let (speed, full_speed) = (taken as f64 / time.as_secs_f64(), at_full / time.as_secs_f64());
+            let earlier = record.speed.filter(|_| !is_new_stint).map(|full| (record.actual_speed, full));
+            let (earlier, earlier_full) = earlier.unwrap_or((speed, full_speed));
+            record.actual_speed = 0.75 * earlier + 0.25 * speed;
+            record.speed = Some(0.75 * earlier_full + 0.25 * full_speed);
             record.losses = if speed < rival { record.losses + 1 } else { 0 };
         }
     }
@@ -117,9 +127,23 @@ impl CodeSelector {
         kinds().find(is_unmeasured).or_else(|| kinds().find(is_due)).unwrap_or(fastest)
     }
 
+    /// The kind for so many microtasks, given the lanes of each kind. If they are too few for the [choice](Self::choice),
+    /// it is the measured kind that would end them soonest.
+    pub fn choice_for(&self, microtasks: u64, lanes: impl Fn(Kind) -> u64) -> Kind {
+        // A gang takes as long however few of its lanes have work.
+        let time = |kind: Kind| microtasks.next_multiple_of(lanes(kind)) as f64 / self.speed(kind);
+        let (kind, scalar) = (self.choice(), self.speed(SCALAR));
+        let share = if self.speed(kind) > scalar { scalar / self.speed(kind) } else { 0.5 };
+        if microtasks as f64 >= share * lanes(kind) as f64 {
+            return kind;
+        }
+        (0..self.records.len()).min_by(|a, b| time(*a).total_cmp(&time(*b))).unwrap_or(SCALAR)
+    }
+
     /// Whether the microtasks that are in lanes would do better on scalar code.
     pub fn should_leave_lanes(&self) -> bool {
-        self.records[self.last].losses >= MEASUREMENTS_BEFORE_LEAVING && self.speed(SCALAR) > self.speed(self.last)
+        let last = &self.records[self.last];
+        last.losses >= MEASUREMENTS_BEFORE_LEAVING && self.speed(SCALAR) > last.actual_speed
     }
 
     /// All the time so far may have gone into the set-up, which lanes will have to run too, and says nothing of the rest.
@@ -204,6 +228,25 @@ mod tests {
         }
         selector.note(1, 10, 0, SLICE);
         assert!(selector.should_leave_lanes());
+    }
+
+    #[test]
+    fn a_short_span_does_not_make_the_widest_kind_seem_slow() {
+        let mut selector = with_kinds(3);
+        run(&mut selector, &[10, 60, 120], 30);
+        (0..20).for_each(|_| selector.note_filled(2, 30, 0, SLICE, 0.25));
+        assert!(selector.fastest() == 2 && !selector.should_leave_lanes());
+        // One microtask is left, and scalar code would run it faster.
+        (0..20).for_each(|_| selector.note_filled(2, 4, 0, SLICE, 0.25));
+        assert!(selector.should_leave_lanes());
+    }
+
+    #[test]
+    fn microtasks_that_are_too_few_to_try_a_wider_kind_stay_in_the_narrower() {
+        let (mut selector, lanes) = (with_kinds(2), |kind| [1, 16, 32][kind]);
+        run(&mut selector, &[10, 60], 2);
+        selector.add();
+        assert_eq!([16, 15, 3, 2].map(|microtasks| selector.choice_for(microtasks, lanes)), [2, 1, 1, SCALAR]);
     }
 
     #[test]

@@ -95,6 +95,12 @@ impl LaneTuner {
         if self.always { self.findings.kinds.len() } else { self.findings.selector.choice() }
     }
 
+    /// The same for so many microtasks.
+    pub fn choice_for(&self, microtasks: u64) -> Kind {
+        let lanes = |kind| self.code(kind).map_or(1, |code| code.lanes() as u64);
+        if self.always { self.choice() } else { self.findings.selector.choice_for(microtasks, lanes) }
+    }
+
     /// Whether lanes have been measured, and were the slower.
     pub fn prefers_scalar(&self) -> bool {
         let selector = &self.findings.selector;

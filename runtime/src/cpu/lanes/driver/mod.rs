@@ -48,6 +48,8 @@ pub(in crate::cpu) struct Lanes {
     tuner: Option<LaneTuner>,
     /// With the kind of its code.
     gang: Option<(Gang, Kind)>,
+    /// The microtask that it began with when it was last empty.
+    gang_start: u64,
     /// Microtasks before this one are left to scalar code.
     scalar_until: u64,
     /// So are this many, in whichever span.
@@ -92,6 +94,7 @@ impl Lanes {
             mixes_combinations,
             tuner,
             gang: None,
+            gang_start: 0,
             scalar_until: 0,
             scalar_debt: 0,
             scalar_microtasks: 0,
@@ -199,15 +202,7 @@ impl Lanes {
             self.compile_if_due(fresh.start);
         }
         let is_open = fresh.start >= self.scalar_until && self.scalar_debt == 0 && !fresh.is_empty();
-        let Some(tuner) = self.tuner.as_mut().filter(|_| is_open) else {
-            return SCALAR;
-        };
-        let kind = tuner.choice();
-        let lanes = tuner.code(kind).map_or(0, |code| code.lanes()) as f64;
-        let (scalar, vector) = (tuner.selector().speed(SCALAR), tuner.selector().speed(kind));
-        // A gang takes as long however few of its lanes have work.
-        let enough = lanes * if vector > scalar { scalar / vector } else { 0.5 };
-        if self.always || (fresh.end - fresh.start) as f64 >= enough { kind } else { SCALAR }
+        self.tuner.as_ref().filter(|_| is_open).map_or(SCALAR, |tuner| tuner.choice_for(fresh.end - fresh.start))
     }
 
     /// Works for a slice or about so many steps, unless it is scalar code's turn. It gives the steps that were charged.
@@ -231,6 +226,7 @@ impl Lanes {
     /// A gang for the first microtasks of the span, unless it is scalar code's turn.
     fn next_gang(&mut self, runner: &mut RunnerState<'_>) -> Result<Option<(Gang, Kind)>, NoLanes> {
         let first = runner.span.start;
+        self.gang_start = first;
         let is_resumed = |(microtask, partial): &(u64, &PartialTask<Snapshot>)| {
             partial.received.microtask == *microtask && partial.resume_point.is_some()
         };

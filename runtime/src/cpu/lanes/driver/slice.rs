@@ -118,7 +118,10 @@ impl Lanes {
             objection: None,
         });
         if let Some(tuner) = &mut self.tuner {
-            tuner.selector().note(kind, steps, finished, time.saturating_sub(preparing));
+            // Lanes begin their microtasks together, and the span's last ones may not fill them.
+            let begun_together = first - first.saturating_sub(self.gang_start) % lanes;
+            let fill = runner.span.end.saturating_sub(begun_together).clamp(1, lanes) as f64 / lanes as f64;
+            tuner.selector().note_filled(kind, steps, finished, time.saturating_sub(preparing), fill);
             tuner.propose(gang.costliest_loop());
             self.wants_out |= !self.always && gang.begun() > 0 && tuner.selector().should_leave_lanes();
         }
