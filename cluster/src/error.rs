@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use crate::module_id::ModuleId;
-use crate::nats::StoreError;
+use crate::nats::jetstream::StoreError;
 
 /// Why a command on other machines has failed.
 #[derive(Debug, thiserror::Error)]

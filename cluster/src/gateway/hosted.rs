@@ -1,89 +1,26 @@
-//! A job on a tab: it drives a [`WorkerHost`] with a task for each of the tab's Web Workers.
+//! A job on a tab: it drives a [`SharedHost`] with a task for each of the tab's Web Workers.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use bytes::Bytes;
 use cmm_job::Job;
-use cmm_protocol::codec::{self, EncodedEnvelope};
-use cmm_protocol::{CloseReason, HostAction, HostSettings, Instruction, ToConsumer, WorkerHost, WorkerUsage};
-use cmm_scheduler::{SizeFilter, WorkerId};
-use cmm_vm::snapshot::Snapshot;
+use cmm_protocol::{CloseReason, HostAction, HostSettings, ToConsumer, WorkerUsage, codec};
+use cmm_scheduler::WorkerId;
 use cmm_wasm::{RoundSettings, RunError, Runner};
-use tokio::sync::{Notify, mpsc};
+use tokio::sync::mpsc;
 use tokio::task::{JoinHandle, JoinSet};
 
 use super::loaded::{LoadedJob, program_name};
+use super::shared_host::SharedHost;
+use super::site::Site;
 use super::socket::{MAX_WORKERS, TabWorker};
 use super::visitor::{Stage, Visitor};
 use super::worker::Worker;
-use crate::common::lock;
 use crate::pipe::{FromWorker, ToWorker};
 use crate::provider::cache::CachedPart;
 use crate::provider::session::JobWorker;
-
-/// Workers wait while so many messages have not been taken for the consumer.
-const MAX_PENDING: usize = 4;
-
-/// The host, and the queues that its actions go to.
-pub(super) struct SharedHost {
-    state: Mutex<HostState>,
-    /// The host's times count from here.
-    started: Instant,
-    /// The host has a message for the consumer, and one has been taken.
-    has_message: Notify,
-    has_room: Notify,
-    /// The bytes of the consumer's messages that have not been read yet.
-    backlog: AtomicU64,
-}
-
-#[derive(Default)]
-struct HostState {
-    host: WorkerHost<Job>,
-    inboxes: HashMap<WorkerId, mpsc::UnboundedSender<Instruction<Snapshot>>>,
-    /// The action that starts a round, until the job's task takes it.
-    next_round: Option<HostAction<Snapshot>>,
-}
-
-impl SharedHost {
-    /// Calls `change` with the host and the time, and then carries out the host's actions.
-    pub fn with<T>(&self, change: impl FnOnce(&mut WorkerHost<Job>, Duration) -> T) -> T {
-        let state = &mut *lock(&self.state);
-        let result = change(&mut state.host, self.started.elapsed());
-        while let Some(action) = state.host.poll_action() {
-            match action {
-                HostAction::Instruct(id, instruction) => _ = state.inboxes.get(&id).map(|it| it.send(instruction)),
-                HostAction::StartRound { .. } => state.next_round = Some(action),
-            }
-        }
-        if state.host.pending_transmits() > 0 {
-            self.has_message.notify_one();
-        }
-        result
-    }
-
-    /// Waits while the network is behind.
-    pub async fn wait_for_room(&self) {
-        loop {
-            let has_room = self.has_room.notified();
-            if lock(&self.state).host.pending_transmits() < MAX_PENDING {
-                return;
-            }
-            has_room.await;
-        }
-    }
-
-    fn take_message(&self) -> Option<FromWorker> {
-        let envelope = lock(&self.state).host.poll_transmit()?;
-        self.has_room.notify_waiters();
-        let (encoded, mut bytes) = (EncodedEnvelope::new(&envelope), Vec::new());
-        encoded.write_to(&mut bytes).expect("writing to a Vec does not fail");
-        let kind = if envelope.message.is_background() { FromWorker::BackgroundWork } else { FromWorker::Work };
-        Some(kind(bytes.into()))
-    }
-}
 
 /// What a session has in place of a worker process.
 pub(super) struct TabJob {
@@ -94,17 +31,11 @@ pub(super) struct TabJob {
 }
 
 impl TabJob {
-    pub fn start(visitor: Arc<Visitor>, parts: Vec<Arc<CachedPart>>) -> TabJob {
-        let host = Arc::new(SharedHost {
-            state: Mutex::default(),
-            started: Instant::now(),
-            has_message: Notify::new(),
-            has_room: Notify::new(),
-            backlog: AtomicU64::new(0),
-        });
+    pub fn start(site: Arc<Site>, visitor: Arc<Visitor>, parts: Vec<Arc<CachedPart>>) -> TabJob {
+        let host = Arc::new(SharedHost::new());
         let ((input, inputs), own_host) = (mpsc::unbounded_channel(), Arc::clone(&host));
         let task = tokio::spawn(async move {
-            let shared = visitor.site.loaded.get(parts, visitor.fitness.features).await;
+            let shared = site.loaded.get(parts, visitor.fitness.features).await;
             match shared.get().expect("it has been filled") {
                 Ok(loaded) => {
                     let Err(reason) = JobTask::new(&visitor, &own_host, loaded).run(inputs).await;
@@ -222,11 +153,9 @@ impl<'a> JobTask<'a> {
         self.host.backlog.fetch_sub(bytes.len() as u64, Ordering::Relaxed);
         let message = codec::decode_to_provider(&bytes, &self.job).map_err(unfit)?;
         self.host.with(|host, now| host.handle_message(message, now));
-        let next_round = lock(&self.host.state).next_round.take();
-        if let Some(HostAction::StartRound { round, input, settings }) = next_round {
+        if let Some(HostAction::StartRound { round, input, settings }) = self.host.take_next_round() {
             self.tasks.shutdown().await;
             self.workers.clear();
-            lock(&self.host.state).inboxes.clear();
             let LoadedJob { job: first, program, .. } = self.loaded;
             self.job = codec::job_in_round(first, round, input).map_err(unfit)?;
             let request =
@@ -240,15 +169,12 @@ impl<'a> JobTask<'a> {
     /// Starts workers, or has some hand their work back.
     fn keep_workers(&mut self, count: u8) {
         for id in self.workers.iter_mut().filter(|(number, _)| **number >= count).filter_map(|(_, id)| id.take()) {
-            self.host.with(|host, _| host.drain_worker(id));
-            lock(&self.host.state).inboxes.remove(&id);
+            self.host.drain_worker(id);
         }
         for number in 0..count {
             if !self.workers.contains_key(&number)
-                && let Some(id) = self.host.with(|host, _| host.add_worker(self.job.stage(), 0, false, SizeFilter::All))
+                && let Some((id, instructions)) = self.host.add_worker(self.job.stage())
             {
-                let (inbox, instructions) = mpsc::unbounded_channel();
-                lock(&self.host.state).inboxes.insert(id, inbox);
                 let runner = Runner::new(&self.job, Arc::clone(&self.loaded.program));
                 let engine = TabWorker { tab: self.visitor.tab.clone(), number };
                 let worker = Worker::new(

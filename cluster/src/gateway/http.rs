@@ -7,11 +7,9 @@ use std::net::IpAddr;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use bytes::Bytes;
 use cmm_job::Name;
-use http_body_util::Full;
 use hyper::body::Incoming;
-use hyper::header::{self, HeaderName, HeaderValue};
+use hyper::header::{self, HeaderName};
 use hyper::http::uri::Authority;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
@@ -23,9 +21,10 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use super::listener::Listener;
+use super::response::{Response, refuse, respond, with_header};
 use super::site::Site;
 use super::tokens::is_same;
-use super::{assets, socket, trial, visitor};
+use super::{assets, page, socket, trial, visitor};
 use crate::common::{lock, to_json};
 
 /// The most connections at once, in all and from one address. Open pages count too.
@@ -38,38 +37,6 @@ const MAX_HEAD_BYTES: usize = 16 << 10;
 
 /// The view of the fleet asks again when it is answered, which it is as soon as there is news.
 const NEWS_TIMEOUT: Duration = Duration::from_secs(5);
-
-/// Pages load nothing from elsewhere, stand in no frame, and show their link to nobody.
-const HEADERS: [(HeaderName, &str); 4] = [
-    (
-        header::CONTENT_SECURITY_POLICY,
-        "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; style-src 'self'; connect-src 'self'; img-src data:; \
-         frame-ancestors 'none'; base-uri 'none'; form-action 'none'",
-    ),
-    (header::REFERRER_POLICY, "no-referrer"),
-    (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
-    (header::CACHE_CONTROL, "no-store"),
-];
-
-pub(super) type Response = hyper::Response<Full<Bytes>>;
-
-pub(super) fn respond(status: StatusCode, media_type: &'static str, body: impl Into<Bytes>) -> Response {
-    let mut response = Response::new(Full::new(body.into()));
-    *response.status_mut() = status;
-    for (name, value) in HEADERS.into_iter().chain([(header::CONTENT_TYPE, media_type)]) {
-        response.headers_mut().insert(name, HeaderValue::from_static(value));
-    }
-    response
-}
-
-fn refuse(status: StatusCode, cause: &'static str) -> Response {
-    respond(status, "text/plain; charset=utf-8", format!("{cause}\n"))
-}
-
-pub(super) fn with_header(mut response: Response, name: HeaderName, value: &'static str) -> Response {
-    response.headers_mut().insert(name, HeaderValue::from_static(value));
-    response
-}
 
 /// What a connection needs to know. It counts for as long as it is held, which an open page does too.
 struct Connection {
@@ -201,7 +168,7 @@ impl Connection {
         let server = Arc::clone(&self.server);
         let mut pages = lock(&server.pages);
         while pages.try_join_next().is_some() {}
-        pages.spawn(async move { visitor::serve(Arc::clone(&self.server.site), self.name.clone(), upgrade).await });
+        pages.spawn(async move { page::serve(Arc::clone(&self.server.site), self.name.clone(), upgrade).await });
         response
     }
 }

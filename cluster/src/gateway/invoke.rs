@@ -13,7 +13,7 @@ use serde::Deserialize;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
 use tokio::time::timeout;
 
-use super::http::{Response, respond, with_header};
+use super::response::{Response, respond, with_header};
 use crate::common::lock;
 use crate::provider::failure_reply;
 use crate::provider::network::MAX_REQUEST_BYTES;

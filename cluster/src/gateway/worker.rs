@@ -11,7 +11,7 @@ use cmm_wasm::{RunError, Runner};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::sync::mpsc::error::TryRecvError;
 
-use super::hosted::SharedHost;
+use super::shared_host::SharedHost;
 use super::socket::TabWorker;
 use super::visitor::Visitor;
 

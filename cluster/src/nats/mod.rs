@@ -4,7 +4,7 @@ mod chunks;
 mod connect;
 pub(crate) mod consumer;
 mod credentials;
-mod jetstream;
+pub(crate) mod jetstream;
 pub(crate) mod provider;
 pub(crate) mod requests;
 pub(crate) mod status;
@@ -22,7 +22,7 @@ use tokio::sync::mpsc;
 use tokio::time::timeout;
 
 pub use self::credentials::without_secrets;
-pub(crate) use self::jetstream::StoreError;
+use self::jetstream::StoreError;
 use crate::common::{LinkEnds, new_id};
 use crate::error::Error;
 

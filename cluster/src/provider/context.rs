@@ -7,16 +7,13 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use cmm_job::{Engine, Name};
-use cmm_protocol::discovery::Offer;
 use cmm_runtime::RunConfig;
 
 use super::availability::AvailabilityPolicy;
-use super::cache::{CachedPart, PartCache};
+use super::cache::PartCache;
 use super::machine;
-use super::process::WorkerProcess;
-use super::session::SessionHost;
 use super::shares::ResourceShares;
-use crate::common::{lock, new_id};
+use crate::common::lock;
 use crate::log::LogLine;
 use crate::network::NetworkHandles;
 use crate::pipe::WorkerSettings;
@@ -66,7 +63,7 @@ pub(super) struct ProviderContext {
     pub settings: WorkerSettings,
     /// In steps per second and thread, once it has been measured.
     pub speed: AtomicU64,
-    cache: Mutex<PartCache>,
+    pub cache: Mutex<PartCache>,
     shares: Mutex<ResourceShares>,
 }
 
@@ -106,29 +103,5 @@ impl ProviderContext {
 
     pub fn is_stopped(&self) -> bool {
         self.config.stop.load(Ordering::Relaxed)
-    }
-}
-
-impl SessionHost for ProviderContext {
-    type Worker = WorkerProcess;
-
-    fn offer(&self, decline_reason: Option<String>) -> Offer {
-        Offer {
-            session: new_id(),
-            name: self.name.clone(),
-            zone: self.config.zone.clone(),
-            speed: self.speed(),
-            memory: self.settings.memory,
-            delay: Duration::ZERO,
-            decline_reason,
-        }
-    }
-
-    fn cache(&self) -> MutexGuard<'_, PartCache> {
-        lock(&self.cache)
-    }
-
-    fn start_worker(self: &Arc<Self>, parts: Vec<Arc<CachedPart>>) -> Result<WorkerProcess, String> {
-        WorkerProcess::start(self).inspect(|process| process.send_job(parts))
     }
 }

@@ -2,22 +2,24 @@
 
 use std::io;
 use std::process::Stdio;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::time::Instant;
+use std::sync::{Arc, MutexGuard};
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use cmm_protocol::discovery::Offer;
 use cmm_protocol::{CloseReason, Message, WorkerUsage};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader, BufWriter};
 use tokio::process::{ChildStdin, ChildStdout, Command};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::AbortHandle;
 
-use super::cache::CachedPart;
+use super::cache::{CachedPart, PartCache};
 use super::context::ProviderContext;
 use super::machine;
-use super::session::JobWorker;
+use super::session::{JobWorker, SessionHost};
 use super::shares::{ProcessShare, WorkerInput};
+use crate::common::{lock, new_id};
 use crate::pipe::{FromWorker, ToWorker, framed};
 
 const COPY_BYTES: u64 = 256 << 10;
@@ -44,6 +46,30 @@ pub(super) struct WorkerProcess {
     counters: Arc<PipeCounters>,
     output: mpsc::Receiver<Result<FromWorker, CloseReason>>,
     task: AbortHandle,
+}
+
+impl SessionHost for ProviderContext {
+    type Worker = WorkerProcess;
+
+    fn offer(&self, decline_reason: Option<String>) -> Offer {
+        Offer {
+            session: new_id(),
+            name: self.name.clone(),
+            zone: self.config.zone.clone(),
+            speed: self.speed(),
+            memory: self.settings.memory,
+            delay: Duration::ZERO,
+            decline_reason,
+        }
+    }
+
+    fn cache(&self) -> MutexGuard<'_, PartCache> {
+        lock(&self.cache)
+    }
+
+    fn start_worker(self: &Arc<Self>, parts: Vec<Arc<CachedPart>>) -> Result<WorkerProcess, String> {
+        WorkerProcess::start(self).inspect(|process| process.send_job(parts))
+    }
 }
 
 impl WorkerProcess {

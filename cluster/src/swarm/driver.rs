@@ -5,6 +5,7 @@ use std::io;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::time::{Duration, Instant};
 
+use cmm_protocol::discovery::Opening;
 use futures_util::StreamExt;
 use libp2p::core::upgrade::Version;
 use libp2p::core::{ConnectedPoint, Transport};
@@ -26,7 +27,6 @@ use super::members::{KnownPeers, NamedPeer, Retry};
 use super::streams::{StreamReply, Streams};
 use super::view::{Problem, View};
 use super::wire::Wire;
-use super::{Inbound, Role};
 use crate::error::Error;
 
 /// How often peers that are away are looked at.
@@ -47,6 +47,21 @@ const PROVIDER_QUERY_EVERY: Duration = Duration::from_secs(20);
 
 /// Past so many addresses with a problem, no more are noted.
 const MAX_PROBLEMS: usize = 16;
+
+/// What a node is for.
+pub(crate) enum Role {
+    /// It only dials out.
+    Consumer,
+    /// It listens on these addresses, or on a free port if there are none, and has a share in the DHT.
+    Provider(Vec<SocketAddr>),
+}
+
+/// A stream that another member has opened.
+pub(super) struct Inbound {
+    pub peer: PeerId,
+    pub opening: Opening,
+    pub wire: Wire,
+}
 
 pub(super) enum Command {
     /// Open a stream, after dialling if need be.

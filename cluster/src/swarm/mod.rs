@@ -2,7 +2,7 @@
 //! multiplexing. `docs/swarm.md` is the manual.
 //!
 //! A [`Node`] is this process's place in the swarm. Its task, in `driver`, keeps the connections. All else talks over
-//! streams, each of which starts with a [request](wire::Opening).
+//! streams, each of which starts with a [request](Opening).
 
 mod consumer;
 mod crawl;
@@ -28,7 +28,8 @@ use cmm_protocol::discovery::Opening;
 use libp2p::PeerId;
 use tokio::sync::{Mutex, mpsc, oneshot, watch};
 
-use self::driver::{Command, Driver};
+pub(crate) use self::driver::Role;
+use self::driver::{Command, Driver, Inbound};
 use self::key::SwarmKey;
 pub use self::key::create_key;
 use self::modules::ModuleFolder;
@@ -45,21 +46,6 @@ pub(crate) struct SwarmAddress {
     pub key: PathBuf,
     /// Members that multicast does not reach, each as `HOST:PORT`.
     pub peers: Vec<String>,
-}
-
-/// What a node is for.
-pub(crate) enum Role {
-    /// It only dials out.
-    Consumer,
-    /// It listens on these addresses, or on a free port if there are none, and has a share in the DHT.
-    Provider(Vec<SocketAddr>),
-}
-
-/// A stream that another member has opened.
-struct Inbound {
-    peer: PeerId,
-    opening: Opening,
-    wire: Wire,
 }
 
 /// This process as a member of a swarm. It leaves when the last clone is dropped.

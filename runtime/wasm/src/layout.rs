@@ -7,7 +7,7 @@ use cmm_vm::bytecode::rules::MAX_CALL_DEPTH;
 use cmm_vm::ir::{Function, Instr, Source};
 use cmm_vm::{Instance, Type, VerifiedModule};
 
-use crate::program::TooLarge;
+use crate::target::TooLarge;
 
 /// A value in memory: at this address, or this far into a record.
 #[derive(Clone, Copy)]

@@ -13,12 +13,14 @@ mod program;
 mod runner;
 mod state;
 mod summary;
+mod target;
 mod translate;
 mod wire;
 
 pub use machine::{Event, RemoteMachine, Slice, SliceEnd, SliceLimits, Start, Strides};
-pub use program::{Features, Program, RoundSettings, TooLarge};
+pub use program::{Program, RoundSettings};
 pub use runner::{Engine, RunError, Runner};
+pub use target::{Features, TooLarge};
 pub use wire::ReplyError;
 
 /// The engine's JavaScript modules, by their names. `engine.js` is the one to import.

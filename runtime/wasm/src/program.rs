@@ -12,22 +12,9 @@ use cmm_vm::{Instance, VerifiedModule};
 use serde_json::{Map, Value, json};
 
 use crate::layout::{Layout, NATIVE_FRAME_BYTES, array, cell, frame};
+use crate::target::{Features, TooLarge};
 use crate::wire::{MAX_COUNT, Request, WriteRequest};
 use crate::{summary, translate};
-
-/// What an engine has beyond plain WebAssembly.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Features {
-    /// Whether it has SIMD, and so can run microtasks in lanes.
-    pub has_simd: bool,
-    /// Whether it has relaxed SIMD, and its `madd` rounds once.
-    pub has_fused_madd: bool,
-}
-
-/// The module passes a limit that browsers set.
-#[derive(Clone, Copy, Debug, thiserror::Error)]
-#[error("the program is too large for a browser")]
-pub struct TooLarge;
 
 /// What becomes of the output in one round of a job.
 pub struct RoundSettings {

@@ -6,7 +6,7 @@ mod timeline;
 use serde::Serialize;
 
 pub(crate) use self::timeline::Timeline;
-use crate::Scenario;
+use crate::scenario::Scenario;
 
 /// What a run counts as it goes.
 #[derive(Default)]

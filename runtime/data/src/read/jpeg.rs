@@ -11,7 +11,7 @@ use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
 use super::array::{PictureSize, ReadError};
-use super::picture;
+use super::picture_limits::{check_claim, zeroed};
 
 pub const MAGIC: &[u8] = b"\xFF\xD8\xFF";
 
@@ -43,13 +43,13 @@ pub fn decode(mut file: Vec<u8>) -> Result<(Vec<u8>, PictureSize), ReadError> {
         count => return refuse(&format!("has {count} channels")),
     };
     let (width, height, channels) = (info.width.into(), info.height.into(), info.components.into());
-    picture::check_claim(width, height, file.len() as u64 * MAX_PIXELS_PER_BYTE)?;
+    check_claim(width, height, file.len() as u64 * MAX_PIXELS_PER_BYTE)?;
 
     if info.sof.is_progressive() {
         guard_scans(&mut file)?;
     }
     let mut decoder = JpegDecoder::new_with_options(ZCursor::new(&file), options.jpeg_set_out_colorspace(colours));
-    let mut levels = picture::zeroed(width as usize * height as usize * channels as usize)?;
+    let mut levels = zeroed(width as usize * height as usize * channels as usize)?;
     decoder.decode_into(&mut levels).map_err(damaged)?;
     let size = PictureSize { width, height, channels, max: u8::MAX.into() };
     match info.exif_data.and_then(orientation) {
@@ -110,7 +110,7 @@ fn upright(levels: &[u8], stored: PictureSize, orientation: u32) -> Result<(Vec<
         if is_transposed { PictureSize { width: stored.height, height: stored.width, ..stored } } else { stored };
     let [width, height, channels] = [stored.width, stored.height, stored.channels].map(|count| count as usize);
 
-    let mut turned = picture::zeroed(levels.len())?;
+    let mut turned = zeroed(levels.len())?;
     for (y, row) in turned.chunks_exact_mut(shown.width as usize * channels).enumerate() {
         for (x, pixel) in row.chunks_exact_mut(channels).enumerate() {
             let (column, row) = if is_transposed { (y, x) } else { (x, y) };

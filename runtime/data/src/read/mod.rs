@@ -13,6 +13,7 @@ mod notation;
 mod npy;
 mod npz;
 mod picture;
+mod picture_limits;
 mod png;
 mod request;
 mod separator;

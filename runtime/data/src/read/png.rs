@@ -5,7 +5,7 @@ use std::io::Cursor;
 use ::png::{BitDepth, Decoder, DecodingError, Limits, Transformations};
 
 use super::array::{PictureSize, ReadError};
-use super::picture::{self, MAX_BYTES};
+use super::picture_limits::{MAX_BYTES, check_claim, zeroed};
 
 pub const MAGIC: &[u8] = b"\x89PNG";
 
@@ -21,10 +21,10 @@ pub fn decode(file: Vec<u8>) -> Result<(Vec<u8>, PictureSize), ReadError> {
     decoder.set_ignore_iccp_chunk(true);
 
     let info = decoder.read_header_info().map_err(damaged)?;
-    picture::check_claim(info.width, info.height, max_bits / info.bits_per_pixel() as u64)?;
+    check_claim(info.width, info.height, max_bits / info.bits_per_pixel() as u64)?;
 
     let mut reader = decoder.read_info().map_err(damaged)?;
-    let mut levels = picture::zeroed(reader.output_buffer_size().ok_or_else(ReadError::too_long)?)?;
+    let mut levels = zeroed(reader.output_buffer_size().ok_or_else(ReadError::too_long)?)?;
     let frame = reader.next_frame(&mut levels).map_err(damaged)?;
     levels.truncate(frame.buffer_size());
     let max = if frame.bit_depth == BitDepth::Sixteen { u16::MAX } else { u8::MAX.into() };

@@ -7,10 +7,11 @@ use cmm_job::Output;
 use cmm_runtime::Spool;
 
 use super::error::WriteError;
+use super::npy;
 use super::numbers::Numbers;
 use super::picture::{self, Depth, MAX_SIDE, Palette};
 use super::shape::InputPicture;
-use super::{OutputLayout, npy};
+use super::shape::OutputLayout;
 
 /// What the values will become.
 #[derive(Clone, Copy)]

@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::io;
 
+use cmm_job::{ResultInfo, excerpt};
+
 /// Why output cannot be written.
 #[derive(Debug)]
 pub enum WriteError {
@@ -39,5 +41,16 @@ impl From<WriteError> for io::Error {
 impl From<io::Error> for WriteError {
     fn from(error: io::Error) -> WriteError {
         WriteError::Io(error)
+    }
+}
+
+/// The names of results, for a message.
+pub(super) fn list(results: &[&ResultInfo]) -> String {
+    const SHOWN: usize = 12;
+    let mut names = results.iter().filter(|result| !result.is_outside_bins()).map(|result| excerpt(&result.name));
+    let shown = names.by_ref().take(SHOWN).collect::<Vec<_>>().join(", ");
+    match names.count() {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
     }
 }

@@ -10,6 +10,7 @@ mod picture;
 mod plot;
 mod reply;
 mod rows;
+mod settings;
 mod shape;
 
 use std::convert::identity;
@@ -26,32 +27,8 @@ use self::named::{Named, Selection, StreamedTable};
 pub use self::picture::Palette;
 pub use self::reply::JsonReply;
 use self::rows::{RowFormat, Rows};
+pub use self::settings::{Format, Settings};
 pub use self::shape::OutputLayout;
-
-/// A format for output.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
-#[allow(missing_docs, reason = "the names say it, and help would show the comments")]
-pub enum Format {
-    Text,
-    Csv,
-    Tsv,
-    Json,
-    Npy,
-    Npz,
-    Png,
-    Svg,
-}
-
-/// What the user has chosen.
-pub struct Settings {
-    /// The file's format.
-    pub format: Format,
-    /// The colours of a picture or a heat map.
-    pub palette: Option<Palette>,
-    /// The one named output or result to write.
-    pub select: Option<String>,
-}
 
 /// Turns output into a file's bytes: rows of text as they come, and all else once the job has ended.
 pub struct Encoder(Form);

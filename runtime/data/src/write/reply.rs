@@ -5,9 +5,9 @@ use std::io::Cursor;
 use cmm_job::named::NamedCollector;
 use cmm_job::{Job, Output};
 
-use super::OutputLayout;
 use super::named::write_object;
 use super::rows::{RowFormat, Rows};
+use super::shape::OutputLayout;
 
 /// A named value takes at most 18 bytes of output, and at least two of JSON.
 const OUTPUT_PER_JSON_BYTE: usize = 16;

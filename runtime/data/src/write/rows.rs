@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use cmm_job::{Item, Output};
 use cmm_vm::Value;
 
-use super::OutputLayout;
+use super::shape::OutputLayout;
 
 /// Formatted text waits in memory up to this size, and never past the end of a call.
 pub const BUFFER: usize = 64 << 10;

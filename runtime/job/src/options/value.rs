@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
-use super::RangeOption;
+use super::range::RangeOption;
 use crate::engine::Engine;
 use crate::name::Name;
 use crate::number::Number;

@@ -5,7 +5,7 @@ use std::io;
 use cmm_vm::summary::Total;
 
 use super::cell::Cell;
-use super::reducer::Number;
+use super::number::Number;
 use super::regular::Values;
 use super::sum::{Sum, UNIT_BITS, in_units};
 use crate::codec::{DecodeError, Reader, Writer, require};

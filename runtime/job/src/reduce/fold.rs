@@ -5,16 +5,15 @@ use std::io;
 use cmm_vm::summary::Summary;
 
 use super::cell::Cell;
+use super::finished::Finished;
 use super::named_fold::NamedFold;
 use super::plan::Plan;
-use super::quantile::{QuantileId, Windows};
-use super::reducer::{Accumulator, Unfinished};
+use super::reducer::Accumulator;
 use super::reduction::Reduction;
 use super::regular::Values;
 use super::row_fold::RowFold;
 use crate::codec::{DecodeError, Reader, Writer};
 use crate::results::JobFailure;
-use crate::version::Version;
 
 /// What the accumulators of a [`Reduction`] have taken so far.
 #[derive(Clone, Debug)]
@@ -23,29 +22,6 @@ pub enum Fold {
     Rows(RowFold),
     /// Of named outputs, for which a row is a key and a value.
     Named(NamedFold),
-}
-
-/// Where the result of a combination goes.
-pub(crate) struct Finished<'a> {
-    pub combination: u64,
-    pub version: Version,
-    pub rows: &'a mut Vec<u8>,
-    /// The quantiles that need another pass. If there are any, `rows` lacks their values and is of no use.
-    pub narrowed: &'a mut Windows,
-}
-
-impl Finished<'_> {
-    /// Takes how an accumulator has finished.
-    pub(super) fn note(&mut self, ended: Result<(), Unfinished>, id: QuantileId) -> Result<(), JobFailure> {
-        match ended {
-            Ok(()) => {}
-            Err(Unfinished::Narrowed(window)) => drop(self.narrowed.0.insert(id, window)),
-            Err(Unfinished::NanInHistogram) => {
-                return Err(JobFailure::NanInHistogram { combination: self.combination });
-            }
-        }
-        Ok(())
-    }
 }
 
 impl Fold {

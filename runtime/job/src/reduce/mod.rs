@@ -2,10 +2,12 @@
 
 mod cell;
 mod compact;
+mod finished;
 mod fold;
 mod histogram;
 mod moments;
 mod named_fold;
+mod number;
 mod plan;
 mod quantile;
 mod reducer;
@@ -19,7 +21,7 @@ mod tally;
 mod tests;
 
 pub(crate) use self::cell::Cell;
-pub(crate) use self::fold::Finished;
+pub(crate) use self::finished::Finished;
 pub use self::fold::Fold;
 pub use self::histogram::Bins;
 pub(crate) use self::named_fold::END_OF_COMBINATION;

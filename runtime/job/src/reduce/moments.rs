@@ -11,8 +11,8 @@ use num_bigint::{BigInt, Sign};
 
 use super::cell::Cell;
 use super::compact::CompactSum;
-use super::regular::Values;
-use super::sum::{BLOCK, Places, Sum, UNIT_BITS, in_units, power_of_greatest, scaled_to_double};
+use super::regular::{BLOCK, Values};
+use super::sum::{Places, Sum, UNIT_BITS, in_units, power_of_greatest, scaled_to_double};
 use crate::codec::{DecodeError, Reader, Writer, require};
 
 /// The square of a value between these, and what rounding takes from it, neither overflow nor underflow.

@@ -11,10 +11,11 @@ use cmm_vm::{Scalar, Value};
 
 use super::cell::Cell;
 use super::compact::CompactSum;
-use super::fold::Finished;
+use super::finished::Finished;
+use super::number::Number;
 use super::plan::{MAX_COLUMNS, OutputPlan};
 use super::quantile::Capacity;
-use super::reducer::{Accumulator, NewRows, Number, Reducer};
+use super::reducer::{Accumulator, NewRows, Reducer};
 use super::reduction::{MAX_BINNED, Reduction};
 use super::regular::Values;
 use super::tally::Tally;

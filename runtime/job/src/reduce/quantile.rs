@@ -13,8 +13,7 @@ use cmm_vm::{Scalar, Value};
 use multiversion::multiversion;
 
 use super::cell::Cell;
-use super::regular::Values;
-use super::sum::BLOCK;
+use super::regular::{BLOCK, Values};
 use crate::codec::{DecodeError, Reader, Writer, require};
 use crate::parse;
 use crate::text::ParseError;

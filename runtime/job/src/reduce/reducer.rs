@@ -11,12 +11,12 @@ use super::cell::Cell;
 use super::compact::CompactSum;
 use super::histogram::{Bins, Histogram};
 use super::moments::{Moments, Spread};
+use super::number::Number;
 use super::quantile::{Capacity, Probability, Selection, Window};
 use super::regular::Values;
 use super::sum::Sum;
 use crate::codec::{DecodeError, Reader, Writer};
 use crate::convert::Exact;
-use crate::output::write_integer;
 use crate::text::ParseError;
 use crate::version::Version;
 
@@ -178,36 +178,6 @@ impl fmt::Display for Reducer {
             Reducer::Quantile(probability) => write!(f, "{}:{probability}", self.name()),
             Reducer::Hist(bins) => write!(f, "{}:{bins}", self.name()),
             _ => f.pad(self.name()),
-        }
-    }
-}
-
-/// A value of a result.
-#[derive(Clone, Copy)]
-pub(super) enum Number {
-    Whole(i128),
-    Floating(f64),
-}
-
-impl From<Cell> for Number {
-    fn from(cell: Cell) -> Number {
-        match cell {
-            Cell::Whole(value) => Number::Whole(value.into()),
-            Cell::Floating(value) => Number::Floating(value),
-        }
-    }
-}
-
-impl Number {
-    pub fn of_sum(mut sum: Sum) -> Number {
-        sum.whole().map_or_else(|| Number::Floating(sum.take_quotient(1)), Number::Whole)
-    }
-
-    /// Appends it to a stream of output.
-    pub fn output(self, stream: &mut Vec<u8>) {
-        match self {
-            Number::Whole(value) => write_integer(value, stream),
-            Number::Floating(value) => Cell::Floating(value).output(stream),
         }
     }
 }

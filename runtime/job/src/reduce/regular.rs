@@ -6,7 +6,9 @@ use cmm_vm::{Scalar, Value};
 use multiversion::multiversion;
 
 use super::cell::Cell;
-use super::sum::BLOCK;
+
+/// The values of a column are added so many at a time.
+pub(super) const BLOCK: usize = 512;
 
 /// A run is at most this long, so it stays in the fastest cache, and little is lost on a search that fails.
 const MAX_ROWS: usize = 512;

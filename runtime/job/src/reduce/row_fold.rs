@@ -7,7 +7,7 @@ use cmm_vm::output::Key;
 use cmm_vm::summary::{Summary, Total};
 
 use super::cell::Cell;
-use super::fold::Finished;
+use super::finished::Finished;
 use super::plan::Plan;
 use super::reducer::{Accumulator, NewRows};
 use super::reduction::Reduction;

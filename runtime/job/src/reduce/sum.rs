@@ -21,9 +21,6 @@ const WHOLE: u8 = 0;
 const FLOATING: u8 = 1;
 const SHIFTED: u8 = 2;
 
-/// The values of a column are added so many at a time.
-pub(super) const BLOCK: usize = 512;
-
 /// A finite value as an integer, and the power of two that makes units of it.
 #[inline(always)]
 pub(super) fn in_units(value: f64) -> (i64, u32) {
@@ -117,7 +114,7 @@ impl Bins {
         self.used |= 1 << bin;
     }
 
-    /// Adds at most [`BLOCK`] values, mostly in vector registers. What is left below two sets of [`Places`], if anything,
+    /// Adds at most [`BLOCK`](super::regular::BLOCK) values, mostly in vector registers. What is left below two sets of [`Places`], if anything,
     /// goes into the bins a value at a time.
     #[inline(always)]
     fn add_block(&mut self, values: &[[u8; 8]], unbounded: &mut f64) {

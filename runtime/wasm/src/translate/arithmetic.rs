@@ -5,8 +5,7 @@ use cmm_vm::{NAN_F32, NAN_F64, Type};
 use wasm_encoder::{BlockType, Instruction as Op};
 
 use super::code::{Shorthand, Sink, value_type};
-use super::support::Helper;
-use super::vector::comparison;
+use super::helper::Helper;
 
 /// Pushes an operand, which may be done several times.
 pub(super) type Push<'a> = &'a dyn Fn(&mut Sink<'_>);
@@ -179,5 +178,18 @@ impl Writer<'_> {
                 Op::Nop
             }
         })
+    }
+}
+
+/// The instruction that gives a mask as wide as its operands.
+pub(super) fn comparison(op: BinaryOp, ty: Type) -> Op<'static> {
+    match op {
+        BinaryOp::Eq => by_type!(ty, I32x4Eq I64x2Eq F32x4Eq F64x2Eq),
+        BinaryOp::Ne => by_type!(ty, I32x4Ne I64x2Ne F32x4Ne F64x2Ne),
+        BinaryOp::Lt => by_type!(ty, I32x4LtS I64x2LtS F32x4Lt F64x2Lt),
+        BinaryOp::Le => by_type!(ty, I32x4LeS I64x2LeS F32x4Le F64x2Le),
+        BinaryOp::Gt => by_type!(ty, I32x4GtS I64x2GtS F32x4Gt F64x2Gt),
+        BinaryOp::Ge => by_type!(ty, I32x4GeS I64x2GeS F32x4Ge F64x2Ge),
+        _ => unreachable!("not a comparison"),
     }
 }

@@ -5,8 +5,8 @@ use cmm_vm::ir::Parameter;
 use wasm_encoder::{BlockType, Function, ValType};
 
 use super::code::{Shorthand, Sink, value_type};
+use super::helper::Helper;
 use super::locals::{FUEL, RESUMES, native_arguments, native_results};
-use super::support::Helper;
 use super::{Context, function_index};
 use crate::layout::{Place, Status, array, cell};
 

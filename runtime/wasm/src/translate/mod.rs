@@ -5,6 +5,7 @@ mod code;
 mod control;
 mod entry;
 mod function;
+mod helper;
 mod lanes;
 mod locals;
 mod soft_fma;
@@ -22,10 +23,10 @@ use wasm_encoder::{
 };
 
 use self::code::value_type;
+use self::helper::{DEFINED, Helper, IMPORTS};
 use self::locals::{native_arguments, native_results};
-use self::support::{DEFINED, Helper, IMPORTS};
 use crate::layout::{Layout, callees};
-use crate::program::{Features, TooLarge};
+use crate::target::{Features, TooLarge};
 
 /// What browsers take: locals and bytes in a function, and exports.
 const MAX_LOCALS: usize = 49_000;

@@ -4,7 +4,7 @@
 use cmm_vm::Type::{self, F64, I64};
 
 use super::code::{Shorthand, Sink};
-use super::support::Helper;
+use super::helper::Helper;
 
 /// Sets `sum` to the rounded sum of two locals, and `error` to what that lacks. All four differ.
 fn two_sum(code: &mut Sink<'_>, [a, b]: [u32; 2], [sum, error]: [u32; 2]) {

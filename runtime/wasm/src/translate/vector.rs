@@ -4,7 +4,7 @@ use cmm_vm::bytecode::{BinaryOp, UnaryOp};
 use cmm_vm::{NAN_F32, NAN_F64, Type};
 use wasm_encoder::{Function, Instruction as Op, ValType};
 
-use super::arithmetic::{Writer as Scalar, by_type};
+use super::arithmetic::{Writer as Scalar, by_type, comparison};
 use super::code::{Body, Shorthand, Sink};
 
 /// Shuffles of two vectors: the low 32 bits of each 64, the low halves of both, and the high half of the first.
@@ -22,19 +22,6 @@ pub(super) enum Vector {
 
 pub(super) fn is_comparison(op: BinaryOp) -> bool {
     matches!(op, BinaryOp::Eq | BinaryOp::Ne | BinaryOp::Lt | BinaryOp::Le | BinaryOp::Gt | BinaryOp::Ge)
-}
-
-/// The instruction that gives a mask as wide as its operands.
-pub(super) fn comparison(op: BinaryOp, ty: Type) -> Op<'static> {
-    match op {
-        BinaryOp::Eq => by_type!(ty, I32x4Eq I64x2Eq F32x4Eq F64x2Eq),
-        BinaryOp::Ne => by_type!(ty, I32x4Ne I64x2Ne F32x4Ne F64x2Ne),
-        BinaryOp::Lt => by_type!(ty, I32x4LtS I64x2LtS F32x4Lt F64x2Lt),
-        BinaryOp::Le => by_type!(ty, I32x4LeS I64x2LeS F32x4Le F64x2Le),
-        BinaryOp::Gt => by_type!(ty, I32x4GtS I64x2GtS F32x4Gt F64x2Gt),
-        BinaryOp::Ge => by_type!(ty, I32x4GeS I64x2GeS F32x4Ge F64x2Ge),
-        _ => unreachable!("not a comparison"),
-    }
 }
 
 pub(super) fn halves(ty: Type) -> std::ops::Range<u32> {

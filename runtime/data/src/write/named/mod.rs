@@ -16,8 +16,13 @@ pub(super) use self::json::write_object;
 pub(super) use self::selection::Selection;
 pub(super) use self::streamed::StreamedTable;
 use super::array::{Array, ArrayKind, Finished};
+use super::colormap::Colormap;
+use super::error::WriteError;
+use super::picture::Palette;
+use super::plot;
 use super::rows::RowFormat;
-use super::{Colormap, Format, OutputLayout, Palette, Settings, WriteError, plot};
+use super::settings::{Format, Settings};
+use super::shape::OutputLayout;
 
 /// Gathers the results in memory, and writes them once the job has ended.
 pub(super) struct Named {
@@ -62,7 +67,7 @@ impl Named {
             Format::Npz => chosen.try_for_each(npz::check),
             Format::Npy => chosen.try_for_each(|result| npz::check(result).and(shape_of(results, result)).map(drop)),
             Format::Png => chosen.try_for_each(|result| self.picture(results, result)?.check_whole()),
-            Format::Svg => plot::panels(results, &self.selection).map(drop),
+            Format::Svg => plot::panels(results, |info| self.selection.has(info)).map(drop),
         }
     }
 
@@ -96,7 +101,7 @@ impl Named {
             (Format::Png, Some(result)) => finished = self.picture(&results, result)?.write(out)?,
             (Format::Npy | Format::Png, None) => unreachable!("one result has been selected"),
             (Format::Svg, _) => {
-                let panels = plot::panels(&results, &self.selection)?;
+                let panels = plot::panels(&results, |info| self.selection.has(info))?;
                 let colours = if let Some(Palette::Map(map)) = self.palette { map } else { Colormap::Viridis };
                 out.write_all(plot::draw(&panels, colours)?.as_bytes())?;
                 drawn = panels.into_iter().flat_map(|panel| panel.results).collect();

@@ -8,8 +8,9 @@ use cmm_vm::Scalar;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
+use crate::write::error::WriteError;
+use crate::write::npy;
 use crate::write::numbers::number;
-use crate::write::{WriteError, npy};
 
 /// The type of an array's elements.
 enum Element {

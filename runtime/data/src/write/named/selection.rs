@@ -2,10 +2,13 @@
 
 use std::collections::HashSet;
 
-use cmm_job::{Job, ResultInfo, Role, excerpt, quoted};
+use cmm_job::{Job, ResultInfo, Role, quoted};
 
 use super::tables;
-use crate::write::{Format, OutputLayout, Settings, WriteError, plot};
+use crate::write::error::{WriteError, list};
+use crate::write::plot;
+use crate::write::settings::{Format, Settings};
+use crate::write::shape::OutputLayout;
 
 /// The results that are wanted.
 pub struct Selection {
@@ -113,15 +116,4 @@ fn check_plot(job: &Job, chosen: &[&ResultInfo]) -> Result<(), WriteError> {
     }
     let maps = chosen.iter().filter(|result| result.role == Role::Tally && result.rank == 2).count() as u64;
     plot::check_panels(maps.saturating_mul(if is_sweep(job) { job.combinations() } else { 1 }))
-}
-
-/// The names, for a message.
-pub fn list(results: &[&ResultInfo]) -> String {
-    const SHOWN: usize = 12;
-    let mut names = results.iter().filter(|result| !result.is_outside_bins()).map(|result| excerpt(&result.name));
-    let shown = names.by_ref().take(SHOWN).collect::<Vec<_>>().join(", ");
-    match names.count() {
-        0 => shown,
-        more => format!("{shown} and {more} more"),
-    }
 }

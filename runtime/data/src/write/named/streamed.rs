@@ -8,8 +8,8 @@ use cmm_vm::Value;
 use cmm_vm::output::Key;
 
 use super::Selection;
-use crate::write::OutputLayout;
 use crate::write::rows::{RowFormat, Rows};
+use crate::write::shape::OutputLayout;
 
 pub struct StreamedTable {
     pub rows: Rows,

@@ -7,9 +7,9 @@ use cmm_job::named::{Collected, NamedResults};
 use cmm_job::{Bins, Item, Reducer, ResultInfo, Role};
 use cmm_vm::Value;
 
-use super::selection::list;
+use crate::write::error::{WriteError, list};
 use crate::write::rows::{RowFormat, Rows};
-use crate::write::{OutputLayout, WriteError};
+use crate::write::shape::OutputLayout;
 
 /// What a row of a table stands for.
 #[derive(Clone, Copy, PartialEq)]

@@ -3,12 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use cmm_job::named::{Collected, NamedResults};
-use cmm_job::{Bins, Reducer, Role};
+use cmm_job::{Bins, Reducer, ResultInfo, Role};
 
 use super::axis::{shortest, suits_logarithms};
 use super::{Axis, Chart, HeatMap, Line, Panel, Point};
-use crate::write::WriteError;
-use crate::write::named::Selection;
+use crate::write::error::WriteError;
 use crate::write::numbers::{as_double, number};
 
 const MAX_PANELS: usize = 24;
@@ -29,10 +28,10 @@ pub fn check_panels(count: u64) -> Result<(), WriteError> {
     Ok(())
 }
 
-pub fn panels(named: &NamedResults, selection: &Selection) -> Result<Vec<Panel>, WriteError> {
+pub fn panels(named: &NamedResults, is_wanted: impl Fn(&ResultInfo) -> bool) -> Result<Vec<Panel>, WriteError> {
     let plotter = Plotter::new(named);
     let chosen: Vec<_> =
-        named.results.iter().filter(|result| selection.has(&result.info) && !result.info.is_text()).collect();
+        named.results.iter().filter(|result| is_wanted(&result.info) && !result.info.is_text()).collect();
     let mut panels = Vec::new();
     for results in chosen.chunk_by(|a, b| a.info.source == b.info.source) {
         panels.extend(plotter.panels(results));

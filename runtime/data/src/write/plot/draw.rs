@@ -9,7 +9,7 @@ use plotters::prelude::*;
 
 use super::heat_map::{HeatMap, colour_bar};
 use super::{Axis, Chart, Line, Panel, Point};
-use crate::write::Colormap;
+use crate::write::colormap::Colormap;
 
 const WIDTH: u32 = 800;
 const PANEL_HEIGHT: u32 = 480;

@@ -9,8 +9,8 @@ use cmm_vm::ir::{Field, Operand, Pc, Slot, Source};
 use super::{Writer, push};
 use crate::layout::{Place, Status, array, cell};
 use crate::translate::code::Shorthand;
+use crate::translate::helper::Helper;
 use crate::translate::locals::{FUEL, USED};
-use crate::translate::support::Helper;
 
 impl Writer<'_> {
     pub(super) fn push_descriptor(&mut self, name: ArrayRef) {

@@ -6,8 +6,8 @@ use cmm_vm::ir::{Function, Instr, Pc, Slot};
 use super::Writer;
 use crate::layout::{Status, array, cell, frame};
 use crate::translate::code::{Label, Shorthand};
+use crate::translate::helper::Helper;
 use crate::translate::locals::{FUEL, RESUMES, USED, arguments, native_arguments, native_results};
-use crate::translate::support::Helper;
 
 /// The slots that all stops together may save in code of their own: for each instruction, and besides.
 const SAVES_PER_INSTRUCTION: usize = 4;

@@ -9,8 +9,8 @@ use super::{Writer, push};
 use crate::layout::{Place, Status, array, cell};
 use crate::translate::arithmetic::Writer as Arithmetic;
 use crate::translate::code::{Shorthand, Sink, at};
+use crate::translate::helper::Helper;
 use crate::translate::locals::FUEL;
-use crate::translate::support::Helper;
 
 impl Writer<'_> {
     /// Counts a value or a text, whose size `push_size` gives as an `f64`. The result is its record's tag, if it has one.
