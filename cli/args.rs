@@ -74,14 +74,14 @@ pub enum Command {
     #[command(after_help = "Example:\n  cmmc build model.cmm -o model.cmb")]
     Build {
         #[command(flatten)]
-        program: Program,
+        program: ProgramArgs,
         /// The module to write
         #[arg(short, long, value_name = "OUT.cmb")]
         output: PathBuf,
     },
     /// Show a program's bytecode
     #[command(after_help = "Example:\n  cmmc disasm model.cmm --no-opt")]
-    Disasm(Program),
+    Disasm(ProgramArgs),
     /// Show a checkpoint's job, progress and call stacks, or a module's inputs and size
     #[command(after_help = "Example:\n  cmmc inspect search.ckpt")]
     Inspect {
@@ -101,7 +101,7 @@ pub enum Command {
     #[command(after_help = "Example:\n  cmmc submit model.cmm --swarm office.key")]
     Submit {
         #[command(flatten)]
-        program: Program,
+        program: ProgramArgs,
         #[command(flatten)]
         network: network::Flags,
     },
@@ -147,7 +147,7 @@ pub enum Swarm {
 }
 
 #[derive(Args)]
-pub struct Program {
+pub struct ProgramArgs {
     /// A .cmm source or a .cmb module; with --swarm or --server, `cmmc run` also takes an id from `cmmc submit`
     #[arg(value_name = "PROGRAM")]
     pub path: PathBuf,
@@ -162,7 +162,7 @@ pub struct Program {
 #[derive(Args)]
 pub struct Run {
     #[command(flatten)]
-    pub program: Program,
+    pub program: ProgramArgs,
     /// Inputs: n=3, xs=1,2,3, xs=@FILE (a table, JSON, .npy, PNG or JPEG), xs=@FILE:NAME (a column, or an array of an .npz), xs=@- (standard input)
     #[arg(value_name = "NAME=VALUE")]
     pub assignments: Vec<OsString>,

@@ -30,18 +30,18 @@ pub struct Loaded {
 }
 
 /// Compiles a source, showing its warnings, or verifies a module.
-pub fn load(program: &args::Program) -> Result<Arc<VerifiedModule>> {
+pub fn load(program: &args::ProgramArgs) -> Result<Arc<VerifiedModule>> {
     Ok(translate(read(&program.path)?, program)?.module)
 }
 
 /// The same, for a program that may be the id of a submitted module.
-pub fn load_or_fetch(program: &args::Program, server: &ServerOptions) -> Result<Loaded> {
+pub fn load_or_fetch(program: &args::ProgramArgs, server: &ServerOptions) -> Result<Loaded> {
     translate(read_or_fetch(&program.path, server)?, program)
 }
 
 /// The same, with the lines of comment that a source starts with.
 pub fn load_with_introduction(
-    program: &args::Program,
+    program: &args::ProgramArgs,
     server: &ServerOptions,
 ) -> Result<(Arc<VerifiedModule>, String)> {
     let contents = read_or_fetch(&program.path, server)?;
@@ -56,7 +56,7 @@ pub fn load_with_introduction(
     Ok((translate(contents, program)?.module, introduction))
 }
 
-fn translate(contents: Contents, program: &args::Program) -> Result<Loaded> {
+fn translate(contents: Contents, program: &args::ProgramArgs) -> Result<Loaded> {
     let (source, mut files) = match contents {
         Contents::Source(source, files) => (source, files),
         Contents::Module(module) if program.check_numbers && !module.module().checks_numbers => {

@@ -34,7 +34,7 @@ pub fn check(files: &[PathBuf]) -> Result<()> {
     if status == Status::Done { Ok(()) } else { Err(Failure::silent(status)) }
 }
 
-pub fn build(program: &args::Program, output: &Path) -> Result<()> {
+pub fn build(program: &args::ProgramArgs, output: &Path) -> Result<()> {
     let mut destination = if output == "-" {
         Destination::standard_output()
     } else {
@@ -60,7 +60,7 @@ pub fn new_swarm(key: &Path) -> Result<()> {
     Ok(())
 }
 
-pub fn submit(program: &args::Program, flags: &network::Flags) -> Result<()> {
+pub fn submit(program: &args::ProgramArgs, flags: &network::Flags) -> Result<()> {
     let (network, module) = (flags.network()?, program::load(program)?.module().to_bytes());
     let submitted = network.submit(&module).map_err(network::failure)?;
     for warning in submitted.warnings {

@@ -11,7 +11,7 @@ const FIRST_RETRY = 250;
 const LONGEST_RETRY = 4000;
 
 /**
- * What the other end says of the work. `src/gateway/visitor.rs` writes it.
+ * What the other end says of the work. `src/gateway/page.rs` writes it.
  * @typedef {object} News
  * @property {"stopped" | "checking" | "waiting" | "working" | "unfit" | "ended"} stage
  * @property {string | null} problem

@@ -23,7 +23,7 @@ use tokio::time::MissedTickBehavior;
 use super::crawl::KeyRange;
 use super::handshake::{ConnectError, PrivateTcp};
 use super::key::SwarmKey;
-use super::members::{KnownPeers, NamedPeer, Retry};
+use super::members::{ConfiguredPeer, KnownPeers, Retry};
 use super::streams::{StreamReply, Streams};
 use super::view::{Problem, View};
 use super::wire::Wire;
@@ -91,7 +91,7 @@ pub(super) struct Driver {
     view: watch::Sender<View>,
     accepted: mpsc::Sender<Inbound>,
     known: KnownPeers,
-    named: Vec<NamedPeer>,
+    named: Vec<ConfiguredPeer>,
     /// Each gives the number of a named peer, and its addresses.
     name_lookups: JoinSet<(usize, io::Result<Vec<SocketAddr>>)>,
     /// The dials that were begun here, with the number of the named peer that each is for.
@@ -174,7 +174,8 @@ impl Driver {
             }
         }
         let retry = Retry::new(Instant::now());
-        let named = |name: &String| NamedPeer { name: name.clone(), peer: None, attempts: 0, has_failed: false, retry };
+        let named =
+            |name: &String| ConfiguredPeer { address: name.clone(), peer: None, attempts: 0, has_failed: false, retry };
         Ok(Driver {
             swarm,
             is_provider: matches!(role, Role::Provider(_)),
@@ -256,7 +257,7 @@ impl Driver {
             let is_there = named.peer.is_some_and(|peer| peer == *swarm.local_peer_id() || swarm.is_connected(&peer));
             if !is_there && named.take_turn(now) {
                 named.attempts = 1;
-                let name = named.name.clone();
+                let name = named.address.clone();
                 self.name_lookups
                     .spawn(async move { (number, tokio::net::lookup_host(name).await.map(Vec::from_iter)) });
             }
@@ -298,7 +299,7 @@ impl Driver {
             named.peer.is_some_and(|peer| self.swarm.is_connected(&peer) || peer == *self.swarm.local_peer_id());
         if !has_answered && (named.attempts == 0 || problem == Problem::OtherKey) {
             named.has_failed = true;
-            let (name, have_all_failed) = (named.name.clone(), self.named.iter().all(|named| named.has_failed));
+            let (name, have_all_failed) = (named.address.clone(), self.named.iter().all(|named| named.has_failed));
             self.view.send_modify(|view| {
                 view.problems.entry(name).or_insert(problem);
                 view.have_named_peers_failed = have_all_failed;
@@ -406,7 +407,7 @@ impl Driver {
             if let Some(named) = number.map(|number| &mut self.named[number]) {
                 (named.peer, named.attempts, named.has_failed) = (Some(peer), named.attempts - 1, false);
                 named.retry = Retry::new(Instant::now());
-                self.view.send_modify(|view| _ = view.problems.remove(&named.name));
+                self.view.send_modify(|view| _ = view.problems.remove(&named.address));
             }
         }
         for reply in self.waiting.remove(&peer).unwrap_or_default() {

@@ -42,9 +42,10 @@ impl Retry {
     }
 }
 
-/// A peer that the user has named.
-pub(super) struct NamedPeer {
-    pub name: String,
+/// A peer that the user has given with `--peer`, and how dialling it stands.
+pub(super) struct ConfiguredPeer {
+    /// As `HOST:PORT`.
+    pub address: String,
     /// Who has last answered there. That may be this node itself.
     pub peer: Option<PeerId>,
     /// The lookup of its name, and the dials to its addresses, that are under way.
@@ -53,7 +54,7 @@ pub(super) struct NamedPeer {
     pub retry: Retry,
 }
 
-impl NamedPeer {
+impl ConfiguredPeer {
     pub fn take_turn(&mut self, now: Instant) -> bool {
         self.attempts == 0 && self.retry.take_turn(MAX_NAMED_RETRY, now)
     }

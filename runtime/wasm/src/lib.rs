@@ -17,7 +17,7 @@ mod target;
 mod translate;
 mod wire;
 
-pub use machine::{Event, RemoteMachine, Slice, SliceEnd, SliceLimits, Start, Strides};
+pub use machine::{Event, RemoteMachine, Slice, SliceEnd, SliceLimits, SliceStart, Strides};
 pub use program::{Program, RoundSettings};
 pub use runner::{Engine, RunError, Runner};
 pub use target::{Features, TooLarge};

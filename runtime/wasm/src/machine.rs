@@ -17,7 +17,7 @@ use crate::wire::{MAX_COUNT, Reader, ReplyError, Request, WriteRequest, require}
 use crate::{state, summary};
 
 /// What a slice starts with, before its series.
-pub enum Start<'a> {
+pub enum SliceStart<'a> {
     /// Nothing: a microtask that has paused is dropped.
     Fresh,
     /// The microtask that has paused.
@@ -109,7 +109,7 @@ impl RemoteMachine {
     }
 
     /// The request for a slice of work: on what it starts with, and then on these microtasks from their start.
-    pub fn run_request(&mut self, start: Start<'_>, series: &[Series], limits: SliceLimits) -> Vec<u8> {
+    pub fn run_request(&mut self, start: SliceStart<'_>, series: &[Series], limits: SliceLimits) -> Vec<u8> {
         let mut request = vec![Request::Run as u8];
         let put_row = |request: &mut Vec<u8>, row: &[u64]| row.iter().for_each(|bits| request.put_u64_le(*bits));
         request.put_f64_le(limits.time.as_secs_f64() * 1e3);
@@ -119,12 +119,12 @@ impl RemoteMachine {
         let Strides { allowance, first, later, output } = limits.strides.unwrap_or(endless);
         [allowance, first, later, output as u64].into_iter().for_each(|count| request.put_count(count));
         match start {
-            Start::GoOn if self.running.is_some() => request.put_u8(1),
-            Start::Fresh | Start::GoOn => {
+            SliceStart::GoOn if self.running.is_some() => request.put_u8(1),
+            SliceStart::Fresh | SliceStart::GoOn => {
                 self.running = None;
                 request.put_u8(0);
             }
-            Start::Resume(image, parameters) => {
+            SliceStart::Resume(image, parameters) => {
                 self.running = Some(image.progress);
                 request.put_u8(2);
                 put_row(&mut request, parameters);

@@ -14,7 +14,7 @@ use cmm_scheduler::{PartialTask, ResumePoint, WorkUnit};
 use cmm_vm::snapshot::{Identity, Snapshot};
 use cmm_vm::summary::Series;
 
-use crate::machine::{Event, RemoteMachine, SliceEnd, SliceLimits, Start, Strides};
+use crate::machine::{Event, RemoteMachine, SliceEnd, SliceLimits, SliceStart, Strides};
 use crate::program::{Program, RoundSettings};
 use crate::wire::ReplyError;
 
@@ -240,24 +240,24 @@ impl Runner {
         if self.is_running {
             let ends_combination = most == 1 && self.parameters.enter(first).end == first + 1;
             let series = self.series(first + 1, if ends_combination { 0 } else { most });
-            return self.machine.run_request(Start::GoOn, &series, limits);
+            return self.machine.run_request(SliceStart::GoOn, &series, limits);
         }
         let Some(partial) = self.partial.pop_front_if(|partial| partial.received.microtask == first) else {
             self.recorder.seek(OutputCursor::new(first));
             let series = self.series(first, most);
-            return self.machine.run_request(Start::Fresh, &series, limits);
+            return self.machine.run_request(SliceStart::Fresh, &series, limits);
         };
         self.recorder.seek(OutputCursor::of_partial(&self.job, &partial));
         match &partial.resume_point {
             Some(point) => {
                 let image =
                     point.snapshot.image(self.job.instance()).expect("snapshots are checked when they are read");
-                self.machine.run_request(Start::Resume(&image, self.parameters.of(first)), &[], limits)
+                self.machine.run_request(SliceStart::Resume(&image, self.parameters.of(first)), &[], limits)
             }
             // The recorder must see its records, to leave out those that the consumer has.
             None => {
                 limits.summarises = false;
-                self.machine.run_request(Start::Fresh, &[self.parameters.series(first..first + 1)], limits)
+                self.machine.run_request(SliceStart::Fresh, &[self.parameters.series(first..first + 1)], limits)
             }
         }
     }
