@@ -104,7 +104,8 @@ impl Network {
     }
 }
 
-/// The module from whichever network gives it first. If neither does, the error is the one that says more.
+/// The module from whichever network gives it first. If neither does, the error is the one that says more, or both
+/// if neither network is there.
 async fn first_found(
     on_server: Option<impl Future<Output = Result<Vec<u8>, Error>>>,
     in_swarm: Option<impl Future<Output = Result<Vec<u8>, Error>>>,
@@ -129,7 +130,10 @@ async fn first_found(
     };
     second.map_err(|second| match (first, second) {
         (Error::UnknownModule(..), Error::UnknownModule(..)) => Error::UnknownModule("the server, like the swarm,", id),
-        (Error::UnknownModule(..), other) | (other, _) => other,
+        (Error::UnknownModule(..), other) | (other, Error::UnknownModule(..)) => other,
+        (first, second) if first.may_pass() && second.may_pass() => Error::BothNetworks(first.into(), second.into()),
+        (passing, other) if passing.may_pass() => other,
+        (other, _) => other,
     })
 }
 

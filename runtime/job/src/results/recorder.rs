@@ -433,7 +433,7 @@ impl ResultRecorder {
 
     /// The same, but for a reduced row that has only begun. A row that is cut by a report waits value by value until
     /// the collector folds it, and many wide ones would fill the memory. [`ResultRecorder::report`] must follow before
-    /// the microtask is saved or given up.
+    /// the microtask is saved or handed back. If it is cancelled instead, the scheduler drops the row when that comes.
     pub fn report_whole_rows(&mut self, report: &mut WorkerReport<Results, Snapshot>) {
         // The chunk must be able to end where the row starts. It cannot if the row's first values count as received, as
         // they do once a lane has handed them on, or if debug records may lie within the row.

@@ -47,8 +47,10 @@ fn one_missing_network_of_two_is_only_a_warning_and_a_late_server_is_used() {
     };
     ["status", "submit p.cmm"].into_iter().for_each(|words| is_warned(words, "no member of the swarm"));
     drop((server, provider));
-    let neither = own.cmmc(&format!("status {both}"));
-    ["cannot connect", "no member of the swarm"].into_iter().for_each(|cause| neither.fails(4, cause));
+    for words in ["status".to_owned(), format!("run {}", "0".repeat(64))] {
+        let neither = own.cmmc(&format!("{words} {both}"));
+        ["cannot connect", "no member of the swarm"].into_iter().for_each(|cause| neither.fails(4, cause));
+    }
     let _provider = other.provider("a", "");
     own.await_status("", |status| names(status) == ["a"]);
     ["status", "submit p.cmm"].into_iter().for_each(|words| is_warned(words, "cannot connect"));
