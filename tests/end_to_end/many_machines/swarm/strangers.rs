@@ -127,7 +127,9 @@ fn garbage_and_a_thousand_idle_connections_leave_a_provider_serving_within_its_m
     };
     let before = resident_kilobytes();
     let pester = own.serve("python3", &["-c", PESTER, &address(&provider)]);
-    assert_eq!(pester.log(), "ready after 32 bytes\n", "a stranger gets a nonce and a greeting");
+    // A stranger gets a nonce and a greeting. Once in some 50,000 echoes its garbage has the form of Noise's first message
+    // too, and then it gets the second, under the swarm's key.
+    assert!(["ready after 32 bytes\n", "ready after 234 bytes\n"].contains(&&*pester.log()), "{}", pester.log());
     let files = std::fs::read_dir(format!("/proc/{}/fd", provider.id())).unwrap().count();
     assert!(files < 300 && resident_kilobytes() < before + 8000, "{files}, {before}, {}", resident_kilobytes());
     office.assert_as_local(&own.job("n=1000 --runs 50").finish(), "n=1000 --runs 50");
