@@ -22,14 +22,22 @@ const MEASUREMENTS_BEFORE_LEAVING: u32 = 4;
 pub(super) type Kind = usize;
 pub(super) const SCALAR: Kind = 0;
 
+/// Work that has not been measured yet.
+#[derive(Clone, Debug, Default)]
+struct PendingWork {
+    steps: u64,
+    /// The steps that full lanes would have taken.
+    steps_at_full: f64,
+    time: Duration,
+}
+
 #[derive(Clone, Debug, Default)]
 struct SpeedRecord {
     /// In steps per second, when there is a microtask for every lane.
     speed: Option<f64>,
     /// The same with the microtasks that it has had.
     actual_speed: f64,
-    /// The work since the last measurement: its steps, those that full lanes would have taken, and its time.
-    pending: (u64, f64, Duration),
+    pending: PendingWork,
     /// How long it ran the last time that it was in use, and all the time worked when that ended.
     last_duration: Duration,
     left_at: Duration,
@@ -86,13 +94,14 @@ impl CodeSelector {
         let rival =
             (0..self.records.len()).filter(|other| *other != kind).map(|other| self.speed(other)).fold(0.0, f64::max);
         let record = &mut self.records[kind];
-        let (taken, at_full, pending_time) = record.pending;
-        record.pending = (taken.saturating_add(steps), at_full + steps as f64 / fill, pending_time + time);
-        let is_new_stint = record.last_duration <= pending_time;
+        let is_new_stint = record.last_duration <= record.pending.time;
+        record.pending.steps = record.pending.steps.saturating_add(steps);
+        record.pending.steps_at_full += steps as f64 / fill;
+        record.pending.time += time;
         record.last_duration += time;
-        if record.pending.2 >= MIN_MEASURED {
-            let (taken, at_full, time) = std::mem::take(&mut record.pending);
-            let (speed, full_speed) = (taken as f64 / time.as_secs_f64(), at_full / time.as_secs_f64());
+        if record.pending.time >= MIN_MEASURED {
+            let PendingWork { steps, steps_at_full, time } = std::mem::take(&mut record.pending);
+            let (speed, full_speed) = (steps as f64 / time.as_secs_f64(), steps_at_full / time.as_secs_f64());
             let earlier = record.speed.filter(|_| !is_new_stint).map(|full| (record.actual_speed, full));
             let (earlier, earlier_full) = earlier.unwrap_or((speed, full_speed));
             record.actual_speed = 0.75 * earlier + 0.25 * speed;

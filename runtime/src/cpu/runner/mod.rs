@@ -155,7 +155,9 @@ impl Runner {
     /// memory for a copy of it.
     pub fn save(&mut self, report: &mut Report<Job>) -> bool {
         self.recorder.report(report);
-        self.resume_point().map(|point| report.resume_points.push(point)).is_some()
+        let Some(point) = self.resume_point() else { return false };
+        report.resume_points.push(point);
+        true
     }
 
     fn resume_point(&self) -> Option<ResumePoint<Snapshot>> {
