@@ -44,6 +44,7 @@ pub fn failure(error: cmm_cluster::Error) -> Failure {
 
 /// Fails if a file that was given as a program holds a swarm's key, which the compiler's messages would repeat.
 pub fn refuse_key(path: &Path, bytes: &[u8]) -> Result<()> {
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     let mut starts =
         bytes.split(|byte| *byte == b'\n').filter_map(|line| line.trim_ascii_start().get(..KEY_PREFIX.len()));
     if starts.any(|start| start.eq_ignore_ascii_case(KEY_PREFIX.as_bytes())) {
@@ -55,9 +56,11 @@ pub fn refuse_key(path: &Path, bytes: &[u8]) -> Result<()> {
 
 /// A message without the digits of a swarm's key, which a misplaced argument can bring into it, if it has one.
 fn without_key(message: &str) -> Option<String> {
-    let (before, after) = message.split_once(KEY_PREFIX)?;
+    // A key that has lost its first letters in copying is as secret.
+    let start = KEY_PREFIX.trim_start_matches("cmm-");
+    let (before, after) = message.split_once(start)?;
     let rest = after.trim_start_matches(|digit: char| digit.is_ascii_hexdigit() || digit == '…');
-    Some(format!("{before}{KEY_PREFIX}…{}", without_key(rest).as_deref().unwrap_or(rest)))
+    Some(format!("{before}{start}…{}", without_key(rest).as_deref().unwrap_or(rest)))
 }
 
 /// A message without such a key, and without the secrets that it repeats of a URL on the command line, as when `--server`

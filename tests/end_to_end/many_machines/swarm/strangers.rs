@@ -30,6 +30,7 @@ for round in range(40):
         while data := stranger.recv(1 << 16):
             received += len(data)
             most = max(most, received)
+            assert received <= 32 or round % 2 == 0, 'plain garbage has got more than a greeting'
             # Its own bytes pass for a greeting, but not for a handshake.
             stranger.sendall(data if received <= 32 else b'')
             if received >= 32:
@@ -143,8 +144,10 @@ fn a_key_in_the_wrong_place_is_not_repeated() {
     let digits = &key[key.len() - 64..];
     office.folder.write("bare.key", key);
     office.folder.write("edited.key", format!("  {}", key.to_uppercase()));
-    let as_programs = ["run bare.key", "fmt office.key", "check edited.key"].map(String::from);
-    for words in [format!("status --swarm {digits}"), format!("status --peer {key}")].into_iter().chain(as_programs) {
+    office.folder.write("marked.key", format!("\u{feff}{key}"));
+    let as_programs = ["run bare.key", "fmt office.key", "check edited.key", "check marked.key"].map(String::from);
+    let as_arguments = [("swarm", digits), ("peer", key), ("peer", &key[2..])];
+    for words in as_arguments.map(|(flag, value)| format!("status --{flag} {value}")).into_iter().chain(as_programs) {
         let ended = own.cmmc(&words);
         assert!(ended.status != 0 && !ended.err.to_lowercase().contains(&digits[40..]), "{}", ended.err);
     }
